@@ -1,0 +1,96 @@
+"""The operator that multigrid solves, applied from its weights alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recon.common import Array, Shape
+from recon.native import threads
+from recon.native.jit import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Stencil:
+    """W₀ + DᵀW₁D + LᵀW₂L, with differences D, the five-point Laplacian L and reflecting borders.
+
+    Each weight is a number or one number a pixel. A difference weighs the mean W₁ of its two pixels.
+    """
+
+    mass: "Array | float" = 0.0
+    slope: "Array | float" = 0.0
+    bend: "Array | float" = 0.0
+
+    def __add__(self, other: "Stencil") -> "Stencil":
+        return Stencil(_add(self.mass, other.mass), _add(self.slope, other.slope), _add(self.bend, other.bend))
+
+    def scaled(self, factor: "Array | float") -> "Stencil":
+        return Stencil(*(0.0 if _absent(weight) else weight * factor for weight in (self.mass, self.slope, self.bend)))
+
+    @property
+    def order(self) -> int:
+        """The highest power of the Laplacian in it."""
+        return 2 if np.any(self.bend) else int(np.any(self.slope))
+
+    def planes(self, shape: Shape) -> tuple[Array, ...]:
+        """The weights for kernels: (height, width) each, or a single row that serves all rows."""
+        return tuple(
+            np.require(np.broadcast_to(weight, shape if np.ndim(weight) == 2 else (1, shape[1])), "f8", "CW")
+            if np.shape(weight) != shape
+            else np.require(weight, "f8", "CW")
+            for weight in (self.mass, self.slope, self.bend)
+        )
+
+    def apply(self, x: Array) -> Array:
+        """The operator times `x`, of shape (height, width), in float64."""
+        x = np.require(x, "f8", "CW")
+        product = np.empty_like(x)
+        threads.split(_apply, len(x), x.size, *self.planes(x.shape), x, product)
+        return product
+
+
+def _absent(weight: "Array | float") -> bool:
+    return np.ndim(weight) == 0 and not weight
+
+
+def _add(a: "Array | float", b: "Array | float") -> "Array | float":
+    return b if _absent(a) else a if _absent(b) else a + b
+
+
+@kernel
+def row_of(plane: Array, row: int) -> Array:
+    """The row, or the nearest one that exists: that reflects at borders, and repeats a single row."""
+    nearest: Array = plane[min(max(row, 0), len(plane) - 1)]
+    return nearest
+
+
+@kernel
+def _bend_row(bend: Array, x: Array, row: int, out: Array) -> None:
+    """A row of W₂Lx, with one mirrored entry at each end."""
+    width, row = x.shape[1], min(max(row, 0), len(x) - 1)
+    up, here, down, weight = row_of(x, row - 1), row_of(x, row), row_of(x, row + 1), row_of(bend, row)
+    for j in range(width - 2):
+        out[j + 2] = weight[j + 1] * (up[j + 1] + down[j + 1] + here[j] + here[j + 2] - 4 * here[j + 1])
+    for j in (0, width - 1):
+        out[j + 1] = weight[j] * (up[j] + down[j] + here[max(j - 1, 0)] + here[min(j + 1, width - 1)] - 4 * here[j])
+    out[0], out[width + 1] = out[1], out[width]
+
+
+@kernel
+def _apply(first: int, last: int, mass: Array, slope: Array, bend: Array, x: Array, out: Array) -> None:
+    width = x.shape[1]
+    above, level, below, flux = np.empty(width + 2), np.empty(width + 2), np.empty(width + 2), np.empty(width + 1)
+    flux[0] = flux[width] = 0
+    _bend_row(bend, x, first - 1, level)
+    _bend_row(bend, x, first, below)
+    for i in range(first, last):
+        above, level, below = level, below, above
+        _bend_row(bend, x, i + 1, below)
+        up, here, down, pull, result = row_of(x, i - 1), row_of(x, i), row_of(x, i + 1), row_of(mass, i), out[i]
+        w_up, w_here, w_down = row_of(slope, i - 1), row_of(slope, i), row_of(slope, i + 1)
+        for j in range(width - 1):
+            flux[j + 1] = (w_here[j] + w_here[j + 1]) * (here[j + 1] - here[j])
+        for j in range(width):
+            vertical = (w_here[j] + w_up[j]) * (here[j] - up[j]) + (w_here[j] + w_down[j]) * (here[j] - down[j])
+            result[j] = pull[j] * here[j] + 0.5 * (vertical + flux[j] - flux[j + 1])
+        for j in range(width):
+            result[j] += above[j + 1] + below[j + 1] + level[j] + level[j + 2] - 4 * level[j + 1]

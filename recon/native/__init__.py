@@ -1,0 +1,1 @@
+"""Compiling kernels, and running them on threads so that the thread count never changes a result."""

@@ -1,0 +1,101 @@
+"""Vectors of 16 float32 lanes for kernels, with `+ - * /` and the functions below.
+
+numba vectorises simple loops by itself, but cannot keep several vector sums in registers across a loop.
+LLVM maps these vectors onto whatever registers the processor has. Indices count elements of a C-contiguous
+float32 array as if it were flat, and all 16 lanes must lie inside it.
+
+numba's cache does not notice edits to this file: delete the `__pycache__` folders after one.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+_IR = ir.VectorType(ir.FloatType(), LANES)
+_INDEX = ir.IntType(32)
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="recon.Vector")
+
+
+_VECTOR = _VectorType()
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _IR))
+
+
+def _is_floats(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), _IR.as_pointer())
+
+
+def _call(name: str) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(_IR, [_IR] * len(values))
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32"), values)
+
+    return generate
+
+
+def _load(typing: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return (_VECTOR(array, types.intp), generate) if _is_floats(array) else None
+
+
+def _store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
+
+    return (types.void(array, types.intp, _VECTOR), generate) if _is_floats(array) else None
+
+
+def _splat(typing: Any, number: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.insert_element(ir.Constant(_IR, None), values[0], _INDEX(0))
+        return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INDEX, LANES), None))
+
+    return _VECTOR(types.float32), generate
+
+
+def _fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    return _VECTOR(_VECTOR, _VECTOR, _VECTOR), _call("fmuladd")
+
+
+def _sqrt(typing: Any, a: Any) -> Any:
+    return _VECTOR(_VECTOR), _call("sqrt")
+
+
+def _maximum(typing: Any, a: Any, b: Any) -> Any:
+    return _VECTOR(_VECTOR, _VECTOR), _call("maxnum")
+
+
+load = intrinsic(_load)  # load(array, index)
+store = intrinsic(_store)  # store(array, index, vector)
+splat = intrinsic(_splat)  # splat(number): that number in every lane
+fma = intrinsic(_fma)  # fma(a, b, c) = a b + c
+sqrt = intrinsic(_sqrt)
+maximum = intrinsic(_maximum)
+
+
+def _define(function: Any, instruction: str) -> None:
+    type_callable(function)(lambda context: lambda a, b: _VECTOR if a == b == _VECTOR else None)
+    lower_builtin(function, _VectorType, _VectorType)(
+        lambda context, builder, signature, values: getattr(builder, instruction)(*values)
+    )
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
