@@ -20,11 +20,15 @@ class Stencil:
     slope: "Array | float" = 0.0
     bend: "Array | float" = 0.0
 
+    @property
+    def weights(self) -> "tuple[Array | float, ...]":
+        return self.mass, self.slope, self.bend
+
     def __add__(self, other: "Stencil") -> "Stencil":
-        return Stencil(_add(self.mass, other.mass), _add(self.slope, other.slope), _add(self.bend, other.bend))
+        return Stencil(*map(_add, self.weights, other.weights))
 
     def scaled(self, factor: "Array | float") -> "Stencil":
-        return Stencil(*(0.0 if _absent(weight) else weight * factor for weight in (self.mass, self.slope, self.bend)))
+        return Stencil(*(0.0 if _absent(weight) else weight * factor for weight in self.weights))
 
     @property
     def order(self) -> int:
@@ -34,10 +38,8 @@ class Stencil:
     def planes(self, shape: Shape) -> tuple[Array, ...]:
         """The weights for kernels: (height, width) each, or a single row that serves all rows."""
         return tuple(
-            np.require(np.broadcast_to(weight, shape if np.ndim(weight) == 2 else (1, shape[1])), "f8", "CW")
-            if np.shape(weight) != shape
-            else np.require(weight, "f8", "CW")
-            for weight in (self.mass, self.slope, self.bend)
+            np.require(weight, "f8", "CW").reshape(shape) if np.ndim(weight) else np.full((1, shape[1]), weight, "f8")
+            for weight in self.weights
         )
 
     def apply(self, x: Array) -> Array:

@@ -1,0 +1,69 @@
+"""Annealed EM: the one loop that solves every model."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from recon.common import Array, InputError
+from recon.concepts.schemes import EM, Scheme
+from recon.concepts.terms import Model, Term
+
+HALVINGS = 50  # of a step that raises the energy; after so many, it is below rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The image after one E-step and one M-step."""
+
+    h: Array
+    beta: float
+    energy: float | None  # None for a model with experts, which have no energy
+    change: float  # the largest change of a pixel that the step asked for, before relaxation
+    converged: bool  # the step's equations were solved, and it changed no pixel by more than the tolerance
+    solved: bool  # the step's equations were solved to the tolerance
+    state: object = None  # what the E-step learnt
+
+
+def anneal(
+    model: Model,
+    start: Array,
+    schedule: Iterable[float] = (1.0,),
+    *,
+    scheme: Scheme = EM(),  # noqa: B008  (frozen)
+    relaxation: float = 1.0,
+    steps: int = 100,
+    tolerance: float = 1e-6,
+) -> Iterator[Step]:
+    """Iterate Eq. 136 from `start`, at each β of `schedule` until it converges or has taken `steps` steps.
+
+    `relaxation` is η. A step that would raise the energy is halved until it does not.
+    """
+    h = np.asarray(start, "f8")
+    if h.ndim not in (2, 3):
+        raise InputError(f"The start has shape {h.shape}, not (height, width) or (channels, height, width).")
+    for beta in schedule:
+        if not beta > 0:
+            raise InputError(f"β must be positive, not {beta}.")
+        energy = model.energy(h, beta) if isinstance(model, Term) else None
+        for _ in range(steps):
+            concepts, state = model._expect(h, beta)
+            proposal = scheme._propose(concepts, h, tolerance)
+            move = proposal.x - h
+            change = float(max(move.max(), -move.min()))
+            if isinstance(model, Term) and energy is not None:
+                h, energy = _descend(model, h, relaxation * move, beta, energy)
+            else:
+                h = proposal.x if relaxation == 1 else h + relaxation * move
+            converged = proposal.converged and change <= tolerance
+            yield Step(h, beta, energy, change, converged, proposal.converged, state)
+            if converged:
+                break
+
+
+def _descend(model: Term, h: Array, move: Array, beta: float, energy: float) -> tuple[Array, float]:
+    for halving in range(HALVINGS):
+        moved = h + move / 2**halving
+        if (lower := model.energy(moved, beta)) <= energy + 1e-14 * abs(energy):
+            return moved, lower
+    return h, energy

@@ -1,0 +1,68 @@
+"""Writing results into an array of the output's type."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from recon.common import Array, Window
+from recon.pipeline.scene import Grid, Scene, strips
+
+
+def convert(values: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+    """`values` rounded and clipped to `dtype`, and which of them were clipped."""
+    if values.dtype == dtype:
+        return values, np.zeros(values.shape, bool)
+    if dtype.kind == "b":
+        return values > 0.5, np.zeros(values.shape, bool)
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    rounded = values.astype("f8", copy=False) if dtype.kind == "f" else np.rint(values, dtype="f8")
+    low, high = float(limits.min), float(limits.max)
+    high = high if high <= limits.max else np.nextafter(high, 0)  # 2⁶³ − 1 rounds up in float64
+    clipped = (rounded < low) | (rounded > high)
+    return (np.clip(rounded, low, high) if clipped.any() else rounded).astype(dtype), clipped
+
+
+def _avoid(values: Array, exact: Array, nodata: float) -> None:
+    """Move values that equal `nodata` to the next number of their type, on the side where they really lie."""
+    hit = values == nodata
+    if hit.any() and values.dtype.kind != "b":
+        limits = np.finfo(values.dtype) if values.dtype.kind == "f" else np.iinfo(values.dtype)
+        up = ((exact[hit] >= nodata) & (nodata < limits.max)) | (nodata <= limits.min)
+        if values.dtype.kind == "f":
+            values[hit] = np.nextafter(values[hit], np.where(up, np.inf, -np.inf).astype(values.dtype))
+        else:
+            values[hit] = np.where(up, values[hit] + 1, values[hit] - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Canvas:
+    image: Grid  # (height, width, channels)
+    deviation: Grid | None = None  # the same shape
+    nodata: tuple[float, ...] = ()  # values that no computed pixel may take
+
+    def copy(self, scene: Scene) -> int:
+        """Start from the observed pixels. Returns how many values were clipped."""
+        clipped = 0
+        for window in strips(scene.shape):
+            pixels, missing = scene.read(window)
+            self.image[window], over = convert(np.where(missing, pixels.dtype.type(0), pixels), self.image.dtype)
+            clipped += int(over.sum())
+        return clipped
+
+    def put(self, window: Window, channels: list[int], values: Array, changed: Array) -> int:
+        """Write `values` (height, width, channels) where `changed` is True. Returns how many were clipped."""
+        converted, clipped = convert(values, self.image.dtype)
+        for nodata in self.nodata:
+            _avoid(converted, values, nodata)
+        pixels = self.image[window]
+        for index, channel in enumerate(channels):
+            np.copyto(pixels[..., channel], converted[..., index], where=changed)
+        self.image[window] = pixels
+        return int(clipped[changed].sum()) if clipped.any() else 0
+
+    def put_deviation(self, window: Window, channels: list[int], values: Array) -> None:
+        if self.deviation is not None:
+            pixels = self.deviation[window]
+            pixels[..., channels] = values
+            self.deviation[window] = pixels

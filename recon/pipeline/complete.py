@@ -1,0 +1,98 @@
+"""Carrying out a plan on one tile, which is often the whole image."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Array
+from recon.concepts import Concept, Step
+from recon.parts.expert import Painting, PartsExpert
+from recon.pipeline import uncertainty
+from recon.pipeline.survey import HOTTEST, Plan, Trial, cool, discard_outliers, with_reference
+from recon.priors.expert import Estimate, near_data
+from recon.priors.observations import Observations
+from recon.priors.panel import Panel, Settled
+from recon.priors.smooth import Smooth
+
+WARM = 1 / 16  # β from which a trial's image is annealed again, now with the held-back pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    observations: Observations
+    plan: Plan
+    passes: int
+    with_variance: bool
+    reference: "Array | None" = None
+    anchor: Concept | None = None
+    paintings: tuple[Painting, ...] = ()
+    trial: Trial | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Completed:
+    image: Array  # (channels, height, width)
+    variance: "Array | None"  # of the estimate at each pixel, before that pixel's own sample is counted
+    wild: Array  # (height, width): the outliers
+    history: tuple[tuple[float, float], ...]  # β and the largest change, for each step of the annealing
+    converged: bool
+
+
+def complete(job: Job) -> Completed:
+    plan, observations = job.plan, replace(job.observations, noise=job.plan.texture.noise)
+    wild = job.trial.wild if job.trial else discard_outliers(observations, plan.texture, plan.robust)
+    if wild.any():
+        observations = observations.without(wild)
+    smooth = replace(with_reference(plan.smooth, plan.transfer, job.reference), anchor=job.anchor)
+    solution = smooth.solve(observations, job.trial.guide if job.trial else None)
+    image = _restore_detail(solution.x, observations, plan)
+    needs_variance = job.with_variance or bool(job.paintings)
+    estimates, steps = _consult(job, observations, smooth, image, needs_variance)
+    members = [(weight, Settled(estimates[name])) for name, weight in plan.weights.items()]
+    if list(plan.weights) != ["smooth"]:
+        blended = cool(Panel(observations, smooth, members), steps[-1].h if steps else image, 1, 1.0)[-1]
+        image, steps = blended.h, [*steps, blended]
+    variance = None
+    if needs_variance:
+        patches = estimates.get("patches")
+        known = (patches.variance, patches.mean) if patches else (None, None)
+        variance = plan.calibration.variance(observations, uncertainty.cues(observations, image, plan.calibration.growth, *known))
+    if job.paintings and variance is not None:
+        parts = PartsExpert(job.paintings, variance)
+        steps += cool(Panel(observations, smooth, [(1.0, Settled(Estimate(image)))], parts), image, 1, 1.0)
+        image, painted = steps[-1].h, steps[-1].state
+        assert isinstance(painted, Estimate) and painted.variance is not None
+        variance = variance + painted.support * (painted.variance - variance)
+    converged = solution.converged and all(step.solved for step in steps)
+    history = tuple((float(step.beta), step.change) for step in steps)
+    return Completed(image, variance if job.with_variance else None, wild, history, converged)
+
+
+def _restore_detail(image: Array, observations: Observations, plan: Plan) -> Array:
+    """A stiff prior predicts gaps best, but it takes more than the noise out of each sample. Give the rest back."""
+    detail = np.clip(1 - observations.noise**2 / (plan.nugget + 1e-12), 0, 1)
+    for channel, values, share in zip(image, observations.values, detail):
+        channel += share * (values - channel) * observations.known
+    return image
+
+
+def _consult(
+    job: Job, observations: Observations, smooth: Smooth, plain: Array, needs_variance: bool
+) -> tuple[dict[str, Estimate], list[Step]]:
+    """The estimate of each prior that the plan uses, and the steps of the self-similar one."""
+    plan = job.plan
+    estimates = {"smooth": Estimate(plain, near_data(observations) if plan.experts else 1.0)}
+    for name, expert in plan.experts.items():
+        starts_similar = "similar" in plan.weights and not job.trial
+        if name != "similar" and (name in plan.weights or (name == "patches" and (needs_variance or starts_similar))):
+            estimates[name] = expert.predict(observations, plain, 1.0)
+    if "similar" not in plan.weights:
+        return estimates, []
+    if job.trial:
+        start, hottest = job.trial.guide, WARM
+    else:
+        best = estimates["spectral" if plan.weights.get("spectral", 0) > 0.3 else "patches"]
+        start, hottest = plain + best.support * (best.mean - plain), HOTTEST
+    steps = cool(Panel(observations, smooth, [(1.0, plan.experts["similar"])]), start, job.passes, hottest)
+    estimates["similar"] = Estimate(steps[-1].h, near_data(observations))
+    return estimates, steps

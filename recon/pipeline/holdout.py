@@ -1,0 +1,76 @@
+"""Holding observed pixels back, shaped like the real gaps, and weighing priors by their error there (§3.2)."""
+
+import itertools
+
+import numpy as np
+from scipy import ndimage
+
+from recon.common import Array
+from recon.priors.observations import Observations
+
+SHARE = 0.1  # of the observed pixels, at most
+ENOUGH = 6000  # pixels; more no longer change a choice
+LEAST = 12  # pixels; fewer would choose by chance
+PIECE = 24  # side of the pieces cut from real gaps: many small ones tell more than one large one
+WORTHWHILE = 0.002  # share of the squared error that one more prior must remove
+
+
+def _blocks(shape: tuple[int, ...], side: int, rng: np.random.Generator) -> Array:
+    """Uniform random numbers, constant on square blocks."""
+    draws = rng.random((-(-shape[0] // side), -(-shape[1] // side)), "f4")
+    return draws.repeat(side, 0).repeat(side, 1)[: shape[0], : shape[1]]
+
+
+def _copies_of_gaps(observations: Observations, allowed: Array, count: float, rng: np.random.Generator) -> Array:
+    """Pieces of the real gaps, moved a little onto observed ground."""
+    known, held = observations.known, np.zeros(observations.shape, bool)
+    clear = allowed & ndimage.minimum_filter(known, 3)
+    count = min(count, max(2 * np.sum(~known), ENOUGH / 4))
+    for attempt in range(40):
+        reach = np.minimum(PIECE * (1 + attempt), observations.shape)
+        moved = np.roll(~known, rng.integers(-reach, reach + 1), (0, 1)) & clear
+        if moved.any():
+            held |= moved & (_blocks(held.shape, PIECE, rng) < min((count - held.sum()) / moved.sum(), 0.5))
+            clear &= ~ndimage.maximum_filter(held, 5)
+        if held.sum() > 0.8 * count:
+            break
+    return held
+
+
+def hold_back(observations: Observations, allowed: Array) -> Array:
+    """Which observed pixels to hide from every prior. None, if too few could be spared."""
+    known, rng = observations.known, np.random.default_rng(0)
+    count = min(SHARE * known.sum(), ENOUGH)
+    held = np.zeros(observations.shape, bool)
+    if not known.all() and ndimage.minimum_filter(known, 3).sum() > known.sum() / 4:
+        held = _copies_of_gaps(observations, allowed, count, rng)
+    if held.sum() < max(LEAST, count / 50):
+        held = _scattered(observations, allowed, count / known.sum(), rng)
+    return held if held.sum() >= LEAST else np.zeros_like(held)
+
+
+def _scattered(observations: Observations, allowed: Array, share: float, rng: np.random.Generator) -> Array:
+    """Single pixels, or blocks where the samples come in lines or clumps and so lie nearer each other than the gaps."""
+    known = observations.known
+    gap = 0.0 if known.all() else np.median(observations.distance[~known])
+    for side in (1, 4, 8, 16):
+        held = known & allowed & (_blocks(known.shape, side, rng) < share)
+        if gap <= 1 or held.sum() < 20 * LEAST or np.median(observations.without(held).distance[held]) >= 0.6 * gap:
+            break
+    return np.asarray(held)
+
+
+def mix(errors: dict[str, Array]) -> dict[str, float]:
+    """The weights, none negative and of sum 1, whose blend of the errors is least. Useless priors are left out."""
+    names = list(errors)
+    stacked = np.array([errors[name].ravel() for name in names], "f8")
+    scatter = stacked @ stacked.T
+    scatter += 1e-9 * (np.trace(scatter) + 1e-20) * np.eye(len(names))
+    best, least = {names[0]: 1.0}, np.inf
+    for size in range(1, len(names) + 1):
+        for chosen in itertools.combinations(range(len(names)), size):
+            pull = np.linalg.solve(scatter[np.ix_(chosen, chosen)], np.ones(size))
+            loss = (1 + WORTHWHILE + 1 / stacked.shape[1]) ** size / pull.sum()
+            if pull.min() > 0 and loss < least:
+                best, least = {names[index]: float(each / pull.sum()) for index, each in zip(chosen, pull)}, loss
+    return best

@@ -1,0 +1,85 @@
+"""Contrast, noise and the share of outliers, by marginal likelihood under the patch mixture.
+
+The noise is Solla's effective temperature: with energies ½(y − h)², the data are best weighed by β = 1/σ².
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Array
+from recon.priors import outliers
+from recon.priors.observations import Observations
+from recon.priors.patch_kernels import SIDE
+from recon.priors.patches import Patches, log_evidence, sample_patches
+
+SAMPLES = 9000  # observed pixels in the patches that are judged: enough for σ to within 3%
+LEAST_PATCHES = 8
+CLEAN = 0.012  # noise below this many gains is the mixture's own floor
+GAIN_STEP, NOISE_STEP = 2.0, 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Texture:
+    gains: tuple[float, ...]  # of the patch mixture, for each channel
+    noise: Array  # (channels,)
+    outliers: float  # their share among the observed pixels
+
+
+def _peak(score: Callable[[int], float], start: int, low: int, high: int) -> float:
+    """Climb to a maximum over whole steps, then place it between them by a parabola."""
+    at = int(np.clip(start, low, high))
+    for direction in (1, -1):
+        while low <= at + direction <= high and score(at + direction) > score(at):
+            at += direction
+    if at in (low, high):
+        return at
+    left, middle, right = (score(at + step) for step in (-1, 0, 1))
+    return at + (left - right) / (2 * min(left - 2 * middle + right, -1e-9))
+
+
+def _fit_channel(stack: Observations, channel: int, noise: float | None, guess: float | None) -> tuple[float, float]:
+    """The gain and the noise. They are searched on a grid whose unit is the channel's spread within patches."""
+    values = np.where(stack.known, stack.values[channel], np.nan).reshape(-1, SIDE**2)
+    unit = float(np.sqrt(np.nanvar(values, axis=1).mean()))
+    if unit < 1e-5:
+        return 1e-4, noise or 0.0
+
+    @functools.cache
+    def score(gain: int, level: int) -> float:
+        sigma = unit * NOISE_STEP**level if noise is None else noise
+        trial = replace(stack, noise=np.full(len(stack.values), sigma))
+        return float(log_evidence(trial, channel, unit * GAIN_STEP**gain).sum())
+
+    gain, level = 1, -4.0 if not guess else np.log(guess / unit) / np.log(NOISE_STEP)
+    for _ in range(2):
+        if noise is None:
+            level = _peak(functools.partial(score, gain), round(level), -10, 1)
+        gain = round(_peak(functools.partial(score, level=round(level)), gain, -2, 3))
+    contrast, sigma = unit * GAIN_STEP**gain, unit * NOISE_STEP**level
+    return contrast, (sigma if level > -10 and sigma > CLEAN * contrast else 0.0) if noise is None else noise
+
+
+def measure(observations: Observations, noise: float | None, robust: bool) -> Texture:
+    """`noise`, if given, holds for all channels. With `robust`, outliers are looked for and left out."""
+    channels, per_patch = len(observations.values), np.clip(observations.known.mean() * SIDE**2, 12, 48)
+    stack = sample_patches(observations, int(SAMPLES / per_patch))
+    if stack.shape[0] < LEAST_PATCHES * SIDE:
+        return Texture((1.0,) * channels, np.full(channels, noise or 0.0), 0.0)
+
+    def fit(sample: Observations, guesses: "Array | list[None]") -> tuple[tuple[float, ...], Array]:
+        gains, sigmas = zip(*(_fit_channel(sample, channel, noise, guess) for channel, guess in enumerate(guesses)))
+        return gains, np.array(sigmas)
+
+    clean = texture = Texture(*fit(stack, [None] * channels), 0.0)
+    wild, share = np.zeros(stack.shape, "f4"), 0.02
+    for _ in range(4 if robust else 0):
+        for _ in range(2):
+            wild = outliers.probabilities(replace(stack, noise=texture.noise), Patches(texture.gains, SIDE), share, wild, None)
+            share = max(float(wild[stack.known].mean()), 1e-4)
+        if np.mean(wild[stack.known] > 0.5) < outliers.WIDESPREAD / 2:
+            return clean
+        texture = Texture(*fit(stack.without(wild > 0.5), texture.noise), share)
+    return texture if texture.outliers >= outliers.WIDESPREAD and not outliers.echoed(stack, wild > 0.5) else clean

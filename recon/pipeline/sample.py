@@ -1,0 +1,48 @@
+"""The part of a large image on which the priors are tried: a mosaic of windows where the gaps are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from recon.common import Array, Window
+from recon.pipeline.scene import BLOCK, Layer, block_sums
+
+WHOLE = 400_000  # pixels up to which the sample is the image itself
+SIDE, WIDEST = 176, 352  # of a window, in pixels; sparse data get wide ones
+WINDOWS = 9
+ENOUGH = 4000  # observed pixels
+SEAM = 8  # pixels this near a window's edge see a false neighbour, and are not held back
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    windows: tuple[Window, ...]
+
+    @classmethod
+    def of(cls, layer: Layer) -> "Mosaic":
+        height, width = layer.scene.shape
+        density = max(layer.observed, 1) / (height * width)
+        side = int(np.clip(np.sqrt(ENOUGH / density / WINDOWS), SIDE, WIDEST)) // BLOCK * BLOCK
+        if height * width <= max(WHOLE, WINDOWS * side**2):
+            return cls(((slice(0, height), slice(0, width)),))
+        observed, gaps = (block_sums(each, side // BLOCK) for each in (layer.counts, layer.gaps()))
+        worth = np.minimum(observed, gaps).ravel() + 1e-6 * observed.ravel()
+        count = min(WINDOWS * max(side // min(height, width), 1), np.count_nonzero(worth))
+        rng = np.random.default_rng(0)
+        chosen = np.sort(rng.choice(len(worth), count, replace=False, p=worth / worth.sum()))
+        tall, wide = min(side, height), min(side, width)
+        corners = np.minimum(side * np.column_stack(np.divmod(chosen, observed.shape[1])), (height - tall, width - wide))
+        return cls(tuple((slice(top, top + tall), slice(left, left + wide)) for top, left in corners.tolist()))
+
+    def join(self, read: Callable[[Window], Array]) -> Array:
+        """The windows side by side, three to a row if they come out even."""
+        pieces = [read(window) for window in self.windows]
+        row = 3 if len(pieces) % 3 == 0 else len(pieces)
+        return np.block([pieces[first : first + row] for first in range(0, len(pieces), row)])
+
+    def away_from_seams(self) -> Array:
+        inner = np.ones([span.stop - span.start for span in self.windows[0]], bool)
+        if len(self.windows) > 1 and min(inner.shape) > 4 * SEAM:
+            inner = np.pad(inner[SEAM:-SEAM, SEAM:-SEAM], SEAM)
+        return self.join(lambda window: inner)

@@ -1,0 +1,142 @@
+"""Trying the priors on a sample with pixels held back, to make the plan for the whole image."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Array
+from recon.concepts import Step, anneal
+from recon.pipeline import holdout, noise, tuning, uncertainty
+from recon.pipeline.settings import Effort, Settings
+from recon.priors import outliers, reference, similar, spectral, symmetry
+from recon.priors.expert import Estimate, Expert, near_data
+from recon.priors.observations import Observations
+from recon.priors.panel import Panel
+from recon.priors.patches import Patches
+from recon.priors.smooth import TOLERANCE, Smooth, rough_fill
+
+HOTTEST = 1 / 36  # β of the first pass: the self-similar prior's slack starts six times as wide as it ends
+OUTLIER_STRIDE = 6  # each pixel is then near the middle of a patch
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """One set of choices, which serves every tile. All in normalised units."""
+
+    texture: noise.Texture
+    robust: bool  # whether outliers are discarded
+    smooth: Smooth
+    transfer: "Array | None"  # (channels, reference channels)
+    nugget: Array  # (channels,): the variance that the smooth prior leaves out of each sample
+    experts: dict[str, Expert]
+    weights: dict[str, float]
+    calibration: uncertainty.Calibration
+    held: int = 0
+    held_error: "Array | None" = None  # mean squares, (channels,)
+    coverage: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """What a survey leaves for the real run, if its sample was the whole image."""
+
+    guide: Array
+    wild: Array
+
+
+def discard_outliers(observations: Observations, texture: noise.Texture, robust: bool) -> Array:
+    if not robust:
+        return np.zeros(observations.shape, bool)
+    return outliers.find_outliers(observations, Patches(texture.gains, OUTLIER_STRIDE), texture.outliers)
+
+
+def with_reference(smooth: Smooth, transfer: "Array | None", picture: "Array | None") -> Smooth:
+    if transfer is None or picture is None or not transfer.any():
+        return smooth
+    return replace(smooth, template=np.tensordot(transfer, reference.without_holes(picture), 1))
+
+
+def cool(panel: Panel, start: Array, passes: int, hottest: float) -> list[Step]:
+    """Anneal, keeping the image of the last step alone."""
+    steps: list[Step] = []
+    for step in anneal(panel, start, np.geomspace(1, hottest, passes)[::-1], steps=1, tolerance=TOLERANCE):
+        steps[-1:] = [replace(last, h=start, state=None) for last in steps[-1:]] + [step]
+    return steps
+
+
+def survey(
+    sample: Observations, allowed: Array, picture: "Array | None", settings: Settings, sigma: float | None, robust: bool
+) -> tuple[Plan, Trial]:
+    """`allowed` marks where pixels may be held back, `picture` is the reference, and `sigma` the noise if known."""
+    texture = noise.measure(sample, sigma, robust)
+    sample = replace(sample, noise=texture.noise)
+    wild = discard_outliers(sample, texture, robust)
+    sample = sample.without(wild)
+    held = holdout.hold_back(sample, allowed)
+    training, truth = sample.without(held), sample.values[:, held]
+    smooth, transfer = _choose_smooth(sample, training, held, picture, settings)
+    model = with_reference(smooth, transfer, picture)
+    image = model.solve(training).x
+    growth, channels = uncertainty.variogram(image), len(image)
+    plan = Plan(
+        texture, robust, smooth, transfer, np.zeros(channels), {}, {"smooth": 1.0}, uncertainty.Calibration.untested(growth)
+    )
+    if not held.any():
+        return plan, Trial(image, wild)
+    left = (training.values - image)[:, training.known]
+    nugget = np.sqrt(np.mean(left**2, axis=1) * np.mean((truth - image[:, held]) ** 2, axis=1))
+    plan, patches = replace(plan, nugget=nugget), None
+    if settings.effort:
+        experts, weights, image, patches = _try_experts(training, held, truth, model, image, texture, settings.effort)
+        plan = replace(plan, experts=experts, weights=weights)
+    errors = (truth - image[:, held]).astype("f8")
+    signs = uncertainty.cues(training, image, growth, *((patches.variance, patches.mean) if patches else (None, None)))
+    scatter = texture.noise[:, None] ** 2 / sample.weight[held]
+    calibration = uncertainty.Calibration.fit(growth, np.array([sign[:, held] for sign in signs]), errors, scatter)
+    covered = errors[0] ** 2 <= uncertainty.Z95**2 * (calibration.variance(training, signs)[0, held] + scatter[0]) + 1e-12
+    measured = {"held": int(held.sum()), "held_error": np.mean(errors**2, axis=1), "coverage": float(covered.mean())}
+    return replace(plan, calibration=calibration, **measured), Trial(image, wild)  # type: ignore[arg-type]
+
+
+def _choose_smooth(
+    sample: Observations, training: Observations, held: Array, picture: "Array | None", settings: Settings
+) -> tuple[Smooth, "Array | None"]:
+    truth, transfer = sample.values[:, held], None
+    smooth = Smooth(settings.smoothness or tuning.weights_at(*tuning.first_guess(sample.noise[0])))
+    if settings.symmetry:
+        smooth = replace(smooth, symmetry=symmetry.find_symmetry(sample, rough_fill(sample), settings.symmetry))
+    if not held.any():
+        return smooth, transfer
+    if picture is not None:
+        plain = replace(smooth, symmetry=None)
+        errors = truth - plain.solve(training).x[:, held]
+        transfer = reference.fit_transfer(training, held, errors, reference.without_holes(picture), plain)
+    if settings.smoothness is None:
+        tuned = tuning.tune(with_reference(replace(smooth, symmetry=None), transfer, picture), training, held, truth)
+        reach = max(float(np.quantile(training.distance[held], 0.99)), 4.0)
+        smooth = replace(smooth, weights=tuned.weights, reach=reach)
+    return smooth, transfer
+
+
+def _try_experts(
+    training: Observations, held: Array, truth: Array, smooth: Smooth, plain: Array, texture: noise.Texture, effort: Effort
+) -> tuple[dict[str, Expert], dict[str, float], Array, Estimate]:
+    """The experts, their weights, their blend, and the patch mixture's own estimate."""
+    experts: dict[str, Expert] = {"patches": Patches(texture.gains, effort.stride)}
+    if min(training.shape) >= 32 and spectral.has_peaks(training):
+        experts["spectral"] = spectral.Spectral()
+    estimates = {name: expert.predict(training, plain, 1.0) for name, expert in experts.items()}
+    images = {"smooth": plain} | {name: plain + each.support * (each.mean - plain) for name, each in estimates.items()}
+
+    def blend() -> tuple[dict[str, float], Array]:
+        weights = holdout.mix({name: image[:, held] - truth for name, image in images.items()})
+        return weights, np.asarray(sum(weight * images[name] for name, weight in weights.items()))
+
+    weights, image = blend()
+    near = np.broadcast_to(near_data(training), training.shape) > 0
+    alike = similar.Similar(texture.gains, similar.side_for(training.known[near].mean()), effort.radius, effort.growth)
+    if alike.fits(training):
+        experts["similar"] = alike
+        images["similar"] = cool(Panel(training, smooth, [(1.0, alike)]), image, effort.trial_passes, HOTTEST)[-1].h
+        weights, image = blend()
+    return experts, weights, image, estimates["patches"]

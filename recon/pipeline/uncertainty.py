@@ -1,0 +1,86 @@
+"""Error bars: a sum of cues to the error, weighed by their fit to the held-back pixels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from recon.common import Array
+from recon.priors.expert import near_data
+from recon.priors.observations import Observations
+
+LAGS = (1, 2, 4, 8, 16, 32, 64)
+Z95 = 1.96
+
+
+def variogram(image: Array) -> Array:
+    """Half the mean squared difference at each of `LAGS`, never falling: (channels, lags)."""
+    halves = np.zeros((len(image), len(LAGS)))
+    for index, lag in enumerate(LAGS):
+        steps = [image[:, lag::3, ::3] - image[:, :-lag:3, ::3], image[:, ::3, lag::3] - image[:, ::3, :-lag:3]]
+        squares = np.concatenate([np.square(each).reshape(len(image), -1) for each in steps], axis=1)
+        halves[:, index] = squares.mean(1) / 2 if squares.size else 0
+    return np.asarray(np.maximum.accumulate(halves, axis=1) + 1e-12)
+
+
+def _blur(planes: Array, sigma: float) -> Array:
+    return np.asarray(ndimage.gaussian_filter(planes.astype("f4"), sigma, axes=(-2, -1), truncate=3))
+
+
+def cues(observations: Observations, image: Array, growth: Array, posterior: "Array | None", rival: "Array | None") -> list[Array]:
+    """Variances, each (channels, height, width), that the error may be proportional to.
+
+    The first two hold everywhere: the variogram at the distance from the data, by itself and times the
+    roughness nearby. Then come the patches' `posterior` variance, and the disagreement with a `rival` image.
+    """
+    distance = np.maximum(observations.distance, 1)
+    far = [np.append(each, max(each[-1], 2 * min(4 * each[-1], 1))) for each in growth]
+    away = np.stack([np.interp(distance, (*LAGS, 8 * LAGS[-1]), each).astype("f4") for each in far])
+    steps = sum(np.diff(image, axis=axis, append=image.take([-1], axis)) ** 2 for axis in (1, 2)) / 4
+    near = np.broadcast_to(near_data(observations), distance.shape)
+    unit = growth[:, :1, None].astype("f4")
+    roughness = (_blur(steps * near, 2) / unit + 0.02) / (_blur(near, 2) + 0.02)
+    found = [away, away * roughness ** (1 / (1 + distance / 8))]
+    if posterior is not None and rival is not None:
+        found += [posterior, _blur((image - rival) ** 2, 1)]
+    return found
+
+
+def _fit(signs: Array, squares: Array, noise: Array) -> Array:
+    """The weights w ≥ 0 under which errors of variance wᵀsigns + noise are most likely, scaled to cover 95%."""
+    weights = squares.mean() / (signs.mean(1) + 1e-30) / len(signs)
+    for _ in range(60):
+        total = weights @ signs + noise + 1e-20
+        weights *= np.sqrt((signs @ (squares / total**2)) / (signs @ (1 / total) + 1e-30))
+    needed = (squares / Z95**2 - noise) / (weights @ signs + 1e-20)
+    return np.asarray(weights * np.clip(np.quantile(needed, 0.95), 0.8, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    growth: Array  # the variogram, (channels, lags)
+    near: Array  # weights of all cues, (channels, cues), for pixels near the data
+    far: Array  # weights of the first two, for the inside of wide holes
+
+    @classmethod
+    def untested(cls, growth: Array) -> "Calibration":
+        weights = np.ones((len(growth), 2))
+        return cls(growth, weights, weights)
+
+    @classmethod
+    def fit(cls, growth: Array, signs: Array, errors: Array, noise: Array) -> "Calibration":
+        """`signs` is (cues, channels, held); `errors` and the variance `noise` are (channels, held)."""
+        near, far = (
+            np.array([_fit(signs[:count, c].astype("f8"), errors[c] ** 2, noise[c]) for c in range(len(errors))])
+            for count in (len(signs), 2)
+        )
+        return cls(growth, near, far)
+
+    def variance(self, observations: Observations, signs: list[Array]) -> Array:
+        """Of the estimate at each pixel, before that pixel's own sample is counted."""
+        near, far = (
+            sum(weight[:, None, None].astype("f4") * sign for weight, sign in zip(weights.T, signs))
+            for weights in (self.near, self.far)
+        )
+        support = near_data(observations)
+        return np.asarray(support * near + (1 - support) * far)

@@ -1,0 +1,218 @@
+"""Kernels of the patch mixture: each patch's observed pixels under each Gaussian component.
+
+Brightness is free, so every component is conditioned as in ordinary kriging. With K the covariance of the n
+observed values y, noise included, and Q = K⁻¹ − K⁻¹11ᵀK⁻¹ / 1ᵀK⁻¹1,
+
+    ln p(y) = −½ (yᵀQy + ln det K + ln 1ᵀK⁻¹1) + const.
+
+A patch's pixels are numbered outwards from its centre; `offsets` gives each one's place in the flat image.
+"""
+
+import numpy as np
+
+from recon.common import Array
+from recon.native.jit import kernel
+from recon.native.simd import LANES, fma, load, splat, store
+from recon.priors.lanes import back_substitute, entry, factorise
+
+SIDE = 12
+PIXELS = SIDE * SIDE
+MOST = 48  # observed pixels used, the nearest to the centre: the cost grows with their cube
+ROOM = (MOST + 2) * (MOST + 3) // 2 * LANES  # floats in the systems of 16 components
+LEAST_SHARE = 0.01  # components less likely than this are left out of the mean
+LEAST_SHARE_OF_VARIANCE = 0.15  # a component's variance costs n times its mean, and needs less precision
+
+
+@kernel
+def _observed(noise: Array, corner: int, offsets: Array, pixels: Array) -> int:
+    n = 0
+    for pixel in range(PIXELS):
+        if n < MOST and noise[corner + offsets[pixel]] > 0:
+            pixels[n] = pixel
+            n += 1
+    return n
+
+
+@kernel
+def _condition(
+    table: Array, values: Array, noise: Array, corner: int, offsets: Array, pixels: Array, n: int, m: Array, out: Array
+) -> None:
+    """Factorise every component. Row n of each becomes L⁻¹(y − brightness) and row n + 1 becomes L⁻¹1.
+
+    `out` receives four rows: ln p(y), the brightness, 1ᵀK⁻¹1 and scratch.
+    """
+    components, first = out.shape[1], values[corner + offsets[pixels[0]]]
+    for group in range(len(table)):
+        base, lane = group * ROOM, group * LANES
+        for i in range(n):
+            source, target, at = group * table.shape[1] + entry(pixels[i], 0), base + entry(i, 0), offsets[pixels[i]]
+            for j in range(i):
+                store(m, target + j * LANES, load(table, source + pixels[j] * LANES))
+            store(m, target + i * LANES, load(table, source + pixels[i] * LANES) + splat(noise[corner + at]))
+            store(m, base + entry(n, i), splat(values[corner + at] - first))
+            store(m, base + entry(n + 1, i), splat(1))
+        factorise(m, base, n, n + 2)
+        y, one, cross, ones, misfit = base + entry(n, 0), base + entry(n + 1, 0), splat(0), splat(0), splat(0)
+        for k in range(0, n * LANES, LANES):
+            cross, ones = fma(load(m, y + k), load(m, one + k), cross), fma(load(m, one + k), load(m, one + k), ones)
+        brightness = cross / ones
+        for k in range(0, n * LANES, LANES):
+            white = load(m, y + k) - brightness * load(m, one + k)
+            store(m, y + k, white)
+            misfit = fma(white, white, misfit)
+        store(out, lane, misfit)
+        store(out, components + lane, brightness + splat(first))
+        store(out, 2 * components + lane, ones)
+        for k in range(LANES):
+            root = 1.0
+            for i in range(n):
+                root *= m[np.uintp(base + entry(i, i) + k)]
+            out[0, lane + k] = 0.5 * (np.log(root * root / out[2, lane + k]) - out[0, lane + k])
+
+
+@kernel
+def _softmax(scores: Array, shares: Array) -> float:
+    """Fill `shares` with exp(scores), normalised, and return the logarithm of the normaliser."""
+    best, total = scores[0], 0.0
+    for k in range(len(scores)):
+        best = max(best, scores[k])
+    for k in range(len(scores)):
+        shares[k] = np.exp(scores[k] - best) if scores[k] > best - 20 else 0
+        total += shares[k]
+    for k in range(len(scores)):
+        shares[k] /= total
+    return float(best + np.log(total))
+
+
+@kernel
+def evidence(table: Array, prior: Array, values: Array, noise: Array, corners: Array, offsets: Array, out: Array) -> None:
+    """ln Σₖ p(k) p(y | k) for each patch."""
+    m, fit = np.empty(len(table) * ROOM, np.float32), np.empty((4, len(prior)), np.float32)
+    pixels = np.empty(MOST, np.int64)
+    for patch in range(len(corners)):
+        n = _observed(noise, corners[patch], offsets, pixels)
+        if n:
+            _condition(table, values, noise, corners[patch], offsets, pixels, n, m, fit)
+            for k in range(len(prior)):
+                fit[0, k] += prior[k]
+            out[patch] = _softmax(fit[0], fit[3])
+
+
+@kernel
+def _add_variance(covariance: Array, pixels: Array, n: int, m: Array, lane: int, ones: float, white: Array, out: Array) -> None:
+    """Add one component's posterior variance, less its prior variance, to `out`."""
+    for p in range(0, PIXELS, LANES):
+        explained, level = splat(0), splat(1)
+        for i in range(n):
+            row, total = lane + entry(i, 0), load(covariance, pixels[i] * PIXELS + p)
+            for j in range(i):
+                total = total - splat(m[np.uintp(row + j * LANES)]) * load(white, j * LANES)
+            total = total * splat(m[row + i * LANES])
+            store(white, i * LANES, total)
+            explained, level = fma(total, total, explained), level - total * splat(m[lane + entry(n + 1, i)])
+        store(out, p, level * level / splat(ones) - explained)
+
+
+@kernel
+def posterior(
+    table: Array, covariances: Array, scores: Array, beta: float, values: Array, noise: Array, corners: Array,
+    offsets: Array, window: Array, sums: Array,
+) -> None:  # fmt: skip
+    """Add each patch's window, and the window times its first and second posterior moments, to the rows of `sums`.
+
+    `scores` holds each patch's log prior over the components, and receives its tempered log posterior.
+    """
+    m, fit = np.empty(len(table) * ROOM, np.float32), np.empty((4, scores.shape[1]), np.float32)
+    pixels, white = np.empty(MOST, np.int64), np.empty(MOST * LANES, np.float32)
+    work = np.empty((5, PIXELS), np.float32)
+    mean, moment, variance, own, shares = work[0], work[1], work[2], work[3], fit[3]
+    for patch in range(len(corners)):
+        corner, score = corners[patch], scores[patch]
+        n = _observed(noise, corner, offsets, pixels)
+        if n == 0:
+            continue
+        _condition(table, values, noise, corner, offsets, pixels, n, m, fit)
+        for k in range(len(score)):
+            score[k] += beta * fit[0, k]
+        _softmax(score, shares)
+        best, solved, used, varied = np.float32(0), -1, 0.0, 0.0
+        for k in range(len(score)):
+            best = max(best, shares[k])
+        for p in range(PIXELS):
+            mean[p] = moment[p] = variance[p] = 0
+        for k in range(len(score)):
+            share, lane, covariance = shares[k], k // LANES * ROOM + k % LANES, covariances[k]
+            if share < LEAST_SHARE * best:
+                continue
+            if k // LANES != solved:
+                solved = k // LANES
+                back_substitute(m, solved * ROOM, n, n)
+            used += share
+            for p in range(0, PIXELS, LANES):
+                value = splat(fit[1, k] - fit[1, 0])
+                for i in range(n):
+                    value = fma(splat(m[np.uintp(lane + entry(n, i))]), load(covariance, pixels[i] * PIXELS + p), value)
+                store(mean, p, fma(splat(share), value, load(mean, p)))
+                store(moment, p, fma(splat(share) * value, value, load(moment, p)))
+            if share >= LEAST_SHARE_OF_VARIANCE or share == best:
+                varied += share
+                _add_variance(covariance, pixels, n, m, lane, fit[2, k], white, own)
+                for p in range(PIXELS):
+                    variance[p] += share * (own[p] + covariance[p, p])
+        for p in range(PIXELS):
+            at, value = corner + offsets[p], mean[p] / used
+            spread = max(moment[p] / used - value * value + variance[p] / varied, 0)
+            sums[0, at] += window[p]
+            sums[1, at] += window[p] * (value + fit[1, 0])
+            sums[2, at] += window[p] * (spread + (value + fit[1, 0]) ** 2)
+
+
+@kernel
+def leave_one_out(
+    table: Array, prior: Array, values: Array, noise: Array, usual: Array, corners: Array, offsets: Array,
+    window: Array, sums: Array,
+) -> None:  # fmt: skip
+    """Add the window, and the window times p(yᵢ | the patch's other pixels), to the rows of `sums`.
+
+    The other pixels have the variances `noise`; pixel i itself is taken to have the variance `usual`.
+    """
+    components = len(prior)
+    m, fit = np.empty(len(table) * ROOM, np.float32), np.empty((4, components), np.float32)
+    pixels, column = np.empty(MOST, np.int64), np.empty(MOST * LANES, np.float32)
+    residual, precision = np.empty((MOST, components), np.float32), np.empty((MOST, components), np.float32)
+    others = np.empty(components, np.float32)
+    for corner in corners:
+        n = _observed(noise, corner, offsets, pixels)
+        if n < 4:
+            continue
+        _condition(table, values, noise, corner, offsets, pixels, n, m, fit)
+        for group in range(len(table)):
+            base, lane = group * ROOM, group * LANES
+            back_substitute(m, base, n, n)
+            back_substitute(m, base, n, n + 1)
+            for j in range(n):  # Qⱼⱼ, from column j of L⁻¹
+                store(column, j * LANES, load(m, base + entry(j, j)))
+                diagonal = load(column, j * LANES) * load(column, j * LANES)
+                for i in range(j + 1, n):
+                    row, total = base + entry(i, 0), splat(0)
+                    for k in range(j * LANES, i * LANES, LANES):
+                        total = fma(load(m, row + k), load(column, k), total)
+                    total = (splat(0) - total) * load(m, row + i * LANES)
+                    store(column, i * LANES, total)
+                    diagonal = fma(total, total, diagonal)
+                level = load(m, base + entry(n + 1, j))
+                diagonal = diagonal - level * level / load(fit, 2 * components + lane)
+                store(precision, j * components + lane, diagonal)
+                store(residual, j * components + lane, load(m, base + entry(n, j)) / diagonal)
+        for j in range(n):
+            at, density = corner + offsets[pixels[j]], 0.0
+            for k in range(components):  # p(k, the others) = p(k, y) / p(yⱼ | k, the others)
+                sharpness = max(precision[j, k], np.float32(1e-12))
+                others[k] = prior[k] + fit[0, k] + 0.5 * (residual[j, k] ** 2 * sharpness - np.log(sharpness))
+            _softmax(others, fit[3])
+            for k in range(components):
+                if fit[3, k] > 0 and precision[j, k] > 0:
+                    variance = max(1 / precision[j, k] - noise[at], 0) + usual[at]
+                    density += fit[3, k] * np.exp(-0.5 * residual[j, k] ** 2 / variance) / np.sqrt(2 * np.pi * variance)
+            sums[0, at] += window[pixels[j]]
+            sums[1, at] += window[pixels[j]] * density

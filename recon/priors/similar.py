@@ -1,0 +1,71 @@
+"""The self-similar prior: each patch's template and covariance come from its likes in the image so far."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recon.common import Array
+from recon.native.simd import LANES
+from recon.priors import grid, similar_kernels
+from recon.priors.expert import Estimate, near_data
+from recon.priors.observations import Observations
+
+LIKES = 50  # patches in a group; more blur the template, fewer leave the covariance to chance
+FALL_OFF = 2.0  # the least alike of a group weighs exp(−FALL_OFF)
+SLACK = 0.04  # τ at β = 1, in units of the gain: how far a patch may stray from what its group spans
+USUAL_MISMATCH, LEAST_MISMATCH = 0.02, 0.001  # mean squared difference between likes, in units of the gain
+POOLING = 0.3  # share of all channels' covariance in each one's, so that colour edges fall where others do
+LEAST_NOISE = 0.006  # in units of the gain; keeps float32 factorisations sound
+SAMPLES_A_PATCH = 16  # observed pixels that a patch needs in order to tell its likes apart
+
+
+def side_for(density: float) -> int:
+    """The side of a patch where this share of pixels is observed."""
+    return int(np.clip(2 * round(np.sqrt(SAMPLES_A_PATCH / density) / 2), 8, 16))
+
+
+@dataclass(frozen=True)
+class Similar:
+    """`gains` are the channels' contrasts. Likes are sought within `radius` pixels.
+
+    Patches are `side` pixels wide, and up to `growth` wider while it is hot.
+    """
+
+    gains: tuple[float, ...]
+    side: int = 8
+    radius: int = 15
+    growth: int = 0
+
+    def fits(self, observations: Observations) -> bool:
+        return min(observations.shape) >= self.side + self.growth + 8
+
+    def predict(self, observations: Observations, guide: Array, beta: float) -> Estimate:
+        channels, height, width = guide.shape
+        heat = min(-np.log(beta) / 3, 1.0)
+        side = self.side + 2 * round(self.growth * heat / 2)
+        power, image = np.square(self.gains, dtype="f4"), guide.astype("f4")
+        padded = np.pad(image, ((0, 0), (0, 0), (0, similar_kernels.SPAN)))
+        noise = np.stack([observations.noise_variance(c, 1.0, LEAST_NOISE * g) for c, g in enumerate(self.gains)])
+        offsets = np.add.outer(np.arange(side) * width, np.arange(side)).ravel()
+        sharing = (np.eye(channels) + (channels > 1) * POOLING * power[:, None] / power.sum()).astype("f4")
+        window = grid.gaussian_window(side, 0.6 * side).ravel()
+
+        def job(rows: slice, corners: Array) -> Array:
+            places, distances = np.empty((len(corners), LIKES), "i8"), np.empty((len(corners), LIKES), "f4")
+            similar_kernels.match(padded[:, rows].copy(), width, corners, side, self.radius, places, distances)
+            weights = np.exp(-FALL_OFF * distances / (distances[:, -1:] + 1e-12))
+            weights[:, 0] = weights[:, 1]
+            weights /= weights.sum(1, keepdims=True)
+            mismatch = (distances[:, LANES - 1] / (side**2 * power.sum()) + LEAST_MISMATCH) / USUAL_MISMATCH
+            slack = np.outer(SLACK**2 / beta * mismatch**0.4, power).astype("f4")
+            planes = [each[:, rows].reshape(channels, -1).copy() for each in (image, observations.values, noise)]
+            sums = np.zeros((channels + 1, planes[0].shape[1]), "f4")
+            trust = (1 / np.sqrt(mismatch + 0.1)).astype("f4")
+            similar_kernels.condition(*planes, places, weights, offsets, slack, sharing, window, trust, sums)
+            return sums.reshape(channels + 1, -1, width)
+
+        stride, shift = (5 if side <= 8 else 6 if side <= 12 else 10), round(-7 * np.log(beta))  # a new grid each pass
+        corners = grid.corners((height, width), side, stride, observations.wanted, shift)
+        sums = grid.accumulate(job, corners, np.zeros((channels + 1, height, width), "f4"), self.radius, self.radius + side)
+        np.divide(sums[:-1], sums[-1], out=image, where=sums[-1] > 0)
+        return Estimate(image, near_data(observations))

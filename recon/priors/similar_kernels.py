@@ -1,0 +1,157 @@
+"""Kernels of the self-similar prior: find a patch's likes, learn their Gaussian, condition them on the data."""
+
+import numpy as np
+
+from recon.common import Array
+from recon.native.jit import kernel
+from recon.native.simd import LANES, fma, load, splat, store
+from recon.priors.lanes import back_substitute, entry, factorise
+
+SPAN = 2 * LANES  # columns searched at once
+
+
+@kernel
+def match(guide: Array, width: int, corners: Array, side: int, radius: int, places: Array, distances: Array) -> None:
+    """For each corner, the flat places of the nearest patches within `radius`, and their squared distances, in order.
+
+    `guide` is (channels, height, width + SPAN). Where too few patches exist, the distances end in infinity.
+    """
+    channels, height, stride = guide.shape
+    span = (2 * radius + SPAN) // SPAN * SPAN
+    count, found = places.shape[1], np.empty((2 * radius + 2) * span, np.float32)
+    for patch in range(len(corners)):
+        row, column = corners[patch, 0], corners[patch, 1]
+        top, left = max(row - radius, 0), max(column - radius, 0)
+        rows, columns = min(row + radius, height - side) + 1 - top, min(column + radius, width - side) + 1 - left
+        for y in range(0, rows, 2):
+            lower = stride if y + 1 < rows else 0
+            for x in range(0, columns, SPAN):
+                a = b = c = d = splat(0)
+                for channel in range(channels):
+                    for i in range(side):
+                        own, at = guide[channel, row + i], (channel * height + top + y + i) * stride + left + x
+                        for j in range(side):
+                            value = splat(own[np.uintp(column + j)])
+                            p, q = load(guide, at + j) - value, load(guide, at + j + LANES) - value
+                            r, s = load(guide, at + lower + j) - value, load(guide, at + lower + j + LANES) - value
+                            a, b, c, d = fma(p, p, a), fma(q, q, b), fma(r, r, c), fma(s, s, d)
+                store(found, y * span + x, a)
+                store(found, y * span + x + LANES, b)
+                store(found, (y + 1) * span + x, c)
+                store(found, (y + 1) * span + x + LANES, d)
+        for y in range(rows):
+            for x in range(columns, span):
+                found[y * span + x] = np.inf
+        found[(row - top) * span + column - left] = -1  # the patch itself comes first, even among equals
+        low, high = np.float32(1e-12), np.float32(1e12)
+        for _ in range(11):  # a bound that leaves few more than `count` to sort
+            middle, below = np.sqrt(low * high), np.int32(0)
+            for k in range(rows * span):
+                below = np.int32(below + np.int32(found[k] <= middle))
+            low, high = (low, middle) if below >= count else (middle, high)
+        place, distance, filled = places[patch], distances[patch], 0
+        for k in range(count):
+            place[k], distance[k] = row * width + column, np.inf
+        for k in range(rows * span):
+            if found[k] <= high and found[k] < distance[count - 1]:
+                slot = min(filled, count - 1)
+                while slot and distance[slot - 1] > found[k]:
+                    place[slot], distance[slot] = place[slot - 1], distance[slot - 1]
+                    slot -= 1
+                place[slot], distance[slot] = (top + k // span) * width + left + k % span, found[k]
+                filled += 1
+        distance[0] = 0
+
+
+@kernel
+def _learn(guide: Array, places: Array, weights: Array, offsets: Array, samples: Array, mean: Array, covariance: Array) -> None:
+    """The weighted mean and covariance of the patches at `places` (Eq. 19, 20)."""
+    pixels, size = len(offsets), len(mean)
+    for p in range(size):
+        mean[p] = 0
+    for k in range(len(places)):
+        sample, place, weight = samples[k], places[k], weights[k]
+        for p in range(pixels):
+            sample[p] = guide[np.uintp(place + offsets[p])]
+        for p in range(0, size, LANES):
+            store(mean, p, fma(splat(weight), load(sample, p), load(mean, p)))
+    for k in range(len(places)):
+        root = splat(np.sqrt(weights[k]))
+        for p in range(0, size, LANES):
+            store(samples, k * size + p, (load(samples, k * size + p) - load(mean, p)) * root)
+    for i in range(0, pixels, 4):
+        for p in range(0, i + 4, LANES):
+            a = b = c = d = splat(0)
+            for k in range(len(places)):
+                shared, q = load(samples, k * size + p), np.uintp(i)
+                a, b = fma(splat(samples[k, q]), shared, a), fma(splat(samples[k, q + np.uintp(1)]), shared, b)
+                c, d = fma(splat(samples[k, q + np.uintp(2)]), shared, c), fma(splat(samples[k, q + np.uintp(3)]), shared, d)
+            store(covariance, i * size + p, a)
+            store(covariance, (i + 1) * size + p, b)
+            store(covariance, (i + 2) * size + p, c)
+            store(covariance, (i + 3) * size + p, d)
+    for i in range(pixels):
+        for j in range(i // LANES * LANES):
+            covariance[j, i] = covariance[i, j]
+
+
+@kernel
+def condition(
+    guide: Array, values: Array, noise: Array, places: Array, weights: Array, offsets: Array, slack: Array,
+    sharing: Array, window: Array, trust: Array, sums: Array,
+) -> None:  # fmt: skip
+    """Add the posterior means of each group's first 16 patches, times `window` and `trust`, to `sums`.
+
+    Images are flat. A channel's covariance is the sum of all channels' own, times that channel's row of `sharing`,
+    plus `slack` (groups, channels) on the diagonal. The last row of `sums` gets the weights.
+    """
+    channels, pixels, size = len(guide), len(offsets), -(-len(offsets) // LANES) * LANES
+    samples, means = np.zeros((places.shape[1], size), np.float32), np.zeros((channels, size), np.float32)
+    own, covariance = np.zeros((channels, size, size), np.float32), np.zeros((size, size), np.float32)
+    m, patch = np.empty(entry(pixels + 1, 0), np.float32), np.empty(size, np.float32)
+    seen, counts, flat = np.empty((LANES, pixels + 1), np.int64), np.empty(LANES, np.int64), covariance.reshape(-1)
+    for group in range(len(places)):
+        place, n = places[group], 0
+        for channel in range(channels):
+            _learn(guide[channel], place, weights[group], offsets, samples, means[channel], own[channel])
+        for lane in range(LANES):
+            count = 0
+            for p in range(pixels):
+                seen[lane, count] = p
+                count += noise[0, np.uintp(place[lane] + offsets[p])] > 0
+            counts[lane], n = count, max(n, count)
+        for channel in range(channels):
+            mean, value, total = means[channel], values[channel], sums[channel]
+            for p in range(0, pixels * size, LANES):
+                mixed = splat(0)
+                for other in range(channels):
+                    mixed = fma(splat(sharing[channel, other]), load(own, other * size * size + p), mixed)
+                store(covariance, p, mixed)
+            for p in range(pixels):
+                covariance[p, p] += slack[group, channel]
+            for p in range(0, entry(n + 1, 0), LANES):
+                store(m, p, splat(0))
+            for i in range(n):  # lanes with fewer observations are filled up with the identity
+                store(m, entry(i, i), splat(1))
+            for lane in range(LANES):
+                chosen = seen[lane]
+                for i in range(counts[lane]):
+                    source, target, at = chosen[i] * size, entry(i, 0) + lane, place[lane] + offsets[chosen[i]]
+                    for j in range(i):
+                        m[np.uintp(target + j * LANES)] = flat[np.uintp(source + chosen[j])]
+                    m[target + i * LANES] = flat[source + chosen[i]] + noise[channel, at]
+                    m[entry(n, i) + lane] = value[at] - mean[chosen[i]]
+            factorise(m, 0, n, n + 1)
+            back_substitute(m, 0, n, n)
+            for lane in range(LANES):
+                chosen, solution, share = seen[lane], entry(n, 0) + lane, trust[group]
+                for p in range(0, size, LANES):
+                    store(patch, p, load(mean, p))
+                for i in range(counts[lane]):
+                    pull, source = splat(m[solution + i * LANES]), chosen[i] * size
+                    for p in range(0, size, LANES):
+                        store(patch, p, fma(pull, load(covariance, source + p), load(patch, p)))
+                for p in range(pixels):
+                    total[np.uintp(place[lane] + offsets[p])] += share * window[p] * patch[p]
+                for p in range(pixels if channel == 0 else 0):
+                    sums[channels, np.uintp(place[lane] + offsets[p])] += share * window[p]
