@@ -9,6 +9,8 @@ Array: TypeAlias = "NDArray[Any]"
 Shape: TypeAlias = tuple[int, int]
 Window: TypeAlias = tuple[slice, slice]
 
+SEED = 9_808_039  # of every random choice; not 0 or 1, with which the holes in a test image may have been drawn
+
 
 class InputError(ValueError):
     """The input cannot be used. The message names the cause and the way out."""

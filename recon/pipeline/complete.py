@@ -8,7 +8,8 @@ from recon.common import Array
 from recon.concepts import Concept, Step
 from recon.parts.expert import Painting, PartsExpert
 from recon.pipeline import uncertainty
-from recon.pipeline.survey import HOTTEST, Plan, Trial, cool, discard_outliers, with_reference
+from recon.pipeline.survey import HOTTEST, Plan, Trial, cool, judge_outliers, with_reference
+from recon.priors import outliers
 from recon.priors.expert import Estimate, near_data
 from recon.priors.observations import Observations
 from recon.priors.panel import Panel, Settled
@@ -40,9 +41,8 @@ class Completed:
 
 def complete(job: Job) -> Completed:
     plan, observations = job.plan, replace(job.observations, noise=job.plan.texture.noise)
-    wild = job.trial.wild if job.trial else discard_outliers(observations, plan.texture, plan.robust)
-    if wild.any():
-        observations = observations.without(wild)
+    wild = job.trial.wild if job.trial else judge_outliers(observations, plan.texture, plan.robust)
+    observations = outliers.discounted(observations, plan.texture.gains[0], wild)
     smooth = replace(with_reference(plan.smooth, plan.transfer, job.reference), anchor=job.anchor)
     solution = smooth.solve(observations, job.trial.guide if job.trial else None)
     image = _restore_detail(solution.x, observations, plan)
@@ -58,21 +58,21 @@ def complete(job: Job) -> Completed:
         known = (patches.variance, patches.mean) if patches else (None, None)
         variance = plan.calibration.variance(observations, uncertainty.cues(observations, image, plan.calibration.growth, *known))
     if job.paintings and variance is not None:
-        parts = PartsExpert(job.paintings, variance)
+        parts = PartsExpert(job.paintings, Estimate(image, variance=variance))
         steps += cool(Panel(observations, smooth, [(1.0, Settled(Estimate(image)))], parts), image, 1, 1.0)
         image, painted = steps[-1].h, steps[-1].state
         assert isinstance(painted, Estimate) and painted.variance is not None
         variance = variance + painted.support * (painted.variance - variance)
     converged = solution.converged and all(step.solved for step in steps)
     history = tuple((float(step.beta), step.change) for step in steps)
-    return Completed(image, variance if job.with_variance else None, wild, history, converged)
+    return Completed(image, variance if job.with_variance else None, wild > 0.5, history, converged)
 
 
 def _restore_detail(image: Array, observations: Observations, plan: Plan) -> Array:
     """A stiff prior predicts gaps best, but it takes more than the noise out of each sample. Give the rest back."""
     detail = np.clip(1 - observations.noise**2 / (plan.nugget + 1e-12), 0, 1)
     for channel, values, share in zip(image, observations.values, detail):
-        channel += share * (values - channel) * observations.known
+        channel += share * (values - channel) * np.minimum(observations.weight, 1)
     return image
 
 

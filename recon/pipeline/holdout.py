@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy import ndimage
 
-from recon.common import Array
+from recon.common import SEED, Array
 from recon.priors.observations import Observations
 
 SHARE = 0.1  # of the observed pixels, at most
@@ -28,7 +28,8 @@ def _copies_of_gaps(observations: Observations, allowed: Array, count: float, rn
     count = min(count, max(2 * np.sum(~known), ENOUGH / 4))
     for attempt in range(40):
         reach = np.minimum(PIECE * (1 + attempt), observations.shape)
-        moved = np.roll(~known, rng.integers(-reach, reach + 1), (0, 1)) & clear
+        tries = (np.roll(~known, rng.integers(-reach, reach + 1), (0, 1)) & clear for _ in range(8))
+        moved = max(tries, key=np.count_nonzero)  # the copy that real gaps cut into least
         if moved.any():
             held |= moved & (_blocks(held.shape, PIECE, rng) < min((count - held.sum()) / moved.sum(), 0.5))
             clear &= ~ndimage.maximum_filter(held, 5)
@@ -39,7 +40,7 @@ def _copies_of_gaps(observations: Observations, allowed: Array, count: float, rn
 
 def hold_back(observations: Observations, allowed: Array) -> Array:
     """Which observed pixels to hide from every prior. None, if too few could be spared."""
-    known, rng = observations.known, np.random.default_rng(0)
+    known, rng = observations.known, np.random.default_rng(SEED)
     count = min(SHARE * known.sum(), ENOUGH)
     held = np.zeros(observations.shape, bool)
     if not known.all() and ndimage.minimum_filter(known, 3).sum() > known.sum() / 4:

@@ -14,6 +14,7 @@ from recon.priors import outliers
 from recon.priors.observations import Observations
 from recon.priors.patch_kernels import SIDE
 from recon.priors.patches import Patches, log_evidence, sample_patches
+from recon.priors.spectral import has_peaks
 
 SAMPLES = 9000  # observed pixels in the patches that are judged: enough for σ to within 3%
 LEAST_PATCHES = 8
@@ -82,4 +83,7 @@ def measure(observations: Observations, noise: float | None, robust: bool) -> Te
         if np.mean(wild[stack.known] > 0.5) < outliers.WIDESPREAD / 2:
             return clean
         texture = Texture(*fit(stack.without(wild > 0.5), texture.noise), share)
-    return texture if texture.outliers >= outliers.WIDESPREAD and not outliers.echoed(stack, wild > 0.5) else clean
+    if texture.outliers < outliers.WIDESPREAD or has_peaks(observations):  # a sparsely sampled lattice looks wild
+        return clean
+    detail = outliers.borne_out(replace(observations, noise=texture.noise), Patches(texture.gains, outliers.STRIDE), share)
+    return clean if detail else texture

@@ -1,9 +1,7 @@
 """The whole job: survey, parts, tiles, and the report."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,21 +12,14 @@ from recon.parts.query import FoundPart
 from recon.pipeline import tiles
 from recon.pipeline.canvas import Canvas
 from recon.pipeline.complete import Completed, Job, complete
+from recon.pipeline.locate import Locator
+from recon.pipeline.mapper import Mapper, in_turn
 from recon.pipeline.report import Report
 from recon.pipeline.sample import Mosaic
 from recon.pipeline.scene import Layer, Scene, strips
 from recon.pipeline.settings import Settings
 from recon.pipeline.survey import Plan, Trial, survey
 from recon.priors.observations import Observations
-
-
-class Mapper(Protocol):
-    def __call__(self, function: Callable[[Any], Any], items: Iterable[Any], count: int, /) -> Iterator[Any]:
-        """`map` over `count` items, in order, wherever the work is done."""
-
-
-def in_turn(function: Callable[[Any], Any], items: Iterable[Any], count: int) -> Iterator[Any]:
-    return map(function, items)
 
 
 def run(
@@ -133,10 +124,11 @@ class _Filling:
     def _parts(self, plan: Plan) -> tuple[tuple[FoundPart, ...], list[Painting]]:
         if self.settings.parts is None:
             return (), []
-        from recon.pipeline import locate
-
-        instances = locate.locate(self.layer, self.settings.parts, plan.texture, plan.robust, self.mapper)
-        return locate.describe(self.layer, instances), locate.paint(self.layer, instances, plan.texture, plan.robust)
+        locator = Locator(self.layer, self.settings.parts, plan.texture, plan.robust)
+        instances = locator.instances(self.mapper)
+        paintings = list(threads.each(locator.painting, instances))
+        found = (locator.describe(i, p.variant_weights(1.0) if p else None) for i, p in zip(instances, paintings))
+        return tuple(found), [each for each in paintings if each]
 
     def _store(self, tile: tiles.Tile, done: Completed, plan: Plan) -> tuple[int, int, float]:
         """Returns the tile's outliers, clipped values, and summed squared change of the other observed pixels."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recon.common import Array, Window
+from recon.common import SEED, Array, Window
 from recon.pipeline.scene import BLOCK, Layer, block_sums
 
 WHOLE = 400_000  # pixels up to which the sample is the image itself
@@ -29,7 +29,7 @@ class Mosaic:
         observed, gaps = (block_sums(each, side // BLOCK) for each in (layer.counts, layer.gaps()))
         worth = np.minimum(observed, gaps).ravel() + 1e-6 * observed.ravel()
         count = min(WINDOWS * max(side // min(height, width), 1), np.count_nonzero(worth))
-        rng = np.random.default_rng(0)
+        rng = np.random.default_rng(SEED)
         chosen = np.sort(rng.choice(len(worth), count, replace=False, p=worth / worth.sum()))
         tall, wide = min(side, height), min(side, width)
         corners = np.minimum(side * np.column_stack(np.divmod(chosen, observed.shape[1])), (height - tall, width - wide))

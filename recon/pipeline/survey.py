@@ -16,7 +16,6 @@ from recon.priors.patches import Patches
 from recon.priors.smooth import TOLERANCE, Smooth, rough_fill
 
 HOTTEST = 1 / 36  # β of the first pass: the self-similar prior's slack starts six times as wide as it ends
-OUTLIER_STRIDE = 6  # each pixel is then near the middle of a patch
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +23,7 @@ class Plan:
     """One set of choices, which serves every tile. All in normalised units."""
 
     texture: noise.Texture
-    robust: bool  # whether outliers are discarded
+    robust: bool  # whether outliers are discounted
     smooth: Smooth
     transfer: "Array | None"  # (channels, reference channels)
     nugget: Array  # (channels,): the variance that the smooth prior leaves out of each sample
@@ -41,13 +40,13 @@ class Trial:
     """What a survey leaves for the real run, if its sample was the whole image."""
 
     guide: Array
-    wild: Array
+    wild: Array  # each pixel's probability of being an outlier
 
 
-def discard_outliers(observations: Observations, texture: noise.Texture, robust: bool) -> Array:
+def judge_outliers(observations: Observations, texture: noise.Texture, robust: bool) -> Array:
     if not robust:
-        return np.zeros(observations.shape, bool)
-    return outliers.find_outliers(observations, Patches(texture.gains, OUTLIER_STRIDE), texture.outliers)
+        return np.zeros(observations.shape, "f4")
+    return outliers.find_outliers(observations, Patches(texture.gains, outliers.STRIDE), texture.outliers)
 
 
 def with_reference(smooth: Smooth, transfer: "Array | None", picture: "Array | None") -> Smooth:
@@ -70,9 +69,9 @@ def survey(
     """`allowed` marks where pixels may be held back, `picture` is the reference, and `sigma` the noise if known."""
     texture = noise.measure(sample, sigma, robust)
     sample = replace(sample, noise=texture.noise)
-    wild = discard_outliers(sample, texture, robust)
-    sample = sample.without(wild)
-    held = holdout.hold_back(sample, allowed)
+    wild = judge_outliers(sample, texture, robust)
+    sample = outliers.discounted(sample, texture.gains[0], wild)
+    held = holdout.hold_back(sample, allowed & (wild < 0.2))
     training, truth = sample.without(held), sample.values[:, held]
     smooth, transfer = _choose_smooth(sample, training, held, picture, settings)
     model = with_reference(smooth, transfer, picture)
@@ -123,7 +122,7 @@ def _try_experts(
 ) -> tuple[dict[str, Expert], dict[str, float], Array, Estimate]:
     """The experts, their weights, their blend, and the patch mixture's own estimate."""
     experts: dict[str, Expert] = {"patches": Patches(texture.gains, effort.stride)}
-    if min(training.shape) >= 32 and spectral.has_peaks(training):
+    if spectral.has_peaks(training):
         experts["spectral"] = spectral.Spectral()
     estimates = {name: expert.predict(training, plain, 1.0) for name, expert in experts.items()}
     images = {"smooth": plain} | {name: plain + each.support * (each.mean - plain) for name, each in estimates.items()}

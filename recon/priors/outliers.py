@@ -4,18 +4,26 @@ A solution that passes through a wild value confirms it, so each value is judged
 density under the patch mixture, against a flat density over the range of the data.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
-from recon.common import Array
+from recon.common import SEED, Array
 from recon.concepts.terms import mixture_weights
 from recon.priors.observations import Observations
-from recon.priors.patches import Patches
+from recon.priors.patches import LEAST_NOISE, Patches
+from recon.priors.smooth import rough_fill
 
+STRIDE = 6  # of the patches that judge: each pixel is then near the middle of one
 ROUNDS = 3  # two outliers side by side hide each other in the first
 WIDESPREAD = 0.006  # photographs have up to this share of true pixels that nothing around them predicts
-DOUBT = 2.0  # the variance of a sure outlier while it serves as a neighbour; the image's own is 1
-DISCARD = 0.4  # keeping a wild value costs more than losing a true one
+SURPRISE = 0.02  # share of true pixels that no patch foresees, but which the contrast around them allows
+BREADTH = 2.0  # their variance, in variances of their neighbours
+PREDICTABLE = 1.2  # the variance of a prediction from the neighbours, in the same unit
+SURE = 0.7  # probability from which a suspect is dropped, not just weighed down
+WITNESSES = 0.3  # share of the pixels that is set aside to test the suspects
+BORNE_OUT = 0.55  # if so much of the suspects' pull on the witnesses is right, they are detail
 ECHO = 0.68  # if this share of adjacent pixels leans the same way, the suspects are stars or fine detail
 
 
@@ -25,19 +33,43 @@ def _usual_range(observations: Observations) -> tuple[Array, Array]:
     return low[:, None, None], np.maximum(high, low + 1e-3)[:, None, None]
 
 
+def _neighbours(observations: Observations, wild: Array) -> tuple[Array, Array]:
+    """The mean and variance of the 15 or so other inliers around each pixel."""
+    side = 2 * max(round(2 / np.sqrt(observations.known.mean())), 2) + 1
+    weight = observations.known * (1.0 - wild)
+
+    def others(planes: Array) -> Array:
+        return np.asarray(ndimage.uniform_filter(planes, side, mode="constant", axes=(-2, -1)) * side**2 - planes)
+
+    count, values = np.maximum(others(weight), 0) + 1e-3, observations.values.astype("f8")
+    mean = others(weight * values) / count
+    variance = np.maximum(others(weight * values**2) / count - mean**2, 0) + np.exp(-2 * count)
+    return mean, variance + observations.noise[:, None, None] ** 2 + 1e-6
+
+
+def _doubt(variance: Array, wild: Array) -> Array:
+    """The further variance that scales a sample's pull on the estimate by its chance of being an inlier."""
+    return np.asarray(PREDICTABLE * variance * wild / (1 - wild + 1e-3))
+
+
 def probabilities(observations: Observations, patches: Patches, share: float, before: Array, wanted: "Array | None") -> Array:
     """One E-step: the probability that each `wanted` pixel is an outlier, given the last step's."""
-    low, high = _usual_range(observations)
-    density = patches.density_given_others(observations, DOUBT * before**2, wanted)
+    (low, high), (mean, variance) = _usual_range(observations), _neighbours(observations, before)
+    density = patches.density_given_others(observations, np.minimum(_doubt(variance, before) + before**4, 4), wanted)
     judged = observations.known & ~np.isnan(density).any(0) & (True if wanted is None else wanted)
-    span = np.broadcast_to(np.maximum(high - low, high[0] / 2 - low[0] / 2), density.shape)[:, judged]
-    energies = np.stack([-np.log(density[:, judged] + 1e-30).sum(0), np.log(span).sum(0)], axis=-1)
+    departure, breadth = (observations.values - mean)[:, judged], BREADTH * variance[:, judged]
+    energies = [
+        -np.log(density[:, judged] + 1e-30),
+        departure**2 / (2 * breadth) + np.log(2 * np.pi * breadth) / 2,
+        np.broadcast_to(np.log(np.maximum(high - low, (high - low)[0] / 2))[..., 0], departure.shape),
+    ]
+    prior = np.log([(1 - share) * (1 - SURPRISE), (1 - share) * SURPRISE, share])
     after = before.copy()
-    after[judged] = mixture_weights(energies, np.log([1 - share, share]), 1.0)[:, 1]
+    after[judged] = mixture_weights(np.sum(energies, axis=1).T, prior, 1.0)[:, 2]
     return after
 
 
-def echoed(observations: Observations, suspects: Array) -> bool:
+def _echoed(observations: Observations, suspects: Array) -> bool:
     """Whether the pixels beside the suspects depart from their surroundings as the suspects do."""
     rows, columns = (each[:: 1 + len(each) // 4000] for each in np.nonzero(suspects))
     padded = np.pad(np.where(observations.known, observations.values[0], np.nan), 5, constant_values=np.nan)
@@ -49,16 +81,36 @@ def echoed(observations: Observations, suspects: Array) -> bool:
 
 
 def find_outliers(observations: Observations, patches: Patches, share: float) -> Array:
-    """The pixels to discard. Unless outliers are widespread, only values far outside the usual range are suspects."""
-    wanted = None
+    """Each pixel's probability of being one. Unless they are widespread, only far-out values are suspects."""
+    wild, wanted = np.zeros(observations.shape, "f4"), None
     if share < WIDESPREAD:
         low, high = _usual_range(observations)
-        wanted = observations.known & np.any(np.abs(observations.values - (low + high) / 2) > 1.5 * (high - low), axis=0)
-        if not wanted.any() or echoed(observations, wanted):
-            return np.zeros(observations.shape, bool)
-    wild = np.zeros(observations.shape, "f4")
+        far = np.any((observations.values > 2 * high - low) | (observations.values < 2 * low - high), axis=0)
+        wanted = observations.known & far
+        if not wanted.any() or _echoed(observations, wanted):
+            return wild
     for _ in range(ROUNDS):
         wild = probabilities(observations, patches, max(share, WIDESPREAD), wild, wanted)
         if share >= WIDESPREAD:
             wanted = ndimage.maximum_filter(wild > 0.1, 7)
-    return wild > DISCARD
+    return wild
+
+
+def borne_out(observations: Observations, patches: Patches, share: float) -> bool:
+    """Whether the suspects help to predict other pixels, as print, stars and thin lines do and outliers do not."""
+    witnesses = observations.known & (np.random.default_rng(SEED).random(observations.shape) < WITNESSES)
+    rest = observations.without(witnesses)
+    suspects = probabilities(rest, patches, share, np.zeros(rest.shape, "f4"), None) > 0.5
+    trusting, wary = (rough_fill(each)[0, witnesses] for each in (rest, rest.without(suspects)))
+    pull = trusting - wary
+    return bool(pull @ (observations.values[0, witnesses] - wary) >= BORNE_OUT * (pull @ pull))
+
+
+def discounted(observations: Observations, gain: float, wild: Array) -> Observations:
+    """Sure outliers dropped, and suspects weighed down."""
+    if not wild.any():
+        return observations
+    usual = observations.noise[0] ** 2 + (LEAST_NOISE * gain) ** 2
+    doubt = _doubt(_neighbours(observations, wild)[1][0], wild * (wild > 0.05))
+    weight = observations.weight / (1 + observations.weight * doubt / usual)
+    return replace(observations, weight=weight.astype("f4")).without(wild > SURE)

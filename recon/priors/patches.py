@@ -6,7 +6,7 @@ from importlib import resources
 
 import numpy as np
 
-from recon.common import Array
+from recon.common import SEED, Array
 from recon.native import threads
 from recon.native.simd import LANES
 from recon.priors import grid, patch_kernels
@@ -61,7 +61,7 @@ def sample_patches(observations: Observations, count: int) -> Observations:
     """Up to `count` patches that hold some data, spread evenly over the image and stacked in one column."""
     planes = _padded(np.concatenate([observations.weight[None], observations.values]))
     corners = grid.corners(planes.shape[1:], SIDE, SIDE // 2)
-    corners = corners[np.random.default_rng(0).permutation(len(corners))[: 16 * count]]
+    corners = corners[np.random.default_rng(SEED).permutation(len(corners))[: 16 * count]]
     windows = np.lib.stride_tricks.sliding_window_view(planes, (SIDE, SIDE), axis=(1, 2))
     filled = np.count_nonzero(windows[0, corners[:, 0], corners[:, 1]], axis=(1, 2)) > 1
     rows, columns = corners[filled][:count].T
@@ -123,7 +123,7 @@ class Patches:
     def density_given_others(self, observations: Observations, doubt: Array, wanted: "Array | None") -> Array:
         """p(y | its neighbours) of each observed value, (channels, height, width); NaN where too few are near.
 
-        `doubt` is a further variance of each pixel, which counts only where it serves as a neighbour.
+        `doubt` is a further variance of each value, which counts only where it serves as a neighbour.
         """
         model, (values, usual) = mixture(), self._planes(observations)
         width, extra = values.shape[2], _padded(doubt.astype("f4"))
@@ -132,7 +132,7 @@ class Patches:
             sums = np.zeros((len(values), 2, (rows.stop - rows.start) * width))
             for channel, out in enumerate(sums):
                 own = usual[channel, rows].ravel()
-                noise = own + extra[rows].ravel() * (own > 0) / np.float32(self.gains[channel] ** 2)
+                noise = own + extra[channel, rows].ravel() * (own > 0) / np.float32(self.gains[channel] ** 2)
                 data = values[channel, rows].ravel(), noise, own, corners @ (width, 1)
                 patch_kernels.leave_one_out(model.table, model.log_prior, *data, _offsets(width), _WINDOW, out)
             return sums.reshape(len(values), 2, -1, width)

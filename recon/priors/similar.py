@@ -10,7 +10,7 @@ from recon.priors import grid, similar_kernels
 from recon.priors.expert import Estimate, near_data
 from recon.priors.observations import Observations
 
-LIKES = 50  # patches in a group; more blur the template, fewer leave the covariance to chance
+LIKES = 6  # patches in a group, per pixel of their side; more blur the template, fewer leave the covariance to chance
 FALL_OFF = 2.0  # the least alike of a group weighs exp(−FALL_OFF)
 SLACK = 0.04  # τ at β = 1, in units of the gain: how far a patch may stray from what its group spans
 USUAL_MISMATCH, LEAST_MISMATCH = 0.02, 0.001  # mean squared difference between likes, in units of the gain
@@ -51,7 +51,8 @@ class Similar:
         window = grid.gaussian_window(side, 0.6 * side).ravel()
 
         def job(rows: slice, corners: Array) -> Array:
-            places, distances = np.empty((len(corners), LIKES), "i8"), np.empty((len(corners), LIKES), "f4")
+            places = np.empty((len(corners), round(LIKES * side)), "i8")
+            distances = np.empty(places.shape, "f4")
             similar_kernels.match(padded[:, rows].copy(), width, corners, side, self.radius, places, distances)
             weights = np.exp(-FALL_OFF * distances / (distances[:, -1:] + 1e-12))
             weights[:, 0] = weights[:, 1]

@@ -14,7 +14,7 @@ FLOOR = 2.5  # times the periodogram's median: what lies below it is leakage or 
 BLUR = 0.8  # frequency cells over which the periodogram is averaged
 MARGIN = 16  # pixels of padding, so that opposite borders are not neighbours
 ITERATIONS, TOLERANCE = 40, 0.01  # of conjugate gradients
-LEAST_PEAKS = 0.04  # share of the variance in sharp peaks, below which the prior cannot help
+LEAST_PEAKS = 0.12  # share of the variance in sharp peaks, below which the prior cannot help
 
 
 def _detrend(observations: Observations, channel: int) -> tuple[Array, Array]:
@@ -33,6 +33,8 @@ def _periodogram(image: Array, shape: tuple[int, ...]) -> Array:
 
 def has_peaks(observations: Observations) -> bool:
     """Whether a good part of the variance lies at frequencies that stand far above their surroundings."""
+    if min(observations.shape) < 32:
+        return False
     samples = _detrend(observations, 0)[1]
     power = _periodogram(samples, samples.shape)
     around = np.exp(ndimage.uniform_filter(np.log(power + 1e-20), 15, mode=("wrap", "mirror")))

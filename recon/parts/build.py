@@ -1,0 +1,155 @@
+"""Making a library from boxes drawn on whole pictures: align the examples, nest the parts, cut them out."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Array, Box
+from recon.native import threads
+from recon.parts.fit import PosePrior, refine, under
+from recon.parts.library import Example, Library, Part, Relation
+from recon.parts.model import LARGEST_SIDE, Model, learn
+from recon.parts.pose import Pose, cut_out
+from recon.priors.observations import Observations
+
+MARGIN = 0.12  # of surroundings kept around a box, in its widths: there a part fades into the picture
+ROUGHNESS = 0.05  # how far a drawn box may be off, in its widths, in log size and in radians
+ALIGNING_MODES = (0, 2, 5)  # in each round; with many, an example would explain its own misplacement
+LEAST_TO_ALIGN = 3
+NESTED = 0.8  # share of a child's box that lies inside its parent's, in most pictures
+LEAST_SPREAD = (0.008, 0.008, 0.02, 0.015)  # of a child's pose, however well few examples agree
+DETAIL = 1.5  # a drawn part is kept at up to this many times the resolution that is learnt
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A box on a picture. `picture` is any key by which the picture can be fetched."""
+
+    picture: str
+    name: str
+    box: Box
+    variant: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    """The surroundings of a drawn box, so that whole pictures need not stay in memory."""
+
+    drawn: Drawn
+    pixels: Array  # (height, width, 1 or 3)
+    frame: Pose  # maps the piece's pixel coordinates to the picture's
+    pose: Pose  # in the piece's pixel coordinates
+
+
+def twin(name: str) -> str:
+    """The name of a part's mirror image."""
+    for own, other in (("left_", "right_"), ("right_", "left_")):
+        if name.startswith(own):
+            return other + name.removeprefix(own)
+    return name
+
+
+def _piece(drawn: Drawn, picture: Array, aspect: float) -> _Piece:
+    pose, extent = Pose.of(drawn.box, aspect), complex(1, aspect) + 0.4 * (1 + 1j) * (1 + max(aspect, 1))
+    step = pose.width * max(aspect, 1) / (DETAIL * LARGEST_SIDE)
+    if step <= 1:
+        window = pose.window(extent, (picture.shape[0], picture.shape[1]))
+        frame, pixels = Pose(window[1].start, window[0].start, 0.0), picture[window].astype("f4")
+    else:
+        shape = (round(extent.imag * pose.width / step), round(extent.real * pose.width / step))
+        pixels = cut_out(picture, pose, complex(shape[1], shape[0]) * step / pose.width, shape)
+        frame = Pose(pose.x - shape[1] * step / 2, pose.y - shape[0] * step / 2, np.log(step))
+    return _Piece(drawn, pixels, frame, frame.relative(pose))
+
+
+def cut_example(pixels: Array, pose: Pose, aspect: float, width: float, margin: float, variant: str | None) -> Example:
+    """The part at `pose`, `width` pixels wide, with its margin."""
+    extent = complex(1, aspect) + 2 * margin * (1 + 1j)
+    shape = (max(round(extent.imag * width), 2), max(round(extent.real * width), 2))
+    return Example(cut_out(pixels, pose, extent, shape), None, variant)
+
+
+def _examples(pieces: list[_Piece], aspect: float, width: float) -> list[Example]:
+    return [cut_example(each.pixels, each.pose, aspect, width, MARGIN, each.drawn.variant) for each in pieces]
+
+
+def _aligned(pieces: list[_Piece], starts: list[Pose], model: Model) -> list[_Piece]:
+    """Each piece moved to fit the model. On average the poses stay those of the drawn boxes."""
+
+    def move(index: int) -> Pose:
+        grey, start = pieces[index].pixels.mean(2), starts[index]
+        seen = Observations(((grey - grey.mean()) / (grey.std() or 1))[None], np.ones(grey.shape, "f4"), np.zeros(1))
+        prior = PosePrior(start, Pose(*ROUGHNESS * np.array([start.width, start.width, 1, 1])))
+        return start.relative(refine(under(seen, model, pieces[index].pose, 300), model, pieces[index].pose, prior, 8).pose)
+
+    moves = np.array(list(threads.each(move, range(len(pieces)))))
+    moves = np.clip(moves - moves.mean(0), -4 * ROUGHNESS, 4 * ROUGHNESS)
+    return [replace(piece, pose=start.carry(Pose(*move))) for piece, start, move in zip(pieces, starts, moves.tolist())]
+
+
+def _parents(rows: Sequence[Drawn]) -> dict[str, str]:
+    """For each part whose boxes mostly lie inside a larger part's, the smallest such part."""
+    by_picture, inside, areas = defaultdict(list), defaultdict[tuple[str, str], int](int), defaultdict(list)
+    for row in rows:
+        by_picture[row.picture].append(row)
+        areas[row.name].append(row.box.area)
+    for row in rows:
+        for name in {other.name for other in by_picture[row.picture] if row.box.overlap(other.box) >= NESTED * row.box.area}:
+            inside[row.name, name] += 1
+    size, parents = {name: np.median(each) for name, each in areas.items()}, dict[str, str]()
+    for (child, parent), count in sorted(inside.items(), key=lambda item: -size[item[0][1]]):
+        if size[parent] > 1.2 * size[child] and 2 * count > len(areas[child]):
+            parents[child] = parent
+    return parents
+
+
+def _relative_poses(children: list[_Piece], parents: list[_Piece]) -> list[Pose]:
+    by_picture = defaultdict(list)
+    for each in parents:
+        by_picture[each.drawn.picture].append(each)
+    pairs = [
+        (child, max(there, key=lambda each: each.drawn.box.overlap(child.drawn.box)))
+        for child in children
+        if (there := by_picture[child.drawn.picture])
+    ]
+    return [parent.frame.carry(parent.pose).relative(child.frame.carry(child.pose)) for child, parent in pairs]
+
+
+def build(rows: Sequence[Drawn], fetch: Callable[[str], Array], mirror: bool) -> Library:
+    """`fetch` gives a picture as (height, width, 1 or 3). With `mirror`, twins are learnt from each other."""
+    names = list(dict.fromkeys(row.name for row in rows))
+    twins = {name: twin(name) for name in names if mirror and twin(name) in names}
+    kin = {name: {name, twins.get(name)} for name in names}
+    aspects = {name: float(np.median([r.box.height / r.box.width for r in rows if r.name in kin[name]])) for name in names}
+    pieces, picture = {name: list[_Piece]() for name in names}, ("", np.empty(0))
+    for row in sorted(rows, key=lambda row: row.picture):
+        picture = picture if picture[0] == row.picture else (row.picture, fetch(row.picture))
+        pieces[row.name].append(_piece(row, picture[1], aspects[row.name]))
+    starts = {name: [each.pose for each in pieces[name]] for name in names}
+    widths = {name: float(np.median([p.width for other in names if other in kin[name] for p in starts[other]])) for name in names}
+
+    def cut() -> dict[str, list[Example]]:
+        return {name: _examples(pieces[name], aspects[name], widths[name]) for name in names}
+
+    for modes in ALIGNING_MODES:
+        examples = cut()
+        for name in names:
+            if len(pieces[name]) >= LEAST_TO_ALIGN:
+                mirrored = [each.mirrored() for each in examples[twins[name]]] if name in twins else []
+                model = learn(name, Part(margin=MARGIN), examples[name] + mirrored)
+                model = replace(model, planes=model.planes[..., : len(model.variants) + min(modes, len(pieces[name]) // 10)])
+                pieces[name] = _aligned(pieces[name], starts[name], model)
+    library, parents = Library(), _parents(rows)
+    for name, examples_of_part in cut().items():
+        part = Part(examples_of_part, MARGIN, mirror=twins.get(name))
+        if name in parents:
+            poses = np.array(_relative_poses(pieces[name], pieces[parents[name]]))
+            if name in twins and parents.get(twins[name]) == twins.get(parents[name]):
+                poses = np.vstack([poses, np.multiply(_relative_poses(pieces[twins[name]], pieces[twins[parents[name]]]), (-1, 1, 1, -1))])
+            spread = np.hypot(poses.std(0), np.multiply(LEAST_SPREAD, 1 + 4 / len(poses)))
+            library[name] = replace(part, relation=Relation(parents[name], Pose(*poses.mean(0).tolist()), Pose(*spread.tolist())))
+        else:
+            library[name] = replace(part, box=Box(*np.median([row.box for row in rows if row.name == name], axis=0).tolist()))
+    return library

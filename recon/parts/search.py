@@ -1,0 +1,176 @@
+"""Finding the instances of a library's parts: scan, refine, let rivals compete, then place the children."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Box, Shape, Window
+from recon.native import threads
+from recon.parts.fit import Fit, PosePrior, refine, under
+from recon.parts.model import Model
+from recon.parts.pose import Pose
+from recon.parts.query import Query
+from recon.parts.scan import LEAST_SAMPLES, SIZE_STEP, TILTS, Candidate, Scan
+from recon.priors.observations import Observations
+from recon.priors.smooth import rough_fill
+
+WIDTHS = (12.0, 500.0)  # searched by default, in pixels
+TILT_SPREAD = 0.12  # radians
+SCREENING, JUDGING = 220, 800  # points under a part: first to weed out candidates, then to settle the rest
+BATCH, PATIENCE = 16, 2  # candidates are tried in batches, until so many batches in a row find nothing new
+MOST_CANDIDATES = 4000
+ODDS_AGAINST = 22.0  # nats: the price of choosing a pose, and of what the Gaussian ground cannot foresee
+ODDS_A_POINT = 0.05  # nats for each point, since the ground's faults add up
+LEAST_VISIBLE = 0.55  # share of a part's box that must lie in the image
+SAME_PLACE = 0.35  # two parts that share this much of the smaller one's box are rivals
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    name: str
+    model: Model
+    fit: Fit
+    log_odds: float  # of being present; infinite where the user placed it
+
+    @property
+    def box(self) -> Box:
+        return self.fit.pose.box(self.model.aspect)
+
+    @property
+    def probability(self) -> float:
+        return float(np.exp(-np.logaddexp(0, -self.log_odds)))
+
+    def placed_in(self, window: Window) -> "Instance":
+        """From the coordinates of `window` to those of its image."""
+        pose = Pose(window[1].start, window[0].start, 0.0).carry(self.fit.pose)
+        return replace(self, fit=replace(self.fit, pose=pose))
+
+
+def width_range(query: Query, model: Model, shape: Shape) -> tuple[float, float]:
+    """The widths, in pixels, at which a part is sought."""
+    if query.adapt != "scale":
+        return (model.part.box.width,) * 2 if model.part.box else (model.width,) * 2
+    if scales := query.scale_range or model.part.scales:
+        return scales[0] * model.width, scales[1] * model.width
+    widest = min(max(WIDTHS[1], 1.5 * model.width), 1.3 * shape[1], 1.3 * shape[0] / model.aspect)
+    return min(WIDTHS[0], model.width, widest), widest
+
+
+def _candidates(observations: Observations, query: Query) -> list[Candidate]:
+    """Of all searched parts, the most significant first."""
+    guide, sizes = rough_fill(observations)[0].astype("f4"), dict[float, list[str]]()
+    densest = observations.known.mean() / max(np.mean(observations.distance <= 8), 1e-9)
+    for name in query.searched:
+        low, high = np.array(width_range(query, query.models[name], observations.shape)) * np.sqrt(query.models[name].aspect)
+        steps = range(round(np.log(low) / np.log(SIZE_STEP)), round(np.log(high) / np.log(SIZE_STEP)) + 1)
+        for size in [SIZE_STEP**step for step in steps] if high > low * SIZE_STEP else [np.sqrt(low * high)]:
+            if 1.5 * densest * size**2 > LEAST_SAMPLES and size < 2 * max(observations.shape):
+                sizes.setdefault(size, []).append(name)
+    most, tilts = MOST_CANDIDATES if query.count == "any" else 4 + 4 * query.count, TILTS if query.adapt == "scale" else (0.0,)
+
+    def scan(size: float) -> list[Candidate]:
+        longest = 1.25 * size * max(max(query.models[name].aspect, 1 / query.models[name].aspect) for name in sizes[size]) ** 0.5
+        level = Scan(observations, guide, size, longest)
+        return [each for name in sizes[size] for each in level.candidates(name, query.models[name], most, tilts)]
+
+    return sorted(itertools.chain(*threads.each(scan, sizes)), key=lambda each: -each.significance)
+
+
+def _same_pose(a: Pose, b: Pose) -> bool:
+    return abs(complex(a.x - b.x, a.y - b.y)) < 0.12 * a.width and abs(a.log_width - b.log_width) < 0.17
+
+
+def _judge(observations: Observations, query: Query, name: str, start: Pose, points: int, rounds: int) -> Instance:
+    model = query.models[name]
+    low, high = np.log(width_range(query, model, observations.shape))
+    pose = start._replace(log_width=float(np.clip(start.log_width, low, high)))
+    for _ in range(rounds):
+        free = query.adapt == "scale"
+        spread = Pose(pose.width / 4, pose.width / 4, 0.25 * (high > low), TILT_SPREAD * free)
+        prior = PosePrior(pose._replace(tilt=0.0), spread, (low, high))
+        fit = refine(under(observations, model, pose, points), model, pose, prior, 8)
+        pose = fit.pose
+        if fit.evidence < ODDS_AGAINST / 4:
+            break
+    log_odds = fit.evidence - ODDS_AGAINST - ODDS_A_POINT * fit.points - (pose.tilt / TILT_SPREAD) ** 2 / 2
+    box = pose.box(model.aspect)
+    visible = box.overlap(Box(0, 0, *observations.shape[::-1])) >= LEAST_VISIBLE * box.area
+    return Instance(name, model, fit, log_odds if visible else -np.inf)
+
+
+def _screen(observations: Observations, query: Query, queue: list[Candidate]) -> list[Instance]:
+    """Try one part's candidates in turn, until they stop yielding."""
+    found, tried, idle = list[Instance](), list[Pose](), 0
+
+    def fresh() -> Iterator[Candidate]:
+        for candidate in queue[:MOST_CANDIDATES]:
+            if not any(_same_pose(candidate.pose, pose) for pose in tried):
+                tried.append(candidate.pose)
+                yield candidate
+
+    pending = fresh()
+    while idle < PATIENCE and (batch := list(itertools.islice(pending, BATCH))):
+        idle += 1
+        for each in threads.each(lambda c: _judge(observations, query, c.name, c.pose, SCREENING, 2), batch):
+            if each.log_odds > -ODDS_AGAINST / 2:
+                elsewhere = not any(are_rivals(each, other) for other in found)
+                if elsewhere and each.log_odds > 0 and (query.count == "any" or len(found) < query.count):
+                    idle = 0
+                found.append(each)
+                tried.append(each.fit.pose)
+    return found
+
+
+def are_rivals(a: Instance, b: Instance) -> bool:
+    return a.box.overlap(b.box) > SAME_PLACE * min(a.box.area, b.box.area)
+
+
+def _strength(instance: Instance) -> float:
+    return instance.log_odds / instance.fit.thinned if instance.log_odds > 0 else instance.log_odds
+
+
+def compete(instances: list[Instance], count: float) -> list[Instance]:
+    """The strongest at each place, at most `count` of a name. A close rival lowers the winner's probability."""
+    winners = list[Instance]()
+    for each in sorted(instances, key=_strength, reverse=True):
+        beaten = [index for index, winner in enumerate(winners) if are_rivals(each, winner)]
+        for index in beaten:
+            winner = winners[index]
+            if winner.name != each.name and np.isfinite(winner.log_odds):
+                lead = max(_strength(winner) - _strength(each), 1e-6)
+                winners[index] = replace(winner, log_odds=min(winner.log_odds, lead))
+        if not beaten and each.log_odds > 0 and sum(winner.name == each.name for winner in winners) < count:
+            winners.append(each)
+    return winners
+
+
+def search(observations: Observations, query: Query) -> list[Instance]:
+    """Plausible instances of the top-level parts in a grey image, rivals included."""
+    candidates = _candidates(observations, query)
+    found = [each for name in query.searched for each in _screen(observations, query, [c for c in candidates if c.name == name])]
+    finalists = list[Instance]()
+    for each in sorted(found, key=_strength, reverse=True):
+        ahead = [other for other in finalists if are_rivals(each, other)]
+        repeated = any(other.name == each.name and _same_pose(other.fit.pose, each.fit.pose) for other in ahead)
+        room = query.count == "any" or sum(other.name == each.name for other in finalists) < 2 + 2 * query.count
+        if room and not repeated and all(_strength(each) > _strength(other) / 2 for other in ahead):
+            finalists.append(each)
+    return list(threads.each(lambda each: _judge(observations, query, each.name, each.fit.pose, JUDGING, 2), finalists))
+
+
+def fixed(observations: Observations, name: str, model: Model, pose: Pose, certain: bool) -> Instance:
+    """A part at a given pose. Unless it is `certain`, the data decide whether it is there."""
+    fit = refine(under(observations, model, pose, JUDGING), model, pose, PosePrior(pose, Pose(0, 0, 0, 0)), 0)
+    return Instance(name, model, fit, np.inf if certain else fit.evidence - ODDS_A_POINT * fit.points)
+
+
+def child(observations: Observations, window: Window, parent: Instance, name: str, model: Model) -> Instance:
+    """A child starts where its parent expects it, and moves as far as the data in `window` warrant (Example 1)."""
+    relation, width = model.part.relation, parent.fit.pose.width
+    assert relation is not None
+    pose = parent.fit.pose.carry(relation.place).seen_from(window)
+    spread = relation.spread._replace(x=relation.spread.x * width, y=relation.spread.y * width)
+    fit = refine(under(observations, model, pose, JUDGING), model, pose, PosePrior(pose, spread), 8)
+    return Instance(name, model, fit, parent.log_odds).placed_in(window)
