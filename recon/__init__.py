@@ -1,3 +1,30 @@
-"""Complete images from sparse, noisy pixels."""
+"""Complete images from sparse, noisy pixels.
+
+The names below and the package `recon.concepts` are public; all else is private. They load on first use, so
+that `recon --help` need not wait for the numerical libraries.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from recon.common import Box, InputError
+
+if TYPE_CHECKING:
+    from recon.api import Result, fill
+    from recon.parts.query import FoundPart
+    from recon.pipeline.report import Report
 
 __version__ = "0.1.0"
+__all__ = ["Box", "FoundPart", "InputError", "Report", "Result", "fill"]
+
+_HOMES = {"fill": "api", "Result": "api", "Report": "pipeline.report", "FoundPart": "parts.query"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'recon' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"recon.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

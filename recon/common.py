@@ -1,19 +1,41 @@
-"""The types that every package shares. Importing this loads no numerical library."""
+"""The types and limits that every package shares. Importing this loads no numerical library."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 if TYPE_CHECKING:
+    import numpy as np
     from numpy.typing import NDArray
 
 Array: TypeAlias = "NDArray[Any]"
 Shape: TypeAlias = tuple[int, int]
 Window: TypeAlias = tuple[slice, slice]
 
+MAX_PIXELS = 2 * 10**9
+MAX_CHANNELS = 256
+MAX_MEMORY = 4 * 2**30
+STRIP_PIXELS = 2**21  # read at once in a pass over a whole image
 SEED = 9_808_039  # of every random choice; not 0 or 1, with which the holes in a test image may have been drawn
 
 
 class InputError(ValueError):
     """The input cannot be used. The message names the cause and the way out."""
+
+
+class Grid(Protocol):
+    """An array in memory or on disk, indexed by a window of rows and columns."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> "np.dtype[Any]": ...
+    def __getitem__(self, window: Window, /) -> Array: ...
+    def __setitem__(self, window: Window, values: Array, /) -> None: ...
+
+
+def strips(shape: tuple[int, ...], multiple: int = 1) -> Iterator[Window]:
+    rows = max(STRIP_PIXELS // (shape[1] * multiple), 1) * multiple
+    return ((slice(top, min(top + rows, shape[0])), slice(0, shape[1])) for top in range(0, shape[0], rows))
 
 
 class Box(NamedTuple):

@@ -7,6 +7,7 @@ on one of their back ends cannot be called from two threads at once.
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -26,6 +27,8 @@ def cores() -> int:
 
 
 _count = ContextVar("threads", default=cores())
+_lock = threading.Lock()
+_limits: list[Any] = []
 
 
 @functools.cache
@@ -40,11 +43,16 @@ def using(count: int | None) -> Iterator[None]:
     import scipy.linalg  # noqa: F401  (threadpoolctl reaches only libraries that are loaded)
 
     token = _count.set(count or _count.get())
+    with _lock:  # the limit is the whole process's, so the last call to end lifts it
+        _limits.append(_limits[0] if _limits else threadpool_limits(1, "blas"))
     try:
-        with threadpool_limits(1, "blas"):
-            yield
+        yield
     finally:
         _count.reset(token)
+        with _lock:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
 
 
 def each(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:

@@ -1,6 +1,6 @@
 """A template library as its maker gave it: examples of parts, and how the parts lie to each other."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from recon.common import Array, Box
 from recon.parts.pose import Pose
@@ -14,9 +14,10 @@ class Example:
     pixels: Array  # (height, width, 1 or 3), in any units
     outline: "Array | None" = None  # (height, width), from 0 outside the part to 1 inside
     variant: str | None = None
+    shrunk: float = 1.0  # how many of the original's pixels one of these spans
 
     def mirrored(self) -> "Example":
-        return Example(self.pixels[:, ::-1], None if self.outline is None else self.outline[:, ::-1], self.variant)
+        return replace(self, pixels=self.pixels[:, ::-1], outline=None if self.outline is None else self.outline[:, ::-1])
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ class Model:
     width: float  # of the examples' box, in their pixels
     aspect: float  # the box's height over its width
     variants: list[str | None]
+    members: list[Array]  # for each variant, the indices of the examples that it was learnt from
     log_prior: Array  # (variants,)
     planes: Array  # (rows, columns, 1 or 3, variants + modes): the means, then the modes times their deviations
     outline: Array  # (rows, columns)
@@ -138,8 +139,9 @@ def _symmetry(means: Array, modes: Array) -> float:
 
 
 def learn(name: str, part: Part, examples: list[Example]) -> Model:
-    examples = examples[:: -(-len(examples) // MOST_LEARNT)]
-    height, width = np.median([each.pixels.shape[:2] for each in examples], axis=0)
+    every = -(-len(examples) // MOST_LEARNT)
+    examples = examples[::every]
+    height, width = np.median([np.multiply(each.pixels.shape[:2], each.shrunk) for each in examples], axis=0)
     shrink, box_width = min(LARGEST_SIDE / max(height, width), 1), width / (1 + 2 * part.margin)
     shape, aspect = (max(round(height * shrink), 2), max(round(width * shrink), 2)), height / box_width - 2 * part.margin
     cells = lattice(shape, complex(width, height) / box_width)
@@ -158,7 +160,7 @@ def learn(name: str, part: Part, examples: list[Example]) -> Model:
     grey = planes[..., : len(groups) + SEARCH_MODES].mean(2)
     log_prior = np.log([(len(members) / len(examples) + 1 / len(groups)) / 2 for members in groups.values()])
     symmetry = _symmetry(grey[..., : len(groups)], grey[..., len(groups) :])
-    return Model(part, float(box_width), float(aspect), list(groups), log_prior, planes, outlines.mean(0), symmetry)
+    return Model(part, float(box_width), float(aspect), list(groups), [every * each for each in groups.values()], log_prior, planes, outlines.mean(0), symmetry)
 
 
 def learn_all(library: Library) -> dict[str, Model]:

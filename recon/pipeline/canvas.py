@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from recon.common import Array, Window
-from recon.pipeline.scene import Grid, Scene, strips
+from recon.common import Array, Grid, Window, strips
+from recon.pipeline.scene import Scene
 
 
 def convert(values: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:

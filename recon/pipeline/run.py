@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from recon.common import Array, InputError, Window
+from recon.common import Array, InputError, Window, strips
 from recon.native import threads
 from recon.parts.expert import Painting
 from recon.parts.query import FoundPart
@@ -16,7 +16,7 @@ from recon.pipeline.locate import Locator
 from recon.pipeline.mapper import Mapper, in_turn
 from recon.pipeline.report import Report
 from recon.pipeline.sample import Mosaic
-from recon.pipeline.scene import Layer, Scene, strips
+from recon.pipeline.scene import Layer, Scene
 from recon.pipeline.settings import Settings
 from recon.pipeline.survey import Plan, Trial, survey
 from recon.priors.observations import Observations
@@ -83,7 +83,7 @@ class _Filling:
         whole = mosaic.windows == (layout[0].core,) and len(layout) == 1
         parts, paintings = self._parts(plan)
         coarse = tiles.Coarse.solve(layer, plan, self.reference) if len(layout) > 1 else None
-        if not (whole or settings.denoise or settings.outliers):
+        if not (settings.denoise or settings.outliers or (whole and layer.gaps().any())):
             gaps = layer.gaps()
             layout = [tile for each in layout if (tile := tiles.around_gaps(each, gaps, shape))]
             for window in strips(shape) if self.canvas.deviation is not None else ():
@@ -102,10 +102,13 @@ class _Filling:
             )
 
         totals, history, converged = np.zeros(3), (), True
-        for tile, done in zip(layout, self.mapper(_complete, (job(each.window) for each in layout), len(layout))):
+        results = self.mapper(_complete, (job(each.window) for each in layout), len(layout))
+        for tile in layout:
+            done = next(results)
             totals += self._store(tile, done, plan)
             history, converged = history or done.history, converged and done.converged  # type: ignore[assignment]
-            del done
+            del done  # before the next tile is solved
+        next(results, None)
         return self._report(plan, totals, history, converged, len(layout), parts)
 
     def _restricted(self, observations: Observations) -> Observations:
@@ -114,9 +117,7 @@ class _Filling:
 
     def _survey(self, mosaic: Mosaic) -> tuple[Plan, Trial]:
         layer, settings = self.layer, self.settings
-        values = mosaic.join(lambda window: layer.observations(window).values)
-        weight = mosaic.join(lambda window: layer.observations(window).weight)
-        sample = self._restricted(Observations(values, weight, np.zeros(len(values))))
+        sample = self._restricted(mosaic.observations(layer))
         picture = mosaic.join(self.reference.floats) if self.reference else None
         sigma = None if settings.noise is None else settings.noise / layer.scale
         return survey(sample, mosaic.away_from_seams(), picture, settings, sigma, bool(settings.outliers))

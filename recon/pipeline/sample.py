@@ -7,6 +7,7 @@ import numpy as np
 
 from recon.common import SEED, Array, Window
 from recon.pipeline.scene import BLOCK, Layer, block_sums
+from recon.priors.observations import Observations
 
 WHOLE = 400_000  # pixels up to which the sample is the image itself
 SIDE, WIDEST = 176, 352  # of a window, in pixels; sparse data get wide ones
@@ -40,6 +41,14 @@ class Mosaic:
         pieces = [read(window) for window in self.windows]
         row = 3 if len(pieces) % 3 == 0 else len(pieces)
         return np.block([pieces[first : first + row] for first in range(0, len(pieces), row)])
+
+    def observations(self, layer: Layer) -> Observations:
+        def planes(window: Window) -> Array:
+            seen = layer.observations(window)
+            return np.concatenate([seen.weight[None], seen.values])
+
+        joined = self.join(planes)
+        return Observations(joined[1:], joined[0], np.zeros(len(layer.channels)))
 
     def away_from_seams(self) -> Array:
         inner = np.ones([span.stop - span.start for span in self.windows[0]], bool)

@@ -1,35 +1,16 @@
 """An image with holes as the user gave it, read a window at a time, and its normalised form."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
 
 import numpy as np
 
-from recon.common import Array, Shape, Window
+from recon.common import Array, Grid, Shape, Window, strips
 from recon.priors.observations import Observations
 
 BLOCK = 16  # side of the squares in which observed pixels are counted
-STRIP_PIXELS = 2**21  # read at once in a pass over the whole image
 SAMPLED_PIXELS = 2**18  # from which the units are taken
 LARGEST = 1e4  # normalised value; sums of its squares must stay well inside float32
 QUANTUM = 2.0**-20  # normalised values are rounded to this, so that a change of units flips no later choice
-
-
-class Grid(Protocol):
-    """An array in memory or on disk, indexed by a window of rows and columns."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-    @property
-    def dtype(self) -> np.dtype[Any]: ...
-    def __getitem__(self, window: Window, /) -> Array: ...
-    def __setitem__(self, window: Window, values: Array, /) -> None: ...
-
-
-def strips(shape: tuple[int, ...], multiple: int = 1) -> Iterator[Window]:
-    rows = max(STRIP_PIXELS // (shape[1] * multiple), 1) * multiple
-    return ((slice(top, min(top + rows, shape[0])), slice(0, shape[1])) for top in range(0, shape[0], rows))
 
 
 def block_sums(plane: Array, side: int) -> Array:

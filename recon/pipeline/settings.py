@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from recon.common import InputError
+from recon.common import MAX_MEMORY, InputError
 from recon.parts.query import Query
 from recon.priors.symmetry import Direction
 
 Quality = Literal["fast", "balanced", "best"]
 
-MAX_MEMORY = 4 * 2**30
 LEAST_MEMORY = 2**29
 
 

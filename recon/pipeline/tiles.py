@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from recon.common import Array, Shape, Window
+from recon.common import Array, Shape, Window, strips
 from recon.concepts import Concept, Laplacians
-from recon.pipeline.scene import BLOCK, Layer, Scene, block_sums, strips
+from recon.pipeline.scene import BLOCK, Layer, Scene, block_sums
 from recon.pipeline.settings import Settings
 from recon.pipeline.survey import Plan
 from recon.priors.observations import Observations

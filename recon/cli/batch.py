@@ -1,0 +1,112 @@
+"""Running the tasks of `recon fill`, with progress, messages and the report."""
+
+import functools
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from recon.cli import workers
+from recon.common import InputError
+from recon.io import atomic, report
+from recon.io.task import Outcome, Task, perform
+from recon.native import threads
+
+PARTLY_FAILED = 3
+
+
+def _progress(items: Iterable[Any], count: int, unit: str) -> Iterable[Any]:
+    if count < 2 or not sys.stderr.isatty():
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, total=count, unit=unit, leave=False)
+
+
+def _say(message: str) -> None:
+    """Over the progress bar's line, if there is one."""
+    click.echo("\r\x1b[K" * sys.stderr.isatty() + message, err=True)
+
+
+def _workers(jobs: int, scheduler: str | None) -> AbstractContextManager[workers.Workers]:
+    return workers.cluster(scheduler) if scheduler else workers.local(jobs)
+
+
+def _on_threads(count: int | None, function: Callable[[Any], Any], item: Any) -> Any:
+    with threads.using(count):
+        return function(item)
+
+
+def run_single(pending: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None) -> int:
+    """One image in this process, its tiles on the workers."""
+    if skipped:
+        _say(f"Skipped {skipped[0].source}: {skipped[0].output} exists.")
+        return 0
+    (task,) = pending
+    with _workers(jobs, scheduler) as pool:
+
+        def answers(function: Callable[[Any], Any], items: Iterable[Any], count: int) -> Iterator[Any]:
+            here = not scheduler and min(jobs, count) <= 1
+            remote = functools.partial(_on_threads, task.threads, function)
+            for answer in _progress(map(function, items) if here else pool.map(remote, items, pool.count + 1), count, "tile"):
+                if isinstance(answer, workers.Lost):
+                    raise InputError("A worker died. If it ran out of memory, try a lower --max-memory or fewer --jobs.")
+                yield answer
+                del answer
+
+        outcome = perform(task, answers)
+    if report_path:
+        with atomic.writing(report_path) as file:
+            file.write(report.to_json(outcome.record, 2).encode())
+    for message in outcome.messages:
+        _say(message)
+    return 0
+
+
+def _stub(task: Task, status: str, **more: str) -> dict[str, Any]:
+    return {"format": report.FORMAT, "status": status, "input": task.source, "output": task.output, **more}
+
+
+def _attempt(task: Task) -> Outcome:
+    try:
+        return perform(task)
+    except Exception as error:  # whatever one image does, the others go on
+        return _failure(task, str(error) if isinstance(error, InputError) else repr(error))
+
+
+def _failure(task: Task, message: str) -> Outcome:
+    return Outcome(_stub(task, "failed", error=message), [f"Error: {message}"])
+
+
+def _start_report(path: Path, skipped: list[Task]) -> None:
+    """Skipped images keep the lines that an earlier run gave them."""
+    earlier = dict[str, Any]()
+    for line in path.read_bytes().splitlines() if skipped and path.is_file() else ():
+        try:
+            if (record := json.loads(line))["status"] != "failed":
+                earlier[record["output"]] = record
+        except (ValueError, KeyError, TypeError):  # cut short by a kill, or not a line of ours
+            continue
+    with atomic.writing(path) as file:
+        for task in skipped:
+            file.write(report.to_json(earlier.get(str(task.output)) or _stub(task, "skipped")).encode())
+
+
+def run_batch(pending: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None) -> int:
+    """Each image on a worker, so that nothing it does can end the batch."""
+    failed = 0
+    with _workers(jobs, scheduler) as pool:
+        if report_path:
+            _start_report(report_path, skipped)
+        for answer, task in zip(_progress(pool.map(_attempt, pending, 64 * pool.count), len(pending), "image"), pending):
+            outcome = _failure(task, "its worker died.") if isinstance(answer, workers.Lost) else answer
+            failed += outcome.record["status"] == "failed"
+            _say(f"{task.source}: {' '.join(outcome.messages)}")
+            if report_path:
+                atomic.append(report_path, report.to_json(outcome.record).encode())
+    _say(f"{len(pending) - failed} done, {len(skipped)} skipped, {failed} failed.")
+    return PARTLY_FAILED if failed else 0

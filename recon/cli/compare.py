@@ -1,0 +1,42 @@
+"""recon compare"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from recon.cli import options
+from recon.common import InputError
+
+
+@click.command(short_help="Compare images or folders with golden copies.")
+@click.argument("result", type=options.PATH)
+@click.argument("golden", type=options.PATH)
+@click.option("--atol", type=options.NON_NEGATIVE, help="The largest difference allowed, in the data's units.")
+@click.option("--min-psnr", type=options.NON_NEGATIVE, help="The least PSNR allowed, in dB.")
+@click.option("--min-ssim", type=options.NON_NEGATIVE, help="The least structural similarity allowed.")
+@click.option("--diff", type=options.PATH, help="Write the difference to this image or, for folders, into this folder.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+def compare(
+    result: Path, golden: Path, atol: float | None, min_psnr: float | None, min_ssim: float | None, diff: Path | None, as_json: bool
+) -> None:
+    """Compare RESULT with GOLDEN: two images or two folders. Exits with 1 if they differ.
+
+    Without a tolerance, all values must be equal.
+    """
+    from recon.io.compare import Tolerance, compare_files, compare_folders
+
+    tolerance = Tolerance(atol, min_psnr, min_ssim)
+    if result.is_dir() != golden.is_dir():
+        raise InputError(f"{result} and {golden} must be two files or two folders that exist.")
+    if diff and any(diff.resolve().is_relative_to(each.resolve()) for each in (result, golden)):
+        raise InputError(f"--diff {diff} would be written over or among the images. Put it elsewhere.")
+    found = compare_folders(result, golden, tolerance, diff) if result.is_dir() else [compare_files(result, golden, tolerance, diff)]
+    for each in found:
+        within = f"within tolerance; the largest difference is {each.largest:.6g}" if each.differing else "equal"
+        click.echo(f"{each.first}: {'; '.join(each.faults) or within}.", err=True)
+    same = not any(each.faults for each in found)
+    if as_json:
+        click.echo(json.dumps({"format": 1, "same": same, "images": [asdict(each) for each in found]}, indent=2))
+    click.get_current_context().exit(0 if same else 1)

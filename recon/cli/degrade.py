@@ -1,0 +1,27 @@
+"""recon degrade"""
+
+from pathlib import Path
+
+import click
+
+from recon.cli import options
+from recon.common import Box, InputError
+
+
+@click.command(short_help="Make a sparse, noisy input from a whole image.")
+@click.argument("image", type=options.PATH)
+@click.option("-o", "--output", type=options.PATH, required=True, help="PNG, TIFF, WebP, FITS, NPY, or a table of points.")
+@click.option("--keep", type=click.FloatRange(0, 1, min_open=True), default=1.0, metavar="SHARE", help="Of the pixels, chosen at random.")
+@click.option("--noise", type=options.NON_NEGATIVE, default=0.0, help="Standard deviation of added noise, in the data's units.")
+@click.option("--hole", "holes", type=options.BOX, multiple=True, help="Remove this box. Repeatable.")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Of the random choices.")
+@options.overwrite
+def degrade(image: Path, output: Path, keep: float, noise: float, holes: tuple[Box, ...], seed: int, overwrite: bool) -> None:
+    """Damage IMAGE, so that `recon fill` can be tried where the truth is known."""
+    from recon.io import atomic
+    from recon.io.degrade import degrade
+
+    if output.resolve() == image.resolve():
+        raise InputError(f"{output} is the input, and would be lost. Write the result elsewhere.")
+    atomic.check_target(output, overwrite)
+    click.echo(f"Kept {degrade(image, output, keep, noise, list(holes), seed):.1%} of the pixels.", err=True)

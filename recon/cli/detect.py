@@ -1,0 +1,36 @@
+"""recon detect"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from recon.cli import options
+from recon.common import InputError
+
+
+@click.command(short_help="Say whether and where parts are.")
+@click.argument("image", type=options.PATH)
+@click.option("--templates", metavar="DIR", required=True, help="A template directory, or `face` for the built-in one.")
+@options.searching
+@options.reading
+@options.threads
+def detect(image: Path, **given: Any) -> None:
+    """Print, as JSON, the parts found in IMAGE, which may be whole or sparse. Exits with 1 if there are none."""
+    from recon.io import report, templates
+    from recon.io.inputs import open_input
+    from recon.io.raster import Limits
+    from recon.native import threads
+    from recon.parts.query import Query
+    from recon.pipeline.detect import detect
+
+    scenes = open_input(image, options.marking_from(given), options.gridding_from(given), Limits(given["max_pixels"])).scenes
+    if len(scenes) > 1:
+        raise InputError(f"{image} is a stack of {len(scenes)} pages; parts are sought in one image at a time.")
+    with threads.using(given["threads"]):
+        parts = detect(scenes[0], Query(templates.load(given["templates"]), **options.search_from(given)))
+    record = report.opening() | {"input": image, "found": bool(parts), "parts": [asdict(each) for each in parts]}
+    click.echo(report.to_json(record, 2), nl=False)
+    click.echo(f"Parts: {report.list_parts(parts)}.", err=True)
+    click.get_current_context().exit(0 if parts else 1)

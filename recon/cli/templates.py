@@ -1,0 +1,56 @@
+"""recon templates"""
+
+from pathlib import Path
+
+import click
+
+from recon.cli import options
+from recon.common import Box
+
+
+@click.group(short_help="Make and inspect template directories.")
+def templates() -> None:
+    """Make and inspect template directories."""
+
+
+@templates.command(short_help="Make a directory from a table of boxes.")
+@click.argument("boxes", type=options.PATH)
+@click.option("-o", "--output", type=options.PATH, required=True, help="The directory to make.")
+@click.option("--mirror", is_flag=True, help="Also learn from mirror images, swapping left_* and right_*.")
+@options.encoding
+@options.overwrite
+def build(boxes: Path, output: Path, mirror: bool, encoding: str | None, overwrite: bool) -> None:
+    """Cut, align and nest the examples listed in BOXES, a table of image,part,x,y,width,height."""
+    from recon.io.boxes import build_directory
+    from recon.io.templates import check_target
+
+    check_target(output, overwrite)
+    for name, part in build_directory(boxes, output, mirror, encoding).items():
+        inside = f", inside {part.relation.parent}" if part.relation else ""
+        click.echo(f"{name}: {len(part.examples)} examples{inside}.", err=True)
+
+
+@templates.command(short_help="Add examples of a part from boxes on one image.")
+@click.argument("part", type=options.PATH)
+@click.argument("image", type=options.PATH)
+@click.option("--box", "boxes", type=options.BOX, multiple=True, required=True, help="Where the part is. Repeatable.")
+@click.option("--find-similar", is_flag=True, help="Also add the places in the image that look like it.")
+def add(part: Path, image: Path, boxes: tuple[Box, ...], find_similar: bool) -> None:
+    """Cut examples from IMAGE into the folder PART, such as parts/coin or parts/mouth/open."""
+    from recon.io.boxes import add_examples
+
+    added = add_examples(part, image, list(boxes), find_similar)
+    click.echo(f"Added {len(added)} example{'s' * (len(added) > 1)} to {part}.", err=True)
+
+
+@templates.command(short_help="Draw each part's examples, mean and modes.")
+@click.argument("directory")
+@click.option("-o", "--output", type=options.PATH, required=True, help="The sheet to draw.")
+@options.overwrite
+def show(directory: str, output: Path, overwrite: bool) -> None:
+    """Draw the examples, mean and modes of variation of each part in DIRECTORY, or in the built-in `face`."""
+    from recon.io import atomic, figures, templates
+
+    figures.check_suffix(output)
+    atomic.check_target(output, overwrite)
+    figures.draw_library(output, templates.read_library(templates.find(directory)), templates.load(directory))

@@ -1,0 +1,123 @@
+"""Workers for a batch's images or an image's tiles: local processes, or a Dask cluster."""
+
+import logging
+import multiprocessing
+import os
+import queue
+import signal
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from recon.common import InputError
+
+CONNECT_SECONDS, WORKER_SECONDS = 4, 60
+
+
+class Lost:
+    """Stands in for the answer of a worker that died."""
+
+
+@dataclass(frozen=True)
+class Workers:
+    submit: Callable[[Callable[[Any], Any], Any], Any]  # returns a future
+    count: int
+    deaths: tuple[type[BaseException], ...]
+
+    def map(self, function: Callable[[Any], Any], items: Iterable[Any], ahead: int) -> Iterator[Any]:
+        """The answers in order, with at most `ahead` items under way."""
+        waiting = deque[Any]()
+        for item in items:
+            waiting.append(self.submit(function, item))
+            if len(waiting) >= ahead:
+                yield self._answer(waiting.popleft())
+        while waiting:
+            yield self._answer(waiting.popleft())
+
+    def _answer(self, future: Any) -> Any:
+        try:
+            return future.result()
+        except self.deaths:
+            return Lost()
+
+
+def _start_worker() -> None:
+    """Leave Ctrl-C to the parent, tidy up when it says stop, and do not outlive it."""
+
+    def stop(*_: object) -> None:
+        raise KeyboardInterrupt
+
+    def follow_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, stop)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("recon").setLevel(logging.INFO)
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker)
+
+
+@contextmanager
+def local(jobs: int) -> Iterator[Workers]:
+    """Each worker is a pool of its own: in a shared pool, one death fails every item under way."""
+    idle = queue.LifoQueue[ProcessPoolExecutor]()
+    for _ in range(jobs):
+        idle.put(_process())
+
+    def call(function: Callable[[Any], Any], item: Any) -> Any:
+        process = idle.get()
+        try:
+            return process.submit(function, item).result()
+        except BrokenExecutor:
+            process = _process()
+            raise
+        finally:
+            idle.put(process)
+
+    callers = ThreadPoolExecutor(jobs)
+    try:
+        yield Workers(lambda function, item: callers.submit(call, function, item), jobs, (BrokenExecutor,))
+    except BaseException:
+        callers.shutdown(wait=False, cancel_futures=True)
+        for child in multiprocessing.active_children():
+            child.terminate()
+        raise
+    finally:
+        callers.shutdown()
+        while not idle.empty():
+            idle.get().shutdown()
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Workers]:
+    """Dask itself sends the work of a lost worker to another."""
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask. Install recon with its extra: pip install '.[dask]'.") from error
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}. Start one with `dask scheduler`.") from error
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # scattered tiles would be lost with their worker
+        try:
+            client.wait_for_workers(1, WORKER_SECONDS)
+        except TimeoutError as error:
+            raise InputError(f"The scheduler at {address} has no workers. Start some with `dask worker`.") from error
+        count = sum(client.nthreads().values())
+        try:
+            yield Workers(lambda function, item: client.submit(function, item, pure=False), count, (distributed.KilledWorker,))
+        except distributed.client.FutureCancelledError as error:
+            raise InputError(f"The scheduler at {address} was lost.") from error

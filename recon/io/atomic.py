@@ -1,0 +1,51 @@
+"""Writing a file whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from recon.common import InputError
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """Write beside `path`, then rename. The name in between is fixed, so a rerun clears what a killed run left."""
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/stdout
+            with path.open("wb") as file:
+                yield file
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{target.name}.partial")
+        try:
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def check_target(path: Path, overwrite: bool, hint: str = "--overwrite") -> None:
+    """Refuse, before any work is done, a path that may not or cannot be written."""
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
+    if path.is_file() and not overwrite:
+        raise InputError(f"{path} exists already. Use {hint}.")
+    folder = next(each for each in path.absolute().parents if each.exists())
+    if not path.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"Cannot write {path}: {folder} is not a writable folder.")
+
+
+def append(path: Path, line: bytes) -> None:
+    try:
+        with path.open("ab") as file:
+            file.write(line)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error

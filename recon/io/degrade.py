@@ -1,0 +1,56 @@
+"""Making a sparse, noisy input from a whole image."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from recon.common import Array, Box, InputError
+from recon.io import formats
+from recon.io.inputs import is_table
+from recon.io.masks import Marking, find_holes
+from recon.io.points import write_points
+from recon.io.raster import EVERYTHING, Limits
+from recon.pipeline.canvas import convert
+
+LIMITS = Limits(pixels=10**8)
+
+
+def _covered(shape: tuple[int, ...], holes: list[Box]) -> Array:
+    """The pixels whose centres lie in a box."""
+    rows, columns = np.arange(shape[0])[:, None] + 0.5, np.arange(shape[1]) + 0.5
+    covered = np.zeros(shape, bool)
+    for x, y, width, height in holes:
+        inside = (columns > x) & (columns < x + width) & (rows > y) & (rows < y + height)
+        if not inside.any():
+            raise InputError(f"The hole {x:g},{y:g},{width:g},{height:g} covers nothing of the {shape[1]} x {shape[0]} image.")
+        covered |= inside
+    return covered
+
+
+def degrade(source: Path, output: Path, keep: float, noise: float, holes: list[Box], seed: int) -> float:
+    """Holes become NaN in floats, transparency in pictures, and absent rows in a table. Returns the share kept."""
+    given, rng = find_holes(source, formats.read(source, LIMITS), Marking(), LIMITS), np.random.default_rng(seed)
+    raster, chosen = given.raster, None if is_table(output) else formats.for_output(output)
+    colours, covered = raster.channels - raster.alpha, _covered(given.scenes[0].shape, holes)
+    floats = chosen is None or chosen.name in ("NPY", "FITS") or raster.dtype.kind != "u" or colours not in (1, 3)
+    if chosen and not (chosen.holds(np.dtype("f4")) if floats else colours + 1 in chosen.channels):
+        raise InputError(f"{output}: {chosen.name} cannot mark holes in {raster.dtype} pixels. Write a TIFF, NPY or CSV file.")
+    pages, knowns = [], []
+    for scene in given.scenes:
+        pixels, missing = (each[..., :colours] for each in scene.read(EVERYTHING))
+        known = (rng.random(scene.shape) < keep) & ~covered & ~missing.any(2)
+        noisy = pixels + noise * rng.standard_normal(pixels.shape) if noise else pixels
+        if floats:
+            pages.append(np.where(known[..., None], noisy, np.nan).astype(np.result_type(raster.dtype, "f4")))
+        else:
+            opaque = np.full(known.shape, np.iinfo(raster.dtype).max, raster.dtype)
+            pages.append(np.dstack([convert(noisy, raster.dtype)[0], opaque]) * known[..., None])
+        knowns.append(known)
+    if chosen:
+        formats.write(output, replace(raster, pages=pages, alpha=not floats, metadata=replace(raster.metadata, nodata=None)))
+    elif len(pages) > 1:
+        raise InputError(f"{output}: a table cannot hold a stack of {len(pages)} pages.")
+    else:
+        write_points(output, pages[0], knowns[0])
+    return float(np.mean(knowns))

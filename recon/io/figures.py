@@ -1,0 +1,91 @@
+"""Sheets for people to look at: one for a run, one for a template directory."""
+
+import math
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from recon.common import Array, Grid, InputError
+from recon.io import atomic
+from recon.parts.library import Library, all_examples
+from recon.parts.model import Model
+from recon.pipeline.report import Report
+from recon.pipeline.scene import Scene
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+LONGEST = 1200  # pixels shown along a side; larger images are sampled
+HOLE = (0.1, 0.2, 0.45)
+EXAMPLES_SHOWN, MODES_SHOWN, ROWS_SHOWN = 6, 4, 60
+
+
+def check_suffix(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"Cannot write {path}: a figure's suffix is one of {', '.join(SUFFIXES)}.")
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with atomic.writing(path) as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=100)
+
+
+def _rgb(pixels: Array, low: float, high: float) -> Array:
+    shown = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1].repeat(3, 2)
+    return np.asarray(np.clip((np.nan_to_num(shown.astype("f8")) - low) / (high - low or 1), 0, 1))
+
+
+def _show(axes: Any, picture: Array, title: str = "", **options: Any) -> Any:
+    axes.set_title(title, fontsize=10, parse_math=False)
+    axes.axis("off")
+    return axes.imshow(picture, **options)
+
+
+def draw_run(path: Path, name: str, scene: Scene, result: Grid, deviation: Grid, report: Report) -> None:
+    """Input, result, parts, uncertainty and annealing."""
+    (height, width), step = scene.shape, math.ceil(max(scene.shape) / LONGEST)
+    window = (slice(0, height, step), slice(0, width, step))
+    (given, missing), filled, doubt = scene.read(window), result[window], deviation[window].mean(2)
+    low, high = (0, 255) if filled.dtype == "u1" else np.quantile(filled[..., :3].astype("f8"), (0.002, 0.998))
+    figure = Figure((16, 0.9 + 3 * min(max(height / width, 0.7), 1.5)), layout="constrained")
+    figure.suptitle(name, parse_math=False)
+    axes, frame = figure.subplots(1, 5), (0, width, height, 0)
+    _show(axes[0], np.where(missing.any(2, keepdims=True), HOLE, _rgb(given, low, high)), "Input", extent=frame)
+    _show(axes[1], _rgb(filled, low, high), "Result", extent=frame)
+    _show(axes[2], _rgb(filled, low, high), "Parts (dashed: invented)" if report.parts else "No parts", extent=frame)
+    for part in report.parts:
+        colour, style = ("orangered", "--") if part.invented else ("cyan", "-")
+        corner, size = part.box[:2], part.box[2:]
+        axes[2].add_patch(Rectangle(corner, *size, angle=part.tilt, rotation_point="center", fill=False, color=colour, ls=style))
+        axes[2].text(*corner, part.name, color=colour, fontsize=7, va="bottom", parse_math=False, clip_on=True)
+    shown = _show(axes[3], doubt, "Standard deviation", extent=frame, cmap="magma", vmin=0, vmax=np.quantile(doubt, 0.999) or None)
+    figure.colorbar(shown, shrink=0.7)
+    axes[4].set_title("Annealing: " + ", ".join(f"{prior} {weight:.2f}" for prior, weight in report.weights.items()), fontsize=10)
+    betas, changes = np.reshape(report.annealing, (-1, 2)).T
+    axes[4].plot(changes, "o-")
+    axes[4].set_xticks(range(len(betas)), [f"{beta:.2g}" for beta in betas], fontsize=7, rotation=90)
+    axes[4].set(xlabel="β at each step" if len(betas) else "one linear solve", ylabel="largest change", ylim=(0, None))
+    _save(figure, path)
+
+
+def draw_library(path: Path, library: Library, models: dict[str, Model]) -> None:
+    """A row for each part and variant: examples, the mean, and the first modes of variation."""
+    rows = [(name, index, variant) for name, model in models.items() for index, variant in enumerate(model.variants)][:ROWS_SHOWN]
+    figure = Figure((1.15 * (EXAMPLES_SHOWN + 1 + MODES_SHOWN), 1.4 * len(rows)), layout="constrained")
+    for axes, (name, index, variant) in zip(figure.subplots(len(rows), EXAMPLES_SHOWN + 1 + MODES_SHOWN, squeeze=False), rows):
+        model, everything = models[name], all_examples(library, name)
+        examples = [everything[member] for member in model.members[index]]
+        for each in axes:
+            each.axis("off")
+        for each, example in zip(axes, examples[:: max(len(examples) // EXAMPLES_SHOWN, 1)][:EXAMPLES_SHOWN]):
+            _show(each, _rgb(example.pixels, float(example.pixels.min()), float(example.pixels.max())))
+        label = f"{name}/{variant}" if variant else name
+        axes[0].set_title(f"{label} ({len(examples)})", fontsize=10, loc="left", parse_math=False).set_in_layout(False)
+        mean, modes = model.planes[..., index], model.planes[..., len(model.variants) :].mean(2)
+        _show(axes[EXAMPLES_SHOWN], np.dstack([_rgb(mean, mean.min(), mean.max()), model.outline.clip(0, 1)]), "mean")
+        for number, (each, mode) in enumerate(zip(axes[EXAMPLES_SHOWN + 1 :], np.moveaxis(modes, 2, 0))):
+            _show(each, mode, f"mode {number + 1}", cmap="RdBu_r", vmin=-abs(mode).max(), vmax=abs(mode).max())
+    _save(figure, path)

@@ -1,0 +1,37 @@
+"""PGM and PPM with their values as stored: Pillow rescales them, and cuts 16-bit colour to 8 bits."""
+
+import re
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from recon.io.formats import pillow
+from recon.io.raster import EVERYTHING, Limits, Metadata, Raster, native
+
+_HEADER = re.compile(rb"P([2356])" + 3 * rb"(?:\s|#[^\r\n]*[\r\n])+(\d+)" + rb"\s")
+
+
+def read(path: Path, limits: Limits) -> Raster:
+    with path.open("rb") as file:
+        header = _HEADER.match(file.read(2**16))
+        if header is None:  # a bitmap, or damaged
+            return pillow.read(path, limits)
+        kind, width, height, largest = map(int, header.groups())
+        limits.check(path, height, width)
+        file.seek(header.end())
+        content = file.read()
+    channels, dtype = 3 if kind in (3, 6) else 1, ">u2" if largest > 255 else "u1"
+    values = np.frombuffer(content, dtype, height * width * channels) if kind > 4 else np.array(content.split(), dtype)
+    metadata = Metadata(largest=None if largest in (255, 65535) else largest)
+    return Raster([native(values).reshape(height, width, channels)], metadata=metadata)
+
+
+def write(file: BinaryIO, raster: Raster) -> None:
+    page = raster.pages[0][EVERYTHING]
+    deep = page.dtype == "u2"
+    largest = 1 if page.dtype == bool else 65535 if deep else 255
+    if raster.metadata.largest and (raster.metadata.largest > 255) == deep:
+        largest = max(raster.metadata.largest, int(page.max()))
+    file.write(b"P%d\n%d %d\n%d\n" % (5 if raster.channels == 1 else 6, page.shape[1], page.shape[0], largest))
+    file.write(page.astype(">u2" if deep else "u1").tobytes())

@@ -1,0 +1,32 @@
+"""Opening an input of either kind: an image or a table of points."""
+
+from pathlib import Path
+
+from recon.common import InputError
+from recon.io import formats, table
+from recon.io.masks import Holed, Marking, find_holes
+from recon.io.points import Gridding, read_points
+from recon.io.raster import Limits
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in table.SUFFIXES
+
+
+def open_input(path: Path, marking: Marking, gridding: Gridding, limits: Limits) -> Holed:
+    if not is_table(path):
+        return find_holes(path, formats.read(path, limits), marking, limits)
+    if marking.mask or marking.grow:
+        raise InputError(f"{path} is a table of points; --mask and --grow apply to images.")
+    return read_points(path, gridding, marking.nodata, limits)
+
+
+def in_folder(folder: Path) -> list[Path]:
+    """Its images and tables, not those of its subfolders. Text files beside images are taken for notes."""
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"Cannot read {folder}: {error.strerror}.") from error
+    tables = [each for each in entries if is_table(each) and each.is_file() and not each.name.startswith(".")]
+    found = [each for each in entries if formats.is_image(each) or (each.suffix.lower() != ".txt" and each in tables)]
+    return found or tables

@@ -1,0 +1,91 @@
+"""A template directory's layout.toml: how its parts lie to each other."""
+
+import math
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from recon.common import Box, InputError
+from recon.parts.library import Library, Part, Relation
+from recon.parts.pose import Pose
+
+NAME = "layout.toml"
+FORMAT = 1
+LENGTHS = {"box": (4,), "scales": (2,), "place": (3, 4), "spread": (3, 4)}
+KEYS = (*LENGTHS, "margin", "parent", "mirror")
+USUAL_SPREAD = [0.03, 0.03, 0.08, 3.0]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _problem(entry: Any, library: Library) -> str | None:
+    if not isinstance(entry, dict):
+        return "must be a table"
+    for key, value in entry.items():
+        if key not in KEYS:
+            return f"has the unknown key {key!r}; the keys are {', '.join(KEYS)}"
+        if key in LENGTHS and not (isinstance(value, list) and len(value) in LENGTHS[key] and all(map(_is_number, value))):
+            return f"needs {' or '.join(map(str, LENGTHS[key]))} numbers for {key}"
+        if key in ("parent", "mirror") and not (isinstance(value, str) and value in library):
+            return f"has the {key} {value!r}, which is not a part"
+    if ("parent" in entry) != ("place" in entry):
+        return "needs both a parent and a place, or neither"
+    if not (_is_number(margin := entry.get("margin", 0)) and 0 <= margin <= 0.5):
+        return "needs a margin from 0 to 0.5"
+    sizes = [*entry.get("box", ())[2:], *entry.get("place", ())[2:3], *entry.get("scales", ())]
+    if min(sizes, default=1) <= 0 or min(entry.get("spread", [0])) < 0 or entry.get("scales", []) != sorted(entry.get("scales", [])):
+        return "needs positive sizes, scales in rising order, and no negative spread"
+    return None
+
+
+def _arranged(part: Part, entry: dict[str, Any]) -> Part:
+    relation = None
+    if "parent" in entry:
+        x, y, width, tilt = (*entry["place"], 0.0)[:4]
+        spread = [*entry.get("spread", USUAL_SPREAD), USUAL_SPREAD[3]]
+        place = Pose(x, y, math.log(width), math.radians(tilt))
+        relation = Relation(entry["parent"], place, Pose(spread[0], spread[1], spread[2], math.radians(spread[3])))
+    box, scales = Box(*entry["box"]) if "box" in entry else None, tuple(entry.get("scales", ())) or None
+    return replace(part, margin=entry.get("margin", 0.0), relation=relation, box=box, scales=scales, mirror=entry.get("mirror"))
+
+
+def arrange(path: Path, library: Library) -> Library:
+    """The library with what the layout at `path` says of its parts."""
+    try:
+        layout = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read: {error}.") from error
+    if layout.get("format") != FORMAT:
+        raise InputError(f"{path} must say format = {FORMAT}, which is what this version reads; it says {layout.get('format')!r}.")
+    if set(layout) - {"format", "parts"} or not isinstance(entries := layout.get("parts", {}), dict):
+        raise InputError(f"{path} may hold only `format` and [parts.NAME] tables, not {', '.join(sorted(set(layout) - {'format'}))}.")
+    for name, entry in entries.items():
+        if problem := "has no examples" if name not in library else _problem(entry, library):
+            raise InputError(f"{path}: the part {name!r} {problem}.")
+    for name in entries:
+        line = [name]
+        while parent := entries.get(line[-1], {}).get("parent"):
+            if parent in line:
+                raise InputError(f"{path}: the part {parent!r} is its own ancestor.")
+            line.append(parent)
+    return {name: _arranged(library[name], entries.get(name, {})) for name in [*entries, *library]}
+
+
+def text(library: Library) -> str:
+    def rounded(*values: float) -> list[float]:
+        return [round(float(each), 4) + 0.0 for each in values]
+
+    entries = dict[str, Any]()
+    for name, part in library.items():
+        entry = {"margin": part.margin, "mirror": part.mirror, "box": part.box and rounded(*part.box), "scales": part.scales}
+        if part.relation:
+            parent, place, spread = part.relation.parent, part.relation.place, part.relation.spread
+            entry["parent"], entry["place"] = parent, rounded(place.x, place.y, place.width, math.degrees(place.tilt))
+            entry["spread"] = rounded(*spread[:3], math.degrees(spread.tilt))
+        entries[name] = {key: value for key, value in entry.items() if value}
+    return tomli_w.dumps({"format": FORMAT, "parts": entries})

@@ -1,0 +1,150 @@
+"""An image file's pixels and metadata, whatever its format."""
+
+import math
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from recon.common import MAX_CHANNELS, MAX_PIXELS, Array, Grid, InputError, Window
+
+EVERYTHING = (slice(None), slice(None))
+
+
+@dataclass(frozen=True)
+class Limits:
+    pixels: int = MAX_PIXELS  # of all pages together
+    in_memory: int = 2**28  # bytes; a larger array stays on disk, where the format allows
+
+    def check(self, path: Path, height: int, width: int, channels: int = 1, pages: int = 1) -> None:
+        """To be called with the header's figures, before anything is decoded."""
+        if height * width * pages > self.pixels:
+            size = f"{width} x {height}" + (f" x {pages}" if pages > 1 else "")
+            raise InputError(f"{path} has {size} pixels, past the limit of {self.pixels}. Raise it with --max-pixels.")
+        if channels > MAX_CHANNELS:
+            raise InputError(f"{path} has {channels} channels; the limit is {MAX_CHANNELS}.")
+        if not height * width * channels * pages:
+            raise InputError(f"{path} holds no pixels.")
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The coordinates of the image's top-left corner, and their change from one column and one row to the next."""
+
+    x: float
+    y: float
+    step_x: float
+    step_y: float
+
+
+def _named(name: str) -> Any:
+    return field(default=None, metadata={"name": name})
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """Each entry is None where the file has none. A format writes those that it can hold."""
+
+    profile: bytes | None = _named("ICC profile")
+    dpi: tuple[float, float] | None = _named("resolution")
+    exif: bytes | None = _named("EXIF")
+    xmp: bytes | None = _named("XMP")
+    nodata: float | None = _named("nodata value")
+    placement: Placement | None = _named("pixel size")
+    georeferencing: tuple[Any, ...] | None = _named("georeferencing")
+    tiff_tags: tuple[Any, ...] | None = _named("descriptive TIFF tags")
+    png_chunks: tuple[tuple[bytes, bytes], ...] | None = _named("PNG text and colour chunks")
+    fits: Any = _named("FITS header")
+    largest: int | None = _named("PNM maximum value")
+    lost: tuple[str, ...] = ()  # what no output can hold
+    compressed: bool = False
+
+    def dropped(self, held: frozenset[str]) -> list[str]:
+        present = [each for each in fields(self) if each.metadata and getattr(self, each.name) is not None]
+        return [each.metadata["name"] for each in present if each.name not in held] + list(self.lost)
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    pages: Sequence[Grid]  # each (height, width, channels), upright, in native byte order
+    alpha: bool = False  # whether the last channel is opacity
+    metadata: Metadata = Metadata()  # noqa: RUF009  (frozen)
+    stack: tuple[int, ...] = ()  # the shape of the axes that number the pages
+    channel_axis: bool = False  # whether the file has one even for a single channel
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.pages[0].dtype
+
+    @property
+    def channels(self) -> int:
+        return self.pages[0].shape[2]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """As NumPy users know it: without a channel axis if there is only one."""
+        return self.stack + self.pages[0].shape[: 3 if self.channels > 1 or self.channel_axis else 2]
+
+    def array(self) -> Array:
+        return np.reshape([page[EVERYTHING] for page in self.pages], self.shape)
+
+
+def native(array: Array) -> Array:
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def as_page(array: Array) -> Array:
+    return native(array if array.ndim == 3 else array[..., None])
+
+
+def upright(page: Array, orientation: int) -> Array:
+    """Turned as an EXIF or TIFF orientation of 1 to 8 asks."""
+    turned = page.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else page
+    return turned[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+
+
+@dataclass(frozen=True, eq=False)
+class OnDisk:
+    """A page in a file. It is mapped anew for each window, so that only that window counts as memory."""
+
+    file: Path | BinaryIO
+    stored_shape: tuple[int, ...]
+    stored_dtype: np.dtype[Any]
+    offset: int = 0
+    view: Callable[[Array], Array] = np.asarray  # from the stored array to (height, width, channels), without a copy
+
+    def _mapped(self) -> Array:
+        mode: Any = "r" if isinstance(self.file, Path) else "r+"
+        return self.view(np.memmap(self.file, self.stored_dtype, mode, self.offset, self.stored_shape))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._mapped().shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.stored_dtype.newbyteorder("=")
+
+    def __getitem__(self, window: Window) -> Array:
+        return np.array(self._mapped()[window], self.dtype)
+
+    def __setitem__(self, window: Window, values: Array) -> None:
+        self._mapped()[window] = values
+
+
+def allocate(shape: tuple[int, ...], dtype: Any, limits: Limits) -> list[Grid]:
+    """Pages of zeros, for a `shape` of (pages, height, width, channels): in memory, or in a nameless temporary file."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size <= limits.in_memory:
+        return list(np.zeros(shape, dtype))
+    try:
+        file = tempfile.TemporaryFile()  # noqa: SIM115  (it lives as long as its pages)
+        for start in range(0, size, 2**24):  # a full disk must fail here: in a mapping it would be a crash
+            file.write(bytes(min(2**24, size - start)))
+        file.flush()
+    except OSError as error:
+        raise InputError(f"Cannot keep {size >> 20} MiB in {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR.") from error
+    return [OnDisk(file, shape[1:], np.dtype(dtype), page * size // shape[0]) for page in range(shape[0])]

@@ -1,0 +1,63 @@
+"""A run's report as JSON, and as a line or two for people."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib import metadata
+from typing import Any
+
+import recon
+from recon.parts.query import FoundPart
+from recon.pipeline.report import Report
+
+FORMAT = 1
+
+
+def opening() -> dict[str, Any]:
+    libraries = {name: metadata.version(name) for name in ("numpy", "scipy", "numba")}
+    return {"format": FORMAT, "versions": {"recon": recon.__version__, **libraries}}
+
+
+def findings(report: Report) -> dict[str, Any]:
+    return {
+        "counts": {name: getattr(report, name) for name in ("observed", "filled", "outliers", "clipped")},
+        "denoised": report.denoised,
+        "noise": report.noise,
+        "smoothness": report.smoothness,
+        "weights": report.weights,
+        "training_error": report.training_error,
+        "held_out_error": report.held_out_error,
+        "held_out_pixels": report.held_out_pixels,
+        "coverage": report.coverage,
+        "convergence": {
+            "converged": report.converged,
+            "steps": [{"beta": beta, "change": change} for beta, change in report.annealing],
+        },
+        "tiles": report.tiles,
+        "reference": None if report.reference_gain is None else {"gain": report.reference_gain},
+        "symmetry": None if report.symmetry_axis is None else {"axis": report.symmetry_axis, "likeness": report.symmetry_likeness},
+        "parts": [asdict(part) for part in report.parts],
+    }
+
+
+def to_json(record: dict[str, Any], indent: int | None = None) -> str:
+    return json.dumps(record, indent=indent, default=str) + "\n"
+
+
+def list_parts(parts: Sequence[FoundPart]) -> str:
+    counts = Counter(part.name + " (invented)" * part.invented for part in parts)
+    return ", ".join(f"{count} x {name}" if count > 1 else name for name, count in counts.items()) or "none found"
+
+
+def summary(report: Report, causes: Sequence[str], with_parts: bool) -> list[str]:
+    share = report.filled / (report.filled + report.observed)
+    first = f"Filled {report.filled} pixels ({share:.1%})" + (f", marked by {' and '.join(causes)}" if causes else "")
+    first += f"; the others were {'denoised' if report.denoised else 'kept'}"
+    first += f", {report.outliers} of them discounted as outliers." if report.outliers else "."
+    error = "not measured (too few pixels)" if report.held_out_error is None else f"{report.held_out_error:.3g}"
+    second = f"Noise {report.noise:.3g}; held-out error {error}" + (f"; parts: {list_parts(report.parts)}." if with_parts else ".")
+    warnings = [f"Warning: {report.clipped} values were clipped to the range of the output's type."] * bool(report.clipped)
+    warnings += ["Warning: the solver did not converge."] * (not report.converged)
+    warnings += ["Warning: the reference did not help, and was not used."] * (report.reference_gain == 0)
+    return [*warnings, first, second]

@@ -1,0 +1,148 @@
+"""Delimited text as people save it: any separator, titles, comments, empty rows, decimal commas."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from recon.common import Array, InputError
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".xyz")
+MAX_BYTES = 2**28
+SEPARATORS = ("\t", ";", "|", ",", " ")
+SNIFFED = 300  # lines from which the separator and the header are found
+BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-"})
+
+_NUMBER = re.compile(r"[-+−]?(\d[\d.,'’\xa0\u202f ]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_SPACING = str.maketrans("−", "-", "'’\xa0\u202f ")
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (",.", ".,")}
+
+
+def plain_name(cell: str) -> str:
+    """A column's name in lower case, without a unit in brackets."""
+    return re.sub(r"\s*[(\[].*[)\]]$", "", cell.strip().lstrip("#/%").strip()).lower()
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    path: Path
+    separator: str
+    header: list[str] | None
+    columns: list[list[str]]
+    lines: list[int]  # each row's line in the file
+
+    def label(self, column: int) -> str:
+        return repr(self.header[column]) if self.header and self.header[column] else f"column {column + 1}"
+
+    def error(self, row: int, message: str) -> InputError:
+        return InputError(f"{self.path}, line {self.lines[row]}: {message}")
+
+    def numbers(self, column: int) -> Array:
+        """The column in float64, with NaN for blank cells."""
+        try:
+            return np.array(self.columns[column], "f8")
+        except ValueError:
+            cells = [cell.strip().translate(_SPACING) for cell in self.columns[column]]
+        decimal = self._decimal_mark(column, cells)
+        grouping, values = "." if decimal == "," else ",", np.full(len(cells), np.nan)
+        for row, cell in enumerate(cells):
+            if cell.lower() not in BLANKS:
+                grouped = grouping in cell and _GROUPED[grouping].fullmatch(cell)
+                try:
+                    values[row] = float((cell.replace(grouping, "") if grouped else cell).replace(decimal, "."))
+                except ValueError:
+                    raise self.error(row, f"{self.columns[column][row].strip()!r} in {self.label(column)} is not a number.") from None
+        return values
+
+    def _decimal_mark(self, column: int, cells: list[str]) -> str:
+        commas = [cell for cell in cells if "," in cell]
+        if not all(map(_GROUPED[","].fullmatch, commas)):
+            return "." if any("." in cell and _GROUPED[","].fullmatch(cell) for cell in commas) else ","
+        if not commas or any("." in cell for cell in cells) or any(cell.count(",") > 1 for cell in commas):
+            return "."
+        if self.separator == "," or sum(cell.lstrip("+-").isdigit() for cell in cells) > 0.1 * len(cells):
+            advice = "Save the table without thousands separators, or with decimal points."
+            raise self.error(cells.index(commas[0]), f"the comma in {commas[0]!r} may mark thousands or decimals. {advice}")
+        return ","
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells)
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip(' "').startswith(("#", "//", "%"))
+
+
+def _text(path: Path, encoding: str | None) -> str:
+    try:
+        if (size := path.stat().st_size) > MAX_BYTES:
+            raise InputError(f"{path} is {size >> 20} MiB; the limit for a table is {MAX_BYTES >> 20} MiB.")
+        text = path.read_text(encoding or "utf-8").removeprefix("\ufeff")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except LookupError as error:
+        raise InputError(f"--encoding {encoding} is not a known encoding.") from error
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, as in --encoding cp1252 or --encoding utf-16.")
+    return text
+
+
+def _layout(path: Path, lines: list[str], names: frozenset[str]) -> tuple[str, list[str] | None, int]:
+    """The separator, the header if there is one, and the index of the line where the data start."""
+    sample = dict(itertools.islice(((i, line) for i, line in enumerate(lines) if line.strip(' \t,;|"')), SNIFFED))
+    split = {mark: {i: next(_split([line.lstrip("#/% ") if _is_comment(line) else line], mark), []) for i, line in sample.items()} for mark in SEPARATORS}
+    data = [i for i, line in sample.items() if not _is_comment(line)]
+    separator = max(SEPARATORS, key=lambda mark: sum(_count_numbers(split[mark][i]) >= 3 for i in data) * 2 + sum(_count_numbers(split[mark][i]) >= 2 for i in data))
+    rows = split[separator]
+    filled = {i: sum(bool(cell.strip()) for cell in cells) for i, cells in rows.items()}
+    numeric = [i for i in data if _count_numbers(rows[i]) >= max(2, filled[i] / 2)]
+    if not numeric and not any(_count_numbers(rows[i]) >= 2 for i in data):
+        raise InputError(f"{path} holds no rows of numbers.")
+    named = [i for i in rows if sum(plain_name(cell) in names for cell in rows[i]) >= 2 and _count_numbers(rows[i]) < 2]
+    first = next((i for i in data if i > named[0] and _count_numbers(rows[i])), len(lines)) if named else numeric[0] if numeric else data[0]
+    above = [i for i in rows if i < first and (i in named or (not named and i in data and filled[i] >= max(filled[first] - 1, 3)))]
+    if above and (named or len(rows[above[-1]]) == len(rows[first])):
+        return separator, [cell.strip() for cell in rows[above[-1]]], first
+    return separator, None, first
+
+
+def read_table(path: Path, encoding: str | None, names: frozenset[str]) -> Table:
+    """A line with two of `names`, which are in lower case, is the header."""
+    lines = _text(path, encoding).split("\n")
+    try:
+        separator, header, first = _layout(path, lines, names)
+        numbers = [i + 1 for i in range(first, len(lines)) if lines[i].strip(' \t,;|"') and not _is_comment(lines[i])]
+        columns, kept = list[list[str]](), list[int]()
+        for line, cells in zip(numbers, _split((lines[each - 1] for each in numbers), separator)):
+            if lines[line - 1].count('"') % 2:
+                raise InputError(f"{path}, line {line}: a quotation mark is not closed.")
+            if not columns:
+                header = header and [""] * (len(cells) == len(header) + 1 and cells[0] == "1" and separator == " ") + header
+                columns = [[] for _ in header or cells]
+            if cells == header:
+                continue
+            if len(cells) != len(columns):
+                if any(map(str.strip, cells[len(columns) :])):
+                    raise InputError(f"{path}, line {line}: there are {len(cells)} cells, but only {len(columns)} columns.")
+                cells += [""] * (len(columns) - len(cells))
+            for column, cell in zip(columns, cells):
+                column.append(cell)
+            kept.append(line)
+    except csv.Error as error:
+        raise InputError(f"{path} cannot be read as a table: {error}.") from error
+    if not kept:
+        raise InputError(f"{path} holds no rows of numbers.")
+    return Table(path, separator, header, columns, kept)

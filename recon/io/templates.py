@@ -1,0 +1,138 @@
+"""Template directories: reading, learning once, and writing."""
+
+import functools
+import itertools
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recon.common import Array, InputError
+from recon.io import formats, layout
+from recon.io.raster import EVERYTHING, Limits, Raster
+from recon.native import threads
+from recon.parts.library import MOST_EXAMPLES, MOST_PARTS, Example, Library, Part
+from recon.parts.model import LARGEST_SIDE, Model, learn_all, resized
+from recon.pipeline.canvas import convert
+
+BUILT_IN = "face"
+EXAMPLE_LIMITS = Limits(pixels=10**8)
+LEAST_SIDE = 4
+
+
+def find(name: str | Path) -> Path:
+    """The bare word `face` is the built-in directory; a folder of that name is `./face`."""
+    if name == BUILT_IN:
+        package = Path(__file__).parents[1]
+        return next(each for root in (package, package.parent) if (each := root / "templates" / BUILT_IN).is_dir())
+    if not Path(name).is_dir():
+        raise InputError(f"The template directory {name} does not exist. The built-in one is named {BUILT_IN}.")
+    return Path(name)
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(each for each in folder.iterdir() if not each.name.startswith((".", "__")))
+    except OSError as error:
+        raise InputError(f"Cannot read {folder}: {error.strerror}.") from error
+
+
+def _files(directory: Path) -> Iterator[tuple[str, str | None, Path]]:
+    """The part, the variant and the path of each example."""
+    for entry in _entries(directory):
+        if formats.is_image(entry):
+            yield entry.stem, None, entry
+        for inner in _entries(entry) if entry.is_dir() else ():
+            if formats.is_image(inner):
+                yield entry.name, None, inner
+            yield from ((entry.name, inner.name, each) for each in (_entries(inner) if inner.is_dir() else ()) if formats.is_image(each))
+
+
+def read_picture(path: Path, limits: Limits = EXAMPLE_LIMITS) -> tuple[Array, "Array | None"]:
+    """The first page as grey or RGB, and its opacity from 0 to 1 if it has one."""
+    raster = formats.read(path, limits)
+    page = raster.pages[0][EVERYTHING]
+    colours = page[..., : raster.channels - raster.alpha]
+    if not np.isfinite(colours).all():
+        raise InputError(f"{path} has holes, but examples must be whole.")
+    opacity = page[..., -1] / np.float32(page[..., -1].max() or 1) if raster.alpha else None
+    return colours if colours.shape[2] in (1, 3) else colours.mean(2, keepdims=True), opacity
+
+
+def _example(path: Path, variant: str | None) -> Example:
+    pixels, outline = read_picture(path)
+    if min(pixels.shape[:2]) < LEAST_SIDE:
+        raise InputError(f"The example {path} is under {LEAST_SIDE} pixels wide or high.")
+    return Example(pixels, outline, variant) if max(pixels.shape) <= 4 * LARGEST_SIDE else _shrunk(pixels, outline, variant)
+
+
+def _shrunk(pixels: Array, outline: "Array | None", variant: str | None) -> Example:
+    """Large examples are not kept whole: nothing finer than the model's grid is learnt."""
+    shrink = max(pixels.shape) / (2 * LARGEST_SIDE)
+    shape = (max(round(pixels.shape[0] / shrink), 2), max(round(pixels.shape[1] / shrink), 2))
+    return Example(resized(pixels, shape), None if outline is None else resized(outline[..., None], shape)[..., 0], variant, shrink)
+
+
+def read_library(directory: Path) -> Library:
+    files = list(itertools.islice(_files(directory), MOST_EXAMPLES + 1))
+    library = {name: Part() for name, _, _ in files}
+    if not files:
+        raise InputError(f"The template directory {directory} holds no images.")
+    if len(files) > MOST_EXAMPLES or len(library) > MOST_PARTS:
+        raise InputError(f"{directory} is past the limit of {MOST_PARTS} parts and {MOST_EXAMPLES} examples.")
+    for name, variant, path in files:
+        library[name].examples.append(_example(path, variant))
+    return layout.arrange(directory / layout.NAME, library) if (directory / layout.NAME).exists() else library
+
+
+def load(name: str | Path) -> dict[str, Model]:
+    """The learnt parts. A process learns a directory once, for as long as its files stay the same."""
+    directory = find(name)
+    paths = [*(path for _, _, path in itertools.islice(_files(directory), MOST_EXAMPLES)), *directory.glob(layout.NAME)]
+    return _learnt(directory, tuple((path.resolve(), path.stat().st_mtime_ns, path.stat().st_size) for path in paths))
+
+
+@functools.lru_cache(maxsize=2)
+def _learnt(directory: Path, stamps: object) -> dict[str, Model]:
+    with threads.using(None):
+        return learn_all(read_library(directory))
+
+
+def write_examples(folder: Path, examples: list[Example], dtype: np.dtype[Any]) -> None:
+    """Under numbers not yet taken: as PNG if that holds the pictures' `dtype`, else as float TIFF."""
+    suffix, dtype = (".png", dtype) if dtype.name in ("uint8", "uint16") else (".tif", np.dtype("f4"))
+    numbers = itertools.count(1)
+    for example in examples:
+        inner = folder / (example.variant or "")
+        path = next(each for number in numbers if not (each := inner / f"{number:04}{suffix}").exists())
+        formats.write(path, Raster([convert(example.pixels, dtype)[0]]))
+
+
+def check_target(directory: Path, overwrite: bool) -> None:
+    if directory.exists() and not (directory.is_dir() and not any(directory.iterdir())):
+        if not (directory / layout.NAME).is_file():
+            raise InputError(f"{directory} exists and is not a built template directory. Name a new one.")
+        if not overwrite:
+            raise InputError(f"{directory} exists already. Use --overwrite.")
+
+
+def write_library(directory: Path, library: Library, dtype: np.dtype[Any]) -> None:
+    """The directory appears whole or not at all."""
+    target = directory.resolve()
+    partial, old = (target.with_name(f".{target.name}.{stage}") for stage in ("partial", "old"))
+    try:
+        shutil.rmtree(partial, ignore_errors=True)
+        for name, part in library.items():
+            write_examples(partial / name, part.examples, dtype)
+        (partial / layout.NAME).write_text(layout.text(library), "utf-8")
+        if target.exists():
+            shutil.rmtree(old, ignore_errors=True)
+            target.rename(old)
+        partial.rename(target)
+        shutil.rmtree(old, ignore_errors=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {directory}: {error.strerror}.") from error
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
