@@ -11,8 +11,8 @@ from recon.concepts.terms import mixture_weights
 from recon.priors.expert import Estimate
 from recon.priors.observations import Observations
 
-SHARPNESS = 2.0  # estimates weigh variance⁻², not variance⁻¹: made from the same data, their errors overlap
-BLIND_FROM, BLIND_AT = 2.0, 6.0  # distances from the data, in pixels, over which other priors go blind to a part
+SHARPNESS = 1.5  # estimates weigh variance to minus this power, not to −1: made from the same data, their errors overlap
+BLIND_FROM, BLIND_AT = 1.5, 4.5  # distances from the data, in pixels, over which other priors go blind to a part
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,7 @@ class Painting:
     log_likelihood: Array  # (variants,)
     log_prior: Array  # (variants,)
     probability: float
+    is_child: bool
 
     def variant_weights(self, beta: float) -> Array:
         return mixture_weights(-self.log_likelihood, self.log_prior, beta)
@@ -53,11 +54,14 @@ class PartsExpert:
         assert self.rival.variance is not None
         total, presence = np.zeros((2, *observations.shape))
         mean, moment = np.zeros((2, *guide.shape))
+        blind = np.clip((observations.distance - BLIND_FROM) / (BLIND_AT - BLIND_FROM), 0, 1)
         for each in self.paintings:
             weights, at = each.variant_weights(beta), each.window
             own = np.tensordot(weights, each.means, 1)
             variance = each.variance + np.tensordot(weights, (each.means - own) ** 2, 1)
             weight = each.fade * (variance.sum(0) + 1e-9) ** -SHARPNESS
+            if each.is_child:  # in a hole it has only the rim to go by, while its parent also sees its siblings
+                weight *= (1.01 - blind[at]) ** 2
             total[at] += weight
             presence[at] = np.maximum(presence[at], each.probability * each.fade)
             mean[:, *at] += weight * own
@@ -67,7 +71,6 @@ class PartsExpert:
         mean = np.where(covered, mean / total, self.rival.mean)
         variance = np.maximum(moment / total - mean**2, 1e-12)
         apart = (mean - self.rival.mean) ** 2
-        blind = np.clip((observations.distance - BLIND_FROM) / (BLIND_AT - BLIND_FROM), 0, 1)
         doubt = self.rival.variance.sum(0) + blind * (2 * variance.sum(0) + 4 * apart.sum(0))
         odds = (ndimage.gaussian_filter(doubt, 1) / np.where(covered, variance.sum(0), 1)) ** SHARPNESS
         return Estimate(mean, presence * odds / (1 + odds), variance + (1 - presence) * apart)

@@ -14,7 +14,9 @@ LARGEST_SIDE = 128  # of a model's grid; finer detail is left to the other prior
 MOST_MODES = 140
 MOST_LEARNT = 600  # examples, spread evenly over those there are; more change nothing but the time
 SEARCH_MODES = 30  # enough to judge a pose
-TAPER = 0.16  # in part sizes
+TAPER = 0.12  # in part sizes
+SYMMETRIC = 0.8  # correlation of a mean with its mirror image, from which a part counts as symmetric
+MIRRORED = 0.9  # the taper between a point of such a part and its mirror image
 LEAST_CLUSTER, MOST_SPLITS = 8, 3
 TWO_CLUMPS = 0.82  # share of a mode's variance that lies between two clumps; cutting one Gaussian in half gives 0.64
 
@@ -31,7 +33,7 @@ class Model:
     log_prior: Array  # (variants,)
     planes: Array  # (rows, columns, 1 or 3, variants + modes): the means, then the modes times their deviations
     outline: Array  # (rows, columns)
-    symmetry: float  # correlation of an example's own detail with its mirror image
+    symmetric: bool  # left to right
     _blurred: dict[int, Array] = field(default_factory=dict, repr=False)
 
     @property
@@ -75,8 +77,10 @@ class Model:
         u, v = ((each / (TAPER * np.sqrt(2 * self.aspect))).astype("c8") for each in (a, b))
         down, left, right = -np.square(u.imag[:, None] - v.imag), u.real[:, None], v.real
         near = np.exp(np.maximum(down - np.square(left - right), -20))
-        if self.symmetry:
-            near += np.float32(self.symmetry) * np.exp(np.maximum(down - np.square(left + right), -20))
+        if self.symmetric:
+            near += MIRRORED * np.exp(np.maximum(down - np.square(left + right), -20))
+            for across in (left, right):  # on the axis, a point is its own mirror image
+                near /= np.sqrt(1 + MIRRORED * np.exp(np.maximum(-4 * across**2, -20)))
         return np.asarray(near)
 
     def inside(self, points: Array) -> Array:
@@ -128,14 +132,9 @@ def _clusters(examples: Array, members: Array, depth: int = MOST_SPLITS) -> list
     return [members]
 
 
-def _symmetry(means: Array, modes: Array) -> float:
-    """Zero unless the part itself is symmetric."""
-
-    def likeness(planes: Array) -> float:
-        detail = planes - ndimage.gaussian_filter(planes, planes.shape[1] / 12, axes=(0, 1))
-        return float(np.sum(detail * detail[:, ::-1]) / (np.sum(detail**2) + 1e-12))
-
-    return float(np.clip(likeness(modes), 0, 0.9)) if modes.size and likeness(means) > 0.8 else 0.0
+def _is_symmetric(means: Array) -> bool:
+    detail = means - ndimage.gaussian_filter(means, means.shape[1] / 12, axes=(0, 1))
+    return bool(np.sum(detail * detail[:, ::-1]) > SYMMETRIC * np.sum(detail**2))
 
 
 def learn(name: str, part: Part, examples: list[Example]) -> Model:
@@ -157,10 +156,9 @@ def learn(name: str, part: Part, examples: list[Example]) -> Model:
     for mean, members in zip(means.T, groups.values()):
         flat[members] -= mean
     planes = np.hstack([means, principal_modes(flat, MOST_MODES)[0]]).reshape(*shape, channels, -1)
-    grey = planes[..., : len(groups) + SEARCH_MODES].mean(2)
     log_prior = np.log([(len(members) / len(examples) + 1 / len(groups)) / 2 for members in groups.values()])
-    symmetry = _symmetry(grey[..., : len(groups)], grey[..., len(groups) :])
-    return Model(part, float(box_width), float(aspect), list(groups), [every * each for each in groups.values()], log_prior, planes, outlines.mean(0), symmetry)
+    symmetric = _is_symmetric(planes[..., : len(groups)].mean(2))
+    return Model(part, float(box_width), float(aspect), list(groups), [every * each for each in groups.values()], log_prior, planes, outlines.mean(0), symmetric)
 
 
 def learn_all(library: Library) -> dict[str, Model]:

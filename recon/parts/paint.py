@@ -103,8 +103,8 @@ class _Conditioned:
         level, gain = np.transpose(self.trends)
         return np.asarray(level + gain * means + self._across(modes, kernels) @ self._whiten(np.transpose(self.pulls), back=True))
 
-    def variance(self, modes: Array, kernels: tuple[Array, Array], own_taper: Array) -> Array:
-        prior = self.amplitudes[0] * np.sum(modes**2, axis=1) * own_taper + self.amplitudes[1]
+    def variance(self, modes: Array, kernels: tuple[Array, Array]) -> Array:
+        prior = self.amplitudes[0] * np.sum(modes**2, axis=1) + self.amplitudes[1]
         return np.asarray(np.maximum(prior - np.sum(self._whiten(self._across(modes, kernels).T) ** 2, axis=0), 1e-3 * prior))
 
 
@@ -149,8 +149,7 @@ def paint(observations: Observations, instance: Instance, colours: Array, gain: 
         pieces.append([c.mean(each[:, :count], each[:, count:], kernels) for c, each in zip(channels, features)])
     means = np.concatenate(pieces, axis=1).transpose(1, 2, 0).reshape(*fine.shape, -1)
     kernels, features = process.kernels(coarse.ravel(), points.places), process.features(coarse.ravel())
-    own_taper = process.kernels(coarse.ravel(), coarse.ravel())[0].diagonal()
-    variance = np.stack([c.variance(each[:, count:], kernels, own_taper) for c, each in zip(channels, features)], axis=-1)
+    variance = np.stack([c.variance(each[:, count:], kernels) for c, each in zip(channels, features)], axis=-1)
     return Painting(
         (slice(0, observations.shape[0]), slice(0, observations.shape[1])),
         resized(means, observations.shape).transpose(2, 0, 1).reshape(count, len(channels), *observations.shape),
@@ -159,4 +158,5 @@ def paint(observations: Observations, instance: Instance, colours: Array, gain: 
         np.sum([each.log_likelihood for each in channels], axis=0),
         instance.model.log_prior,
         instance.probability,
+        instance.model.part.relation is not None,
     )
