@@ -1,4 +1,4 @@
-from recon.cli import main
+from recon.cli import start
 
 if __name__ == "__main__":
-    main()
+    start()

@@ -1,6 +1,8 @@
 """The command line. Commands import the rest of the package only when they run."""
 
+import gc
 import logging
+import os
 from typing import Any
 
 import click
@@ -39,3 +41,13 @@ def main() -> None:
 
 for _command in (fill.fill, degrade.degrade, compare.compare, detect.detect, templates.templates):
     main.add_command(_command)
+
+
+def start() -> None:
+    """The process's entry. A third of its start-up would go to BLAS threads that it never uses, and to the collector."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(500_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

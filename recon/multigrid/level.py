@@ -19,6 +19,7 @@ from recon.native.simd import LANES, fma, load, splat, store
 
 RIM = 2  # zero columns on each side: the reach of a stencil
 TOP = 3  # zero rows above and below: one more, since a vector at a row's end reaches into the next
+EDGE = 4  # rows at the top and bottom whose couplings, or whose neighbours' couplings, feel the border
 STRIP = 32  # rows swept in order by one thread; even strips go first, then odd ones, whatever the thread count
 
 # (rows down, columns right). A Laplacian needs the first 2, its square the first 6, a coarse level all 12.
@@ -28,17 +29,22 @@ NEIGHBOURS = np.array([(0, 1), (1, 0), (0, 2), (2, 0), (1, 1), (1, -1), (1, 2), 
 class Level:
     """An operator on a grid of `shape`, with room for a right side `b`, a solution `x` and a residual `r`."""
 
-    def __init__(self, shape: Shape, neighbours: int) -> None:
+    def __init__(self, shape: Shape, neighbours: int, uniform: bool = False) -> None:
+        """If the couplings are `uniform`, only those of the first, one middle and the last rows are stored."""
         self.shape, self.pixels = shape, shape[0] * shape[1]
         padded = (shape[0] + 2 * TOP, -(-(shape[1] + 2 * RIM) // LANES) * LANES)
-        self.couplings = np.zeros((neighbours, *padded), "f4")
+        stored, row = min(padded[0], 2 * (TOP + EDGE) + 1) if uniform else padded[0], np.arange(padded[0])
+        self.rows = np.maximum(np.minimum(row, stored // 2), row - (padded[0] - stored))  # in the couplings
+        self.couplings = np.zeros((neighbours, stored, padded[1]), "f4")
         self.mass, self.inverse, self.b, self.x, self.r = np.zeros((5, *padded), "f4")
         self.steps = NEIGHBOURS[:neighbours] @ (padded[1], 1)
 
     @classmethod
     def finest(cls, stencil: Stencil, shape: Shape) -> "Level":
-        level = cls(shape, 6 if stencil.order == 2 else 2)
-        threads.split(_assemble, shape[0], level.pixels, *stencil.planes(shape), shape[0], level.couplings, level.mass)
+        level = cls(shape, 6 if stencil.order == 2 else 2, uniform=np.ndim(stencil.slope) == np.ndim(stencil.bend) == 0)
+        (mass, slope, bend), height = stencil.planes(shape), level.couplings.shape[1] - 2 * TOP
+        level.inside(level.mass)[:] = mass
+        threads.split(_assemble, height, height * shape[1], slope, bend, height, level.couplings)
         level.invert_diagonal()
         return level
 
@@ -46,29 +52,27 @@ class Level:
         return plane[TOP : TOP + self.shape[0], RIM : RIM + self.shape[1]]
 
     def invert_diagonal(self) -> None:
-        threads.split(_invert, self.shape[0], self.pixels, self.couplings, self.steps, self.mass, self.inverse)
+        threads.split(_invert, self.shape[0], self.pixels, self.couplings, self.rows, self.steps, self.mass, self.inverse)
 
     def smooth(self, backward: bool) -> None:
         """One Gauss-Seidel sweep on `x`. The backward sweep is the adjoint of the forward one."""
         strips = -(-self.shape[0] // STRIP)
         for parity in (1, 0) if backward else (0, 1):
-            arrays = (self.couplings, self.steps, self.mass, self.inverse, self.b, self.x)
+            arrays = (self.couplings, self.rows, self.steps, self.mass, self.inverse, self.b, self.x)
             threads.split(_sweep, (strips + 1 - parity) // 2, self.pixels // 2, parity, backward, *self.shape, *arrays)
 
     def update_residual(self) -> None:
         """r = b − A x."""
-        threads.split(_residual, self.shape[0], self.pixels, self.couplings, self.steps, self.mass, self.b, self.x, self.r)
+        threads.split(_residual, self.shape[0], self.pixels, self.couplings, self.rows, self.steps, self.mass, self.b, self.x, self.r)
 
 
 @kernel
-def _assemble(first: int, last: int, w0: Array, w1: Array, w2: Array, height: int, a: Array, mass: Array) -> None:
-    width = w0.shape[1]
+def _assemble(first: int, last: int, w1: Array, w2: Array, height: int, a: Array) -> None:
+    width = w1.shape[1]
     for i in range(first, last):
-        pull, slope, slope_below = row_of(w0, i), row_of(w1, i), row_of(w1, i + 1)
+        slope, slope_below = row_of(w1, i), row_of(w1, i + 1)
         bend, bend_below = row_of(w2, i), row_of(w2, i + 1)
         row, vertical = i + TOP, (i > 0) + (i < height - 1)
-        for j in range(width):
-            mass[row, j + RIM] = pull[j]
         for j in range(width - 1):
             bending = bend[j] * (vertical + 1 + (j > 0)) + bend[j + 1] * (vertical + 1 + (j < width - 2))
             a[0, row, j + RIM] = -0.5 * (slope[j] + slope[j + 1]) - bending
@@ -87,14 +91,15 @@ def _assemble(first: int, last: int, w0: Array, w1: Array, w2: Array, height: in
 
 
 @kernel
-def _invert(first: int, last: int, a: Array, steps: Array, mass: Array, inverse: Array) -> None:
+def _invert(first: int, last: int, a: Array, rows: Array, steps: Array, mass: Array, inverse: Array) -> None:
     stride = mass.shape[1]
     for i in range(first + TOP, last + TOP):
         for j in range(0, stride, LANES):
             at = i * stride + j
             diagonal = load(mass, at)
             for k in range(len(steps)):
-                diagonal = diagonal - load(a, k * mass.size + at) - load(a, k * mass.size + at - steps[k])
+                own = (k * a.shape[1] + rows[i]) * stride + j
+                diagonal = diagonal - load(a, own) - load(a, own - steps[k])
             store(inverse, at, diagonal)
         row = inverse[i]
         for j in range(stride):
@@ -102,29 +107,29 @@ def _invert(first: int, last: int, a: Array, steps: Array, mass: Array, inverse:
 
 
 @kernel
-def _row_residual(i: int, a: Array, steps: Array, mass: Array, b: Array, x: Array, out: Array, start: int) -> None:
-    stride, plane = x.shape[1], x.size
+def _row_residual(i: int, a: Array, rows: Array, steps: Array, mass: Array, b: Array, x: Array, out: Array, start: int) -> None:
+    stride, plane = x.shape[1], a.shape[1] * a.shape[2]
     for j in range(0, stride, LANES):
-        at = i * stride + j
+        at, own = i * stride + j, rows[i] * stride + j
         centre = load(x, at)
         later, earlier = load(b, at) - load(mass, at) * centre, splat(0)
         for k in range(len(steps)):
             step = steps[k]
-            later = fma(load(a, k * plane + at), centre - load(x, at + step), later)
-            earlier = fma(load(a, k * plane + at - step), centre - load(x, at - step), earlier)
+            later = fma(load(a, k * plane + own), centre - load(x, at + step), later)
+            earlier = fma(load(a, k * plane + own - step), centre - load(x, at - step), earlier)
         store(out, start + j, later + earlier)
 
 
 @kernel
-def _residual(first: int, last: int, a: Array, steps: Array, mass: Array, b: Array, x: Array, r: Array) -> None:
+def _residual(first: int, last: int, a: Array, rows: Array, steps: Array, mass: Array, b: Array, x: Array, r: Array) -> None:
     for i in range(first + TOP, last + TOP):
-        _row_residual(i, a, steps, mass, b, x, r, i * x.shape[1])
+        _row_residual(i, a, rows, steps, mass, b, x, r, i * x.shape[1])
 
 
 @kernel
 def _sweep(
     first: int, last: int, parity: int, backward: bool, height: int, width: int,
-    a: Array, steps: Array, mass: Array, inverse: Array, b: Array, x: Array,
+    a: Array, rows: Array, steps: Array, mass: Array, inverse: Array, b: Array, x: Array,
 ) -> None:  # fmt: skip
     """A row's residual is taken in vectors; only its couplings to the two last changes remain sequential."""
     scratch = np.empty((2, x.shape[1]), np.float32)
@@ -135,8 +140,8 @@ def _sweep(
         top, bottom = strip * STRIP + TOP, min((strip + 1) * STRIP, height) + TOP
         for count in range(bottom - top):
             i = bottom - 1 - count if backward else top + count
-            _row_residual(i, a, steps, mass, b, x, scratch, 0)
-            near, far, scale, row = a[0, i], a[2, i] if len(a) > 2 else zeros, inverse[i], x[i]
+            _row_residual(i, a, rows, steps, mass, b, x, scratch, 0)
+            near, far, scale, row = a[0, rows[i]], a[2, rows[i]] if len(a) > 2 else zeros, inverse[i], x[i]
             previous = before = np.float32(0)
             if backward:
                 for step in range(width):

@@ -25,7 +25,7 @@ class Transfer:
         if pinned:
             self.freedom -= fine.mass * fine.inverse
             np.maximum(self.freedom, LEAST_FREEDOM, out=self.freedom)
-        operator = (fine.couplings, NEIGHBOURS, fine.mass, self.freedom, *fine.shape)
+        operator = (fine.couplings, fine.rows, NEIGHBOURS, fine.mass, self.freedom, *fine.shape)
         threads.split(_galerkin, coarse.shape[0], 8 * fine.pixels, *operator, self.down, self.across, coarse.couplings)
         fine.x[:], fine.b[:] = self.freedom, 0  # the coarse row sums are PᵀA(P1)
         self.restrict()
@@ -91,7 +91,7 @@ def _prolong(first: int, last: int, coarse: Array, rows: int, cells: int, freedo
 
 
 @kernel
-def _full_row(i: int, width: int, a: Array, neighbours: Array, mass: Array, freedom: Array, out: Array) -> None:
+def _full_row(i: int, width: int, a: Array, rows: Array, neighbours: Array, mass: Array, freedom: Array, out: Array) -> None:
     """All 5 x 5 coefficients of one row of FAF, where F is the freedom."""
     centre, own, pull = out[2, 2], freedom[i, RIM:], mass[i, RIM:]
     for j in range(width):
@@ -99,7 +99,7 @@ def _full_row(i: int, width: int, a: Array, neighbours: Array, mass: Array, free
     for k in range(2 * len(a)):
         sign = 1 - 2 * (k % 2)
         dy, dx = sign * neighbours[k // 2, 0], sign * neighbours[k // 2, 1]
-        source = a[k // 2, i + dy * (k % 2), RIM + dx * (k % 2) :]
+        source = a[k // 2, rows[i] + dy * (k % 2), RIM + dx * (k % 2) :]
         other, target = freedom[i + dy, RIM + dx :], out[2 + dy, 2 + dx]
         for j in range(width):
             centre[j] -= source[j]
@@ -110,7 +110,7 @@ def _full_row(i: int, width: int, a: Array, neighbours: Array, mass: Array, free
 
 @kernel
 def _galerkin(
-    first: int, last: int, a: Array, neighbours: Array, mass: Array, freedom: Array, height: int, width: int,
+    first: int, last: int, a: Array, rows: Array, neighbours: Array, mass: Array, freedom: Array, height: int, width: int,
     down: Array, across: Array, out: Array,
 ) -> None:  # fmt: skip
     """PᵀAP in float64, one coarse row at a time: first down the columns, then along the row."""
@@ -120,7 +120,7 @@ def _galerkin(
     line, total = np.zeros((2 * cells,)), np.zeros((cells,))
     for cell in range(first, last):
         for i in range(max(2 * cell - 1 if cell == first else 2 * cell + 1, 0), min(2 * cell + 3, height)):
-            _full_row(i + TOP, width, a, neighbours, mass, freedom, full[i % 4])
+            _full_row(i + TOP, width, a, rows, neighbours, mass, freedom, full[i % 4])
         for below in range(3):
             for dx in range(5):
                 for j in range(2 * cells):

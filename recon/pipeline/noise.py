@@ -12,11 +12,11 @@ import numpy as np
 from recon.common import Array
 from recon.priors import outliers
 from recon.priors.observations import Observations
-from recon.priors.patch_kernels import SIDE
+from recon.priors.patch_kernels import JUDGED, SIDE
 from recon.priors.patches import Patches, log_evidence, sample_patches
 from recon.priors.spectral import has_peaks
 
-SAMPLES = 9000  # observed pixels in the patches that are judged: enough for σ to within 3%
+SAMPLES = 8000  # observed pixels in the patches that are judged: enough for σ to within 3%
 LEAST_PATCHES = 8
 CLEAN = 0.012  # noise below this many gains is the mixture's own floor
 GAIN_STEP, NOISE_STEP = 2.0, 1.5
@@ -65,7 +65,7 @@ def _fit_channel(stack: Observations, channel: int, noise: float | None, guess: 
 
 def measure(observations: Observations, noise: float | None, robust: bool) -> Texture:
     """`noise`, if given, holds for all channels. With `robust`, outliers are looked for and left out."""
-    channels, per_patch = len(observations.values), np.clip(observations.known.mean() * SIDE**2, 12, 48)
+    channels, per_patch = len(observations.values), np.clip(observations.known.mean() * SIDE**2, 12, JUDGED)
     stack = sample_patches(observations, int(SAMPLES / per_patch))
     if stack.shape[0] < LEAST_PATCHES * SIDE:
         return Texture((1.0,) * channels, np.full(channels, noise or 0.0), 0.0)

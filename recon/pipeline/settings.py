@@ -24,7 +24,7 @@ class Effort:
     growth: int  # of those patches while it is hot
 
 
-EFFORTS = {"fast": None, "balanced": Effort(5, 6, 4, 15, 0), "best": Effort(10, 18, 3, 23, 4)}
+EFFORTS = {"fast": None, "balanced": Effort(5, 6, 5, 15, 0), "best": Effort(10, 18, 3, 23, 4)}
 
 
 @dataclass(frozen=True)

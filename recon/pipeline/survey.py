@@ -15,6 +15,7 @@ from recon.priors.panel import Panel
 from recon.priors.patches import Patches
 from recon.priors.smooth import TOLERANCE, Smooth, rough_fill
 
+LEAST_REACH = 8.0  # pixels from the data before the smooth prior gains tension
 HOTTEST = 1 / 36  # β of the first pass: the self-similar prior's slack starts six times as wide as it ends
 
 
@@ -112,7 +113,7 @@ def _choose_smooth(
         transfer = reference.fit_transfer(training, held, errors, reference.without_holes(picture), plain)
     if settings.smoothness is None:
         tuned = tuning.tune(with_reference(replace(smooth, symmetry=None), transfer, picture), training, held, truth)
-        reach = max(float(np.quantile(training.distance[held], 0.99)), 4.0)
+        reach = max(float(np.quantile(training.distance[held], 0.99)), LEAST_REACH)
         smooth = replace(smooth, weights=tuned.weights, reach=reach)
     return smooth, transfer
 
@@ -133,7 +134,7 @@ def _try_experts(
 
     weights, image = blend()
     near = np.broadcast_to(near_data(training), training.shape) > 0
-    alike = similar.Similar(texture.gains, similar.side_for(training.known[near].mean()), effort.radius, effort.growth)
+    alike = similar.Similar(texture.gains, float(training.known[near].mean()), effort.radius, effort.growth)
     if alike.fits(training):
         experts["similar"] = alike
         images["similar"] = cool(Panel(training, smooth, [(1.0, alike)]), image, effort.trial_passes, HOTTEST)[-1].h

@@ -32,7 +32,7 @@ def tune(smooth: Smooth, training: Observations, held: Array, truth: Array) -> S
         if not (0 <= point[0] < len(TENSIONS) and 0 <= point[1] < len(STIFFNESSES)):
             return np.inf
         if point not in tried:
-            start = replace(probe, weights=weights_at(*point)).solve(first, start, 4 * TOLERANCE).x
+            start = replace(probe, weights=weights_at(*point)).solve(first, start, 2 * TOLERANCE).x
             tried[point] = float(np.mean((start[0, held] - truth[0]) ** 2))
         return tried[point]
 

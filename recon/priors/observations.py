@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
 from recon.common import Array, Shape, Window
+from recon.native.jit import kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,9 @@ class Observations:
     @cached_property
     def distance(self) -> Array:
         """From each pixel to the nearest observed one, in pixels along the axes, diagonal steps counting one."""
-        return np.asarray(ndimage.distance_transform_cdt(~self.known), "f4")
+        distance = np.where(self.known, np.float32(0), np.float32(sum(self.shape)))
+        _spread(distance)
+        return distance
 
     def noise_variance(self, channel: int, gain: float, floor: float) -> Array:
         """σ²/weight in units of `gain`, with σ at least `floor`; 0 marks a missing pixel."""
@@ -43,3 +45,24 @@ class Observations:
     def crop(self, window: Window) -> "Observations":
         wanted = None if self.wanted is None else self.wanted[window]
         return Observations(self.values[:, *window].copy(), self.weight[window].copy(), self.noise, wanted)
+
+
+@kernel
+def _spread(distance: Array) -> None:
+    """The chessboard distance transform, down and then up. SciPy's takes a quarter of a fast fill's time."""
+    height, width = distance.shape
+    one = np.float32(1)
+    for count in range(2 * height):
+        down = count < height
+        i = count if down else 2 * height - 1 - count
+        row, before = distance[i], distance[max(i - 1, 0) if down else min(i + 1, height - 1)]
+        for j in range(width):
+            row[j] = min(row[j], before[j] + one)
+        for j in range(width - 1):
+            row[j] = min(row[j], before[j + 1] + one)
+        for j in range(width - 1):
+            row[j + 1] = min(row[j + 1], before[j] + one)
+        last = row[0 if down else width - 1]
+        for step in range(width):
+            at = np.uintp(step if down else width - 1 - step)
+            row[at] = last = min(row[at], last + one)

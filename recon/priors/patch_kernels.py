@@ -12,13 +12,16 @@ import numpy as np
 
 from recon.common import Array
 from recon.native.jit import kernel
-from recon.native.simd import LANES, fma, load, splat, store
+from recon.native.simd import LANES, fma, load, splat, sqrt, store
 from recon.priors.lanes import back_substitute, entry, factorise
 
 SIDE = 12
 PIXELS = SIDE * SIDE
 MOST = 48  # observed pixels used, the nearest to the centre: the cost grows with their cube
 ROOM = (MOST + 2) * (MOST + 3) // 2 * LANES  # floats in the systems of 16 components
+JUDGED = 32  # observed pixels used where only the likelihood is wanted
+HOPELESS = 4.0  # nats behind the best, from which groups further out are not tried
+UNLIKELY = -1e30
 LEAST_SHARE = 0.01  # components less likely than this are left out of the mean
 LEAST_SHARE_OF_VARIANCE = 0.15  # a component's variance costs n times its mean, and needs less precision
 
@@ -27,47 +30,67 @@ LEAST_SHARE_OF_VARIANCE = 0.15  # a component's variance costs n times its mean,
 def _observed(noise: Array, corner: int, offsets: Array, pixels: Array) -> int:
     n = 0
     for pixel in range(PIXELS):
-        if n < MOST and noise[corner + offsets[pixel]] > 0:
+        if n < len(pixels) and noise[corner + offsets[pixel]] > 0:
             pixels[n] = pixel
             n += 1
     return n
 
 
 @kernel
-def _condition(
-    table: Array, values: Array, noise: Array, corner: int, offsets: Array, pixels: Array, n: int, m: Array, out: Array
-) -> None:
-    """Factorise every component. Row n of each becomes L⁻¹(y − brightness) and row n + 1 becomes L⁻¹1.
+def _condition_group(
+    table: Array, group: int, values: Array, noise: Array, corner: int, offsets: Array, pixels: Array, n: int,
+    m: Array, out: Array,
+) -> float:  # fmt: skip
+    """Factorise 16 components: row n of each becomes L⁻¹(y − brightness), row n + 1 L⁻¹1. Returns the best ln p(y)."""
+    components, first, base, lane = out.shape[1], values[corner + offsets[pixels[0]]], group * ROOM, group * LANES
+    for i in range(n):
+        source, target, at = group * table.shape[1] + entry(pixels[i], 0), base + entry(i, 0), offsets[pixels[i]]
+        for j in range(i):
+            store(m, target + j * LANES, load(table, source + pixels[j] * LANES))
+        store(m, target + i * LANES, load(table, source + pixels[i] * LANES) + splat(noise[corner + at]))
+        store(m, base + entry(n, i), splat(values[corner + at] - first))
+        store(m, base + entry(n + 1, i), splat(1))
+    factorise(m, base, n, n + 2)
+    y, one, cross, ones, misfit = base + entry(n, 0), base + entry(n + 1, 0), splat(0), splat(0), splat(0)
+    for k in range(0, n * LANES, LANES):
+        cross, ones = fma(load(m, y + k), load(m, one + k), cross), fma(load(m, one + k), load(m, one + k), ones)
+    brightness, root = cross / ones, splat(1)
+    for i in range(n):
+        white = load(m, y + i * LANES) - brightness * load(m, one + i * LANES)
+        store(m, y + i * LANES, white)
+        misfit, root = fma(white, white, misfit), root * sqrt(sqrt(load(m, base + entry(i, i))))  # roots keep it in range
+    store(out, lane, misfit)
+    store(out, components + lane, brightness + splat(first))
+    store(out, 2 * components + lane, ones)
+    store(out, 3 * components + lane, root / sqrt(sqrt(sqrt(ones))))
+    best = UNLIKELY
+    for k in range(lane, lane + LANES):
+        out[0, k] = 4 * np.log(max(out[3, k], np.float32(1e-37))) - 0.5 * out[0, k]
+        best = max(best, out[0, k])
+    return best
 
+
+@kernel
+def _condition(
+    table: Array, start: int, margin: float, values: Array, noise: Array, corner: int, offsets: Array, pixels: Array,
+    n: int, m: Array, out: Array,
+) -> int:  # fmt: skip
+    """Condition the groups of components outwards from `start`, until they fall `margin` nats behind the best.
+
+    Groups are in order of contrast, so the likelihood has about one peak among them. Returns that group.
     `out` receives four rows: ln p(y), the brightness, 1ᵀK⁻¹1 and scratch.
     """
-    components, first = out.shape[1], values[corner + offsets[pixels[0]]]
-    for group in range(len(table)):
-        base, lane = group * ROOM, group * LANES
-        for i in range(n):
-            source, target, at = group * table.shape[1] + entry(pixels[i], 0), base + entry(i, 0), offsets[pixels[i]]
-            for j in range(i):
-                store(m, target + j * LANES, load(table, source + pixels[j] * LANES))
-            store(m, target + i * LANES, load(table, source + pixels[i] * LANES) + splat(noise[corner + at]))
-            store(m, base + entry(n, i), splat(values[corner + at] - first))
-            store(m, base + entry(n + 1, i), splat(1))
-        factorise(m, base, n, n + 2)
-        y, one, cross, ones, misfit = base + entry(n, 0), base + entry(n + 1, 0), splat(0), splat(0), splat(0)
-        for k in range(0, n * LANES, LANES):
-            cross, ones = fma(load(m, y + k), load(m, one + k), cross), fma(load(m, one + k), load(m, one + k), ones)
-        brightness = cross / ones
-        for k in range(0, n * LANES, LANES):
-            white = load(m, y + k) - brightness * load(m, one + k)
-            store(m, y + k, white)
-            misfit = fma(white, white, misfit)
-        store(out, lane, misfit)
-        store(out, components + lane, brightness + splat(first))
-        store(out, 2 * components + lane, ones)
-        for k in range(LANES):
-            root = 1.0
-            for i in range(n):
-                root *= m[np.uintp(base + entry(i, i) + k)]
-            out[0, lane + k] = 0.5 * (np.log(root * root / out[2, lane + k]) - out[0, lane + k])
+    best, peak = 2 * UNLIKELY, start
+    for k in range(out.shape[1]):
+        out[0, k] = 2 * UNLIKELY
+    for direction in (1, -1):
+        for group in range(start - (direction < 0), len(table) if direction > 0 else -1, direction):
+            score = _condition_group(table, group, values, noise, corner, offsets, pixels, n, m, out)
+            if score > best:
+                best, peak = score, group
+            if score < best - margin:
+                break
+    return peak
 
 
 @kernel
@@ -88,11 +111,11 @@ def _softmax(scores: Array, shares: Array) -> float:
 def evidence(table: Array, prior: Array, values: Array, noise: Array, corners: Array, offsets: Array, out: Array) -> None:
     """ln Σₖ p(k) p(y | k) for each patch."""
     m, fit = np.empty(len(table) * ROOM, np.float32), np.empty((4, len(prior)), np.float32)
-    pixels = np.empty(MOST, np.int64)
+    pixels, start = np.empty(JUDGED, np.int64), len(table) // 2
     for patch in range(len(corners)):
         n = _observed(noise, corners[patch], offsets, pixels)
         if n:
-            _condition(table, values, noise, corners[patch], offsets, pixels, n, m, fit)
+            start = _condition(table, start, HOPELESS, values, noise, corners[patch], offsets, pixels, n, m, fit)
             for k in range(len(prior)):
                 fit[0, k] += prior[k]
             out[patch] = _softmax(fit[0], fit[3])
@@ -124,20 +147,21 @@ def posterior(
     """
     m, fit = np.empty(len(table) * ROOM, np.float32), np.empty((4, scores.shape[1]), np.float32)
     pixels, white = np.empty(MOST, np.int64), np.empty(MOST * LANES, np.float32)
-    work = np.empty((5, PIXELS), np.float32)
+    work, start = np.empty((4, PIXELS), np.float32), len(table) // 2
     mean, moment, variance, own, shares = work[0], work[1], work[2], work[3], fit[3]
     for patch in range(len(corners)):
         corner, score = corners[patch], scores[patch]
         n = _observed(noise, corner, offsets, pixels)
         if n == 0:
             continue
-        _condition(table, values, noise, corner, offsets, pixels, n, m, fit)
+        start = _condition(table, start, HOPELESS, values, noise, corner, offsets, pixels, n, m, fit)
+        level = fit[1, start * LANES]  # moments about it keep their precision in float32
         for k in range(len(score)):
-            score[k] += beta * fit[0, k]
-        _softmax(score, shares)
+            score[k] = max(score[k], -50) + beta * fit[0, k]
+        evidence = _softmax(score, shares)
         best, solved, used, varied = np.float32(0), -1, 0.0, 0.0
         for k in range(len(score)):
-            best = max(best, shares[k])
+            best, score[k] = max(best, shares[k]), score[k] - evidence
         for p in range(PIXELS):
             mean[p] = moment[p] = variance[p] = 0
         for k in range(len(score)):
@@ -149,7 +173,7 @@ def posterior(
                 back_substitute(m, solved * ROOM, n, n)
             used += share
             for p in range(0, PIXELS, LANES):
-                value = splat(fit[1, k] - fit[1, 0])
+                value = splat(fit[1, k] - level)
                 for i in range(n):
                     value = fma(splat(m[np.uintp(lane + entry(n, i))]), load(covariance, pixels[i] * PIXELS + p), value)
                 store(mean, p, fma(splat(share), value, load(mean, p)))
@@ -163,8 +187,8 @@ def posterior(
             at, value = corner + offsets[p], mean[p] / used
             spread = max(moment[p] / used - value * value + variance[p] / varied, 0)
             sums[0, at] += window[p]
-            sums[1, at] += window[p] * (value + fit[1, 0])
-            sums[2, at] += window[p] * (spread + (value + fit[1, 0]) ** 2)
+            sums[1, at] += window[p] * (value + level)
+            sums[2, at] += window[p] * (spread + (value + level) ** 2)
 
 
 @kernel
@@ -185,7 +209,7 @@ def leave_one_out(
         n = _observed(noise, corner, offsets, pixels)
         if n < 4:
             continue
-        _condition(table, values, noise, corner, offsets, pixels, n, m, fit)
+        _condition(table, len(table) // 2, np.inf, values, noise, corner, offsets, pixels, n, m, fit)
         for group in range(len(table)):
             base, lane = group * ROOM, group * LANES
             back_substitute(m, base, n, n)

@@ -23,7 +23,7 @@ _WINDOW = grid.gaussian_window(SIDE, 0.2 * SIDE).ravel()[_ORDER]
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    log_prior: Array  # (components,)
+    log_prior: Array  # (components,), in order of contrast
     covariances: Array  # (components, pixels, pixels), the pixels numbered outwards from the centre
     table: Array  # (components / 16, packed lower triangle x 16 lanes)
 
@@ -33,6 +33,7 @@ def mixture() -> Mixture:
     """The shipped file has a row a component: its log prior, then the lower triangle of its Cholesky factor."""
     with resources.files(__package__).joinpath("patches.npy").open("rb") as file:
         stored = np.load(file).astype("f4")
+    stored = stored[np.argsort(np.einsum("ij,ij->i", stored[:, 1:], stored[:, 1:]))]
     lower = np.flatnonzero(np.tri(PIXELS))
     covariances, factor = np.empty((len(stored), PIXELS, PIXELS), "f4"), np.zeros((PIXELS, PIXELS), "f4")
     for covariance, row in zip(covariances, stored):
@@ -60,7 +61,7 @@ def _unpadded(planes: Array, observations: Observations) -> Array:
 def sample_patches(observations: Observations, count: int) -> Observations:
     """Up to `count` patches that hold some data, spread evenly over the image and stacked in one column."""
     planes = _padded(np.concatenate([observations.weight[None], observations.values]))
-    corners = grid.corners(planes.shape[1:], SIDE, SIDE // 2)
+    corners = grid.corners(planes.shape[1:], SIDE, SIDE if observations.known.mean() > 0.15 else SIDE // 2)
     corners = corners[np.random.default_rng(SEED).permutation(len(corners))[: 16 * count]]
     windows = np.lib.stride_tricks.sliding_window_view(planes, (SIDE, SIDE), axis=(1, 2))
     filled = np.count_nonzero(windows[0, corners[:, 0], corners[:, 1]], axis=(1, 2)) > 1
@@ -79,7 +80,7 @@ def log_evidence(stack: Observations, channel: int, gain: float) -> Array:
         patch_kernels.evidence(model.table, model.log_prior, values, noise, starts[part], _offsets(SIDE), scores[part])
 
     list(threads.each(job, [slice(first, first + 64) for first in range(0, len(starts), 64)]))
-    counts = np.minimum(stack.known.reshape(-1, PIXELS).sum(1), patch_kernels.MOST)
+    counts = np.minimum(stack.known.reshape(-1, PIXELS).sum(1), patch_kernels.JUDGED)
     return np.asarray(scores - np.maximum(counts - 1, 0) * np.log(gain))
 
 

@@ -12,29 +12,29 @@ from recon.priors.observations import Observations
 
 LIKES = 6  # patches in a group, per pixel of their side; more blur the template, fewer leave the covariance to chance
 FALL_OFF = 2.0  # the least alike of a group weighs exp(−FALL_OFF)
-SLACK = 0.04  # τ at β = 1, in units of the gain: how far a patch may stray from what its group spans
+SLACK = 0.025  # how far a patch may stray from what its group spans, at β = 1 and in units of the gain
+SPARSITY = 0.3  # the slack grows with this power of 1/density, as the image so far is then less to be trusted
 USUAL_MISMATCH, LEAST_MISMATCH = 0.02, 0.001  # mean squared difference between likes, in units of the gain
 POOLING = 0.3  # share of all channels' covariance in each one's, so that colour edges fall where others do
 LEAST_NOISE = 0.006  # in units of the gain; keeps float32 factorisations sound
 SAMPLES_A_PATCH = 16  # observed pixels that a patch needs in order to tell its likes apart
 
 
-def side_for(density: float) -> int:
-    """The side of a patch where this share of pixels is observed."""
-    return int(np.clip(2 * round(np.sqrt(SAMPLES_A_PATCH / density) / 2), 8, 16))
-
-
 @dataclass(frozen=True)
 class Similar:
-    """`gains` are the channels' contrasts. Likes are sought within `radius` pixels.
+    """`gains` are the channels' contrasts. `density` is the share of pixels observed, away from wide holes.
 
-    Patches are `side` pixels wide, and up to `growth` wider while it is hot.
+    Likes are sought within `radius` pixels. Patches are up to `growth` pixels wider while it is hot.
     """
 
     gains: tuple[float, ...]
-    side: int = 8
+    density: float
     radius: int = 15
     growth: int = 0
+
+    @property
+    def side(self) -> int:
+        return int(np.clip(2 * round(np.sqrt(SAMPLES_A_PATCH / self.density) / 2), 8, 16))
 
     def fits(self, observations: Observations) -> bool:
         return min(observations.shape) >= self.side + self.growth + 8
@@ -58,14 +58,14 @@ class Similar:
             weights[:, 0] = weights[:, 1]
             weights /= weights.sum(1, keepdims=True)
             mismatch = (distances[:, LANES - 1] / (side**2 * power.sum()) + LEAST_MISMATCH) / USUAL_MISMATCH
-            slack = np.outer(SLACK**2 / beta * mismatch**0.4, power).astype("f4")
+            slack = np.outer((SLACK / self.density**SPARSITY) ** 2 / beta * mismatch**0.4, power).astype("f4")
             planes = [each[:, rows].reshape(channels, -1).copy() for each in (image, observations.values, noise)]
             sums = np.zeros((channels + 1, planes[0].shape[1]), "f4")
             trust = (1 / np.sqrt(mismatch + 0.1)).astype("f4")
             similar_kernels.condition(*planes, places, weights, offsets, slack, sharing, window, trust, sums)
             return sums.reshape(channels + 1, -1, width)
 
-        stride, shift = (5 if side <= 8 else 6 if side <= 12 else 10), round(-7 * np.log(beta))  # a new grid each pass
+        stride, shift = (6 if side <= 12 else 10), round(-7 * np.log(beta))  # a new grid each pass
         corners = grid.corners((height, width), side, stride, observations.wanted, shift)
         sums = grid.accumulate(job, corners, np.zeros((channels + 1, height, width), "f4"), self.radius, self.radius + side)
         np.divide(sums[:-1], sums[-1], out=image, where=sums[-1] > 0)

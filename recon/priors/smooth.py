@@ -11,7 +11,7 @@ from recon.multigrid import Solution
 from recon.priors.observations import Observations
 from recon.priors.symmetry import Symmetry
 
-TOLERANCE = 2e-3  # of every solve, in standard deviations of the image: a tenth of a grey level in a photograph
+TOLERANCE = 4e-3  # of every solve, in standard deviations of the image: a fifth of a grey level in a photograph
 
 
 @dataclass(frozen=True, eq=False)
