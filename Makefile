@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench pictures
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-base: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+demo: .venv/has-base
+	$(BIN)/python tools/demo.py
+
+test: .venv/has-dev
+	$(BIN)/pytest
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# make bench IMAGES=folder measures on your own pictures.
+bench: .venv/has-bench
+	$(BIN)/python benchmarks/quality.py $(IMAGES)
+	for name in speed solver kernels; do $(BIN)/python benchmarks/$$name.py || exit; done
+
+pictures: demo
+	cp out/demo.png docs/images/
+	$(BIN)/python tools/make_pictures.py
+	for script in $(filter-out %/setting.py,$(wildcard examples/*.py)); do $(BIN)/python $$script docs/images || exit; done

@@ -1,0 +1,21 @@
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from recon.cli import main
+
+settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs `recon` in a fresh folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0):
+        result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
