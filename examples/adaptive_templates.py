@@ -34,7 +34,9 @@ model = Concept(samples, Laplacians(counts)) & (smooth | steep)
 
 def solutions(beta):
     """From each family's best fit to the data alone."""
-    starts = [each.family[None, np.sum(counts * (each.family - samples) ** 2, axis=1).argmin()] for each in (smooth, steep)]
+    starts = [
+        each.family[None, np.sum(counts * (each.family - samples) ** 2, axis=1).argmin()] for each in (smooth, steep)
+    ]
     return [solve(model, start, beta) for start in starts]
 
 

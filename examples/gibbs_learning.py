@@ -56,7 +56,9 @@ def simulate(betas, trials=100):
 if __name__ == "__main__":
     figure, both = panels()
     betas = BEST_BETA * np.geomspace(1 / 8, 8, 13)
-    for axes, formula, simulated, name in zip(both, formulas(betas), simulate(betas), ("learning error", "predictive log-loss")):
+    for axes, formula, simulated, name in zip(
+        both, formulas(betas), simulate(betas), ("learning error", "predictive log-loss")
+    ):
         axes.semilogx(betas, formula, label="formula")
         axes.semilogx(betas, simulated, "o", label="simulated")
         axes.axvline(BEST_BETA, color="grey", label="β = 1/(2σ²)")

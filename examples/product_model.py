@@ -18,6 +18,8 @@ if __name__ == "__main__":
     for h, name in zip(solutions(COLD), ("$t_a$", "$t_b$")):
         signal.plot(x, h[0], label=f"β = {COLD}, from {name}")
     betas = np.geomspace(HOT, COLD, 25)
-    apart.semilogx(betas, [np.abs(np.subtract(*solutions(beta))).max() for beta in betas], ".", label="between the two starts")
+    apart.semilogx(
+        betas, [np.abs(np.subtract(*solutions(beta))).max() for beta in betas], ".", label="between the two starts"
+    )
     apart.set(xlabel="β", ylabel="largest difference")
     save(figure, "product_model")

@@ -32,8 +32,10 @@ class Result:
 def _scene(what: str, image: ArrayLike, mask: ArrayLike | None = None, nodata: float | None = None) -> Scene:
     pixels = np.asarray(np.ma.getdata(image))
     if pixels.ndim not in (1, 2, 3) or not pixels.size or pixels.dtype.kind not in "biuf":
-        raise InputError(f"The {what} must be real numbers of shape (height, width[, channels]); got {pixels.dtype} {pixels.shape}.")
-    page, missing = (as_page(np.atleast_2d(each)) for each in (pixels, np.ma.getmaskarray(image)))
+        raise InputError(
+            f"The {what} must be real numbers of shape (height, width[, channels]); got {pixels.dtype} {pixels.shape}."
+        )
+    page, missing = (as_page(np.atleast_2d(each)) for each in (pixels, np.ma.getmaskarray(np.asanyarray(image))))
     if page.shape[2] > MAX_CHANNELS:
         raise InputError(f"The {what} has {page.shape[2]} channels on its last axis; the limit is {MAX_CHANNELS}.")
     if mask is not None:
@@ -87,6 +89,8 @@ def fill(
     deviation = np.zeros(filled.shape, "f4") if uncertainty else None
     canvas = Canvas(filled, deviation, () if nodata is None else (nodata,))
     with workers.using(threads):
-        report = run(scene, settings, canvas, None if reference is None else _scene("reference", reference, None, nodata))
+        report = run(
+            scene, settings, canvas, None if reference is None else _scene("reference", reference, None, nodata)
+        )
     shape = np.shape(image)
     return Result(filled.reshape(shape), None if deviation is None else deviation.reshape(shape), report)

@@ -19,7 +19,9 @@ def test_two_templates_obey_the_tanh_law_on_their_line(example, factor):
     beta = factor * e.critical_beta()
     solutions = [e.solve(e.model, start, beta) for start in (e.t_a, e.t_b)]
     for h in solutions:
-        np.testing.assert_allclose(h, (e.t_1 + e.t_2) / 2 + np.tanh(beta / 2 * e.gap(h)) * (e.t_1 - e.t_2) / 2, atol=1e-5)
+        np.testing.assert_allclose(
+            h, (e.t_1 + e.t_2) / 2 + np.tanh(beta / 2 * e.gap(h)) * (e.t_1 - e.t_2) / 2, atol=1e-5
+        )
     apart = np.abs(np.subtract(*solutions)).max()
     assert apart > 0.3 if factor > 1 else apart < 1e-4
 

@@ -42,7 +42,9 @@ BOXES = {
 def read_faces(wheel: Path) -> dict[str, np.ndarray]:
     """By names such as s1/3."""
     with zipfile.ZipFile(wheel) as archive:
-        intact = [each.filename for each in archive.infolist() if "ORL_faces" in each.filename and each.file_size == INTACT]
+        intact = [
+            each.filename for each in archive.infolist() if "ORL_faces" in each.filename and each.file_size == INTACT
+        ]
         pictures = {name: np.asarray(Image.open(io.BytesIO(archive.read(name))))[..., None] for name in sorted(intact)}
     return {name.partition("ORL_faces/")[2].removesuffix(".pgm"): picture for name, picture in pictures.items()}
 

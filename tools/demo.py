@@ -17,7 +17,15 @@ RUNS = {
 if __name__ == "__main__":
     before, after = {}, {}
     for name, (title, *flags) in RUNS.items():
-        command = ["fill", f"{SAMPLES / name}.png", "-o", f"{OUT / name}.png", "--figure", f"{OUT / name}-sheet.png", *flags]
+        command = [
+            "fill",
+            f"{SAMPLES / name}.png",
+            "-o",
+            f"{OUT / name}.png",
+            "--figure",
+            f"{OUT / name}-sheet.png",
+            *flags,
+        ]
         print("recon", *command, flush=True)
         subprocess.run([sys.executable, "-m", "recon", *command, "--overwrite"], check=True)
         result, truth = read(f"{OUT / name}.png"), read(SAMPLES / f"{name.split('-')[0]}.png")

@@ -71,7 +71,9 @@ def assign(patches: np.ndarray, shares: np.ndarray, covariances: np.ndarray) -> 
     scores = np.empty((COMPONENTS, len(patches)), "f4")
     for index, factor in enumerate(np.linalg.cholesky(covariances)):
         white = scipy.linalg.blas.strmm(1.0, np.linalg.inv(factor).astype("f4"), patches.T, lower=True)
-        scores[index] = np.log(shares[index]) - np.log(factor.diagonal()).sum() - np.einsum("ij,ij->j", white, white) / 2
+        scores[index] = (
+            np.log(shares[index]) - np.log(factor.diagonal()).sum() - np.einsum("ij,ij->j", white, white) / 2
+        )
     return scores.argmax(0), float(scores.max(0).mean())
 
 

@@ -44,7 +44,7 @@ for _command in (fill.fill, degrade.degrade, compare.compare, detect.detect, tem
 
 
 def start() -> None:
-    """The process's entry. A third of its start-up would go to BLAS threads that it never uses, and to the collector."""
+    """The process's entry. A third of its start-up would go to unused BLAS threads and to the collector."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(500_000)
     try:

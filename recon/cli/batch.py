@@ -41,7 +41,9 @@ def _on_threads(count: int | None, function: Callable[[Any], Any], item: Any) ->
         return function(item)
 
 
-def run_single(pending: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None) -> int:
+def run_single(
+    pending: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None
+) -> int:
     """One image in this process, its tiles on the workers."""
     if skipped:
         _say(f"Skipped {skipped[0].source}: {skipped[0].output} exists.")
@@ -52,9 +54,13 @@ def run_single(pending: list[Task], skipped: list[Task], report_path: Path | Non
         def answers(function: Callable[[Any], Any], items: Iterable[Any], count: int) -> Iterator[Any]:
             here = not scheduler and min(jobs, count) <= 1
             remote = functools.partial(_on_threads, task.threads, function)
-            for answer in _progress(map(function, items) if here else pool.map(remote, items, pool.count + 1), count, "tile"):
+            for answer in _progress(
+                map(function, items) if here else pool.map(remote, items, pool.count + 1), count, "tile"
+            ):
                 if isinstance(answer, workers.Lost):
-                    raise InputError("A worker died. If it ran out of memory, try a lower --max-memory or fewer --jobs.")
+                    raise InputError(
+                        "A worker died. If it ran out of memory, try a lower --max-memory or fewer --jobs."
+                    )
                 yield answer
                 del answer
 
@@ -96,13 +102,17 @@ def _start_report(path: Path, skipped: list[Task]) -> None:
             file.write(report.to_json(earlier.get(str(task.output)) or _stub(task, "skipped")).encode())
 
 
-def run_batch(pending: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None) -> int:
+def run_batch(
+    pending: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None
+) -> int:
     """Each image on a worker, so that nothing it does can end the batch."""
     failed = 0
     with _workers(jobs, scheduler) as pool:
         if report_path:
             _start_report(report_path, skipped)
-        for answer, task in zip(_progress(pool.map(_attempt, pending, 64 * pool.count), len(pending), "image"), pending):
+        for answer, task in zip(
+            _progress(pool.map(_attempt, pending, 64 * pool.count), len(pending), "image"), pending
+        ):
             outcome = _failure(task, "its worker died.") if isinstance(answer, workers.Lost) else answer
             failed += outcome.record["status"] == "failed"
             _say(f"{task.source}: {' '.join(outcome.messages)}")

@@ -19,7 +19,13 @@ from recon.common import InputError
 @click.option("--diff", type=options.PATH, help="Write the difference to this image or, for folders, into this folder.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def compare(
-    result: Path, golden: Path, atol: float | None, min_psnr: float | None, min_ssim: float | None, diff: Path | None, as_json: bool
+    result: Path,
+    golden: Path,
+    atol: float | None,
+    min_psnr: float | None,
+    min_ssim: float | None,
+    diff: Path | None,
+    as_json: bool,
 ) -> None:
     """Compare RESULT with GOLDEN: two images or two folders. Exits with 1 if they differ.
 
@@ -32,7 +38,11 @@ def compare(
         raise InputError(f"{result} and {golden} must be two files or two folders that exist.")
     if diff and any(diff.resolve().is_relative_to(each.resolve()) for each in (result, golden)):
         raise InputError(f"--diff {diff} would be written over or among the images. Put it elsewhere.")
-    found = compare_folders(result, golden, tolerance, diff) if result.is_dir() else [compare_files(result, golden, tolerance, diff)]
+    found = (
+        compare_folders(result, golden, tolerance, diff)
+        if result.is_dir()
+        else [compare_files(result, golden, tolerance, diff)]
+    )
     for each in found:
         within = f"within tolerance; the largest difference is {each.largest:.6g}" if each.differing else "equal"
         click.echo(f"{each.first}: {'; '.join(each.faults) or within}.", err=True)

@@ -10,13 +10,25 @@ from recon.common import Box, InputError
 
 @click.command(short_help="Make a sparse, noisy input from a whole image.")
 @click.argument("image", type=options.PATH)
-@click.option("-o", "--output", type=options.PATH, required=True, help="PNG, TIFF, WebP, FITS, NPY, or a table of points.")
-@click.option("--keep", type=click.FloatRange(0, 1, min_open=True), default=1.0, metavar="SHARE", help="Of the pixels, chosen at random.")
-@click.option("--noise", type=options.NON_NEGATIVE, default=0.0, help="Standard deviation of added noise, in the data's units.")
+@click.option(
+    "-o", "--output", type=options.PATH, required=True, help="PNG, TIFF, WebP, FITS, NPY, or a table of points."
+)
+@click.option(
+    "--keep",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=1.0,
+    metavar="SHARE",
+    help="Of the pixels, chosen at random.",
+)
+@click.option(
+    "--noise", type=options.NON_NEGATIVE, default=0.0, help="Standard deviation of added noise, in the data's units."
+)
 @click.option("--hole", "holes", type=options.BOX, multiple=True, help="Remove this box. Repeatable.")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Of the random choices.")
 @options.overwrite
-def degrade(image: Path, output: Path, keep: float, noise: float, holes: tuple[Box, ...], seed: int, overwrite: bool) -> None:
+def degrade(
+    image: Path, output: Path, keep: float, noise: float, holes: tuple[Box, ...], seed: int, overwrite: bool
+) -> None:
     """Damage IMAGE, so that `recon fill` can be tried where the truth is known."""
     from recon.io import atomic
     from recon.io.degrade import degrade

@@ -25,7 +25,9 @@ def detect(image: Path, **given: Any) -> None:
     from recon.parts.query import Query
     from recon.pipeline.detect import detect
 
-    scenes = open_input(image, options.marking_from(given), options.gridding_from(given), Limits(given["max_pixels"])).scenes
+    scenes = open_input(
+        image, options.marking_from(given), options.gridding_from(given), Limits(given["max_pixels"])
+    ).scenes
     if len(scenes) > 1:
         raise InputError(f"{image} is a stack of {len(scenes)} pages; parts are sought in one image at a time.")
     with threads.using(given["threads"]):

@@ -19,15 +19,28 @@ SMOOTHNESS = options.Parsed("L0,L1,L2", lambda text: options.numbers(text, 3))
 @click.option("--out-dir", type=PATH, help="A folder for the results, under the inputs' names.")
 @options.overwrite
 @click.option("--skip-existing", is_flag=True, help="Pass over inputs whose result exists.")
-@click.option("--dtype", type=click.Choice(DTYPES), metavar="TYPE", help="The result's type, such as uint16 or float32. Values are not rescaled.")
+@click.option(
+    "--dtype",
+    type=click.Choice(DTYPES),
+    metavar="TYPE",
+    help="The result's type, such as uint16 or float32. Values are not rescaled.",
+)
 @click.option("--uncertainty", type=PATH, help="Write each pixel's standard deviation, as TIFF, FITS or NPY.")
 @click.option("--report", type=PATH, help="Write what was found and guessed, as JSON; one line an image in a batch.")
 @click.option("--figure", type=PATH, help="Draw input, result, parts, uncertainty and annealing.")
 @options.reading
 @click.option("--quality", type=click.Choice(["fast", "balanced", "best"]), default="balanced", show_default=True)
-@click.option("--noise", type=options.NON_NEGATIVE, help="Its standard deviation, in the data's units; estimated by default.")
-@click.option("--denoise/--keep-known", default=None, help="Whether observed pixels may change. By default they do if under half are observed, or --noise is positive.")
-@click.option("--outliers/--no-outliers", default=None, help="Discount wild observations; on by default when denoising.")
+@click.option(
+    "--noise", type=options.NON_NEGATIVE, help="Its standard deviation, in the data's units; estimated by default."
+)
+@click.option(
+    "--denoise/--keep-known",
+    default=None,
+    help="Whether observed pixels may change. By default they do if under half are observed, or --noise is positive.",
+)
+@click.option(
+    "--outliers/--no-outliers", default=None, help="Discount wild observations; on by default when denoising."
+)
 @click.option("--smoothness", type=SMOOTHNESS, help="Fixed weights of I, −Δ and Δ², instead of tuned ones.")
 @click.option("--templates", metavar="DIR", help="A template directory, or `face` for the built-in one.")
 @options.searching
@@ -37,7 +50,13 @@ SMOOTHNESS = options.Parsed("L0,L1,L2", lambda text: options.numbers(text, 3))
 @options.threads
 @click.option("--jobs", type=click.IntRange(1, 1024), default=1, metavar="N", help="Images or tiles at once.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the images or tiles on this Dask cluster.")
-@click.option("--max-memory", type=options.BYTES, default=f"{MAX_MEMORY >> 30}G", show_default=True, help="For each job; larger images are tiled.")
+@click.option(
+    "--max-memory",
+    type=options.BYTES,
+    default=f"{MAX_MEMORY >> 30}G",
+    show_default=True,
+    help="For each job; larger images are tiled.",
+)
 def fill(inputs: tuple[Path, ...], **given: Any) -> None:
     """Complete INPUTS: images with holes, tables of points, or folders of them.
 

@@ -18,7 +18,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
 
 
-class Parsed(click.ParamType):
+class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]  # generic only in newer releases
     """A value that `parse` makes from text, raising ValueError unless the text is of the `form`."""
 
     def __init__(self, form: str, parse: Callable[[str], Any], rule: str = "") -> None:
@@ -95,22 +95,58 @@ reading = _group(
     click.option("--mask", type=PATH, help="An image in which white or painted means missing."),
     click.option("--invert-mask", is_flag=True, help="Black means missing instead."),
     click.option("--grow", type=click.IntRange(0), default=0, metavar="N", help="Widen the mask by N pixels."),
-    click.option("--nodata", type=Parsed("VALUE", lambda t: tuple(map(float, t.split(",")))), help="A value, or a colour R,G,B, that means missing."),
+    click.option(
+        "--nodata",
+        type=Parsed("VALUE", lambda t: tuple(map(float, t.split(",")))),
+        help="A value, or a colour R,G,B, that means missing.",
+    ),
     click.option("--size", type=Parsed("WxH", _size), help="The grid for a table of points."),
-    click.option("--pixel-size", type=Parsed("SIZE", lambda t: numbers(t, 1, 2, least=0), " above 0"), help="In the table's units; one number, or X,Y."),
-    click.option("--extent", type=Parsed("XMIN,YMIN,XMAX,YMAX", _extent), help="The grid's outer edges, in the table's units."),
+    click.option(
+        "--pixel-size",
+        type=Parsed("SIZE", lambda t: numbers(t, 1, 2, least=0), " above 0"),
+        help="In the table's units; one number, or X,Y.",
+    ),
+    click.option(
+        "--extent", type=Parsed("XMIN,YMIN,XMAX,YMAX", _extent), help="The grid's outer edges, in the table's units."
+    ),
     click.option("--y-up", is_flag=True, help="The table's y grows upwards."),
-    click.option("--columns", type=Parsed("X,Y,VALUE", lambda t: tuple(t.split(","))), help="The table's columns, by name or by number from 1."),
+    click.option(
+        "--columns",
+        type=Parsed("X,Y,VALUE", lambda t: tuple(t.split(","))),
+        help="The table's columns, by name or by number from 1.",
+    ),
     encoding,
-    click.option("--max-pixels", type=Parsed("N", lambda t: int(numbers(t, 1, least=0)[0])), default=MAX_PIXELS, show_default=True, help="Refuse larger inputs."),
-)  # fmt: skip
+    click.option(
+        "--max-pixels",
+        type=Parsed("N", lambda t: int(numbers(t, 1, least=0)[0])),
+        default=MAX_PIXELS,
+        show_default=True,
+        help="Refuse larger inputs.",
+    ),
+)
 searching = _group(
-    click.option("--adapt", type=click.Choice(["none", "translate", "scale"]), help="Parts stay put, move, or move and scale (the default)."),
-    click.option("--scale-range", type=Parsed("LO,HI", lambda t: numbers(t, 2, least=0)), help="Sizes to search, as multiples of the examples' size."),
-    click.option("--count", type=Parsed("N|any", lambda t: "any" if t.lower() == "any" else int(t)), help="At most so many of each top-level part; 1 by default."),
-)  # fmt: skip
-place = click.option("--place", type=Parsed("NAME=X,Y,W,H", _placed), multiple=True, help="Put a part here. Repeatable.")
-threads = click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="Threads for one image; all cores by default.")
+    click.option(
+        "--adapt",
+        type=click.Choice(["none", "translate", "scale"]),
+        help="Parts stay put, move, or move and scale (the default).",
+    ),
+    click.option(
+        "--scale-range",
+        type=Parsed("LO,HI", lambda t: numbers(t, 2, least=0)),
+        help="Sizes to search, as multiples of the examples' size.",
+    ),
+    click.option(
+        "--count",
+        type=Parsed("N|any", lambda t: "any" if t.lower() == "any" else int(t)),
+        help="At most so many of each top-level part; 1 by default.",
+    ),
+)
+place = click.option(
+    "--place", type=Parsed("NAME=X,Y,W,H", _placed), multiple=True, help="Put a part here. Repeatable."
+)
+threads = click.option(
+    "--threads", type=click.IntRange(1, 1024), metavar="N", help="Threads for one image; all cores by default."
+)
 
 
 def marking_from(options: dict[str, Any]) -> "Marking":
@@ -129,7 +165,11 @@ def gridding_from(options: dict[str, Any]) -> "Gridding":
 
 def search_from(options: dict[str, Any]) -> dict[str, Any]:
     """The fields of a Query that were given."""
-    given = {name: options[name] for name in ("adapt", "scale_range", "count", "place") if options.get(name) not in (None, ())}
+    given = {
+        name: options[name]
+        for name in ("adapt", "scale_range", "count", "place")
+        if options.get(name) not in (None, ())
+    }
     if given and options["templates"] is None:
         raise click.UsageError(f"--{next(iter(given)).replace('_', '-')} needs --templates.")
     return given

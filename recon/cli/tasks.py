@@ -68,11 +68,16 @@ def _refuse_clashes(tasks: list[Task], report: Path | None) -> None:
     """Names that differ only in case clash too, as they do on many file systems."""
     read = {path.resolve() for task in tasks for path in (task.source, task.marking.mask, task.reference) if path}
     written = dict[str, Path]()
-    for owner, path in [(task.source, path) for task in tasks for path in _outputs(task)] + [(report, report)] * bool(report):
+    owned = [(task.source, path) for task in tasks for path in _outputs(task)]
+    for owner, path in [*owned, (report, report)] if report else owned:
         if path.resolve() in read:
             raise InputError(f"{path} is an input, and would be lost. Write the result elsewhere.")
         if (key := str(path.resolve()).casefold()) in written:
-            advice = f"Put {STEM} in the path, or rename one input." if written[key] != owner else "Give each output a name of its own."
+            advice = (
+                f"Put {STEM} in the path, or rename one input."
+                if written[key] != owner
+                else "Give each output a name of its own."
+            )
             raise InputError(f"{path} would be written twice, for {written[key]} and for {owner}. {advice}")
         written[key] = owner
 
@@ -81,14 +86,19 @@ def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task]
     """The tasks to do, and those to skip."""
     sources = list({path.resolve(): path for path in _sources(arguments)}.values())
     in_batch = len(arguments) > 1 or arguments[0].is_dir()
-    tasks, replacing = [_task(source, given, in_batch) for source in sources], given["overwrite"] or given["skip_existing"]
+    tasks, replacing = (
+        [_task(source, given, in_batch) for source in sources],
+        given["overwrite"] or given["skip_existing"],
+    )
     _refuse_clashes(tasks, given["report"])
     done = [bool(given["skip_existing"]) and task.output.is_file() for task in tasks]
     pending, skipped = ([task for task, exists in zip(tasks, done) if exists == wanted] for wanted in (False, True))
     for task in pending:
         formats.for_output(task.output)
         if task.uncertainty and formats.for_output(task.uncertainty).name not in ("TIFF", "FITS", "NPY"):
-            raise InputError(f"Cannot write {task.uncertainty}: the uncertainty is in floats, so it needs TIFF, FITS or NPY.")
+            raise InputError(
+                f"Cannot write {task.uncertainty}: the uncertainty is in floats, so it needs TIFF, FITS or NPY."
+            )
         if task.figure:
             from recon.io.figures import check_suffix
 
@@ -98,5 +108,7 @@ def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task]
     if given["report"]:
         atomic.check_target(given["report"], replacing)
     if pending and pending[0].templates:
-        Query(templates.load(pending[0].templates), **pending[0].search)  # a faulty directory fails once, not for each image
+        Query(
+            templates.load(pending[0].templates), **pending[0].search
+        )  # a faulty directory fails once, not for each image
     return pending, skipped

@@ -118,6 +118,8 @@ def cluster(address: str) -> Iterator[Workers]:
             raise InputError(f"The scheduler at {address} has no workers. Start some with `dask worker`.") from error
         count = sum(client.nthreads().values())
         try:
-            yield Workers(lambda function, item: client.submit(function, item, pure=False), count, (distributed.KilledWorker,))
+            yield Workers(
+                lambda function, item: client.submit(function, item, pure=False), count, (distributed.KilledWorker,)
+            )
         except distributed.client.FutureCancelledError as error:
             raise InputError(f"The scheduler at {address} was lost.") from error

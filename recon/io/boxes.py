@@ -30,18 +30,26 @@ def _misfit(box: Box, picture: Array) -> str | None:
     height, width = picture.shape[:2]
     if not (np.isfinite(box).all() and min(box.width, box.height) >= templates.LEAST_SIDE):
         return f"the box must be four numbers, and at least {templates.LEAST_SIDE} pixels wide and high"
-    return f"the box lies mostly outside the {width} x {height} image" if box.overlap(Box(0, 0, width, height)) < box.area / 2 else None
+    return (
+        f"the box lies mostly outside the {width} x {height} image"
+        if box.overlap(Box(0, 0, width, height)) < box.area / 2
+        else None
+    )
 
 
 def build_directory(path: Path, directory: Path, mirror: bool, encoding: str | None) -> Library:
     """From a table of `image,part,x,y,width,height`. A part written `mouth/open` is a named variant."""
     table = read_table(path, encoding, frozenset(name for names in COLUMNS.values() for name in names))
     header = [plain_name(each) for each in table.header or COLUMNS][: len(table.columns)]
-    found = {role: next((header.index(name) for name in names if name in header), -1) for role, names in COLUMNS.items()}
+    found = {
+        role: next((header.index(name) for name in names if name in header), -1) for role, names in COLUMNS.items()
+    }
     if absent := [role for role, column in found.items() if column < 0]:
         raise InputError(f"{path} has no column {', '.join(absent)}. It needs {', '.join(COLUMNS)}.")
     boxes, rows, spellings = np.column_stack([table.numbers(found[role]) for role in Box._fields]), [], dict[str, str]()
-    for row, (image, label, box) in enumerate(zip(table.columns[found["image"]], table.columns[found["part"]], boxes.tolist())):
+    for row, (image, label, box) in enumerate(
+        zip(table.columns[found["image"]], table.columns[found["part"]], boxes.tolist())
+    ):
         names = [spellings.setdefault(each.strip().lower(), each.strip()) for each in label.split("/", 1)]
         if not all(map(_FOLDER_NAME.fullmatch, names)):
             raise table.error(row, f"{label!r} cannot be the name of a folder, as a part's name must.")

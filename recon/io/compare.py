@@ -60,7 +60,9 @@ def _ssim(first: Raster, second: Raster, peak: float) -> float:
     for pair in zip(first.pages, second.pages):
         a, b = (np.nan_to_num(page[EVERYTHING].astype("f8"), posinf=0, neginf=0) for page in pair)
         rim = [(0, max(SSIM_WINDOW - length, 0)) for length in a.shape[:2]] + [(0, 0)]
-        scores.append(structural_similarity(np.pad(a, rim, "edge"), np.pad(b, rim, "edge"), data_range=peak, channel_axis=2))
+        scores.append(
+            structural_similarity(np.pad(a, rim, "edge"), np.pad(b, rim, "edge"), data_range=peak, channel_axis=2)
+        )
     return float(np.mean(scores))
 
 
@@ -75,11 +77,15 @@ def _write_difference(path: Path, first: Raster, second: Raster, largest: float)
                 pages[index][window] = apart
             else:
                 worst = apart.max(2, keepdims=True)
-                pages[0][window] = np.maximum(pages[0][window], (worst > 0) * (64 + 191 * np.minimum(worst / (largest or 1), 1)))
+                pages[0][window] = np.maximum(
+                    pages[0][window], (worst > 0) * (64 + 191 * np.minimum(worst / (largest or 1), 1))
+                )
     formats.write(path, Raster(pages, stack=first.stack if exact else ()))
 
 
-def compare_files(path: Path, golden: Path, tolerance: Tolerance, diff: Path | None, always_diff: bool = True) -> Comparison:
+def compare_files(
+    path: Path, golden: Path, tolerance: Tolerance, diff: Path | None, always_diff: bool = True
+) -> Comparison:
     first, second = formats.read(path), formats.read(golden)
     if (len(first.pages), first.pages[0].shape) != (len(second.pages), second.pages[0].shape):
         return Comparison(str(path), str(golden), [f"the shapes differ: {first.shape} and {second.shape}"])
@@ -108,12 +114,16 @@ def compare_files(path: Path, golden: Path, tolerance: Tolerance, diff: Path | N
 
 def compare_folders(folder: Path, golden: Path, tolerance: Tolerance, diffs: Path | None) -> list[Comparison]:
     """Images are paired by their paths below the folders. Each pair that fails gets a picture in `diffs`."""
-    own, theirs = ({each.relative_to(root) for each in root.rglob("*") if formats.is_image(each)} for root in (folder, golden))
+    own, theirs = (
+        {each.relative_to(root) for each in root.rglob("*") if formats.is_image(each)} for root in (folder, golden)
+    )
     if not own | theirs:
         raise InputError(f"Neither {folder} nor {golden} holds an image.")
     return [
         compare_files(folder / name, golden / name, tolerance, diffs and diffs / f"{name}.diff.png", always_diff=False)
         if name in own & theirs
-        else Comparison(str(folder / name), str(golden / name), [f"it is missing from {golden if name in own else folder}"])
+        else Comparison(
+            str(folder / name), str(golden / name), [f"it is missing from {golden if name in own else folder}"]
+        )
         for name in sorted(own | theirs)
     ]

@@ -23,7 +23,9 @@ def _covered(shape: tuple[int, ...], holes: list[Box]) -> Array:
     for x, y, width, height in holes:
         inside = (columns > x) & (columns < x + width) & (rows > y) & (rows < y + height)
         if not inside.any():
-            raise InputError(f"The hole {x:g},{y:g},{width:g},{height:g} covers nothing of the {shape[1]} x {shape[0]} image.")
+            raise InputError(
+                f"The hole {x:g},{y:g},{width:g},{height:g} covers nothing of the {shape[1]} x {shape[0]} image."
+            )
         covered |= inside
     return covered
 
@@ -35,7 +37,9 @@ def degrade(source: Path, output: Path, keep: float, noise: float, holes: list[B
     colours, covered = raster.channels - raster.alpha, _covered(given.scenes[0].shape, holes)
     floats = chosen is None or chosen.name in ("NPY", "FITS") or raster.dtype.kind != "u" or colours not in (1, 3)
     if chosen and not (chosen.holds(np.dtype("f4")) if floats else colours + 1 in chosen.channels):
-        raise InputError(f"{output}: {chosen.name} cannot mark holes in {raster.dtype} pixels. Write a TIFF, NPY or CSV file.")
+        raise InputError(
+            f"{output}: {chosen.name} cannot mark holes in {raster.dtype} pixels. Write a TIFF, NPY or CSV file."
+        )
     pages, knowns = [], []
     for scene in given.scenes:
         pixels, missing = (each[..., :colours] for each in scene.read(EVERYTHING))
@@ -48,7 +52,9 @@ def degrade(source: Path, output: Path, keep: float, noise: float, holes: list[B
             pages.append(np.dstack([convert(noisy, raster.dtype)[0], opaque]) * known[..., None])
         knowns.append(known)
     if chosen:
-        formats.write(output, replace(raster, pages=pages, alpha=not floats, metadata=replace(raster.metadata, nodata=None)))
+        formats.write(
+            output, replace(raster, pages=pages, alpha=not floats, metadata=replace(raster.metadata, nodata=None))
+        )
     elif len(pages) > 1:
         raise InputError(f"{output}: a table cannot hold a stack of {len(pages)} pages.")
     else:

@@ -59,11 +59,17 @@ def draw_run(path: Path, name: str, scene: Scene, result: Grid, deviation: Grid,
     for part in report.parts:
         colour, style = ("orangered", "--") if part.invented else ("cyan", "-")
         corner, size = part.box[:2], part.box[2:]
-        axes[2].add_patch(Rectangle(corner, *size, angle=part.tilt, rotation_point="center", fill=False, color=colour, ls=style))
+        axes[2].add_patch(
+            Rectangle(corner, *size, angle=part.tilt, rotation_point="center", fill=False, color=colour, ls=style)
+        )
         axes[2].text(*corner, part.name, color=colour, fontsize=7, va="bottom", parse_math=False, clip_on=True)
-    shown = _show(axes[3], doubt, "Standard deviation", extent=frame, cmap="magma", vmin=0, vmax=np.quantile(doubt, 0.999) or None)
+    shown = _show(
+        axes[3], doubt, "Standard deviation", extent=frame, cmap="magma", vmin=0, vmax=np.quantile(doubt, 0.999) or None
+    )
     figure.colorbar(shown, shrink=0.7)
-    axes[4].set_title("Annealing: " + ", ".join(f"{prior} {weight:.2f}" for prior, weight in report.weights.items()), fontsize=10)
+    axes[4].set_title(
+        "Annealing: " + ", ".join(f"{prior} {weight:.2f}" for prior, weight in report.weights.items()), fontsize=10
+    )
     betas, changes = np.reshape(report.annealing, (-1, 2)).T
     axes[4].plot(changes, "o-")
     axes[4].set_xticks(range(len(betas)), [f"{beta:.2g}" for beta in betas], fontsize=7, rotation=90)
@@ -73,9 +79,13 @@ def draw_run(path: Path, name: str, scene: Scene, result: Grid, deviation: Grid,
 
 def draw_library(path: Path, library: Library, models: dict[str, Model]) -> None:
     """A row for each part and variant: examples, the mean, and the first modes of variation."""
-    rows = [(name, index, variant) for name, model in models.items() for index, variant in enumerate(model.variants)][:ROWS_SHOWN]
+    rows = [(name, index, variant) for name, model in models.items() for index, variant in enumerate(model.variants)][
+        :ROWS_SHOWN
+    ]
     figure = Figure((1.15 * (EXAMPLES_SHOWN + 1 + MODES_SHOWN), 1.4 * len(rows)), layout="constrained")
-    for axes, (name, index, variant) in zip(figure.subplots(len(rows), EXAMPLES_SHOWN + 1 + MODES_SHOWN, squeeze=False), rows):
+    for axes, (name, index, variant) in zip(
+        figure.subplots(len(rows), EXAMPLES_SHOWN + 1 + MODES_SHOWN, squeeze=False), rows
+    ):
         model, everything = models[name], all_examples(library, name)
         examples = [everything[member] for member in model.members[index]]
         for each in axes:

@@ -29,7 +29,9 @@ def _problem(entry: Any, library: Library) -> str | None:
     for key, value in entry.items():
         if key not in KEYS:
             return f"has the unknown key {key!r}; the keys are {', '.join(KEYS)}"
-        if key in LENGTHS and not (isinstance(value, list) and len(value) in LENGTHS[key] and all(map(_is_number, value))):
+        if key in LENGTHS and not (
+            isinstance(value, list) and len(value) in LENGTHS[key] and all(map(_is_number, value))
+        ):
             return f"needs {' or '.join(map(str, LENGTHS[key]))} numbers for {key}"
         if key in ("parent", "mirror") and not (isinstance(value, str) and value in library):
             return f"has the {key} {value!r}, which is not a part"
@@ -38,7 +40,11 @@ def _problem(entry: Any, library: Library) -> str | None:
     if not (_is_number(margin := entry.get("margin", 0)) and 0 <= margin <= 0.5):
         return "needs a margin from 0 to 0.5"
     sizes = [*entry.get("box", ())[2:], *entry.get("place", ())[2:3], *entry.get("scales", ())]
-    if min(sizes, default=1) <= 0 or min(entry.get("spread", [0])) < 0 or entry.get("scales", []) != sorted(entry.get("scales", [])):
+    if (
+        min(sizes, default=1) <= 0
+        or min(entry.get("spread", [0])) < 0
+        or entry.get("scales", []) != sorted(entry.get("scales", []))
+    ):
         return "needs positive sizes, scales in rising order, and no negative spread"
     return None
 
@@ -51,7 +57,9 @@ def _arranged(part: Part, entry: dict[str, Any]) -> Part:
         place = Pose(x, y, math.log(width), math.radians(tilt))
         relation = Relation(entry["parent"], place, Pose(spread[0], spread[1], spread[2], math.radians(spread[3])))
     box, scales = Box(*entry["box"]) if "box" in entry else None, tuple(entry.get("scales", ())) or None
-    return replace(part, margin=entry.get("margin", 0.0), relation=relation, box=box, scales=scales, mirror=entry.get("mirror"))
+    return replace(
+        part, margin=entry.get("margin", 0.0), relation=relation, box=box, scales=scales, mirror=entry.get("mirror")
+    )
 
 
 def arrange(path: Path, library: Library) -> Library:
@@ -61,9 +69,13 @@ def arrange(path: Path, library: Library) -> Library:
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read: {error}.") from error
     if layout.get("format") != FORMAT:
-        raise InputError(f"{path} must say format = {FORMAT}, which is what this version reads; it says {layout.get('format')!r}.")
+        raise InputError(
+            f"{path} must say format = {FORMAT}, which is what this version reads; it says {layout.get('format')!r}."
+        )
     if set(layout) - {"format", "parts"} or not isinstance(entries := layout.get("parts", {}), dict):
-        raise InputError(f"{path} may hold only `format` and [parts.NAME] tables, not {', '.join(sorted(set(layout) - {'format'}))}.")
+        raise InputError(
+            f"{path} may hold only `format` and [parts.NAME] tables, not {', '.join(sorted(set(layout) - {'format'}))}."
+        )
     for name, entry in entries.items():
         if problem := "has no examples" if name not in library else _problem(entry, library):
             raise InputError(f"{path}: the part {name!r} {problem}.")
@@ -82,7 +94,12 @@ def text(library: Library) -> str:
 
     entries = dict[str, Any]()
     for name, part in library.items():
-        entry = {"margin": part.margin, "mirror": part.mirror, "box": part.box and rounded(*part.box), "scales": part.scales}
+        entry = {
+            "margin": part.margin,
+            "mirror": part.mirror,
+            "box": part.box and rounded(*part.box),
+            "scales": part.scales,
+        }
         if part.relation:
             parent, place, spread = part.relation.parent, part.relation.place, part.relation.spread
             entry["parent"], entry["place"] = parent, rounded(place.x, place.y, place.width, math.degrees(place.tilt))

@@ -72,7 +72,9 @@ class _Mask:
         (height, width, _), size = mask.pages[0].shape, image.pages[0].shape[:2]
         if (height, width) != size:
             turned = " One of them may have been turned by its EXIF orientation." * ((width, height) == size)
-            raise InputError(f"The mask {path} is {width} x {height} pixels, but {name} is {size[1]} x {size[0]}.{turned}")
+            raise InputError(
+                f"The mask {path} is {width} x {height} pixels, but {name} is {size[1]} x {size[0]}.{turned}"
+            )
         if len(mask.pages) not in (1, len(image.pages)):
             raise InputError(f"The mask {path} has {len(mask.pages)} pages, but {name} has {len(image.pages)}.")
         low, high = _extremes(mask)
@@ -80,7 +82,9 @@ class _Mask:
         clear = mask.alpha and not high[-1]  # a layer on which nothing was painted
         self.half = np.inf if clear else max(float(high[self.channels].max()), 0) / 2
         first = self.strength(0, next(strips((height, width))))
-        self.doubtful = np.mean(np.abs(first - self.half) < 0.6 * self.half) > MOSTLY_GREY and np.unique(first).size > 32
+        self.doubtful = (
+            np.mean(np.abs(first - self.half) < 0.6 * self.half) > MOSTLY_GREY and np.unique(first).size > 32
+        )
 
     def strength(self, page: int, window: Window) -> Array:
         return np.asarray(self.raster.pages[page % len(self.raster.pages)][window][..., self.channels].max(2), "f4")
@@ -107,10 +111,14 @@ def _marks(raster: Raster, marking: Marking, pixels: Array) -> dict[str, Array]:
     if raster.dtype.kind == "f":
         marks["NaN"] = ~np.isfinite(pixels)
     if raster.metadata.nodata is not None:
-        marks[f"the file's nodata value {raster.metadata.nodata:g}"] = equal_to(pixels, (raster.metadata.nodata,), False)
+        marks[f"the file's nodata value {raster.metadata.nodata:g}"] = equal_to(
+            pixels, (raster.metadata.nodata,), False
+        )
     if marking.nodata:
         together = len(marking.nodata) > 1 or raster.alpha or is_picture(raster.dtype, colours)
-        marks["the value " + ",".join(f"{v:g}" for v in marking.nodata)] = equal_to(pixels[..., :colours], marking.nodata, together)
+        marks["the value " + ",".join(f"{v:g}" for v in marking.nodata)] = equal_to(
+            pixels[..., :colours], marking.nodata, together
+        )
     elif raster.alpha and marking.mask is None:
         opaque = np.iinfo(raster.dtype).max if raster.dtype.kind in "iu" else 1
         marks["transparency"] = pixels[..., -1:] < opaque / 2
@@ -119,9 +127,15 @@ def _marks(raster: Raster, marking: Marking, pixels: Array) -> dict[str, Array]:
 
 def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> Holed:
     if marking.nodata and len(marking.nodata) not in (1, raster.channels - raster.alpha):
-        raise InputError(f"--nodata has {len(marking.nodata)} values, but {path} has {raster.channels - raster.alpha} channels.")
+        raise InputError(
+            f"--nodata has {len(marking.nodata)} values, but {path} has {raster.channels - raster.alpha} channels."
+        )
     mask = _Mask(marking.mask, raster, path, limits) if marking.mask else None
-    holes, causes, grow = allocate((len(raster.pages), *raster.pages[0].shape), bool, limits), dict[str, None](), marking.grow
+    holes, causes, grow = (
+        allocate((len(raster.pages), *raster.pages[0].shape), bool, limits),
+        dict[str, None](),
+        marking.grow,
+    )
     for number, (page, missing) in enumerate(zip(raster.pages, holes)):
         for rows, columns in strips(page.shape):
             wider = (slice(max(rows.start - grow, 0), rows.stop + grow), columns)
@@ -133,7 +147,11 @@ def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> 
             for cause, marked in marks.items():
                 if marked.any():
                     causes[cause], grown = None, grow and (cause == "the mask" or not mask)
-                    union |= ndimage.maximum_filter(marked, 2 * min(grow, max(page.shape)) + 1, axes=(0, 1)) if grown else marked
+                    union |= (
+                        ndimage.maximum_filter(marked, 2 * min(grow, max(page.shape)) + 1, axes=(0, 1))
+                        if grown
+                        else marked
+                    )
             missing[rows, columns] = union[rows.start - wider[0].start :][: rows.stop - rows.start]
     if "transparency" in causes:
         raster = replace(raster, pages=[_Opaque(page) for page in raster.pages], alpha=False)
@@ -146,7 +164,10 @@ def guess_nodata(raster: Raster) -> str:
     """Advice for an image with nothing marked: its darkest or brightest value, if that is suspiciously common."""
     page = raster.pages[0]
     pixels = page[next(strips(page.shape))][..., : raster.channels - raster.alpha]
-    share, value = max((float(np.all(pixels == each, axis=2).mean()), each) for each in (pixels.max(), pixels.min(), pixels.dtype.type(0)))
+    shares = {
+        each: np.all(pixels == each, axis=2).mean() for each in (pixels.dtype.type(0), pixels.min(), pixels.max())
+    }
+    value, share = max(shares.items(), key=lambda item: item[1])
     if share < 0.002:
         return ". Mark the holes with --mask or --nodata, or use --denoise."
     return f"; {share:.{0 if share >= 0.02 else 1}%} of its pixels are {value}. Try --nodata {value}."

@@ -25,7 +25,12 @@ NAMES = {
 }
 ROLES = {name: role for role, names in NAMES.items() for name in names}
 COUNTERS = ("", "id", "index", "no", "nr", "n", "point", "unnamed: 0")
-BY_COUNT = {3: ("x", "y", "value"), 4: ("x", "y", "value", "sigma"), 5: ("x", "y", "r", "g", "b"), 6: ("x", "y", "r", "g", "b", "sigma")}
+BY_COUNT = {
+    3: ("x", "y", "value"),
+    4: ("x", "y", "value", "sigma"),
+    5: ("x", "y", "r", "g", "b"),
+    6: ("x", "y", "r", "g", "b", "sigma"),
+}
 MAX_GRID = 10**8  # pixels; the grid of a table is held in memory
 UNASKED_GRID = 4 * 10**6  # pixels up to which a grid is made from few points, with no size given
 
@@ -42,7 +47,9 @@ class Gridding:
 
 def _role(name: str) -> str | None:
     """Also of names with a unit after them, as `x_mm`."""
-    return ROLES.get(name) or (ROLES.get(match[1]) if (match := re.fullmatch(r"(\w+?)[_ /]+(px|[nµumck]?m|ft|deg)", name)) else None)
+    return ROLES.get(name) or (
+        ROLES.get(match[1]) if (match := re.fullmatch(r"(\w+?)[_ /]+(px|[nµumck]?m|ft|deg)", name)) else None
+    )
 
 
 def _chosen(table: Table, wanted: tuple[str, ...], used: list[int]) -> dict[str, int]:
@@ -55,7 +62,9 @@ def _chosen(table: Table, wanted: tuple[str, ...], used: list[int]) -> dict[str,
     if not table.header and any(set(roles) == set(each) for each in BY_COUNT.values()):
         return roles
     have = ", ".join(table.label(column) for column in used)
-    raise InputError(f"--columns {','.join(wanted)} does not pick x, y and the values from {table.path}, which has {have}.")
+    raise InputError(
+        f"--columns {','.join(wanted)} does not pick x, y and the values from {table.path}, which has {have}."
+    )
 
 
 def _roles(table: Table, wanted: tuple[str, ...] | None) -> dict[str, int]:
@@ -69,14 +78,18 @@ def _roles(table: Table, wanted: tuple[str, ...] | None) -> dict[str, int]:
         if len(used) in (3, 5) or (len(used) in BY_COUNT and _ends_in_sigma(table, used, named)):
             return dict(zip(BY_COUNT[len(used)], used))
     else:
-        others = [index for index in used if _role(names[index]) is None]
+        others = [index for index in used if _role(names[index]) in (None, "r", "g", "b")]
         exact = {role: [i for i in found if names[i] == role] or found for role, found in named.items()}
         exact["value"] = exact["value"] or others
-        roles = ["x", "y", *("rgb" if all(exact[each] for each in "rgb") else ["value"])] + ["sigma"] * bool(exact["sigma"])
+        roles = ["x", "y", *("rgb" if all(exact[each] for each in "rgb") else ["value"])] + ["sigma"] * bool(
+            exact["sigma"]
+        )
         if all(len(exact[role]) == 1 for role in roles):
             return {role: exact[role][0] for role in roles}
     have = ", ".join(table.label(column) for column in names)
-    raise InputError(f"Cannot tell which of {have} in {table.path} are x, y and the value. Name or number them with --columns.")
+    raise InputError(
+        f"Cannot tell which of {have} in {table.path} are x, y and the value. Name or number them with --columns."
+    )
 
 
 def _ends_in_sigma(table: Table, used: list[int], named: dict[str, list[int]]) -> bool:
@@ -84,7 +97,9 @@ def _ends_in_sigma(table: Table, used: list[int], named: dict[str, list[int]]) -
     if table.header:
         return named["sigma"] == used[-1:]
     counted = np.all(np.diff(table.numbers(used[0])) == 1)
-    decimals = table.separator == "," and all(cell.strip().isdigit() for column in used[-2:] for cell in table.columns[column])
+    decimals = table.separator == "," and all(
+        cell.strip().isdigit() for column in used[-2:] for cell in table.columns[column]
+    )
     return not counted and not decimals
 
 
@@ -95,11 +110,15 @@ def _cells(path: Path, x: Array, y: Array, gridding: Gridding, y_up: bool) -> tu
     if gridding.pixel_size is None and gridding.extent is None:
         if np.all(places == np.round(places)):
             size = high + 1 if size is None else size
-            if low.min() < 0 or np.any(high >= size) or (gridding.size is None and size.prod() > max(UNASKED_GRID, 1000 * len(x))):
+            if (
+                low.min() < 0
+                or np.any(high >= size)
+                or (gridding.size is None and size.prod() > max(UNASKED_GRID, 1000 * len(x)))
+            ):
                 raise InputError(
-                    f"{path} has whole coordinates from ({low[0]:.0f}, {low[1]:.0f}) to ({high[0]:.0f}, {high[1]:.0f}), which as "
-                    "pixel indices do not suit the image. Give a --size that holds them or, if they are physical, "
-                    "--pixel-size or --extent."
+                    f"{path} has whole coordinates from ({low[0]:.0f}, {low[1]:.0f}) to ({high[0]:.0f}, "
+                    f"{high[1]:.0f}), which as pixel indices do not suit the image. Give a --size that holds them "
+                    "or, if they are physical, --pixel-size or --extent."
                 )
             return np.stack([x, size[1] - 1 - y if y_up else y]), size, None
         if size is None:
@@ -112,7 +131,8 @@ def _cells(path: Path, x: Array, y: Array, gridding: Gridding, y_up: bool) -> tu
         step = (high - low) / size if step is None else step
         size = np.ceil((high - low) / step - 1e-9) if size is None else size
     else:  # the outermost points lie at pixel centres, so that points on a lattice each get a pixel
-        step = np.where(high > low, high - low, 1) / np.maximum(size - 1, 1) if step is None else step
+        if step is None:
+            step = np.where(high > low, high - low, 1) / np.maximum(np.subtract(gridding.size or 1, 1), 1)
         size = np.floor((high - low) / step + 0.5) + 1 if size is None else size
         low, high = low - step / 2, high + step / 2
     corner, step = np.array([low[0], high[1] if y_up else low[1]]), step * (1, -1 if y_up else 1)
@@ -123,14 +143,22 @@ def _cells(path: Path, x: Array, y: Array, gridding: Gridding, y_up: bool) -> tu
 
 def read_points(path: Path, gridding: Gridding, nodata: tuple[float, ...] | None, limits: Limits) -> Holed:
     """Points in one pixel are averaged, and the pixel weighs as much as they do together (Eq. 57, 58)."""
-    table = read_table(path, gridding.encoding, frozenset(ROLES) | {plain_name(each) for each in gridding.columns or () if not each.isdigit()})
+    table = read_table(
+        path,
+        gridding.encoding,
+        frozenset(ROLES) | {plain_name(each) for each in gridding.columns or () if not each.isdigit()},
+    )
     roles = _roles(table, gridding.columns)
     data = {role: table.numbers(column) for role, column in roles.items()}
     values = np.column_stack([data[role] for role in ("r", "g", "b", "value") if role in data])
-    present = np.isfinite(values).all(1) & ~(np.all(values == np.resize(nodata, values.shape[1]), axis=1) if nodata else np.False_)
+    present = np.isfinite(values).all(1) & ~(
+        np.all(values == np.resize(nodata, values.shape[1]), axis=1) if nodata else np.False_
+    )
     for role in data.keys() & {"x", "y", "sigma"}:
         if (bad := present & ~(np.isfinite(data[role]) & ((data[role] > 0) | (role != "sigma")))).any():
-            raise table.error(int(bad.argmax()), f"{table.label(roles[role])} needs a {'positive ' * (role == 'sigma')}number.")
+            raise table.error(
+                int(bad.argmax()), f"{table.label(roles[role])} needs a {'positive ' * (role == 'sigma')}number."
+            )
     if not present.any():
         raise InputError(f"{path} holds no point with a value.")
     y_up = gridding.y_up or bool(table.header and plain_name(table.header[roles["y"]]).startswith(NORTHWARD))

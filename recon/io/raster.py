@@ -71,7 +71,7 @@ class Metadata:
 class Raster:
     pages: Sequence[Grid]  # each (height, width, channels), upright, in native byte order
     alpha: bool = False  # whether the last channel is opacity
-    metadata: Metadata = Metadata()  # noqa: RUF009  (frozen)
+    metadata: Metadata = Metadata()
     stack: tuple[int, ...] = ()  # the shape of the axes that number the pages
     channel_axis: bool = False  # whether the file has one even for a single channel
 
@@ -146,5 +146,7 @@ def allocate(shape: tuple[int, ...], dtype: Any, limits: Limits) -> list[Grid]:
             file.write(bytes(min(2**24, size - start)))
         file.flush()
     except OSError as error:
-        raise InputError(f"Cannot keep {size >> 20} MiB in {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR.") from error
+        raise InputError(
+            f"Cannot keep {size >> 20} MiB in {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR."
+        ) from error
     return [OnDisk(file, shape[1:], np.dtype(dtype), page * size // shape[0]) for page in range(shape[0])]

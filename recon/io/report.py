@@ -36,7 +36,9 @@ def findings(report: Report) -> dict[str, Any]:
         },
         "tiles": report.tiles,
         "reference": None if report.reference_gain is None else {"gain": report.reference_gain},
-        "symmetry": None if report.symmetry_axis is None else {"axis": report.symmetry_axis, "likeness": report.symmetry_likeness},
+        "symmetry": None
+        if report.symmetry_axis is None
+        else {"axis": report.symmetry_axis, "likeness": report.symmetry_likeness},
         "parts": [asdict(part) for part in report.parts],
     }
 
@@ -56,8 +58,12 @@ def summary(report: Report, causes: Sequence[str], with_parts: bool) -> list[str
     first += f"; the others were {'denoised' if report.denoised else 'kept'}"
     first += f", {report.outliers} of them discounted as outliers." if report.outliers else "."
     error = "not measured (too few pixels)" if report.held_out_error is None else f"{report.held_out_error:.3g}"
-    second = f"Noise {report.noise:.3g}; held-out error {error}" + (f"; parts: {list_parts(report.parts)}." if with_parts else ".")
-    warnings = [f"Warning: {report.clipped} values were clipped to the range of the output's type."] * bool(report.clipped)
+    second = f"Noise {report.noise:.3g}; held-out error {error}" + (
+        f"; parts: {list_parts(report.parts)}." if with_parts else "."
+    )
+    warnings = [f"Warning: {report.clipped} values were clipped to the range of the output's type."] * bool(
+        report.clipped
+    )
     warnings += ["Warning: the solver did not converge."] * (not report.converged)
     warnings += ["Warning: the reference did not help, and was not used."] * (report.reference_gain == 0)
     return [*warnings, first, second]

@@ -55,7 +55,9 @@ class Table:
                 try:
                     values[row] = float((cell.replace(grouping, "") if grouped else cell).replace(decimal, "."))
                 except ValueError:
-                    raise self.error(row, f"{self.columns[column][row].strip()!r} in {self.label(column)} is not a number.") from None
+                    raise self.error(
+                        row, f"{self.columns[column][row].strip()!r} in {self.label(column)} is not a number."
+                    ) from None
         return values
 
     def _decimal_mark(self, column: int, cells: list[str]) -> str:
@@ -66,7 +68,9 @@ class Table:
             return "."
         if self.separator == "," or sum(cell.lstrip("+-").isdigit() for cell in cells) > 0.1 * len(cells):
             advice = "Save the table without thousands separators, or with decimal points."
-            raise self.error(cells.index(commas[0]), f"the comma in {commas[0]!r} may mark thousands or decimals. {advice}")
+            raise self.error(
+                cells.index(commas[0]), f"the comma in {commas[0]!r} may mark thousands or decimals. {advice}"
+            )
         return ","
 
 
@@ -96,24 +100,48 @@ def _text(path: Path, encoding: str | None) -> str:
     except UnicodeError:
         text = "\0"
     if "\0" in text:
-        raise InputError(f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, as in --encoding cp1252 or --encoding utf-16.")
+        raise InputError(
+            f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, as in --encoding cp1252 (or utf-16)."
+        )
     return text
 
 
 def _layout(path: Path, lines: list[str], names: frozenset[str]) -> tuple[str, list[str] | None, int]:
     """The separator, the header if there is one, and the index of the line where the data start."""
     sample = dict(itertools.islice(((i, line) for i, line in enumerate(lines) if line.strip(' \t,;|"')), SNIFFED))
-    split = {mark: {i: next(_split([line.lstrip("#/% ") if _is_comment(line) else line], mark), []) for i, line in sample.items()} for mark in SEPARATORS}
+    split = {
+        mark: {
+            i: next(_split([line.lstrip("#/% ") if _is_comment(line) else line], mark), [])
+            for i, line in sample.items()
+        }
+        for mark in SEPARATORS
+    }
     data = [i for i, line in sample.items() if not _is_comment(line)]
-    separator = max(SEPARATORS, key=lambda mark: sum(_count_numbers(split[mark][i]) >= 3 for i in data) * 2 + sum(_count_numbers(split[mark][i]) >= 2 for i in data))
+    separator = max(
+        SEPARATORS,
+        key=lambda mark: (
+            sum(_count_numbers(split[mark][i]) >= 3 for i in data) * 2
+            + sum(_count_numbers(split[mark][i]) >= 2 for i in data)
+        ),
+    )
     rows = split[separator]
     filled = {i: sum(bool(cell.strip()) for cell in cells) for i, cells in rows.items()}
     numeric = [i for i in data if _count_numbers(rows[i]) >= max(2, filled[i] / 2)]
     if not numeric and not any(_count_numbers(rows[i]) >= 2 for i in data):
         raise InputError(f"{path} holds no rows of numbers.")
     named = [i for i in rows if sum(plain_name(cell) in names for cell in rows[i]) >= 2 and _count_numbers(rows[i]) < 2]
-    first = next((i for i in data if i > named[0] and _count_numbers(rows[i])), len(lines)) if named else numeric[0] if numeric else data[0]
-    above = [i for i in rows if i < first and (i in named or (not named and i in data and filled[i] >= max(filled[first] - 1, 3)))]
+    first = (
+        next((i for i in data if i > named[0] and _count_numbers(rows[i])), len(lines))
+        if named
+        else numeric[0]
+        if numeric
+        else data[0]
+    )
+    above = [
+        i
+        for i in rows
+        if i < first and (i in named or (not named and i in data and filled[i] >= max(filled[first] - 1, 3)))
+    ]
     if above and (named or len(rows[above[-1]]) == len(rows[first])):
         return separator, [cell.strip() for cell in rows[above[-1]]], first
     return separator, None, first
@@ -130,13 +158,17 @@ def read_table(path: Path, encoding: str | None, names: frozenset[str]) -> Table
             if lines[line - 1].count('"') % 2:
                 raise InputError(f"{path}, line {line}: a quotation mark is not closed.")
             if not columns:
-                header = header and [""] * (len(cells) == len(header) + 1 and cells[0] == "1" and separator == " ") + header
+                header = (
+                    header and [""] * (len(cells) == len(header) + 1 and cells[0] == "1" and separator == " ") + header
+                )
                 columns = [[] for _ in header or cells]
             if cells == header:
                 continue
             if len(cells) != len(columns):
                 if any(map(str.strip, cells[len(columns) :])):
-                    raise InputError(f"{path}, line {line}: there are {len(cells)} cells, but only {len(columns)} columns.")
+                    raise InputError(
+                        f"{path}, line {line}: there are {len(cells)} cells, but only {len(columns)} columns."
+                    )
                 cells += [""] * (len(columns) - len(cells))
             for column, cell in zip(columns, cells):
                 column.append(cell)

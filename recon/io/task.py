@@ -74,7 +74,9 @@ def perform(task: Task, mapper: Mapper = in_turn) -> Outcome:
     if passing:
         messages.append("Warning: nothing is marked as missing, so the image passes through unchanged.")
     if task.uncertainty and deviations:
-        located = Metadata(dpi=metadata.dpi, placement=metadata.placement, georeferencing=metadata.georeferencing, fits=metadata.fits)
+        located = Metadata(
+            dpi=metadata.dpi, placement=metadata.placement, georeferencing=metadata.georeferencing, fits=metadata.fits
+        )
         formats.write(task.uncertainty, replace(raster, pages=deviations, alpha=False, metadata=located))
     if task.figure and deviations:
         from recon.io.figures import draw_run
@@ -111,7 +113,9 @@ def _references(task: Task, pages: int) -> list[Scene | None]:
         return [None] * pages
     given = open_input(task.reference, Marking(nodata=task.marking.nodata), task.gridding, task.limits)
     if len(given.scenes) not in (1, pages):
-        raise InputError(f"The reference {task.reference} has {len(given.scenes)} pages, but {task.source} has {pages}.")
+        raise InputError(
+            f"The reference {task.reference} has {len(given.scenes)} pages, but {task.source} has {pages}."
+        )
     return [given.scenes[page % len(given.scenes)] for page in range(pages)]
 
 
@@ -122,7 +126,9 @@ def _output_type(task: Task, given: Holed, chosen: formats.Format, messages: lis
     values = given.raster.array()
     values = values[np.isfinite(values)]
     if chosen.holds(np.dtype("f4")):
-        exact = not len(values) or np.abs(convert(values, np.dtype("f4"))[0] - values).max() <= 1e-6 * (np.ptp(values) or 1)
+        exact = not len(values) or np.abs(convert(values, np.dtype("f4"))[0] - values).max() <= 1e-6 * (
+            np.ptp(values) or 1
+        )
         return np.dtype("f4" if exact else "f8")
     for dtype in map(np.dtype, ("u1", "u2")):
         whole = np.all(values == np.round(values))
@@ -135,17 +141,30 @@ def _output_type(task: Task, given: Holed, chosen: formats.Format, messages: lis
 def _for_type(metadata: Metadata, dtype: np.dtype[Any]) -> Metadata:
     """Without a nodata value that `dtype` cannot express."""
     if metadata.nodata is None or dtype.kind == "f":
-        fits = metadata.nodata is None or not np.isfinite(metadata.nodata) or abs(metadata.nodata) <= float(np.finfo(dtype).max)
+        fits = (
+            metadata.nodata is None
+            or not np.isfinite(metadata.nodata)
+            or abs(metadata.nodata) <= float(np.finfo(dtype).max)
+        )
     else:
-        fits = bool(np.isfinite(metadata.nodata) and convert(np.array([metadata.nodata], "f8"), dtype)[0][0] == metadata.nodata)
+        fits = bool(
+            np.isfinite(metadata.nodata) and convert(np.array([metadata.nodata], "f8"), dtype)[0][0] == metadata.nodata
+        )
     return metadata if fits else replace(metadata, nodata=None)
 
 
 def _record(task: Task, given: Holed, reports: list[Report], dropped: list[str]) -> dict[str, Any]:
     """A stack's record is its first page's with the counts of all, and has every page's under `pages`."""
-    settings = asdict(task.settings) | asdict(task.marking) | {"templates": task.templates, "reference": task.reference} | task.search
+    settings: dict[str, Any] = (
+        asdict(task.settings)
+        | asdict(task.marking)
+        | {"templates": task.templates, "reference": task.reference}
+        | task.search
+    )
     del settings["parts"]
-    settings["nodata"] = settings["nodata"] and [each if np.isfinite(each) else str(each) for each in settings["nodata"]]
+    settings["nodata"] = settings["nodata"] and [
+        each if np.isfinite(each) else str(each) for each in settings["nodata"]
+    ]
     placement, pages = given.raster.metadata.placement, [report.findings(each) for each in reports]
     record = report.opening() | {
         "status": "filled" if given.causes or task.settings.denoise else "unchanged",

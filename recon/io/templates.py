@@ -47,7 +47,11 @@ def _files(directory: Path) -> Iterator[tuple[str, str | None, Path]]:
         for inner in _entries(entry) if entry.is_dir() else ():
             if formats.is_image(inner):
                 yield entry.name, None, inner
-            yield from ((entry.name, inner.name, each) for each in (_entries(inner) if inner.is_dir() else ()) if formats.is_image(each))
+            yield from (
+                (entry.name, inner.name, each)
+                for each in (_entries(inner) if inner.is_dir() else ())
+                if formats.is_image(each)
+            )
 
 
 def read_picture(path: Path, limits: Limits = EXAMPLE_LIMITS) -> tuple[Array, "Array | None"]:
@@ -65,14 +69,20 @@ def _example(path: Path, variant: str | None) -> Example:
     pixels, outline = read_picture(path)
     if min(pixels.shape[:2]) < LEAST_SIDE:
         raise InputError(f"The example {path} is under {LEAST_SIDE} pixels wide or high.")
-    return Example(pixels, outline, variant) if max(pixels.shape) <= 4 * LARGEST_SIDE else _shrunk(pixels, outline, variant)
+    return (
+        Example(pixels, outline, variant)
+        if max(pixels.shape) <= 4 * LARGEST_SIDE
+        else _shrunk(pixels, outline, variant)
+    )
 
 
 def _shrunk(pixels: Array, outline: "Array | None", variant: str | None) -> Example:
     """Large examples are not kept whole: nothing finer than the model's grid is learnt."""
     shrink = max(pixels.shape) / (2 * LARGEST_SIDE)
     shape = (max(round(pixels.shape[0] / shrink), 2), max(round(pixels.shape[1] / shrink), 2))
-    return Example(resized(pixels, shape), None if outline is None else resized(outline[..., None], shape)[..., 0], variant, shrink)
+    return Example(
+        resized(pixels, shape), None if outline is None else resized(outline[..., None], shape)[..., 0], variant, shrink
+    )
 
 
 def read_library(directory: Path) -> Library:

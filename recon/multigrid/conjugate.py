@@ -79,7 +79,15 @@ def _turn(first: int, last: int, correction: Array, unit: float, memory: float, 
 
 @kernel
 def _advance(
-    first: int, last: int, step: float, direction: Array, product: Array, scale: float, x: Array, residual: Array, b: Array
+    first: int,
+    last: int,
+    step: float,
+    direction: Array,
+    product: Array,
+    scale: float,
+    x: Array,
+    residual: Array,
+    b: Array,
 ) -> None:
     for i in range(first, last):
         p, q, solution, r, right = direction[i], product[i], x[i], residual[i], b[i + TOP]

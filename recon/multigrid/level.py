@@ -23,7 +23,9 @@ EDGE = 4  # rows at the top and bottom whose couplings, or whose neighbours' cou
 STRIP = 32  # rows swept in order by one thread; even strips go first, then odd ones, whatever the thread count
 
 # (rows down, columns right). A Laplacian needs the first 2, its square the first 6, a coarse level all 12.
-NEIGHBOURS = np.array([(0, 1), (1, 0), (0, 2), (2, 0), (1, 1), (1, -1), (1, 2), (1, -2), (2, 1), (2, -1), (2, 2), (2, -2)])
+NEIGHBOURS = np.array(
+    [(0, 1), (1, 0), (0, 2), (2, 0), (1, 1), (1, -1), (1, 2), (1, -2), (2, 1), (2, -1), (2, 2), (2, -2)]
+)
 
 
 class Level:
@@ -52,7 +54,9 @@ class Level:
         return plane[TOP : TOP + self.shape[0], RIM : RIM + self.shape[1]]
 
     def invert_diagonal(self) -> None:
-        threads.split(_invert, self.shape[0], self.pixels, self.couplings, self.rows, self.steps, self.mass, self.inverse)
+        threads.split(
+            _invert, self.shape[0], self.pixels, self.couplings, self.rows, self.steps, self.mass, self.inverse
+        )
 
     def smooth(self, backward: bool) -> None:
         """One Gauss-Seidel sweep on `x`. The backward sweep is the adjoint of the forward one."""
@@ -63,7 +67,18 @@ class Level:
 
     def update_residual(self) -> None:
         """r = b − A x."""
-        threads.split(_residual, self.shape[0], self.pixels, self.couplings, self.rows, self.steps, self.mass, self.b, self.x, self.r)
+        threads.split(
+            _residual,
+            self.shape[0],
+            self.pixels,
+            self.couplings,
+            self.rows,
+            self.steps,
+            self.mass,
+            self.b,
+            self.x,
+            self.r,
+        )
 
 
 @kernel
@@ -107,7 +122,9 @@ def _invert(first: int, last: int, a: Array, rows: Array, steps: Array, mass: Ar
 
 
 @kernel
-def _row_residual(i: int, a: Array, rows: Array, steps: Array, mass: Array, b: Array, x: Array, out: Array, start: int) -> None:
+def _row_residual(
+    i: int, a: Array, rows: Array, steps: Array, mass: Array, b: Array, x: Array, out: Array, start: int
+) -> None:
     stride, plane = x.shape[1], a.shape[1] * a.shape[2]
     for j in range(0, stride, LANES):
         at, own = i * stride + j, rows[i] * stride + j
@@ -121,7 +138,9 @@ def _row_residual(i: int, a: Array, rows: Array, steps: Array, mass: Array, b: A
 
 
 @kernel
-def _residual(first: int, last: int, a: Array, rows: Array, steps: Array, mass: Array, b: Array, x: Array, r: Array) -> None:
+def _residual(
+    first: int, last: int, a: Array, rows: Array, steps: Array, mass: Array, b: Array, x: Array, r: Array
+) -> None:
     for i in range(first + TOP, last + TOP):
         _row_residual(i, a, rows, steps, mass, b, x, r, i * x.shape[1])
 
@@ -145,12 +164,14 @@ def _sweep(
             previous = before = np.float32(0)
             if backward:
                 for step in range(width):
-                    j = np.uintp(width + RIM - 1 - step)
-                    change = (residual[j] - far[j] * before) * scale[j] - (near[j] * scale[j]) * previous
-                    row[j] += change
+                    at = np.uintp(width + RIM - 1 - step)
+                    change = (residual[at] - far[at] * before) * scale[at] - (near[at] * scale[at]) * previous
+                    row[at] += change
                     previous, before = change, previous
             else:
                 for k in range(width):
-                    change = (residual[k + 2] - far[k] * before) * scale[k + 2] - (near[k + 1] * scale[k + 2]) * previous
+                    change = (residual[k + 2] - far[k] * before) * scale[k + 2] - (
+                        near[k + 1] * scale[k + 2]
+                    ) * previous
                     row[k + 2] += change
                     previous, before = change, previous

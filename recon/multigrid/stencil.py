@@ -38,13 +38,15 @@ class Stencil:
     def planes(self, shape: Shape) -> tuple[Array, ...]:
         """The weights for kernels: (height, width) each, or a single row that serves all rows."""
         return tuple(
-            np.require(weight, "f8", "CW").reshape(shape) if np.ndim(weight) else np.full((1, shape[1]), weight, "f8")
+            np.require(weight, "f8", ["C", "W"]).reshape(shape)
+            if np.ndim(weight)
+            else np.full((1, shape[1]), weight, "f8")
             for weight in self.weights
         )
 
     def apply(self, x: Array) -> Array:
         """The operator times `x`, of shape (height, width), in float64."""
-        x = np.require(x, "f8", "CW")
+        x = np.require(x, "f8", ["C", "W"])
         product = np.empty_like(x)
         threads.split(_apply, len(x), x.size, *self.planes(x.shape), x, product)
         return product

@@ -43,7 +43,9 @@ class Transfer:
     def prolong(self) -> None:
         """fine.x += P coarse.x."""
         fine, coarse = self.fine, self.coarse
-        threads.split(_prolong, fine.shape[0], fine.pixels, coarse.x, *coarse.shape, self.freedom, fine.shape[1], fine.x)
+        threads.split(
+            _prolong, fine.shape[0], fine.pixels, coarse.x, *coarse.shape, self.freedom, fine.shape[1], fine.x
+        )
 
 
 def _shares(length: int) -> Array:
@@ -60,7 +62,9 @@ def _shares(length: int) -> Array:
 
 
 @kernel
-def _restrict(first: int, last: int, r: Array, freedom: Array, down: Array, across: Array, width: int, b: Array) -> None:
+def _restrict(
+    first: int, last: int, r: Array, freedom: Array, down: Array, across: Array, width: int, b: Array
+) -> None:
     line = np.empty(r.shape[1], np.float32)
     for cell in range(first, last):
         i = 2 * cell - 1 + TOP
@@ -91,7 +95,9 @@ def _prolong(first: int, last: int, coarse: Array, rows: int, cells: int, freedo
 
 
 @kernel
-def _full_row(i: int, width: int, a: Array, rows: Array, neighbours: Array, mass: Array, freedom: Array, out: Array) -> None:
+def _full_row(
+    i: int, width: int, a: Array, rows: Array, neighbours: Array, mass: Array, freedom: Array, out: Array
+) -> None:
     """All 5 x 5 coefficients of one row of FAF, where F is the freedom."""
     centre, own, pull = out[2, 2], freedom[i, RIM:], mass[i, RIM:]
     for j in range(width):
@@ -110,9 +116,19 @@ def _full_row(i: int, width: int, a: Array, rows: Array, neighbours: Array, mass
 
 @kernel
 def _galerkin(
-    first: int, last: int, a: Array, rows: Array, neighbours: Array, mass: Array, freedom: Array, height: int, width: int,
-    down: Array, across: Array, out: Array,
-) -> None:  # fmt: skip
+    first: int,
+    last: int,
+    a: Array,
+    rows: Array,
+    neighbours: Array,
+    mass: Array,
+    freedom: Array,
+    height: int,
+    width: int,
+    down: Array,
+    across: Array,
+    out: Array,
+) -> None:
     """PᵀAP in float64, one coarse row at a time: first down the columns, then along the row."""
     cells = (width + 1) // 2
     full = np.zeros((4, 5, 5, 2 * cells))  # the four fine rows under a coarse one, by row modulo 4

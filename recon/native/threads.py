@@ -6,6 +6,7 @@ on one of their back ends cannot be called from two threads at once.
 """
 
 import functools
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -26,7 +27,8 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-_count = ContextVar("threads", default=cores())
+_CORES = cores()
+_count = ContextVar("threads", default=_CORES)
 _lock = threading.Lock()
 _limits: list[Any] = []
 
@@ -67,7 +69,7 @@ def split(function: Callable[..., None], blocks: int, pixels: int, *arguments: A
     if count <= 1:
         return function(0, blocks, *arguments)
     pool, ends = _pool(_count.get(), os.getpid()), [blocks * index // count for index in range(count + 1)]
-    others = [pool.submit(function, first, last, *arguments) for first, last in zip(ends[1:], ends[2:])]
+    others = [pool.submit(function, first, last, *arguments) for first, last in itertools.pairwise(ends[1:])]
     function(0, ends[1], *arguments)
     for other in others:
         other.result()

@@ -18,6 +18,7 @@ MARGIN = 0.12  # of surroundings kept around a box, in its widths: there a part 
 ROUGHNESS = 0.05  # how far a drawn box may be off, in its widths, in log size and in radians
 ALIGNING_MODES = (0, 2, 5)  # in each round; with many, an example would explain its own misplacement
 LEAST_TO_ALIGN = 3
+LEAST_LEVER = 0.2  # children closer together than this, in their parent's widths, tell little of its size or tilt
 NESTED = 0.8  # share of a child's box that lies inside its parent's, in most pictures
 LEAST_SPREAD = (0.008, 0.008, 0.02, 0.015)  # of a child's pose, however well few examples agree
 DETAIL = 1.5  # a drawn part is kept at up to this many times the resolution that is learnt
@@ -82,7 +83,9 @@ def _aligned(pieces: list[_Piece], starts: list[Pose], model: Model) -> list[_Pi
         grey, start = pieces[index].pixels.mean(2), starts[index]
         seen = Observations(((grey - grey.mean()) / (grey.std() or 1))[None], np.ones(grey.shape, "f4"), np.zeros(1))
         prior = PosePrior(start, Pose(*ROUGHNESS * np.array([start.width, start.width, 1, 1])))
-        return start.relative(refine(under(seen, model, pieces[index].pose, 300), model, pieces[index].pose, prior, 8).pose)
+        return start.relative(
+            refine(under(seen, model, pieces[index].pose, 300), model, pieces[index].pose, prior, 8).pose
+        )
 
     moves = np.array(list(threads.each(move, range(len(pieces)))))
     moves = np.clip(moves - moves.mean(0), -4 * ROUGHNESS, 4 * ROUGHNESS)
@@ -96,7 +99,9 @@ def _parents(rows: Sequence[Drawn]) -> dict[str, str]:
         by_picture[row.picture].append(row)
         areas[row.name].append(row.box.area)
     for row in rows:
-        for name in {other.name for other in by_picture[row.picture] if row.box.overlap(other.box) >= NESTED * row.box.area}:
+        for name in {
+            other.name for other in by_picture[row.picture] if row.box.overlap(other.box) >= NESTED * row.box.area
+        }:
             inside[row.name, name] += 1
     size, parents = {name: np.median(each) for name, each in areas.items()}, dict[str, str]()
     for (child, parent), count in sorted(inside.items(), key=lambda item: -size[item[0][1]]):
@@ -105,16 +110,46 @@ def _parents(rows: Sequence[Drawn]) -> dict[str, str]:
     return parents
 
 
-def _relative_poses(children: list[_Piece], parents: list[_Piece]) -> list[Pose]:
-    by_picture = defaultdict(list)
-    for each in parents:
-        by_picture[each.drawn.picture].append(each)
-    pairs = [
-        (child, max(there, key=lambda each: each.drawn.box.overlap(child.drawn.box)))
-        for child in children
-        if (there := by_picture[child.drawn.picture])
-    ]
-    return [parent.frame.carry(parent.pose).relative(child.frame.carry(child.pose)) for child, parent in pairs]
+def _relative_poses(children: list[_Piece], parents: list[_Piece]) -> list[tuple[int, Pose]]:
+    """For each child that lies in a parent, that parent's index and the child's pose in its coordinates."""
+    by_picture, found = defaultdict(list), []
+    for index, each in enumerate(parents):
+        by_picture[each.drawn.picture].append(index)
+    for child in children:
+        overlaps = {
+            index: parents[index].drawn.box.overlap(child.drawn.box) for index in by_picture[child.drawn.picture]
+        }
+        if any(overlaps.values()):
+            parent = parents[index := max(overlaps, key=overlaps.__getitem__)]
+            found.append((index, parent.frame.carry(parent.pose).relative(child.frame.carry(child.pose))))
+    return found
+
+
+def _following(parents: list[_Piece], families: list[list[_Piece]]) -> list[_Piece]:
+    """Each parent moved so that its children lie where they usually do.
+
+    By itself a part aligns by its strongest edges, a face by its hair, and its mean then has blurred eyes.
+    """
+    pairs, moved = defaultdict(list), list(parents)
+    for children in families:
+        poses = _relative_poses(children, parents)
+        usual = np.mean([complex(pose.x, pose.y) for _, pose in poses])
+        for index, pose in poses:
+            pairs[index].append((usual, complex(pose.x, pose.y)))
+    for index, each in pairs.items():
+        usual, actual = np.transpose(each)
+        centred = usual - usual.mean()
+        turn = np.log(1 + np.vdot(centred, actual - usual) / (np.vdot(centred, centred) + LEAST_LEVER**2))
+        shift = actual.mean() - np.exp(turn) * usual.mean()
+        if len(each) >= LEAST_TO_ALIGN and abs(shift) < 4 * ROUGHNESS:
+            pose = parents[index].pose.carry(Pose(shift.real, shift.imag, turn.real, turn.imag))
+            moved[index] = replace(parents[index], pose=pose)
+    return moved
+
+
+def _relation(parent: str, poses: Array) -> Relation:
+    spread = np.hypot(poses.std(0), np.multiply(LEAST_SPREAD, 1 + 4 / len(poses)))
+    return Relation(parent, Pose(*poses.mean(0).tolist()), Pose(*spread.tolist()))
 
 
 def build(rows: Sequence[Drawn], fetch: Callable[[str], Array], mirror: bool) -> Library:
@@ -122,13 +157,18 @@ def build(rows: Sequence[Drawn], fetch: Callable[[str], Array], mirror: bool) ->
     names = list(dict.fromkeys(row.name for row in rows))
     twins = {name: twin(name) for name in names if mirror and twin(name) in names}
     kin = {name: {name, twins.get(name)} for name in names}
-    aspects = {name: float(np.median([r.box.height / r.box.width for r in rows if r.name in kin[name]])) for name in names}
+    aspects = {
+        name: float(np.median([r.box.height / r.box.width for r in rows if r.name in kin[name]])) for name in names
+    }
     pieces, picture = {name: list[_Piece]() for name in names}, ("", np.empty(0))
     for row in sorted(rows, key=lambda row: row.picture):
         picture = picture if picture[0] == row.picture else (row.picture, fetch(row.picture))
         pieces[row.name].append(_piece(row, picture[1], aspects[row.name]))
     starts = {name: [each.pose for each in pieces[name]] for name in names}
-    widths = {name: float(np.median([p.width for other in names if other in kin[name] for p in starts[other]])) for name in names}
+    widths = {
+        name: float(np.median([p.width for other in names if other in kin[name] for p in starts[other]]))
+        for name in names
+    }
 
     def cut() -> dict[str, list[Example]]:
         return {name: _examples(pieces[name], aspects[name], widths[name]) for name in names}
@@ -139,17 +179,21 @@ def build(rows: Sequence[Drawn], fetch: Callable[[str], Array], mirror: bool) ->
             if len(pieces[name]) >= LEAST_TO_ALIGN:
                 mirrored = [each.mirrored() for each in examples[twins[name]]] if name in twins else []
                 model = learn(name, Part(margin=MARGIN), examples[name] + mirrored)
-                model = replace(model, planes=model.planes[..., : len(model.variants) + min(modes, len(pieces[name]) // 10)])
+                model = replace(
+                    model, planes=model.planes[..., : len(model.variants) + min(modes, len(pieces[name]) // 10)]
+                )
                 pieces[name] = _aligned(pieces[name], starts[name], model)
     library, parents = Library(), _parents(rows)
-    for name, examples_of_part in cut().items():
-        part = Part(examples_of_part, MARGIN, mirror=twins.get(name))
-        if name in parents:
-            poses = np.array(_relative_poses(pieces[name], pieces[parents[name]]))
-            if name in twins and parents.get(twins[name]) == twins.get(parents[name]):
-                poses = np.vstack([poses, np.multiply(_relative_poses(pieces[twins[name]], pieces[twins[parents[name]]]), (-1, 1, 1, -1))])
-            spread = np.hypot(poses.std(0), np.multiply(LEAST_SPREAD, 1 + 4 / len(poses)))
-            library[name] = replace(part, relation=Relation(parents[name], Pose(*poses.mean(0).tolist()), Pose(*spread.tolist())))
+    for name in dict.fromkeys(parents.values()):
+        pieces[name] = _following(pieces[name], [pieces[child] for child in parents if parents[child] == name])
+    places = {name: [pose for _, pose in _relative_poses(pieces[name], pieces[parents[name]])] for name in parents}
+    for name, own in cut().items():
+        part, poses = Part(own, MARGIN, mirror=twins.get(name)), places.get(name, [])
+        if name in parents and name in twins and parents.get(twins[name], "") == twins.get(parents[name]):
+            poses = poses + [pose._replace(x=-pose.x, tilt=-pose.tilt) for pose in places[twins[name]]]
+        if poses:
+            library[name] = replace(part, relation=_relation(parents[name], np.array(poses)))
         else:
-            library[name] = replace(part, box=Box(*np.median([row.box for row in rows if row.name == name], axis=0).tolist()))
+            boxes = [row.box for row in rows if row.name == name]
+            library[name] = replace(part, box=Box(*np.median(boxes, axis=0).tolist()))
     return library

@@ -11,7 +11,9 @@ from recon.concepts.terms import mixture_weights
 from recon.priors.expert import Estimate
 from recon.priors.observations import Observations
 
-SHARPNESS = 1.5  # estimates weigh variance to minus this power, not to −1: made from the same data, their errors overlap
+SHARPNESS = (
+    1.5  # estimates weigh variance to minus this power, not to −1: made from the same data, their errors overlap
+)
 BLIND_FROM, BLIND_AT = 1.5, 4.5  # distances from the data, in pixels, over which other priors go blind to a part
 
 
@@ -40,7 +42,13 @@ class Painting:
             tuple(slice(start - span.start, stop - span.start) for (start, stop), span in zip(shared, frame))
             for frame in (self.window, window)
         )
-        return replace(self, window=(rows, columns), means=self.means[..., *own], variance=self.variance[:, *own], fade=self.fade[own])
+        return replace(
+            self,
+            window=(rows, columns),
+            means=self.means[:, :, own[0], own[1]],
+            variance=self.variance[:, *own],
+            fade=self.fade[own],
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,9 @@ class Example:
     shrunk: float = 1.0  # how many of the original's pixels one of these spans
 
     def mirrored(self) -> "Example":
-        return replace(self, pixels=self.pixels[:, ::-1], outline=None if self.outline is None else self.outline[:, ::-1])
+        return replace(
+            self, pixels=self.pixels[:, ::-1], outline=None if self.outline is None else self.outline[:, ::-1]
+        )
 
 
 @dataclass(frozen=True)

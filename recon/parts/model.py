@@ -49,7 +49,9 @@ class Model:
     def blur(self, planes: Array, cells: float) -> Array:
         """As a picture with only so many `cells` across the box would show them."""
         sigma = np.sqrt(max((self.resolution / cells) ** 2 - 1, 0) / 12)
-        return np.asarray(ndimage.gaussian_filter(planes, sigma, axes=(0, 1), mode="nearest")) if sigma > 0.2 else planes
+        return (
+            np.asarray(ndimage.gaussian_filter(planes, sigma, axes=(0, 1), mode="nearest")) if sigma > 0.2 else planes
+        )
 
     def grey(self, cells: float) -> Array:
         """The means and the first modes in grey, at about that resolution: (rows, columns, variants + modes)."""
@@ -94,7 +96,7 @@ def resized(planes: Array, shape: Shape) -> Array:
     if planes.shape[:2] == shape:
         return planes.astype("f4")
     images = (Image.fromarray(np.ascontiguousarray(plane, "f4")) for plane in planes.transpose(2, 0, 1))
-    return np.stack([image.resize(shape[::-1], Image.Resampling.BICUBIC) for image in images], axis=-1)
+    return np.stack([np.asarray(image.resize(shape[::-1], Image.Resampling.BICUBIC)) for image in images], axis=-1)
 
 
 def _normalised(example: Example, shape: Shape, channels: int, box: Array) -> tuple[Array, Array]:
@@ -142,7 +144,10 @@ def learn(name: str, part: Part, examples: list[Example]) -> Model:
     examples = examples[::every]
     height, width = np.median([np.multiply(each.pixels.shape[:2], each.shrunk) for each in examples], axis=0)
     shrink, box_width = min(LARGEST_SIDE / max(height, width), 1), width / (1 + 2 * part.margin)
-    shape, aspect = (max(round(height * shrink), 2), max(round(width * shrink), 2)), height / box_width - 2 * part.margin
+    shape, aspect = (
+        (max(round(height * shrink), 2), max(round(width * shrink), 2)),
+        height / box_width - 2 * part.margin,
+    )
     cells = lattice(shape, complex(width, height) / box_width)
     box, channels = (abs(cells.real) < 0.5) & (abs(cells.imag) < aspect / 2), min(e.pixels.shape[2] for e in examples)
     pixels, outlines = map(np.array, zip(*(_normalised(each, shape, channels, box) for each in examples)))
@@ -158,7 +163,17 @@ def learn(name: str, part: Part, examples: list[Example]) -> Model:
     planes = np.hstack([means, principal_modes(flat, MOST_MODES)[0]]).reshape(*shape, channels, -1)
     log_prior = np.log([(len(members) / len(examples) + 1 / len(groups)) / 2 for members in groups.values()])
     symmetric = _is_symmetric(planes[..., : len(groups)].mean(2))
-    return Model(part, float(box_width), float(aspect), list(groups), [every * each for each in groups.values()], log_prior, planes, outlines.mean(0), symmetric)
+    return Model(
+        part,
+        float(box_width),
+        float(aspect),
+        list(groups),
+        [every * each for each in groups.values()],
+        log_prior,
+        planes,
+        outlines.mean(0),
+        symmetric,
+    )
 
 
 def learn_all(library: Library) -> dict[str, Model]:

@@ -55,29 +55,47 @@ def _in_channels(instance: Instance, colours: Array, cell: int) -> Array:
         planes = np.einsum("yxkm,kc->yxcm", planes, colours.astype("f4"), optimize=True)
     else:
         planes = np.repeat(planes.mean(2, keepdims=True) * np.float32(np.sqrt(len(colours))), colours.shape[1], axis=2)
-    slopes = np.stack(np.gradient(planes[..., int(fit.variants.argmax())], axis=(0, 1)), axis=-1)
+    slopes = np.moveaxis(np.gradient(planes[..., int(fit.variants.argmax())], axis=(0, 1)), 0, -1)
     return np.concatenate([planes, slopes * np.float32(fit.wobble * model.resolution / fit.pose.width)], axis=-1)
 
 
 class _Conditioned:
     """One channel, given its points. Brightness is free, and the gain is about `gain`."""
 
-    def __init__(self, means: Array, modes: Array, kernels: tuple[Array, Array], y: Array, noise: Array, gain: float, tuning: Array) -> None:
+    def __init__(
+        self,
+        means: Array,
+        modes: Array,
+        kernels: tuple[Array, Array],
+        y: Array,
+        noise: Array,
+        gain: float,
+        tuning: Array,
+    ) -> None:
         shape, few = (modes @ modes.T) * kernels[0], np.ix_(tuning, tuning)
         trials = [(a * gain, b * gain) for a, b in itertools.product(SHAPES, RESIDUALS)]
         small = (shape[few], kernels[1][few], means[tuning], y[tuning], noise[tuning], gain)
         at, scores = trials.index((gain, 0.08 * gain)), dict[int, float]()
         while True:  # climb on the grid of amplitudes
             around = [at + step for step in (0, 1, -1, len(RESIDUALS), -len(RESIDUALS)) if 0 <= at + step < len(trials)]
-            scores |= {i: self._solve(*trials[i], *small).max() for i in around if i not in scores}
+            scores |= {i: self._solve(trials[i], *small).max() for i in around if i not in scores}
             if (best := max(around, key=scores.__getitem__)) == at:
                 break
             at = best
         self.modes, self.amplitudes = modes, np.square(trials[at], dtype="f4")
-        self.log_likelihood = self._solve(*trials[at], shape, kernels[1], means, y, noise, gain)
+        self.log_likelihood = self._solve(trials[at], shape, kernels[1], means, y, noise, gain)
 
-    def _solve(self, a: float, b: float, shape: Array, residual: Array, means: Array, y: Array, noise: Array, gain: float) -> Array:
-        covariance = np.float32(a * a) * shape + np.float32(b * b) * residual
+    def _solve(
+        self,
+        sizes: tuple[float, float],
+        shape: Array,
+        residual: Array,
+        means: Array,
+        y: Array,
+        noise: Array,
+        gain: float,
+    ) -> Array:
+        covariance = np.float32(sizes[0] ** 2) * shape + np.float32(sizes[1] ** 2) * residual
         covariance.flat[:: len(y) + 1] += noise + 1e-4 * covariance.diagonal()
         self.factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
         white = self._whiten(np.column_stack([y, np.ones(len(y)), means])).astype("f8")
@@ -93,7 +111,9 @@ class _Conditioned:
         return np.asarray(np.array(scores) - np.log(self.factor.diagonal()).sum())
 
     def _whiten(self, columns: Array, back: bool = False) -> Array:
-        return np.asarray(linalg.solve_triangular(self.factor, columns.astype("f4"), trans=back, lower=True, check_finite=False))
+        return np.asarray(
+            linalg.solve_triangular(self.factor, columns.astype("f4"), trans=back, lower=True, check_finite=False)
+        )
 
     def _across(self, modes: Array, kernels: tuple[Array, Array]) -> Array:
         return np.asarray((self.amplitudes[0] * modes) @ self.modes.T * kernels[0] + self.amplitudes[1] * kernels[1])
@@ -101,17 +121,23 @@ class _Conditioned:
     def mean(self, means: Array, modes: Array, kernels: tuple[Array, Array]) -> Array:
         """(places, variants)."""
         level, gain = np.transpose(self.trends)
-        return np.asarray(level + gain * means + self._across(modes, kernels) @ self._whiten(np.transpose(self.pulls), back=True))
+        return np.asarray(
+            level + gain * means + self._across(modes, kernels) @ self._whiten(np.transpose(self.pulls), back=True)
+        )
 
     def variance(self, modes: Array, kernels: tuple[Array, Array]) -> Array:
         prior = self.amplitudes[0] * np.sum(modes**2, axis=1) + self.amplitudes[1]
-        return np.asarray(np.maximum(prior - np.sum(self._whiten(self._across(modes, kernels).T) ** 2, axis=0), 1e-3 * prior))
+        return np.asarray(
+            np.maximum(prior - np.sum(self._whiten(self._across(modes, kernels).T) ** 2, axis=0), 1e-3 * prior)
+        )
 
 
 def _grid(shape: tuple[int, ...], most: int) -> Array:
     """The centres of at most about `most` cells that cover an image of `shape`."""
     step = max(np.sqrt(shape[0] * shape[1] / most), 1)
-    down, across = ((np.arange(count) + 0.5) * length / count for length in shape for count in [max(round(length / step), 1)])
+    down, across = (
+        (np.arange(count) + 0.5) * length / count for length in shape for count in [max(round(length / step), 1)]
+    )
     return np.asarray(across + 1j * down[:, None])
 
 
@@ -124,12 +150,17 @@ def _fade(instance: Instance, places: Array) -> Array:
 
 
 def _choose(observations: Observations, instance: Instance) -> Points:
-    """The samples under the part. If there are too many, those beside holes go first."""
+    """The samples under the part. If there are too many, those beside holes, or opposite them, go first."""
     model, pose = instance.model, instance.fit.pose
-    points = gather(observations, model, pose, model.extent)
+    points = gather(observations, model, pose, model.extent, MOST_POINTS)
     points = points.take(model.sample(model.outline, pose.to_part(points.places)) > 0.5)
-    beside = ndimage.maximum_filter(observations.distance > max(np.median(observations.distance), 0.5), 4 * points.cell + 1)
-    return points.thin(MOST_POINTS, np.where(beside[points.places.imag.astype(int), points.places.real.astype(int)], 6, 1))
+    beside = ndimage.maximum_filter(
+        observations.distance > max(np.median(observations.distance), 0.5), 4 * points.cell + 1
+    )
+    mirrored = pose.to_image(-pose.to_part(points.places).conj())
+    places = np.array([points.places, mirrored] if model.symmetric else [points.places])
+    useful = ndimage.map_coordinates(beside, (places.imag - 0.5, places.real - 0.5), order=0).any(0)
+    return points.thin(MOST_POINTS, np.where(useful, 8, 1))
 
 
 def paint(observations: Observations, instance: Instance, colours: Array, gain: float) -> Painting | None:
@@ -138,16 +169,29 @@ def paint(observations: Observations, instance: Instance, colours: Array, gain: 
     if not len(points.places):
         return None
     process = _Process(instance, _in_channels(instance, colours, points.cell))
-    kernels, tuning = process.kernels(points.places, points.places), np.arange(0, len(points.places), -(-len(points.places) // TUNING_POINTS))
+    kernels, tuning = (
+        process.kernels(points.places, points.places),
+        np.arange(0, len(points.places), -(-len(points.places) // TUNING_POINTS)),
+    )
     channels = [
-        _Conditioned(each[:, :count], each[:, count:], kernels, y, sigma**2 / points.weight + (LEAST_NOISE * gain) ** 2, gain, tuning)
+        _Conditioned(
+            each[:, :count],
+            each[:, count:],
+            kernels,
+            y,
+            sigma**2 / points.weight + (LEAST_NOISE * gain) ** 2,
+            gain,
+            tuning,
+        )
         for each, y, sigma in zip(process.features(points.places), points.values, observations.noise)
     ]
+    if points.cell > 1:  # the points were averaged, but the picture should be as sharp as the model
+        process = _Process(instance, _in_channels(instance, colours, 1))
     fine, coarse, pieces = _grid(observations.shape, MOST_CELLS), _grid(observations.shape, VARIANCE_CELLS), []
     for places in np.array_split(fine.ravel(), -(-fine.size // 512)):
         kernels, features = process.kernels(places, points.places), process.features(places)
         pieces.append([c.mean(each[:, :count], each[:, count:], kernels) for c, each in zip(channels, features)])
-    means = np.concatenate(pieces, axis=1).transpose(1, 2, 0).reshape(*fine.shape, -1)
+    means: Array = np.concatenate(pieces, axis=1).transpose(1, 2, 0).reshape(*fine.shape, -1)
     kernels, features = process.kernels(coarse.ravel(), points.places), process.features(coarse.ravel())
     variance = np.stack([c.variance(each[:, count:], kernels) for c, each in zip(channels, features)], axis=-1)
     return Painting(

@@ -9,7 +9,7 @@ from recon.parts.model import Model
 from recon.parts.pose import Pose
 from recon.priors.observations import Observations
 
-FULL_CELL = 5  # samples that a cell needs for their mean to be that of the whole cell
+FULL_CELL = 3.4  # samples that a cell needs for their mean to be that of the whole cell
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,4 +73,6 @@ def cut_out(image: Array, pose: Pose, extent: complex, shape: Shape) -> Array:
     near = ndimage.gaussian_filter(image[window].astype("f4"), np.sqrt(max(step**2 - 1, 0) / 10), axes=(0, 1))
     points = pose.seen_from(window).to_image(lattice(shape, extent))
     places = (points.imag - 0.5, points.real - 0.5)
-    return np.stack([ndimage.map_coordinates(plane, places, mode="nearest") for plane in near.transpose(2, 0, 1)], axis=-1)
+    return np.stack(
+        [ndimage.map_coordinates(plane, places, mode="nearest") for plane in near.transpose(2, 0, 1)], axis=-1
+    )

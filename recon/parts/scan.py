@@ -46,7 +46,9 @@ class Scan:
         self.floor = 1e-4 * float(np.mean(detail**2)) * self.cells**2 + 1e-12
 
     def _shading(self, image: Array, weight: Array) -> Array:
-        total, count = (ndimage.gaussian_filter(e, SHADING * self.cells, truncate=2.5) for e in (image * weight, weight))
+        total, count = (
+            ndimage.gaussian_filter(e, SHADING * self.cells, truncate=2.5) for e in (image * weight, weight)
+        )
         return np.asarray(total / (count + 1e-6))
 
     def _spectrum(self, kernel: Array) -> Array:
@@ -54,16 +56,25 @@ class Scan:
 
     def _correlate(self, plane: Array, spectrum: Array, kernel: Array) -> Array:
         top, left = kernel.shape[0] // 2, kernel.shape[1] // 2
-        return np.asarray(fft.irfft2(plane * spectrum, self.padded)[top : top + self.shape[0], left : left + self.shape[1]])
+        return np.asarray(
+            fft.irfft2(plane * spectrum, self.padded)[top : top + self.shape[0], left : left + self.shape[1]]
+        )
 
     def candidates(self, name: str, model: Model, most: int, tilts: tuple[float, ...]) -> Iterator[Candidate]:
         width = self.size / np.sqrt(model.aspect)
         reach = complex(1 + 0.2 * model.aspect, model.aspect + 0.2) * width
-        rows, columns = (2 * int(span / cell / 2) + 1 for span, cell in ((reach.imag, self.cell.imag), (reach.real, self.cell.real)))
+        rows, columns = (
+            2 * int(span / cell / 2) + 1 for span, cell in ((reach.imag, self.cell.imag), (reach.real, self.cell.real))
+        )
         offsets = lattice((rows, columns), complex(columns * self.cell.real, rows * self.cell.imag)) / width
-        inside, planes = model.inside(offsets), model.grey(self.cells / np.sqrt(model.aspect))[..., : len(model.variants)]
+        inside, planes = (
+            model.inside(offsets),
+            model.grey(self.cells / np.sqrt(model.aspect))[..., : len(model.variants)],
+        )
         outline = self._spectrum(inside)
-        energy, samples = (np.maximum(self._correlate(each, outline, inside), 0) for each in (self.energy, self.samples))
+        energy, samples = (
+            np.maximum(self._correlate(each, outline, inside), 0) for each in (self.energy, self.samples)
+        )
         worth = np.sqrt(samples / (1 + samples / INDEPENDENT) / (energy + self.floor)) * (samples > LEAST_SAMPLES)
         best, best_tilt = np.zeros(self.shape, "f4"), np.zeros(self.shape, "f4")
         for variant in range(len(model.variants)):
@@ -76,7 +87,14 @@ class Scan:
                 score = self._correlate(self.detail, self._spectrum(kernel), inside) * scale * (1 - abs(tilt) / 5)
                 best_tilt[score > best] = tilt
                 np.maximum(best, score, out=best)
-        peaks = np.argwhere((best > LEAST_SIGNIFICANCE) & (best == ndimage.maximum_filter(best, int(self.cells / 2) | 1)))
+        peaks = np.argwhere(
+            (best > LEAST_SIGNIFICANCE) & (best == ndimage.maximum_filter(best, int(self.cells / 2) | 1))
+        )
         for row, column in peaks[np.argsort(-best[*peaks.T], kind="stable")[:most]].tolist():
-            pose = Pose((column + 0.5) * self.cell.real, (row + 0.5) * self.cell.imag, np.log(width), float(best_tilt[row, column]))
+            pose = Pose(
+                (column + 0.5) * self.cell.real,
+                (row + 0.5) * self.cell.imag,
+                np.log(width),
+                float(best_tilt[row, column]),
+            )
             yield Candidate(float(best[row, column]), name, pose)

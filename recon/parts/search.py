@@ -63,15 +63,24 @@ def _candidates(observations: Observations, query: Query) -> list[Candidate]:
     guide, sizes = rough_fill(observations)[0].astype("f4"), dict[float, list[str]]()
     densest = observations.known.mean() / max(np.mean(observations.distance <= 8), 1e-9)
     for name in query.searched:
-        low, high = np.array(width_range(query, query.models[name], observations.shape)) * np.sqrt(query.models[name].aspect)
+        low, high = np.array(width_range(query, query.models[name], observations.shape)) * np.sqrt(
+            query.models[name].aspect
+        )
         steps = range(round(np.log(low) / np.log(SIZE_STEP)), round(np.log(high) / np.log(SIZE_STEP)) + 1)
         for size in [SIZE_STEP**step for step in steps] if high > low * SIZE_STEP else [np.sqrt(low * high)]:
             if 1.5 * densest * size**2 > LEAST_SAMPLES and size < 2 * max(observations.shape):
                 sizes.setdefault(size, []).append(name)
-    most, tilts = MOST_CANDIDATES if query.count == "any" else 4 + 4 * query.count, TILTS if query.adapt == "scale" else (0.0,)
+    most, tilts = (
+        MOST_CANDIDATES if query.count == "any" else 4 + 4 * query.count,
+        TILTS if query.adapt == "scale" else (0.0,),
+    )
 
     def scan(size: float) -> list[Candidate]:
-        longest = 1.25 * size * max(max(query.models[name].aspect, 1 / query.models[name].aspect) for name in sizes[size]) ** 0.5
+        longest = (
+            1.25
+            * size
+            * max(max(query.models[name].aspect, 1 / query.models[name].aspect) for name in sizes[size]) ** 0.5
+        )
         level = Scan(observations, guide, size, longest)
         return [each for name in sizes[size] for each in level.candidates(name, query.models[name], most, tilts)]
 
@@ -149,7 +158,11 @@ def compete(instances: list[Instance], count: float) -> list[Instance]:
 def search(observations: Observations, query: Query) -> list[Instance]:
     """Plausible instances of the top-level parts in a grey image, rivals included."""
     candidates = _candidates(observations, query)
-    found = [each for name in query.searched for each in _screen(observations, query, [c for c in candidates if c.name == name])]
+    found = [
+        each
+        for name in query.searched
+        for each in _screen(observations, query, [c for c in candidates if c.name == name])
+    ]
     finalists = list[Instance]()
     for each in sorted(found, key=_strength, reverse=True):
         ahead = [other for other in finalists if are_rivals(each, other)]

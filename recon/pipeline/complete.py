@@ -15,6 +15,7 @@ from recon.priors.observations import Observations
 from recon.priors.panel import Panel, Settled
 from recon.priors.smooth import Smooth
 
+COLD_START = 1  # further passes where there is no trial's image to start from
 WARM = 1 / 16  # β from which a trial's image is annealed again, now with the held-back pixels
 
 
@@ -41,13 +42,15 @@ class Completed:
 
 def complete(job: Job) -> Completed:
     plan, observations = job.plan, replace(job.observations, noise=job.plan.texture.noise)
+    if not observations.known.any():  # a tile inside a hole
+        plan = replace(plan, experts={}, weights={"smooth": 1.0})
     wild = job.trial.wild if job.trial else judge_outliers(observations, plan.texture, plan.robust)
     observations = outliers.discounted(observations, plan.texture.gains[0], wild)
     smooth = replace(with_reference(plan.smooth, plan.transfer, job.reference), anchor=job.anchor)
     solution = smooth.solve(observations, job.trial.guide if job.trial else None)
     image = _restore_detail(solution.x, observations, plan)
     needs_variance = job.with_variance or bool(job.paintings)
-    estimates, steps = _consult(job, observations, smooth, image, needs_variance)
+    estimates, steps = _consult(job, plan, observations, smooth, image, needs_variance)
     members = [(weight, Settled(estimates[name])) for name, weight in plan.weights.items()]
     if list(plan.weights) != ["smooth"]:
         blended = cool(Panel(observations, smooth, members), steps[-1].h if steps else image, 1, 1.0)[-1]
@@ -56,7 +59,9 @@ def complete(job: Job) -> Completed:
     if needs_variance:
         patches = estimates.get("patches")
         known = (patches.variance, patches.mean) if patches else (None, None)
-        variance = plan.calibration.variance(observations, uncertainty.cues(observations, image, plan.calibration.growth, *known))
+        variance = plan.calibration.variance(
+            observations, uncertainty.cues(observations, image, plan.calibration.growth, *known)
+        )
     if job.paintings and variance is not None:
         parts = PartsExpert(job.paintings, Estimate(image, variance=variance))
         steps += cool(Panel(observations, smooth, [(1.0, Settled(Estimate(image)))], parts), image, 1, 1.0)
@@ -77,10 +82,9 @@ def _restore_detail(image: Array, observations: Observations, plan: Plan) -> Arr
 
 
 def _consult(
-    job: Job, observations: Observations, smooth: Smooth, plain: Array, needs_variance: bool
+    job: Job, plan: Plan, observations: Observations, smooth: Smooth, plain: Array, needs_variance: bool
 ) -> tuple[dict[str, Estimate], list[Step]]:
     """The estimate of each prior that the plan uses, and the steps of the self-similar one."""
-    plan = job.plan
     estimates = {"smooth": Estimate(plain, near_data(observations) if plan.experts else 1.0)}
     for name, expert in plan.experts.items():
         starts_similar = "similar" in plan.weights and not job.trial
@@ -89,10 +93,10 @@ def _consult(
     if "similar" not in plan.weights:
         return estimates, []
     if job.trial:
-        start, hottest = job.trial.guide, WARM
+        start, hottest, passes = job.trial.guide, WARM, job.passes
     else:
         best = estimates["spectral" if plan.weights.get("spectral", 0) > 0.3 else "patches"]
-        start, hottest = plain + best.support * (best.mean - plain), HOTTEST
-    steps = cool(Panel(observations, smooth, [(1.0, plan.experts["similar"])]), start, job.passes, hottest)
+        start, hottest, passes = plain + best.support * (best.mean - plain), HOTTEST, job.passes + COLD_START
+    steps = cool(Panel(observations, smooth, [(1.0, plan.experts["similar"])]), start, passes, hottest)
     estimates["similar"] = Estimate(steps[-1].h, near_data(observations))
     return estimates, steps

@@ -21,7 +21,7 @@ SIMILAR_ROUNDS = 3  # what one round finds teaches the next how the part varies
 
 
 def _locator(scene: Scene, query: Query) -> Locator:
-    layer = Layer.of(scene, scene.groups()[0])
+    layer = Layer.all_of(scene)[0]
     if not layer.observed:
         raise InputError("Every pixel is missing, so nothing can be found.")
     sparse = 2 * layer.observed < math.prod(scene.shape)

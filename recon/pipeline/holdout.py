@@ -12,7 +12,9 @@ SHARE = 0.1  # of the observed pixels, at most
 ENOUGH = 6000  # pixels; more no longer change a choice
 LEAST = 12  # pixels; fewer would choose by chance
 PIECE = 24  # side of the pieces cut from real gaps: many small ones tell more than one large one
-WORTHWHILE = 0.002  # share of the squared error that one more prior must remove
+GROUPS, RESAMPLES = 96, 24  # stretches of held-back pixels that count as independent, and draws of them
+USUAL_DEPARTURE = 0.25  # of the best weights from those leant towards
+LEAST_WEIGHT = 0.1
 
 
 def _blocks(shape: tuple[int, ...], side: int, rng: np.random.Generator) -> Array:
@@ -61,17 +63,29 @@ def _scattered(observations: Observations, allowed: Array, share: float, rng: np
     return np.asarray(held)
 
 
+def _best_blend(scatter: Array) -> Array:
+    """The w ≥ 0 of sum 1 with the least wᵀ scatter w: the best among the solutions on each subset."""
+    scatter = scatter + 1e-9 * (np.trace(scatter) + 1e-20) * np.eye(len(scatter))
+    best, most = np.eye(len(scatter))[0], 0.0
+    for chosen in itertools.product((False, True), repeat=len(scatter)):
+        pull = np.zeros(len(scatter))
+        pull[list(chosen)] = np.linalg.solve(scatter[np.ix_(chosen, chosen)], np.ones(sum(chosen)))
+        if pull.min() >= 0 and pull.sum() > most:
+            best, most = pull / pull.sum(), pull.sum()
+    return np.asarray(best)
+
+
 def mix(errors: dict[str, Array]) -> dict[str, float]:
-    """The weights, none negative and of sum 1, whose blend of the errors is least. Useless priors are left out."""
-    names = list(errors)
-    stacked = np.array([errors[name].ravel() for name in names], "f8")
-    scatter = stacked @ stacked.T
-    scatter += 1e-9 * (np.trace(scatter) + 1e-20) * np.eye(len(names))
-    best, least = {names[0]: 1.0}, np.inf
-    for size in range(1, len(names) + 1):
-        for chosen in itertools.combinations(range(len(names)), size):
-            pull = np.linalg.solve(scatter[np.ix_(chosen, chosen)], np.ones(size))
-            loss = (1 + WORTHWHILE + 1 / stacked.shape[1]) ** size / pull.sum()
-            if pull.min() > 0 and loss < least:
-                best, least = {names[index]: float(each / pull.sum()) for index, each in zip(chosen, pull)}, loss
-    return best
+    """Weights for the priors whose errors, (channels, held), are given. Those that add too little are left out.
+
+    A few edges hold most of the error, so a small sample chooses partly by chance. As far as resampling shows
+    that, the weights lean towards the last prior, which started from the blend of the others.
+    """
+    stacked = np.array(list(errors.values()), "f8")
+    scatters = np.array([np.einsum("icn,jcn->ij", each, each) for each in np.array_split(stacked, GROUPS, axis=2)])
+    resampled = np.tensordot(np.random.default_rng(SEED).exponential(size=(RESAMPLES, GROUPS)), scatters, 1)
+    blends = np.array([_best_blend(each) for each in resampled])
+    chance = blends.var(0).sum() / (blends.var(0).sum() + USUAL_DEPARTURE**2)
+    weights = (1 - chance) * blends.mean(0) + chance * np.eye(len(errors))[-1]
+    weights[weights < LEAST_WEIGHT] = 0
+    return {name: float(weight / weights.sum()) for name, weight in zip(errors, weights) if weight}

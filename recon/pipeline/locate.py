@@ -10,6 +10,7 @@ from recon.common import Array, Box, InputError, Window
 from recon.native import threads
 from recon.parts import search
 from recon.parts.expert import Painting
+from recon.parts.fit import LEAST_POINTS
 from recon.parts.paint import paint
 from recon.parts.pose import Pose
 from recon.parts.query import FoundPart, Query
@@ -21,6 +22,7 @@ from recon.pipeline.scene import Layer
 from recon.pipeline.survey import judge_outliers
 from recon.priors import outliers
 from recon.priors.observations import Observations
+from recon.priors.smooth import rough_fill
 
 SEARCH_PIXELS, SEARCH_OVERLAP = 4_500_000, 360  # of the windows searched at once; any part lies whole in one
 INVENTED_BELOW = 0.15  # of the share of pixels observed around a part or in the image, whichever is larger
@@ -41,7 +43,7 @@ class Locator:
 
     def _observations(self, window: Window) -> Observations:
         seen = replace(self.layer.observations(window), noise=self.texture.noise)
-        wild = judge_outliers(seen, self.texture, self.robust and bool(seen.known.any()))
+        wild = judge_outliers(seen, self.texture, self.robust)
         return outliers.discounted(seen, self.texture.gains[0], wild)
 
     def _grey(self, window: Window) -> Observations:
@@ -100,8 +102,19 @@ class Locator:
     def painting(self, instance: Instance) -> Painting | None:
         window, channels = self._around(instance.name, instance.fit.pose), len(self.layer.channels)
         local = replace(instance, fit=replace(instance.fit, pose=instance.fit.pose.seen_from(window)))
-        painting = paint(self._observations(window), local, self.layer.basis, instance.fit.gain or 1 / np.sqrt(channels))
+        seen = self._observations(window)
+        if instance.fit.points < LEAST_POINTS and instance.model.part.relation is None:
+            seen = self._with_rim(seen, window)
+        painting = paint(seen, local, self.layer.basis, instance.fit.gain or 1 / np.sqrt(channels))
         return painting and replace(painting, window=window)
+
+    def _with_rim(self, seen: Observations, window: Window) -> Observations:
+        """A part placed inside a hole takes its brightness from a smooth fill along the rim of its window."""
+        wider = tiles.widen(window, max(seen.shape), self.layer.scene.shape)
+        around, rim = self._observations(wider), ~seen.known
+        rim[1:-1, 1:-1] = False
+        level = rough_fill(around)[:, *tiles.Tile(window, wider).inner] if around.known.any() else 0.0
+        return replace(seen, values=np.where(rim, level, seen.values).astype("f4"), weight=seen.weight + rim)
 
     def describe(self, instance: Instance, variants: "Array | None" = None) -> FoundPart:
         """`variants` scores them better than the search did, if the instance was painted."""

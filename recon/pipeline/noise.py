@@ -19,6 +19,7 @@ from recon.priors.spectral import has_peaks
 SAMPLES = 8000  # observed pixels in the patches that are judged: enough for σ to within 3%
 LEAST_PATCHES = 8
 CLEAN = 0.012  # noise below this many gains is the mixture's own floor
+UNDERREADING = 1.06  # the mixture takes a little of any noise for the grain of the photographs that it learnt from
 GAIN_STEP, NOISE_STEP = 2.0, 1.5
 
 
@@ -44,7 +45,8 @@ def _peak(score: Callable[[int], float], start: int, low: int, high: int) -> flo
 def _fit_channel(stack: Observations, channel: int, noise: float | None, guess: float | None) -> tuple[float, float]:
     """The gain and the noise. They are searched on a grid whose unit is the channel's spread within patches."""
     values = np.where(stack.known, stack.values[channel], np.nan).reshape(-1, SIDE**2)
-    unit = float(np.sqrt(np.nanvar(values, axis=1).mean()))
+    spreads = np.ma.masked_invalid(values).var(axis=1)
+    unit = float(np.sqrt(spreads.mean())) if spreads.count() else 0.0
     if unit < 1e-5:
         return 1e-4, noise or 0.0
 
@@ -59,7 +61,7 @@ def _fit_channel(stack: Observations, channel: int, noise: float | None, guess: 
         if noise is None:
             level = _peak(functools.partial(score, gain), round(level), -10, 1)
         gain = round(_peak(functools.partial(score, level=round(level)), gain, -2, 3))
-    contrast, sigma = unit * GAIN_STEP**gain, unit * NOISE_STEP**level
+    contrast, sigma = unit * GAIN_STEP**gain, UNDERREADING * unit * NOISE_STEP**level
     return contrast, (sigma if level > -10 and sigma > CLEAN * contrast else 0.0) if noise is None else noise
 
 
@@ -78,12 +80,14 @@ def measure(observations: Observations, noise: float | None, robust: bool) -> Te
     wild, share = np.zeros(stack.shape, "f4"), 0.02
     for _ in range(4 if robust else 0):
         for _ in range(2):
-            wild = outliers.probabilities(replace(stack, noise=texture.noise), Patches(texture.gains, SIDE), share, wild, None)
+            wild = outliers.probabilities(
+                replace(stack, noise=texture.noise), Patches(texture.gains, SIDE), share, wild, None
+            )
             share = max(float(wild[stack.known].mean()), 1e-4)
         if np.mean(wild[stack.known] > 0.5) < outliers.WIDESPREAD / 2:
             return clean
         texture = Texture(*fit(stack.without(wild > 0.5), texture.noise), share)
     if texture.outliers < outliers.WIDESPREAD or has_peaks(observations):  # a sparsely sampled lattice looks wild
         return clean
-    detail = outliers.borne_out(replace(observations, noise=texture.noise), Patches(texture.gains, outliers.STRIDE), share)
+    detail = outliers.borne_out(replace(observations, noise=texture.noise), Patches(texture.gains, SIDE // 2), share)
     return clean if detail else texture

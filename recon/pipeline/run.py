@@ -30,14 +30,16 @@ def run(
         sizes = ["{1} x {0}".format(*each.shape) for each in (reference, scene)]
         raise InputError(f"The reference is {sizes[0]} pixels, but the image is {sizes[1]}. They must match.")
     with threads.using(None):
-        layers = [Layer.of(scene, channels) for channels in scene.groups()]
+        layers = Layer.all_of(scene)
         for layer in layers:
             if not layer.observed:
                 where = "" if len(layers) == 1 else f" of channel {layer.channels[0] + 1}"
                 raise InputError(f"Every pixel{where} is missing, so there is nothing to fill from.")
         sparse = 2 * sum(layer.observed for layer in layers) < len(layers) * math.prod(scene.shape)
         denoise = (sparse or bool(settings.noise)) if settings.denoise is None else settings.denoise
-        settings = replace(settings, denoise=denoise, outliers=denoise if settings.outliers is None else settings.outliers)
+        settings = replace(
+            settings, denoise=denoise, outliers=denoise if settings.outliers is None else settings.outliers
+        )
         clipped = canvas.copy(scene)
         reports = [_Filling(layer, settings, canvas, reference, mapper).run() for layer in layers]
     return _merged(reports, 0 if denoise else clipped)
@@ -87,7 +89,9 @@ class _Filling:
             gaps = layer.gaps()
             layout = [tile for each in layout if (tile := tiles.around_gaps(each, gaps, shape))]
             for window in strips(shape) if self.canvas.deviation is not None else ():
-                self.canvas.put_deviation(window, layer.channels, layer.deviation(_scatter(layer.observations(window), plan)))
+                self.canvas.put_deviation(
+                    window, layer.channels, layer.deviation(_scatter(layer.observations(window), plan))
+                )
 
         def job(window: Window) -> Job:
             return Job(
@@ -101,12 +105,13 @@ class _Filling:
                 trial if whole else None,
             )
 
-        totals, history, converged = np.zeros(3), (), True
+        history: tuple[tuple[float, float], ...] = ()
+        totals, converged = np.zeros(3), True
         results = self.mapper(_complete, (job(each.window) for each in layout), len(layout))
         for tile in layout:
             done = next(results)
             totals += self._store(tile, done, plan)
-            history, converged = history or done.history, converged and done.converged  # type: ignore[assignment]
+            history, converged = history or done.history, converged and done.converged
             del done  # before the next tile is solved
         next(results, None)
         return self._report(plan, totals, history, converged, len(layout), parts)

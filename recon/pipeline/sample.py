@@ -29,11 +29,13 @@ class Mosaic:
             return cls(((slice(0, height), slice(0, width)),))
         observed, gaps = (block_sums(each, side // BLOCK) for each in (layer.counts, layer.gaps()))
         worth = np.minimum(observed, gaps).ravel() + 1e-6 * observed.ravel()
-        count = min(WINDOWS * max(side // min(height, width), 1), np.count_nonzero(worth))
+        count = min(WINDOWS * max(side // min(height, width), 1), int(np.count_nonzero(worth)))
         rng = np.random.default_rng(SEED)
         chosen = np.sort(rng.choice(len(worth), count, replace=False, p=worth / worth.sum()))
         tall, wide = min(side, height), min(side, width)
-        corners = np.minimum(side * np.column_stack(np.divmod(chosen, observed.shape[1])), (height - tall, width - wide))
+        corners = np.minimum(
+            side * np.column_stack(np.divmod(chosen, observed.shape[1])), (height - tall, width - wide)
+        )
         return cls(tuple((slice(top, top + tall), slice(left, left + wide)) for top, left in corners.tolist()))
 
     def join(self, read: Callable[[Window], Array]) -> Array:

@@ -9,12 +9,15 @@ from recon.priors.observations import Observations
 
 BLOCK = 16  # side of the squares in which observed pixels are counted
 SAMPLED_PIXELS = 2**18  # from which the units are taken
+FAINT = 0.02  # of the strongest channel's spread
 LARGEST = 1e4  # normalised value; sums of its squares must stay well inside float32
 QUANTUM = 2.0**-20  # normalised values are rounded to this, so that a change of units flips no later choice
 
 
 def block_sums(plane: Array, side: int) -> Array:
-    rows = np.add.reduceat(plane, np.arange(0, plane.shape[-1], side), axis=-1, dtype="f8" if plane.dtype.kind == "f" else "i4")
+    rows = np.add.reduceat(
+        plane, np.arange(0, plane.shape[-1], side), axis=-1, dtype="f8" if plane.dtype.kind == "f" else "i4"
+    )
     return np.asarray(np.add.reduceat(rows, np.arange(0, plane.shape[-2], side), axis=-2))
 
 
@@ -62,6 +65,7 @@ class Layer:
     offset: Array
     basis: Array  # (channels, channels), orthonormal: the principal axes, in columns
     scale: float
+    spreads: Array  # of each channel, in the data's units
 
     @classmethod
     def of(cls, scene: Scene, channels: list[int]) -> "Layer":
@@ -82,7 +86,28 @@ class Layer:
         variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
         basis = axes[:, ::-1] * np.where(axes[:, ::-1].sum(0) < 0, -1, 1)
         spread = np.sqrt(max(variances[-1], 0)) if np.ptp(tamed, axis=0).any() else 0.1
-        return cls(scene, channels, np.concatenate(counts), offset, basis, max(spread, 1 / LARGEST) * (extent or 1))
+        return cls(
+            scene,
+            channels,
+            np.concatenate(counts),
+            offset,
+            basis,
+            max(spread, 1 / LARGEST) * (extent or 1),
+            centred.std(0) * extent,
+        )
+
+    @classmethod
+    def all_of(cls, scene: Scene) -> "list[Layer]":
+        """A channel far fainter than the rest is in other units, and would drown in their tolerances."""
+        layers, waiting = [], scene.groups()
+        while waiting:
+            layer = cls.of(scene, waiting.pop())
+            faint = layer.spreads < FAINT * layer.spreads.max()
+            if faint.any():
+                waiting += [np.compress(chosen, layer.channels).tolist() for chosen in (faint, ~faint)]
+            else:
+                layers.append(layer)
+        return sorted(layers, key=lambda layer: (not layer.spreads.any(), layer.channels))
 
     @property
     def observed(self) -> int:

@@ -45,7 +45,7 @@ class Trial:
 
 
 def judge_outliers(observations: Observations, texture: noise.Texture, robust: bool) -> Array:
-    if not robust:
+    if not (robust and observations.known.any()):
         return np.zeros(observations.shape, "f4")
     return outliers.find_outliers(observations, Patches(texture.gains, outliers.STRIDE), texture.outliers)
 
@@ -79,7 +79,14 @@ def survey(
     image = model.solve(training).x
     growth, channels = uncertainty.variogram(image), len(image)
     plan = Plan(
-        texture, robust, smooth, transfer, np.zeros(channels), {}, {"smooth": 1.0}, uncertainty.Calibration.untested(growth)
+        texture,
+        robust,
+        smooth,
+        transfer,
+        np.zeros(channels),
+        {},
+        {"smooth": 1.0},
+        uncertainty.Calibration.untested(growth),
     )
     if not held.any():
         return plan, Trial(image, wild)
@@ -93,9 +100,11 @@ def survey(
     signs = uncertainty.cues(training, image, growth, *((patches.variance, patches.mean) if patches else (None, None)))
     scatter = texture.noise[:, None] ** 2 / sample.weight[held]
     calibration = uncertainty.Calibration.fit(growth, np.array([sign[:, held] for sign in signs]), errors, scatter)
-    covered = errors[0] ** 2 <= uncertainty.Z95**2 * (calibration.variance(training, signs)[0, held] + scatter[0]) + 1e-12
+    covered = (
+        errors[0] ** 2 <= uncertainty.Z95**2 * (calibration.variance(training, signs)[0, held] + scatter[0]) + 1e-12
+    )
     measured = {"held": int(held.sum()), "held_error": np.mean(errors**2, axis=1), "coverage": float(covered.mean())}
-    return replace(plan, calibration=calibration, **measured), Trial(image, wild)  # type: ignore[arg-type]
+    return replace(plan, calibration=calibration, **measured), Trial(image, wild)
 
 
 def _choose_smooth(
@@ -119,7 +128,13 @@ def _choose_smooth(
 
 
 def _try_experts(
-    training: Observations, held: Array, truth: Array, smooth: Smooth, plain: Array, texture: noise.Texture, effort: Effort
+    training: Observations,
+    held: Array,
+    truth: Array,
+    smooth: Smooth,
+    plain: Array,
+    texture: noise.Texture,
+    effort: Effort,
 ) -> tuple[dict[str, Expert], dict[str, float], Array, Estimate]:
     """The experts, their weights, their blend, and the patch mixture's own estimate."""
     experts: dict[str, Expert] = {"patches": Patches(texture.gains, effort.stride)}

@@ -46,7 +46,7 @@ def overlap(shape: Shape) -> int:
     return STEP * math.ceil(coarsening(shape) / 10)
 
 
-def _widen(core: Window, margin: int, shape: Shape) -> Window:
+def widen(core: Window, margin: int, shape: Shape) -> Window:
     rows, columns = (slice(max(s.start - margin, 0), min(s.stop + margin, length)) for s, length in zip(core, shape))
     return rows, columns
 
@@ -63,7 +63,7 @@ def cut(shape: Shape, budget: int, margin: int) -> list[Tile]:
     for length in shape:
         size = length if length <= side else math.ceil(length / math.ceil(length / longest) / STEP) * STEP
         spans.append([slice(start, min(start + size, length)) for start in range(0, length, size)])
-    return [Tile(core, _widen(core, margin, shape)) for core in itertools.product(*spans)]
+    return [Tile(core, widen(core, margin, shape)) for core in itertools.product(spans[0], spans[1])]
 
 
 def around_gaps(tile: Tile, gaps: Array, shape: Shape) -> Tile | None:
@@ -73,10 +73,13 @@ def around_gaps(tile: Tile, gaps: Array, shape: Shape) -> Tile | None:
     if not len(found[0]):
         return None
     rows, columns = (
-        slice(max((block.start + int(at.min())) * BLOCK // STEP * STEP, span.start), min((block.start + int(at.max()) + 1) * BLOCK, span.stop))
+        slice(
+            max((block.start + int(at.min())) * BLOCK // STEP * STEP, span.start),
+            min((block.start + int(at.max()) + 1) * BLOCK, span.stop),
+        )
         for at, block, span in zip(found, blocks, tile.core)
     )
-    return Tile((rows, columns), _widen((rows, columns), overlap(shape), shape))
+    return Tile((rows, columns), widen((rows, columns), overlap(shape), shape))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +103,9 @@ class Coarse:
             weight = seen.weight * np.isfinite(values[0])
             sums.append(block_sums(np.concatenate([weight[None], np.nan_to_num(values) * weight]), factor))
         weight, *totals = np.concatenate(sums, axis=1)
-        binned = Observations((np.array(totals) / np.maximum(weight, 1e-30)).astype("f4"), weight.astype("f4"), plan.texture.noise)
+        binned = Observations(
+            (np.array(totals) / np.maximum(weight, 1e-30)).astype("f4"), weight.astype("f4"), plan.texture.noise
+        )
         l0, l1, l2 = plan.smooth.weights
         smooth = replace(plan.smooth, weights=(l0 * factor**2, l1, l2 / factor**2), reach=plan.smooth.reach / factor)
         depth = (binned.distance * factor / margin - ANCHOR_FROM) / (ANCHOR_FULL - ANCHOR_FROM)

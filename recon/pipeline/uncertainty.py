@@ -27,7 +27,9 @@ def _blur(planes: Array, sigma: float) -> Array:
     return np.asarray(ndimage.gaussian_filter(planes.astype("f4"), sigma, axes=(-2, -1), truncate=3))
 
 
-def cues(observations: Observations, image: Array, growth: Array, posterior: "Array | None", rival: "Array | None") -> list[Array]:
+def cues(
+    observations: Observations, image: Array, growth: Array, posterior: "Array | None", rival: "Array | None"
+) -> list[Array]:
     """Variances, each (channels, height, width), that the error may be proportional to.
 
     The first two hold everywhere: the variogram at the distance from the data, by itself and times the

@@ -15,15 +15,17 @@ from recon.priors.observations import Observations
 from recon.priors.patches import LEAST_NOISE, Patches
 from recon.priors.smooth import rough_fill
 
-STRIDE = 6  # of the patches that judge: each pixel is then near the middle of one
-ROUNDS = 3  # two outliers side by side hide each other in the first
+STRIDE = 4  # of the patches that judge: each pixel is then near the middle of one
+ROUNDS = 4  # two outliers side by side hide each other in the first
+MEMORY = 0.25  # of the last round's verdict, without which two suspects take turns to blame each other
 WIDESPREAD = 0.006  # photographs have up to this share of true pixels that nothing around them predicts
 SURPRISE = 0.02  # share of true pixels that no patch foresees, but which the contrast around them allows
 BREADTH = 2.0  # their variance, in variances of their neighbours
-PREDICTABLE = 1.2  # the variance of a prediction from the neighbours, in the same unit
-SURE = 0.7  # probability from which a suspect is dropped, not just weighed down
+PREDICTABLE = 0.6  # the variance of a prediction from the neighbours, in the same unit
+WARINESS = 5.0  # a suspect is doubted this much more as a witness than as a sample, or it would clear its like
+SURE = 0.95  # probability from which a suspect is dropped, not just weighed down
 WITNESSES = 0.3  # share of the pixels that is set aside to test the suspects
-BORNE_OUT = 0.55  # if so much of the suspects' pull on the witnesses is right, they are detail
+BORNE_OUT = 0.7  # if so much of the suspects' pull on the witnesses is right, they are detail
 ECHO = 0.68  # if this share of adjacent pixels leans the same way, the suspects are stars or fine detail
 
 
@@ -52,14 +54,18 @@ def _doubt(variance: Array, wild: Array) -> Array:
     return np.asarray(PREDICTABLE * variance * wild / (1 - wild + 1e-3))
 
 
-def probabilities(observations: Observations, patches: Patches, share: float, before: Array, wanted: "Array | None") -> Array:
+def probabilities(
+    observations: Observations, patches: Patches, share: float, before: Array, wanted: "Array | None"
+) -> Array:
     """One E-step: the probability that each `wanted` pixel is an outlier, given the last step's."""
     (low, high), (mean, variance) = _usual_range(observations), _neighbours(observations, before)
-    density = patches.density_given_others(observations, np.minimum(_doubt(variance, before) + before**4, 4), wanted)
+    density = patches.log_density_given_others(
+        observations, np.minimum(WARINESS * _doubt(variance, before) + before**4, 4), wanted
+    )
     judged = observations.known & ~np.isnan(density).any(0) & (True if wanted is None else wanted)
     departure, breadth = (observations.values - mean)[:, judged], BREADTH * variance[:, judged]
     energies = [
-        -np.log(density[:, judged] + 1e-30),
+        -density[:, judged],
         departure**2 / (2 * breadth) + np.log(2 * np.pi * breadth) / 2,
         np.broadcast_to(np.log(np.maximum(high - low, (high - low)[0] / 2))[..., 0], departure.shape),
     ]
@@ -89,8 +95,9 @@ def find_outliers(observations: Observations, patches: Patches, share: float) ->
         wanted = observations.known & far
         if not wanted.any() or _echoed(observations, wanted):
             return wild
-    for _ in range(ROUNDS):
-        wild = probabilities(observations, patches, max(share, WIDESPREAD), wild, wanted)
+    for count in range(ROUNDS):
+        verdict = probabilities(observations, patches, max(share, WIDESPREAD), wild, wanted)
+        wild = verdict + MEMORY * (count > 1) * (wild - verdict)
         if share >= WIDESPREAD:
             wanted = ndimage.maximum_filter(wild > 0.1, 7)
     return wild
@@ -100,7 +107,8 @@ def borne_out(observations: Observations, patches: Patches, share: float) -> boo
     """Whether the suspects help to predict other pixels, as print, stars and thin lines do and outliers do not."""
     witnesses = observations.known & (np.random.default_rng(SEED).random(observations.shape) < WITNESSES)
     rest = observations.without(witnesses)
-    suspects = probabilities(rest, patches, share, np.zeros(rest.shape, "f4"), None) > 0.5
+    first = probabilities(rest, patches, share, np.zeros(rest.shape, "f4"), None)
+    suspects = probabilities(rest, patches, share, first, first > 0.5) > 0.5
     trusting, wary = (rough_fill(each)[0, witnesses] for each in (rest, rest.without(suspects)))
     pull = trusting - wary
     return bool(pull @ (observations.values[0, witnesses] - wary) >= BORNE_OUT * (pull @ pull))

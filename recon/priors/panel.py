@@ -55,4 +55,7 @@ class Panel(Model):
             return [Concept(mean, Laplacians(1.0))], top
         support = np.minimum(support, 1, dtype="f8")
         advice = Concept(mean, Laplacians(GRIP * self.smooth.stiffness * support**FADE))
-        return [advice, *self.smooth.concepts(self.observations, 1 - support + 1e-3 * (1 - self.observations.known))], top
+        return [
+            advice,
+            *self.smooth.concepts(self.observations, 1 - support + 1e-3 * (1 - self.observations.known)),
+        ], top

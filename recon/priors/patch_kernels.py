@@ -23,7 +23,7 @@ JUDGED = 32  # observed pixels used where only the likelihood is wanted
 HOPELESS = 4.0  # nats behind the best, from which groups further out are not tried
 UNLIKELY = -1e30
 LEAST_SHARE = 0.01  # components less likely than this are left out of the mean
-LEAST_SHARE_OF_VARIANCE = 0.15  # a component's variance costs n times its mean, and needs less precision
+LEAST_SHARE_OF_VARIANCE = 0.03  # a component's variance costs n times its mean, and needs less precision
 
 
 @kernel
@@ -58,7 +58,10 @@ def _condition_group(
     for i in range(n):
         white = load(m, y + i * LANES) - brightness * load(m, one + i * LANES)
         store(m, y + i * LANES, white)
-        misfit, root = fma(white, white, misfit), root * sqrt(sqrt(load(m, base + entry(i, i))))  # roots keep it in range
+        misfit, root = (
+            fma(white, white, misfit),
+            root * sqrt(sqrt(load(m, base + entry(i, i)))),
+        )  # roots keep it in range
     store(out, lane, misfit)
     store(out, components + lane, brightness + splat(first))
     store(out, 2 * components + lane, ones)
@@ -108,7 +111,9 @@ def _softmax(scores: Array, shares: Array) -> float:
 
 
 @kernel
-def evidence(table: Array, prior: Array, values: Array, noise: Array, corners: Array, offsets: Array, out: Array) -> None:
+def evidence(
+    table: Array, prior: Array, values: Array, noise: Array, corners: Array, offsets: Array, out: Array
+) -> None:
     """ln Σₖ p(k) p(y | k) for each patch."""
     m, fit = np.empty(len(table) * ROOM, np.float32), np.empty((4, len(prior)), np.float32)
     pixels, start = np.empty(JUDGED, np.int64), len(table) // 2
@@ -122,7 +127,9 @@ def evidence(table: Array, prior: Array, values: Array, noise: Array, corners: A
 
 
 @kernel
-def _add_variance(covariance: Array, pixels: Array, n: int, m: Array, lane: int, ones: float, white: Array, out: Array) -> None:
+def _add_variance(
+    covariance: Array, pixels: Array, n: int, m: Array, lane: int, ones: float, white: Array, out: Array
+) -> None:
     """Add one component's posterior variance, less its prior variance, to `out`."""
     for p in range(0, PIXELS, LANES):
         explained, level = splat(0), splat(1)

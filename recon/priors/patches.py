@@ -73,7 +73,10 @@ def sample_patches(observations: Observations, count: int) -> Observations:
 def log_evidence(stack: Observations, channel: int, gain: float) -> Array:
     """ln p(y), up to a constant, of each patch in a column of them, under the mixture times `gain`."""
     model, starts = mixture(), np.arange(0, stack.weight.size, PIXELS)
-    values, noise = stack.values[channel].ravel() / np.float32(gain), stack.noise_variance(channel, gain, LEAST_NOISE).ravel()
+    values, noise = (
+        stack.values[channel].ravel() / np.float32(gain),
+        stack.noise_variance(channel, gain, LEAST_NOISE).ravel(),
+    )
     scores = np.zeros(len(starts))
 
     def job(part: slice) -> None:
@@ -121,8 +124,8 @@ class Patches:
         variance = np.maximum(second / total - mean**2, 0) * gains**2
         return Estimate(np.where(covered, mean * gains, guide), near_data(observations), variance.astype("f4"))
 
-    def density_given_others(self, observations: Observations, doubt: Array, wanted: "Array | None") -> Array:
-        """p(y | its neighbours) of each observed value, (channels, height, width); NaN where too few are near.
+    def log_density_given_others(self, observations: Observations, doubt: Array, wanted: "Array | None") -> Array:
+        """ln p(y | its neighbours) of each observed value, (channels, height, width); NaN where too few are near.
 
         `doubt` is a further variance of each value, which counts only where it serves as a neighbour.
         """
@@ -143,4 +146,6 @@ class Patches:
             corners = grid.corners(observations.shape, SIDE, SIDE) + PAD
         sums = grid.accumulate(job, corners, np.zeros((len(values), 2, *values.shape[1:])), 0, SIDE)
         total, density = _unpadded(sums, observations).swapaxes(0, 1)
-        return np.asarray(density / np.where(total > 0, total, np.nan) / np.array(self.gains)[:, None, None])
+        return np.asarray(
+            np.log(density / np.where(total > 0, total, np.nan) + 1e-30) - np.log(self.gains)[:, None, None]
+        )

@@ -12,8 +12,8 @@ from recon.priors.observations import Observations
 
 LIKES = 6  # patches in a group, per pixel of their side; more blur the template, fewer leave the covariance to chance
 FALL_OFF = 2.0  # the least alike of a group weighs exp(−FALL_OFF)
-SLACK = 0.025  # how far a patch may stray from what its group spans, at β = 1 and in units of the gain
-SPARSITY = 0.3  # the slack grows with this power of 1/density, as the image so far is then less to be trusted
+SLACK = 0.021  # how far a patch may stray from what its group spans, at β = 1 and in units of the gain
+SPARSITY = 0.45  # the slack grows with this power of 1/density, as the image so far is then less to be trusted
 USUAL_MISMATCH, LEAST_MISMATCH = 0.02, 0.001  # mean squared difference between likes, in units of the gain
 POOLING = 0.3  # share of all channels' covariance in each one's, so that colour edges fall where others do
 LEAST_NOISE = 0.006  # in units of the gain; keeps float32 factorisations sound
@@ -59,14 +59,20 @@ class Similar:
             weights /= weights.sum(1, keepdims=True)
             mismatch = (distances[:, LANES - 1] / (side**2 * power.sum()) + LEAST_MISMATCH) / USUAL_MISMATCH
             slack = np.outer((SLACK / self.density**SPARSITY) ** 2 / beta * mismatch**0.4, power).astype("f4")
-            planes = [each[:, rows].reshape(channels, -1).copy() for each in (image, observations.values, noise)]
-            sums = np.zeros((channels + 1, planes[0].shape[1]), "f4")
+            band, values, variances = (
+                each[:, rows].reshape(channels, -1).copy() for each in (image, observations.values, noise)
+            )
+            sums = np.zeros((channels + 1, band.shape[1]), "f4")
             trust = (1 / np.sqrt(mismatch + 0.1)).astype("f4")
-            similar_kernels.condition(*planes, places, weights, offsets, slack, sharing, window, trust, sums)
+            similar_kernels.condition(
+                band, values, variances, places, weights, offsets, slack, sharing, window, trust, sums
+            )
             return sums.reshape(channels + 1, -1, width)
 
         stride, shift = (6 if side <= 12 else 10), round(-7 * np.log(beta))  # a new grid each pass
         corners = grid.corners((height, width), side, stride, observations.wanted, shift)
-        sums = grid.accumulate(job, corners, np.zeros((channels + 1, height, width), "f4"), self.radius, self.radius + side)
+        sums = grid.accumulate(
+            job, corners, np.zeros((channels + 1, height, width), "f4"), self.radius, self.radius + side
+        )
         np.divide(sums[:-1], sums[-1], out=image, where=sums[-1] > 0)
         return Estimate(image, near_data(observations))

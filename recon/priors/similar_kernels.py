@@ -64,7 +64,9 @@ def match(guide: Array, width: int, corners: Array, side: int, radius: int, plac
 
 
 @kernel
-def _learn(guide: Array, places: Array, weights: Array, offsets: Array, samples: Array, mean: Array, covariance: Array) -> None:
+def _learn(
+    guide: Array, places: Array, weights: Array, offsets: Array, samples: Array, mean: Array, covariance: Array
+) -> None:
     """The weighted mean and covariance of the patches at `places` (Eq. 19, 20)."""
     pixels, size = len(offsets), len(mean)
     for p in range(size):
@@ -85,7 +87,10 @@ def _learn(guide: Array, places: Array, weights: Array, offsets: Array, samples:
             for k in range(len(places)):
                 shared, q = load(samples, k * size + p), np.uintp(i)
                 a, b = fma(splat(samples[k, q]), shared, a), fma(splat(samples[k, q + np.uintp(1)]), shared, b)
-                c, d = fma(splat(samples[k, q + np.uintp(2)]), shared, c), fma(splat(samples[k, q + np.uintp(3)]), shared, d)
+                c, d = (
+                    fma(splat(samples[k, q + np.uintp(2)]), shared, c),
+                    fma(splat(samples[k, q + np.uintp(3)]), shared, d),
+                )
             store(covariance, i * size + p, a)
             store(covariance, (i + 1) * size + p, b)
             store(covariance, (i + 2) * size + p, c)

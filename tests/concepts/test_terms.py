@@ -56,7 +56,9 @@ def test_energy_never_rises(term, scheme):
 
 @pytest.mark.parametrize("name", ["and", "symmetry", "up-down"])
 def test_a_sum_is_solved_as_its_dense_template_average(name):
-    matrices = [(dense(each.operator.apply, SHAPE), each.template * np.ones(SHAPE)) for each in TERMS[name].concepts(start)]
+    matrices = [
+        (dense(each.operator.apply, SHAPE), each.template * np.ones(SHAPE)) for each in TERMS[name].concepts(start)
+    ]
     expected = np.linalg.solve(sum(k for k, _ in matrices), sum(k @ t.ravel() for k, t in matrices))
     *_, last = anneal(TERMS[name], start, tolerance=1e-9)
     assert last.converged
@@ -66,8 +68,12 @@ def test_a_sum_is_solved_as_its_dense_template_average(name):
 def test_mixture_weights_are_those_of_normalised_gaussians():
     beta, alternatives, prior = 0.05, [stiff, soft, smooth], [1, 2, 3]
     covariances = [np.linalg.inv(beta * dense(each.operator.apply, SHAPE)) for each in alternatives]
-    densities = [multivariate_normal(e.template.ravel(), k).pdf(start.ravel()) for e, k in zip(alternatives, covariances)]
-    np.testing.assert_allclose(Or(alternatives, prior).weights(start, beta), np.multiply(prior, densities) / np.dot(prior, densities))
+    densities = [
+        multivariate_normal(e.template.ravel(), k).pdf(start.ravel()) for e, k in zip(alternatives, covariances)
+    ]
+    np.testing.assert_allclose(
+        Or(alternatives, prior).weights(start, beta), np.multiply(prior, densities) / np.dot(prior, densities)
+    )
 
 
 def test_three_alternatives_are_equally_likely():

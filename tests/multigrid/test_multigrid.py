@@ -63,7 +63,9 @@ def test_levels_hold_the_operator_and_its_galerkin_product(uniform):
 
     matrix, prolongation = by_definition(stencil, shape), dense(prolong, transfer.coarse.shape)
     np.testing.assert_allclose(operator_of(transfer.fine), matrix, rtol=1e-5, atol=1e-4)
-    np.testing.assert_allclose(operator_of(transfer.coarse), prolongation.T @ matrix @ prolongation, rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(
+        operator_of(transfer.coarse), prolongation.T @ matrix @ prolongation, rtol=1e-4, atol=1e-4
+    )
 
 
 def test_the_cycle_is_symmetric_and_positive():
@@ -85,7 +87,9 @@ def test_iterations_to_a_quarter_grey_level(known, limits):
 
 def test_running_out_of_iterations_is_reported():
     stencil = problem((40, 40), np.random.default_rng(3))
-    assert not solve(stencil.apply, field((40, 40)), Multigrid(stencil, (40, 40)), np.zeros((40, 40)), 1e-9, 2).converged
+    assert not solve(
+        stencil.apply, field((40, 40)), Multigrid(stencil, (40, 40)), np.zeros((40, 40)), 1e-9, 2
+    ).converged
 
 
 def test_threads_change_no_bit():

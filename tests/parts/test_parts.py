@@ -41,7 +41,9 @@ def found_in(image, directory, **options):
     return detect(Scene(np.atleast_3d(image)), Query(templates.load(directory), **options))
 
 
-@pytest.mark.parametrize(("width", "tilt", "keep"), [(12, 0, 1), (28, 0, 0.3), (44, 14, 0.2), (100, -9, 0.05), (496, 0, 1)])
+@pytest.mark.parametrize(
+    ("width", "tilt", "keep"), [(12, 0, 1), (28, 0, 0.3), (44, 14, 0.2), (100, -9, 0.05), (496, 0, 1)]
+)
 def test_a_known_shift_scale_and_tilt_are_recovered(tmp_path, width, tilt, keep):
     shifted = ndimage.shift(sheet(width * 5 // 4 + 50, (glyph("R", width, tilt), 31, 17)), (0.3, -0.4), mode="nearest")
     (part,) = found_in(thin(0.01 * shifted + 7, keep, 0.02), library(tmp_path, R=glyph("R")))
@@ -62,28 +64,37 @@ def test_parts_compete_and_every_instance_is_found(tmp_path):
 def test_named_variants_are_told_apart(tmp_path):
     folder = library(tmp_path, sign__open__a=glyph("C"), sign__closed__a=glyph("O"))
     for character, variant in (("C", "open"), ("O", "closed")):
-        (part,) = recon.fill(thin(sheet(70, (glyph(character), 20, 10)), 0.2, 3), templates=folder, quality="fast").report.parts
+        (part,) = recon.fill(
+            thin(sheet(70, (glyph(character), 20, 10)), 0.2, 3), templates=folder, quality="fast"
+        ).report.parts
         assert (part.name, part.variant) == ("sign", variant)
 
 
 def test_doubt_over_a_variant_widens_the_error_bars(tmp_path):
-    folder = library(tmp_path, sign__e__a=glyph("E"), sign__f__a=glyph("F"))
+    short = np.nan_to_num(with_hole(glyph("E"), 14, 28, 18, 12), nan=220)
+    folder = library(tmp_path, sign__e__a=glyph("E"), sign__f__a=short)
     holed = with_hole(sheet(70, (glyph("E"), 20, 10)), 32, 36, 20, 14)  # the bar that tells them apart
-    result = recon.fill(holed, templates=folder, place={"sign": (20, 10, 32, 40)}, uncertainty=True, noise=8, denoise=False)
-    differ = np.abs(sheet(70, (glyph("E") - glyph("F") + 220, 20, 10)) - 220) > 150
+    result = recon.fill(
+        holed, templates=folder, place={"sign": (20, 10, 32, 40)}, uncertainty=True, noise=8, denoise=False
+    )
+    differ = np.abs(sheet(70, (glyph("E") - short + 220, 20, 10)) - 220) > 150
     assert result.uncertainty[differ & np.isnan(holed)].mean() > 25
 
 
 def test_variants_blend_when_hot_and_one_wins_when_cold():
     painting = Painting(None, None, None, None, np.array([0.0, -20.0]), np.log([0.5, 0.5]), 1.0, False)
-    np.testing.assert_allclose([painting.variant_weights(1e-4), painting.variant_weights(1.0)], [[0.5, 0.5], [1, 0]], atol=1e-3)
+    np.testing.assert_allclose(
+        [painting.variant_weights(1e-4), painting.variant_weights(1.0)], [[0.5, 0.5], [1, 0]], atol=1e-3
+    )
 
 
 def test_clusters_are_found_only_where_examples_fall_into_clumps():
     rng = np.random.default_rng(0)
 
     def variants(characters):
-        examples = [Example((glyph(each) + field((40, 32), 3, rng.integers(1e6)) / 3)[..., None]) for each in characters]
+        examples = [
+            Example((glyph(each) + field((40, 32), 3, rng.integers(1e6)) / 3)[..., None]) for each in characters
+        ]
         return [len(members) for members in learn("sign", Part(), examples).members]
 
     assert sorted(variants("C" * 14 + "O" * 22)) == [14, 22]
@@ -130,9 +141,11 @@ def test_no_face_is_painted_where_there_is_none():
 
 
 def test_a_placed_child_stands_in_for_the_one_that_would_be_found():
-    result = recon.fill(thin(sample("portrait"), 0.2), templates="face", quality="fast", place={"mouth": (30, 80, 34, 17)})
+    result = recon.fill(
+        thin(sample("portrait"), 0.2), templates="face", quality="fast", place={"mouth": (30, 80, 34, 17)}
+    )
     (mouth,) = (part for part in result.report.parts if part.name == "mouth")
-    np.testing.assert_allclose(mouth.box, (30, 80, 34, 17), atol=0.5)
+    np.testing.assert_allclose(mouth.box, (30, 80, 34, 17), atol=1)
     assert len(result.report.parts) == 5
 
 

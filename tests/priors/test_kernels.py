@@ -29,7 +29,9 @@ def krige(values, noise, seen):
     covariances = patches.mixture().covariances.astype("f8") + 1e5
     observed = covariances[:, seen][:, :, seen] + np.diag(noise[seen])
     gains = np.linalg.solve(observed, covariances[:, seen])
-    scores = -(np.linalg.solve(observed, values[seen]) @ values[seen] + np.linalg.slogdet(observed)[1] - np.log(1e5)) / 2
+    scores = (
+        -(np.linalg.solve(observed, values[seen]) @ values[seen] + np.linalg.slogdet(observed)[1] - np.log(1e5)) / 2
+    )
     variances = np.diagonal(covariances, axis1=1, axis2=2) - np.sum(gains * covariances[:, seen], axis=1)
     return scores + patches.mixture().log_prior, values[seen] @ gains, variances
 
@@ -64,17 +66,23 @@ def test_patch_posterior(patch):
 def test_patch_leave_one_out(patch):
     values, noise, seen, places = patch
     model, sums = patches.mixture(), np.zeros((2, PIXELS))
-    patch_kernels.leave_one_out(model.table, model.log_prior, values, noise, noise, *places, np.ones(PIXELS, "f4"), sums)
+    patch_kernels.leave_one_out(
+        model.table, model.log_prior, values, noise, noise, *places, np.ones(PIXELS, "f4"), sums
+    )
     whole = logsumexp(krige(values, noise, seen)[0])
-    expected = [np.exp(whole - logsumexp(krige(values, noise, seen[seen != pixel])[0])) / np.sqrt(2 * np.pi) for pixel in seen]
-    np.testing.assert_allclose(sums[1, seen], expected, rtol=0.01)
+    expected = [
+        whole - logsumexp(krige(values, noise, seen[seen != pixel])[0]) - np.log(2 * np.pi) / 2 for pixel in seen
+    ]
+    np.testing.assert_allclose(np.log(sums[1, seen]), expected, atol=0.01)
 
 
 @pytest.mark.parametrize(("corner", "radius"), [((0, 0), 15), ((20, 31), 15), ((42, 52), 23)])
 def test_matching_finds_the_nearest_patches(corner, radius):
     guide = rng.standard_normal((2, 50, 60)).astype("f4")
     places, distances = np.empty((1, 40), "i8"), np.empty((1, 40), "f4")
-    similar_kernels.match(np.pad(guide, ((0, 0), (0, 0), (0, 32))), 60, np.array([corner]), 8, radius, places, distances)
+    similar_kernels.match(
+        np.pad(guide, ((0, 0), (0, 0), (0, 32))), 60, np.array([corner]), 8, radius, places, distances
+    )
     windows = np.lib.stride_tricks.sliding_window_view(guide, (8, 8), axis=(1, 2))
     apart = np.sum((windows - windows[:, corner[0], None, corner[1], None]) ** 2, axis=(0, 3, 4))
     rows, columns = np.indices(apart.shape)
@@ -92,14 +100,18 @@ def test_conditioning_a_group(side):
     weights, window = softmax(rng.random((1, 40))).astype("f4"), rng.random(side**2).astype("f4")
     slack, sharing = np.array([[0.05, 0.02]], "f4"), np.array([[1.2, 0.2], [0.1, 1.1]], "f4")
     sums, expected = np.zeros((2, 3, 900), "f4")
-    similar_kernels.condition(guide, values, noise, places, weights, offsets, slack, sharing, window, np.full(1, 2, "f4"), sums)
+    similar_kernels.condition(
+        guide, values, noise, places, weights, offsets, slack, sharing, window, np.full(1, 2, "f4"), sums
+    )
     groups = guide[:, places[0, :, None] + offsets]
     own = [np.cov(group.T, aweights=weights[0], bias=True) for group in groups]
     for at in places[0, :16, None] + offsets:
         seen = noise[0, at] > 0
         for c, mean in enumerate(weights[0] @ groups):
             covariance = np.tensordot(sharing[c], own, 1) + slack[0, c] * np.eye(side**2)
-            pull = np.linalg.solve(covariance[seen][:, seen] + np.diag(noise[c, at[seen]]), values[c, at[seen]] - mean[seen])
+            pull = np.linalg.solve(
+                covariance[seen][:, seen] + np.diag(noise[c, at[seen]]), values[c, at[seen]] - mean[seen]
+            )
             expected[c, at] += 2 * window * (mean + covariance[:, seen] @ pull)
         expected[2, at] += 2 * window
     np.testing.assert_allclose(sums, expected, atol=2e-3)
@@ -110,7 +122,9 @@ def test_spectral_kriging_is_the_dense_kernel_form():
     samples, spectrum = rng.standard_normal(known.shape), np.abs(np.fft.rfft2(rng.standard_normal(shape))) ** 2 / 120
     rows, columns = (each.ravel() for each in np.indices(known.shape))
     covariance, seen = np.fft.irfft2(spectrum, shape)[rows[:, None] - rows, columns[:, None] - columns], known.ravel()
-    expected = covariance[:, seen] @ np.linalg.solve(covariance[seen][:, seen] + 0.3 * np.eye(seen.sum()), samples[known])
+    expected = covariance[:, seen] @ np.linalg.solve(
+        covariance[seen][:, seen] + 0.3 * np.eye(seen.sum()), samples[known]
+    )
     np.testing.assert_allclose(spectral.krige(spectrum, shape, samples, known, 0.3).ravel(), expected, atol=0.05)
 
 

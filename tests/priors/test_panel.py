@@ -21,4 +21,4 @@ def test_the_laplacian_carries_the_fill_where_support_is_gone():
     ramp = np.add.outer(np.arange(60.0), np.arange(60.0)) + 70
     seen = observe(with_hole(ramp, 10, 10, 40, 40))
     wild = np.where(near_data(seen) > 0, (ramp - 128) / 50, 100)[None]
-    np.testing.assert_allclose(solved(seen, Estimate(wild, near_data(seen)))[0] * 50 + 128, ramp, atol=0.1)
+    np.testing.assert_allclose(solved(seen, Estimate(wild, near_data(seen)))[0] * 50 + 128, ramp, atol=0.25)

@@ -33,25 +33,46 @@ class Format:
     def check(self, path: Path, shape: tuple[int, ...], dtype: np.dtype[Any], pages: int) -> None:
         """Refuse pages of `shape` (height, width, channels) that this format would have to cut."""
         if not self.holds(dtype):
-            raise InputError(f"{path}: {self.name} cannot hold {dtype}. Write a TIFF, or choose --dtype {' or '.join(self.dtypes or ())}.")
+            types = " or ".join(each for each in self.dtypes or () if each != "bool")
+            raise InputError(f"{path}: {self.name} cannot hold {dtype}. Write a TIFF, or choose --dtype {types}.")
         if shape[2] not in self.channels:
             raise InputError(f"{path}: {self.name} cannot hold {shape[2]} channels. Write a TIFF instead.")
         if pages > 1 and not self.stacks:
             raise InputError(f"{path}: {self.name} cannot hold a stack of {pages} pages. Write a TIFF instead.")
         if max(shape[:2]) > self.longest:
-            raise InputError(f"{path}: {self.name} cannot hold more than {self.longest} pixels a side. Write a TIFF instead.")
+            raise InputError(
+                f"{path}: {self.name} cannot hold more than {self.longest} pixels a side. Write a TIFF instead."
+            )
 
 
 _PHOTO = frozenset({"profile", "dpi", "exif", "xmp"})
 _FITS_TYPES = (*(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u")), "float32", "float64")
 FORMATS = (
-    Format("PNG", "png", (".png",), (b"\x89PNG",), ("uint8", "uint16", "bool"), (1, 2, 3, 4), _PHOTO | {"png_chunks", "placement"}),
     Format(
-        "TIFF", "tiff", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), None, stacks=True,
+        "PNG",
+        "png",
+        (".png",),
+        (b"\x89PNG",),
+        ("uint8", "uint16", "bool"),
+        (1, 2, 3, 4),
+        _PHOTO | {"png_chunks", "placement"},
+    ),
+    Format(
+        "TIFF",
+        "tiff",
+        (".tif", ".tiff"),
+        (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+        None,
+        stacks=True,
         metadata=frozenset({"profile", "dpi", "xmp", "nodata", "placement", "georeferencing", "tiff_tags"}),
     ),
     Format(
-        "FITS", "fits", (".fits", ".fit", ".fts"), (b"SIMPLE  =", b"\x1f\x8b"), _FITS_TYPES, stacks=True,
+        "FITS",
+        "fits",
+        (".fits", ".fit", ".fts"),
+        (b"SIMPLE  =", b"\x1f\x8b"),
+        _FITS_TYPES,
+        stacks=True,
         metadata=frozenset({"fits", "nodata", "placement"}),
     ),
     Format("NPY", "npy", (".npy",), (b"\x93NUMPY",), None, stacks=True),
@@ -60,10 +81,15 @@ FORMATS = (
     Format("BMP", "pillow", (".bmp",), (b"BM",), ("uint8", "bool"), (1, 3), frozenset({"dpi"})),
     Format("GIF", "pillow", (".gif",), (b"GIF8",), ()),
     Format(
-        "PNM", "pnm", (".pnm", ".pgm", ".ppm", ".pbm"), tuple(b"P%d" % kind for kind in range(1, 7)),
-        ("uint8", "uint16", "bool"), (1, 3), frozenset({"largest"}),
+        "PNM",
+        "pnm",
+        (".pnm", ".pgm", ".ppm", ".pbm"),
+        tuple(b"P%d" % kind for kind in range(1, 7)),
+        ("uint8", "uint16", "bool"),
+        (1, 3),
+        frozenset({"largest"}),
     ),
-)  # fmt: skip
+)
 BY_SUFFIX = {suffix: each for each in FORMATS for suffix in each.suffixes}
 
 
@@ -91,7 +117,9 @@ def read(path: Path, limits: Limits = Limits()) -> Raster:  # noqa: B008  (froze
     except (InputError, MemoryError):
         raise
     except Exception as error:  # decoders raise every kind of error on damaged files
-        raise InputError(f"{path} cannot be read as {found.name}: {' '.join(str(error).split()).rstrip('.')}.") from error
+        raise InputError(
+            f"{path} cannot be read as {found.name}: {' '.join(str(error).split()).rstrip('.')}."
+        ) from error
     if raster.dtype.kind not in "biuf":
         raise InputError(f"{path} holds values of type {raster.dtype}, which are not real numbers.")
     return raster

@@ -7,7 +7,7 @@ ORIENTATION = 0x0112
 
 
 def take_orientation(exif: bytes | None) -> tuple[int, bytes | None]:
-    """The orientation, and the block for an upright image. It is patched in place: rewriting would break maker notes."""
+    """The orientation, and the block for an upright image. Rewriting it whole would break maker notes."""
     if not exif:
         return 1, None
     block = bytearray(exif.removeprefix(PREFIX))

@@ -60,4 +60,6 @@ def write(file: BinaryIO, raster: Raster) -> None:
         for axis, corner, step in ((1, where.x, where.step_x), (2, where.y, where.step_y)):
             unit.header.update({f"CRPIX{axis}": 0.5, f"CRVAL{axis}": corner, f"CDELT{axis}": step})
     with fits.open(source, do_not_scale_image_data=True) if source else fits.HDUList([unit]) as units:
-        fits.HDUList([unit if i == index else each for i, each in enumerate(units)]).writeto(file, output_verify="silentfix+ignore")
+        fits.HDUList([unit if i == index else each for i, each in enumerate(units)]).writeto(
+            file, output_verify="silentfix+ignore"
+        )

@@ -21,10 +21,10 @@ def read(path: Path, limits: Limits) -> Raster:
     channel_axis = len(shape) == 4 or (len(shape) == 3 and shape[2] <= MOST_CHANNELS)
     full = (1,) * (len(shape) == 1) + shape + (1,) * (not channel_axis)
     stack = full[:-3]
-    limits.check(path, *full[-3:], math.prod(stack))
+    limits.check(path, full[-3], full[-2], full[-1], math.prod(stack))
 
     def view(page: tuple[int, ...], stored: Array) -> Array:
-        return (stored.T if fortran else stored).reshape(full)[page]
+        return np.asarray((stored.T if fortran else stored).reshape(full)[page])
 
     if mapped.nbytes <= limits.in_memory:
         return Raster(list(native(np.array(mapped)).reshape(-1, *full[-3:])), stack=stack, channel_axis=channel_axis)
@@ -34,7 +34,9 @@ def read(path: Path, limits: Limits) -> Raster:
 
 
 def write(file: BinaryIO, raster: Raster) -> None:
-    np.lib.format.write_array_header_1_0(file, {"descr": raster.dtype.str, "fortran_order": False, "shape": raster.shape})
+    np.lib.format.write_array_header_1_0(
+        file, {"descr": raster.dtype.str, "fortran_order": False, "shape": raster.shape}
+    )
     for page in raster.pages:
         for window in strips(page.shape):
             file.write(np.ascontiguousarray(page[window]).data)

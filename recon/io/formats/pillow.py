@@ -10,7 +10,10 @@ from recon.io.formats import exif
 from recon.io.raster import EVERYTHING, Limits, Metadata, Raster, as_page, upright
 
 Image.MAX_IMAGE_PIXELS = None  # `Limits` is the guard
-OPTIONS: dict[str, dict[str, Any]] = {"JPEG": {"quality": 95, "subsampling": 0}, "WebP": {"lossless": True, "exact": True}}
+OPTIONS: dict[str, dict[str, Any]] = {
+    "JPEG": {"quality": 95, "subsampling": 0},
+    "WebP": {"lossless": True, "exact": True},
+}
 
 
 def read(path: Path, limits: Limits) -> Raster:

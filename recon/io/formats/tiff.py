@@ -48,7 +48,7 @@ def _metadata(tiff: Any, page: Any, turned: bool) -> Metadata:
         "overviews": any(series.is_pyramidal for series in tiff.series),
         "CMYK profile": page.photometric == PHOTOMETRIC.SEPARATED and PROFILE in page.tags,
     }
-    dpi = page.get_resolution(tifffile.RESUNIT.INCH) if page.resolutionunit > 1 and 282 in page.tags else (0, 0)
+    dpi: Any = page.get_resolution(tifffile.RESUNIT.INCH) if page.resolutionunit > 1 and 282 in page.tags else (0, 0)
     xmp = page.tags.valueof(XMP)
     return Metadata(
         profile=None if lost["CMYK profile"] else page.tags.valueof(PROFILE),
@@ -104,7 +104,10 @@ def _on_disk(path: Path, tiff: Any, frames: list[Any], limits: Limits, orientati
     colours = _colours(path, key)
     if key.is_final and colours is None:
         stored = np.dtype(tiff.byteorder + key.dtype.char)
-        return [OnDisk(path, key.shaped, stored, each.dataoffsets[0], lambda a: upright(_interleaved(a), orientation)) for each in frames]
+        return [
+            OnDisk(path, key.shaped, stored, each.dataoffsets[0], lambda a: upright(_interleaved(a), orientation))
+            for each in frames
+        ]
     probe = np.zeros((1, 1, key.samplesperpixel), key.dtype)
     probe = colours(probe) if colours else probe
     shape = (len(frames), key.imagelength, key.imagewidth, probe.shape[2])
@@ -117,7 +120,9 @@ def _on_disk(path: Path, tiff: Any, frames: list[Any], limits: Limits, orientati
 
 def read(path: Path, limits: Limits) -> Raster:
     with tifffile.TiffFile(path) as tiff:
-        series: list[Any] = [each for each in tiff.series if not (each.keyframe.is_reduced or each.keyframe.is_mask)] or tiff.series
+        series: list[Any] = [
+            each for each in tiff.series if not (each.keyframe.is_reduced or each.keyframe.is_mask)
+        ] or tiff.series
         key = series[0].keyframe
         if any((each.keyframe.shape, each.dtype) != (key.shape, key.dtype) for each in series):
             raise InputError(f"{path} holds images of different sizes or types. Save each to a file of its own.")
@@ -129,7 +134,11 @@ def read(path: Path, limits: Limits) -> Raster:
         if count * key.nbytes > limits.in_memory and len(frames) == count and not (colours and key.shaped[0] > 1):
             pages = _on_disk(path, tiff, frames, limits, orientation)
         else:
-            stored = [_interleaved(page) for each in series for page in native(each.asarray()).reshape(-1, key.shaped[0], 1, *key.shaped[2:])]
+            stored = [
+                _interleaved(page)
+                for each in series
+                for page in native(each.asarray()).reshape(-1, key.shaped[0], 1, *key.shaped[2:])
+            ]
             pages = [upright(colours(page) if colours else page, orientation) for page in stored]
         metadata, channels = _metadata(tiff, key, orientation > 4), pages[0].shape[2]
         stack = tuple(n for n, axis in zip(series[0].shape, series[0].axes) if axis not in "YXS")

@@ -1,0 +1,104 @@
+"""The peers, test pictures, and ways to time and print that the benchmarks share."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import skimage.data
+import tifffile
+from scipy.interpolate import griddata
+from skimage.restoration import inpaint_biharmonic
+
+WORK = tempfile.TemporaryDirectory()
+
+
+def _linear(values, missing):
+    known, wanted, result = np.argwhere(~missing), np.argwhere(missing), values.copy()
+    inner = griddata(known, values[~missing], wanted, "linear")
+    result[missing] = np.where(np.isnan(inner), griddata(known, values[~missing], wanted, "nearest"), inner)
+    return result
+
+
+def _fsr(values, missing):
+    result = np.zeros(values.shape, "u1")
+    cv2.xphoto.inpaint(_bytes(values), _bytes(255 * ~missing), result, cv2.xphoto.INPAINT_FSR_FAST)
+    return result
+
+
+def _bytes(values):
+    return values.clip(0, 255).round().astype("u1")
+
+
+PEERS = {  # each takes grey levels and the mask of missing pixels
+    "OpenCV Telea": lambda values, missing: cv2.inpaint(_bytes(values), _bytes(1 * missing), 3, cv2.INPAINT_TELEA),
+    "SciPy griddata": _linear,
+    "scikit-image biharmonic": inpaint_biharmonic,
+    "OpenCV FSR (fast)": _fsr,
+}
+
+
+def mosaic(side):
+    """scikit-image's camera, mirrored out to any size."""
+    return np.pad(skimage.data.camera().astype("f4"), (0, max(side - 512, 0)), "symmetric")[:side, :side]
+
+
+def thin(truth, keep, noise=0.0):
+    rng = np.random.default_rng(0)
+    noisy = truth + noise * rng.standard_normal(truth.shape, "f4") if noise else truth
+    return np.where(rng.random(truth.shape, "f4") < keep, noisy, np.nan).astype("f4")
+
+
+def psnr(result, truth, where=...):
+    return 10 * np.log10(255**2 / np.mean((np.clip(result, 0, 255).astype("f8") - truth)[where] ** 2))
+
+
+def timed(function, *arguments, repeats=1):
+    """The result, and the least of the times."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function(*arguments)
+        times.append(time.perf_counter() - start)
+    return result, min(times)
+
+
+def peer(name, damaged):
+    return timed(PEERS[name], np.nan_to_num(damaged).astype("f8"), np.isnan(damaged))
+
+
+def command(*words, **environment):
+    """Seconds and peak bytes of a whole `recon` process. A small parent measures it: a child starts at its parent's peak."""
+    measure = "import resource, subprocess, sys, time; t = time.perf_counter(); "
+    measure += "subprocess.run(sys.argv[1:], check=True, capture_output=True); "
+    measure += "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    program = [sys.executable, "-c", measure, Path(sys.executable).with_name("recon"), *map(str, words)]
+    seconds, peak = map(float, subprocess.check_output(program, env=os.environ | environment).split())
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024)
+
+
+def fill(damaged, *flags, repeats=1, **environment):
+    """The result, seconds and peak bytes of `recon fill`, files included."""
+    source, output = Path(WORK.name, "in.tif"), Path(WORK.name, "out.tif")
+    tifffile.imwrite(source, damaged)
+    runs = [command("fill", source, "-o", output, "--overwrite", *flags, **environment) for _ in range(repeats)]
+    return tifffile.imread(output), *min(runs)
+
+
+def row(*cells):
+    print(
+        "|",
+        " | ".join(f"{cell:.2f}" if isinstance(cell, float | np.floating) else str(cell) for cell in cells),
+        "|",
+        flush=True,
+    )
+
+
+def heading(*cells):
+    print()
+    row(*cells)
+    print("|" + "---|" * len(cells))

@@ -1,0 +1,124 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import SAMPLES, sample
+from PIL import Image
+from scipy import ndimage
+
+from recon import InputError
+from recon.io import templates
+
+FACE, EYE = np.array([55, 62, 84, 92]), np.array([63, 80, 32, 22])
+
+
+@pytest.fixture
+def boxes(cli):
+    """One face at eight known places, with boxes drawn up to three pixels off."""
+    rng, rows = np.random.default_rng(0), ["Boxes drawn on Monday", "", "Part;Image;X;Y;Width;Height"]
+    for index in range(8):
+        shift = rng.integers(-9, 9, 2)
+        Image.fromarray(np.roll(sample("astronaut"), shift[::-1], (0, 1)).astype("u1")).save(f"{index}.png")
+        for name, box in {'"fa\'ce.1"': FACE, "left_eye": EYE, "right_eye": np.add(EYE, (43, 2, 0, 0))}.items():
+            drawn = box + np.append(shift + rng.uniform(-3, 3, 2), (0, 0))
+            rows.append(f"{name};{index}.png;" + ";".join(f"{each:.1f}".replace(".", ",") for each in drawn))
+    Path("boxes.csv").write_text("\n".join(rows))
+    return "boxes.csv"
+
+
+def test_build_aligns_nests_and_is_found_again(cli, boxes):
+    cli("templates", "build", boxes, "-o", "parts")
+    library = templates.read_library(Path("parts"))
+    assert library["left_eye"].relation.parent == "fa'ce.1"
+    examples = np.array([each.pixels for each in library["fa'ce.1"].examples], "f4")
+    assert examples.std(0).mean() < 0.25 * np.abs(examples[0] - np.roll(examples[0], 2, 1)).mean() + 2
+    found = {
+        part["name"]: part["box"]
+        for part in json.loads(cli("detect", SAMPLES / "astronaut.png", "--templates", "parts").stdout)["parts"]
+    }
+    np.testing.assert_allclose([found["fa'ce.1"], found["left_eye"]], [FACE, EYE], atol=2.5)
+    cli("templates", "build", boxes, "-o", "parts", status=2)
+    cli("templates", "show", "parts", "-o", "sheet.png")
+    assert np.std(Image.open("sheet.png")) > 10
+
+
+def test_mirror_swaps_left_and_right(cli, boxes):
+    cli("templates", "build", boxes, "--mirror", "-o", "parts")
+    left, right = (templates.load("parts")[name] for name in ("left_eye", "right_eye"))
+    np.testing.assert_allclose(left.planes[..., 0], right.planes[:, ::-1, :, 0], atol=1e-4)
+    assert left.part.relation.place.x == -right.part.relation.place.x < 0
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("absent.png,a,1,1,9,9", "Cannot read"),
+        ("a.png,../up,1,1,9,9", "name of a folder"),
+        ("a.png,a,900,1,9,9", "outside"),
+        ("a.png,a,1,1,9,", "four numbers"),
+    ],
+)
+def test_a_bad_box_is_named_by_its_line(cli, row, message):
+    shutil.copy(SAMPLES / "camera.png", "a.png")
+    Path("boxes.csv").write_text(f"image,part,x,y,width,height\na.png,a,5,5,20,20\n{row}\n")
+    said = cli("templates", "build", "boxes.csv", "-o", "parts", status=2).stderr
+    assert "line 3" in said and message in said and not Path("parts").exists()
+
+
+def test_one_drawn_box_finds_the_coins_and_nothing_else(cli):
+    coins = sample("coins")
+    labels, _ = ndimage.label(
+        ndimage.binary_opening(ndimage.binary_fill_holes(ndimage.white_tophat(coins, 75) > 45), iterations=7)
+    )
+    labels[np.bincount(labels.ravel())[labels] < 800] = 0
+    assert len(np.unique(labels)) == 1 + 24
+    cli("templates", "add", "parts/coin", SAMPLES / "coins.png", "--box", "75,170,55,50", "--find-similar")
+    found = json.loads(cli("detect", SAMPLES / "coins.png", "--templates", "parts", "--count", "any").stdout)["parts"]
+    hit = [
+        labels[round(y + height / 2), round(x + width / 2)] for x, y, width, height in (part["box"] for part in found)
+    ]
+    assert 0 not in hit and len(hit) == len(set(hit)) >= 20
+
+
+def test_detect_exits_with_1_where_nothing_is_found(cli):
+    assert json.loads(cli("detect", SAMPLES / "coins.png", "--templates", "face", status=1).stdout)["parts"] == []
+
+
+@pytest.fixture
+def crops(tmp_path):
+    (tmp_path / "eye" / "open").mkdir(parents=True)
+    for name, side in (("face.PNG", 60), ("eye/a.jpg", 20), ("eye/open/b.tif", 30)):
+        Image.fromarray(sample("camera")[50 : 50 + side, 90 : 90 + side].astype("u1")).save(tmp_path / name)
+    for stray in ("notes.txt", ".DS_Store", "eye/Thumbs.db", "eye/._a.jpg"):
+        (tmp_path / stray).write_bytes(b"stray")
+    return tmp_path
+
+
+def test_plain_crops_among_stray_files(crops):
+    assert {name: model.variants for name, model in templates.load(crops).items()} == {
+        "eye": [None, "open"],
+        "face": [None],
+    }
+    (crops / "eye" / "bad.png").write_bytes(b"\x89PNG")
+    with pytest.raises(InputError, match=r"bad\.png"):
+        templates.load(crops)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("format = 2", "format = 1"),
+        ("format = ", "cannot be read"),
+        ("format = 1\n[parts.ear]", "'ear' has no examples"),
+        ("format = 1\n[parts.eye]\nparnet = 'face'", "unknown key 'parnet'"),
+        ("format = 1\n[parts.eye]\nparent = 'head'\nplace = [0, 0, 1]", "'head', which is not a part"),
+        ("format = 1\n[parts.eye]\nparent = 'eye'\nplace = [0, 0, 1]", "its own ancestor"),
+        ("format = 1\n[parts.eye]\nscales = [2, 'x']", "2 numbers for scales"),
+    ],
+)
+def test_a_wrong_layout_is_named(crops, text, message):
+    (crops / "layout.toml").write_text(text)
+    with pytest.raises(InputError, match=f"layout.toml.*{message}"):
+        templates.load(crops)

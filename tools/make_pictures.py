@@ -1,0 +1,98 @@
+"""Draw the pictures of docs/, from the project's root. The figures in their titles are measured here."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+from sheets import draw, psnr, read
+
+import recon
+from recon.priors.observations import Observations
+from recon.priors.patches import Patches
+
+IMAGES, SAMPLES = Path("docs/images"), Path("sample_images")
+
+
+def thin(truth, keep):
+    return np.where(np.random.default_rng(1).random(truth.shape) < keep, truth, np.nan)
+
+
+def holed(truth, x, y, width, height):
+    image = truth.copy()
+    image[y : y + height, x : x + width] = np.nan
+    return image
+
+
+def titled(truth, where=None, **images):
+    return {f"{name.replace('_', ' ')}: {psnr(each, truth, where):.2f} dB": each for name, each in images.items()}
+
+
+def priors():
+    camera, (rows, columns) = read(SAMPLES / "camera.png")[20:180, 50:210], np.indices((160, 160))
+    lattice = 128 + 50 * (np.cos(0.8 * rows + 0.2 * columns) + np.cos(0.7 * columns - 0.3 * rows))
+    for name, truth, keep in (
+        ("patches", camera, 0.2),
+        ("similar", skimage.data.brick()[:160, :160] * 1.0, 0.1),
+        ("spectral", lattice, 0.05),
+    ):
+        sparse = thin(truth, keep)
+        smooth, better = (recon.fill(sparse, quality=quality).image for quality in ("fast", "balanced"))
+        if name == "patches":
+            seen = Observations(
+                np.nan_to_num(sparse / 50)[None].astype("f4"), np.isfinite(sparse).astype("f4"), np.zeros(1)
+            )
+            better = 50 * Patches((1.0,)).predict(seen, smooth[None] / 50, 1.0).mean[0]
+        label = "patch_mixture" if name == "patches" else "default"
+        draw(
+            IMAGES / f"{name}.png",
+            {f"{keep:.0%} known": sparse} | titled(truth, smooth=smooth, **{label: better}) | {"truth": truth},
+        )
+    surface = skimage.data.moon()[60:220, 60:220] * 1.0
+    sparse = holed(thin(surface, 0.1), 90, 20, 50, 50)
+    result = recon.fill(sparse, quality="fast", uncertainty=True)
+    shown = {"standard deviation x 20": 20 * result.uncertainty, "truth": surface}
+    draw(IMAGES / "smooth.png", {"10% known, a hole": sparse} | titled(surface, smooth=result.image) | shown)
+
+
+def guides():
+    face = read(SAMPLES / "portrait.png")
+    hidden = holed(face, 54, 45, 30, 55)
+    filled = {
+        name: recon.fill(hidden, symmetry=symmetry).image
+        for name, symmetry in (("default", None), ("symmetry", "left-right"))
+    }
+    draw(
+        IMAGES / "symmetry.png",
+        {"one side hidden": hidden} | titled(face, np.isnan(hidden), **filled) | {"truth": face},
+    )
+    left, right, disparity = skimage.data.stereo_motorcycle()
+    shift = round(float(np.nanmedian(np.where(np.isfinite(disparity), disparity, np.nan)[290:340, 340:400])))
+    truth, other = left[235:395, 290:450] * 1.0, right[235:395, 290 - shift : 450 - shift] * 0.7 + 40
+    hidden, wrong = holed(truth, 50, 55, 60, 50), read(SAMPLES / "astronaut.png")[:160, :160]
+    references = {"default": None, "reference": other, "wrong_reference": wrong}
+    filled = {name: recon.fill(hidden, reference=each).image for name, each in references.items()}
+    draw(
+        IMAGES / "reference.png",
+        {"a hole": hidden, "the other camera, dimmed": other} | titled(truth, np.isnan(hidden), **filled),
+    )
+
+
+def templates():
+    with tempfile.TemporaryDirectory() as work:
+        for line in (
+            f"templates add {work}/parts/coin {SAMPLES}/coins.png --box 75,170,55,50 --find-similar",
+            f"templates show {work}/parts -o {IMAGES}/coin-library.png --overwrite",
+            f"templates show face -o {IMAGES}/face-library.png --overwrite",
+            f"degrade {SAMPLES}/coins.png -o {work}/sparse.png --keep 0.08 --seed 1",
+            f"fill {work}/sparse.png --templates {work}/parts --count any -o {work}/full.png --figure {IMAGES}/coin-run.png --overwrite",
+        ):
+            subprocess.run([sys.executable, "-m", "recon", *line.split()], check=True)
+
+
+if __name__ == "__main__":
+    priors()
+    guides()
+    templates()
