@@ -50,10 +50,10 @@ def priors():
             IMAGES / f"{name}.png",
             {f"{keep:.0%} known": sparse} | titled(truth, smooth=smooth, **{label: better}) | {"truth": truth},
         )
-    surface = skimage.data.moon()[60:220, 60:220] * 1.0
+    surface = skimage.data.chelsea()[60:220, 110:270].mean(2)
     sparse = holed(thin(surface, 0.1), 90, 20, 50, 50)
     result = recon.fill(sparse, quality="fast", uncertainty=True)
-    shown = {"standard deviation x 20": 20 * result.uncertainty, "truth": surface}
+    shown = {"standard deviation x 5": 5 * result.uncertainty, "truth": surface}
     draw(IMAGES / "smooth.png", {"10% known, a hole": sparse} | titled(surface, smooth=result.image) | shown)
 
 
@@ -68,15 +68,14 @@ def guides():
         IMAGES / "symmetry.png",
         {"one side hidden": hidden} | titled(face, np.isnan(hidden), **filled) | {"truth": face},
     )
-    left, right, disparity = skimage.data.stereo_motorcycle()
-    shift = round(float(np.nanmedian(np.where(np.isfinite(disparity), disparity, np.nan)[290:340, 340:400])))
-    truth, other = left[235:395, 290:450] * 1.0, right[235:395, 290 - shift : 450 - shift] * 0.7 + 40
-    hidden, wrong = holed(truth, 50, 55, 60, 50), read(SAMPLES / "astronaut.png")[:160, :160]
+    bands = skimage.data.coffee()[150:310, 250:410] * 1.0
+    truth, other = bands[..., 0], bands[..., 1]
+    hidden, wrong = holed(truth, 50, 55, 60, 50), read(SAMPLES / "camera.png")[:160, :160]
     references = {"default": None, "reference": other, "wrong_reference": wrong}
     filled = {name: recon.fill(hidden, reference=each).image for name, each in references.items()}
     draw(
         IMAGES / "reference.png",
-        {"a hole": hidden, "the other camera, dimmed": other} | titled(truth, np.isnan(hidden), **filled),
+        {"a hole in the red band": hidden, "the green band": other} | titled(truth, np.isnan(hidden), **filled),
     )
 
 

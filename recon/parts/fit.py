@@ -20,7 +20,7 @@ from recon.priors.observations import Observations
 LEAST_POINTS = 8
 REACH = 0.3  # correlation length of the ground, in part sizes
 GROUNDS = ((False, 0.1), (False, 0.005), (False, 2.0), (True, 0.002), (True, 0.04))  # differentiable?, noise variance
-OWN = 0.9  # share of a present part's ground that varies where and how its examples do
+OWN = 0.8  # share of a present part's ground that varies where and how its examples do
 OWN_NOISES = (0.15, 0.02, 0.8)
 CONTRASTS = np.geomspace(1e-2, 1e4, 40)[:, None]  # the values of (gain / s)² that are tried
 STRIDE = 0.05  # a Gauss-Newton step is damped to about this, in part widths, log size and radians

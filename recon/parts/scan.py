@@ -22,7 +22,9 @@ LEAST_SIGNIFICANCE = 2.3
 
 @dataclass(frozen=True)
 class Candidate:
-    significance: float
+    promise: (
+        float  # the log odds that its correlation suggests; small parts have more places at which to match by chance
+    )
     name: str
     pose: Pose
 
@@ -71,6 +73,9 @@ class Scan:
             model.inside(offsets),
             model.grey(self.cells / np.sqrt(model.aspect))[..., : len(model.variants)],
         )
+        varying = model.sample(np.sum(model.grey(self.cells)[..., len(model.variants) :] ** 2, axis=2), offsets)
+        inside = inside / (0.5 + varying / (np.mean(varying) + 1e-12))  # where examples differ, a match says less
+        inside /= inside.sum() / max(np.count_nonzero(inside), 1) or 1
         outline = self._spectrum(inside)
         energy, samples = (
             np.maximum(self._correlate(each, outline, inside), 0) for each in (self.energy, self.samples)
@@ -80,10 +85,11 @@ class Scan:
         for variant in range(len(model.variants)):
             for tilt in tilts:
                 look = model.sample(planes[..., variant], offsets * np.exp(-1j * tilt))
-                kernel = (look - self._shading(look, inside.astype("f4"))) * inside
+                detail = look - self._shading(look, (inside > 0).astype("f4"))
+                kernel = detail * inside
                 if tilt == 0:  # how much of the template lies on trusted ground hardly depends on the tilt
-                    seen = np.maximum(self._correlate(self.trust, self._spectrum(kernel**2), inside), 0)
-                    scale = worth / np.sqrt(seen + 0.15 * np.sum(kernel**2) + 1e-12)
+                    seen = np.maximum(self._correlate(self.trust, self._spectrum(kernel * detail), inside), 0)
+                    scale = worth / np.sqrt(seen + 0.15 * np.sum(kernel * detail) + 1e-12)
                 score = self._correlate(self.detail, self._spectrum(kernel), inside) * scale * (1 - abs(tilt) / 5)
                 best_tilt[score > best] = tilt
                 np.maximum(best, score, out=best)
@@ -97,4 +103,4 @@ class Scan:
                 np.log(width),
                 float(best_tilt[row, column]),
             )
-            yield Candidate(float(best[row, column]), name, pose)
+            yield Candidate(float(best[row, column] ** 2 / 2 + 2 * np.log(self.size)), name, pose)

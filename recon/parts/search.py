@@ -22,7 +22,7 @@ SCREENING, JUDGING = 220, 800  # points under a part: first to weed out candidat
 BATCH, PATIENCE = 16, 2  # candidates are tried in batches, until so many batches in a row find nothing new
 MOST_CANDIDATES = 4000
 ODDS_AGAINST = 22.0  # nats: the price of choosing a pose, and of what the Gaussian ground cannot foresee
-ODDS_A_POINT = 0.05  # nats for each point, since the ground's faults add up
+ODDS_A_POINT = 0.015  # nats for each point, since the ground's faults add up
 LEAST_VISIBLE = 0.55  # share of a part's box that must lie in the image
 SAME_PLACE = 0.35  # two parts that share this much of the smaller one's box are rivals
 
@@ -58,8 +58,13 @@ def width_range(query: Query, model: Model, shape: Shape) -> tuple[float, float]
     return min(WIDTHS[0], model.width, widest), widest
 
 
+def _visible(pose: Pose, model: Model, shape: Shape) -> bool:
+    box = pose.box(model.aspect)
+    return box.overlap(Box(0, 0, shape[1], shape[0])) >= LEAST_VISIBLE * box.area
+
+
 def _candidates(observations: Observations, query: Query) -> list[Candidate]:
-    """Of all searched parts, the most significant first."""
+    """Of all searched parts, the most promising first."""
     guide, sizes = rough_fill(observations)[0].astype("f4"), dict[float, list[str]]()
     densest = observations.known.mean() / max(np.mean(observations.distance <= 8), 1e-9)
     for name in query.searched:
@@ -82,9 +87,10 @@ def _candidates(observations: Observations, query: Query) -> list[Candidate]:
             * max(max(query.models[name].aspect, 1 / query.models[name].aspect) for name in sizes[size]) ** 0.5
         )
         level = Scan(observations, guide, size, longest)
-        return [each for name in sizes[size] for each in level.candidates(name, query.models[name], most, tilts)]
+        found = (each for name in sizes[size] for each in level.candidates(name, query.models[name], most, tilts))
+        return [each for each in found if _visible(each.pose, query.models[each.name], observations.shape)]
 
-    return sorted(itertools.chain(*threads.each(scan, sizes)), key=lambda each: -each.significance)
+    return sorted(itertools.chain(*threads.each(scan, sizes)), key=lambda each: -each.promise)
 
 
 def _same_pose(a: Pose, b: Pose) -> bool:
@@ -104,9 +110,7 @@ def _judge(observations: Observations, query: Query, name: str, start: Pose, poi
         if fit.evidence < ODDS_AGAINST / 4:
             break
     log_odds = fit.evidence - ODDS_AGAINST - ODDS_A_POINT * fit.points - (pose.tilt / TILT_SPREAD) ** 2 / 2
-    box = pose.box(model.aspect)
-    visible = box.overlap(Box(0, 0, *observations.shape[::-1])) >= LEAST_VISIBLE * box.area
-    return Instance(name, model, fit, log_odds if visible else -np.inf)
+    return Instance(name, model, fit, log_odds if _visible(pose, model, observations.shape) else -np.inf)
 
 
 def _screen(observations: Observations, query: Query, queue: list[Candidate]) -> list[Instance]:
@@ -123,7 +127,7 @@ def _screen(observations: Observations, query: Query, queue: list[Candidate]) ->
     while idle < PATIENCE and (batch := list(itertools.islice(pending, BATCH))):
         idle += 1
         for each in threads.each(lambda c: _judge(observations, query, c.name, c.pose, SCREENING, 2), batch):
-            if each.log_odds > -ODDS_AGAINST / 2:
+            if each.log_odds > -0.7 * ODDS_AGAINST:
                 elsewhere = not any(are_rivals(each, other) for other in found)
                 if elsewhere and each.log_odds > 0 and (query.count == "any" or len(found) < query.count):
                     idle = 0

@@ -11,6 +11,7 @@ from recon.priors.observations import Observations
 
 LAGS = (1, 2, 4, 8, 16, 32, 64)
 Z95 = 1.96
+LEAST_COVERAGE = 0.945  # of the held-back errors by their 95% bars
 
 
 def variogram(image: Array) -> Array:
@@ -33,7 +34,8 @@ def cues(
     """Variances, each (channels, height, width), that the error may be proportional to.
 
     The first two hold everywhere: the variogram at the distance from the data, by itself and times the
-    roughness nearby. Then come the patches' `posterior` variance, and the disagreement with a `rival` image.
+    roughness nearby. Then come the patches' `posterior` variance, the disagreement with a `rival` image, and
+    the posterior again where the image has edges.
     """
     distance = np.maximum(observations.distance, 1)
     far = [np.append(each, max(each[-1], 2 * min(4 * each[-1], 1))) for each in growth]
@@ -44,18 +46,18 @@ def cues(
     roughness = (_blur(steps * near, 2) / unit + 0.02) / (_blur(near, 2) + 0.02)
     found = [away, away * roughness ** (1 / (1 + distance / 8))]
     if posterior is not None and rival is not None:
-        found += [posterior, _blur((image - rival) ** 2, 1)]
+        found += [posterior, _blur((image - rival) ** 2, 1.5), np.sqrt(posterior * _blur(steps, 1))]
     return found
 
 
 def _fit(signs: Array, squares: Array, noise: Array) -> Array:
-    """The weights w ≥ 0 under which errors of variance wᵀsigns + noise are most likely, scaled to cover 95%."""
+    """The weights w ≥ 0 under which errors of variance wᵀsigns + noise are most likely, raised if too few fit."""
     weights = squares.mean() / (signs.mean(1) + 1e-30) / len(signs)
     for _ in range(60):
         total = weights @ signs + noise + 1e-20
         weights *= np.sqrt((signs @ (squares / total**2)) / (signs @ (1 / total) + 1e-30))
     needed = (squares / Z95**2 - noise) / (weights @ signs + 1e-20)
-    return np.asarray(weights * np.clip(np.quantile(needed, 0.95), 0.8, 2))
+    return np.asarray(weights * np.clip(np.quantile(needed, LEAST_COVERAGE), 1, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +74,12 @@ class Calibration:
     @classmethod
     def fit(cls, growth: Array, signs: Array, errors: Array, noise: Array) -> "Calibration":
         """`signs` is (cues, channels, held); `errors` and the variance `noise` are (channels, held)."""
+        telling = signs.astype("f8")
+        if len(signs) > 2:  # the first cue is about constant near the data, where it would only soak up noise
+            telling[0] = 0
         near, far = (
-            np.array([_fit(signs[:count, c].astype("f8"), errors[c] ** 2, noise[c]) for c in range(len(errors))])
-            for count in (len(signs), 2)
+            np.array([_fit(each[:, c], errors[c] ** 2, noise[c]) for c in range(len(errors))])
+            for each in (telling, signs[:2].astype("f8"))
         )
         return cls(growth, near, far)
 
