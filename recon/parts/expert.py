@@ -14,6 +14,7 @@ from recon.priors.observations import Observations
 SHARPNESS = (
     1.5  # estimates weigh variance to minus this power, not to −1: made from the same data, their errors overlap
 )
+CHILD_IN_HOLE = 0.1  # of its usual weight
 BLIND_FROM, BLIND_AT = 1.5, 4.5  # distances from the data, in pixels, over which other priors go blind to a part
 
 
@@ -69,7 +70,7 @@ class PartsExpert:
             variance = each.variance + np.tensordot(weights, (each.means - own) ** 2, 1)
             weight = each.fade * (variance.sum(0) + 1e-9) ** -SHARPNESS
             if each.is_child:  # in a hole it has only the rim to go by, while its parent also sees its siblings
-                weight *= (1.01 - blind[at]) ** 2
+                weight *= CHILD_IN_HOLE + (1 - CHILD_IN_HOLE) * (1 - blind[at]) ** 2
             total[at] += weight
             presence[at] = np.maximum(presence[at], each.probability * each.fade)
             mean[:, *at] += weight * own

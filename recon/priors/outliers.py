@@ -16,14 +16,14 @@ from recon.priors.patches import LEAST_NOISE, Patches
 from recon.priors.smooth import rough_fill
 
 STRIDE = 4  # of the patches that judge: each pixel is then near the middle of one
-ROUNDS = 4  # two outliers side by side hide each other in the first
+ROUNDS = 3  # two outliers side by side hide each other in the first
 MEMORY = 0.25  # of the last round's verdict, without which two suspects take turns to blame each other
 WIDESPREAD = 0.006  # photographs have up to this share of true pixels that nothing around them predicts
-SURPRISE = 0.02  # share of true pixels that no patch foresees, but which the contrast around them allows
-BREADTH = 2.0  # their variance, in variances of their neighbours
-PREDICTABLE = 0.6  # the variance of a prediction from the neighbours, in the same unit
-WARINESS = 5.0  # a suspect is doubted this much more as a witness than as a sample, or it would clear its like
-SURE = 0.95  # probability from which a suspect is dropped, not just weighed down
+SURPRISE = 0.08  # share of true pixels that no patch foresees, but which the contrast around them allows
+BREADTH = 1.3  # their variance, in variances of their neighbours
+PREDICTABLE = 0.45  # the variance of a prediction from the neighbours, in the same unit
+WARINESS = 3.5  # a suspect is doubted this much more as a witness than as a sample, or it would clear its like
+SURE = 0.995  # probability from which a suspect is dropped, not just weighed down
 WITNESSES = 0.3  # share of the pixels that is set aside to test the suspects
 BORNE_OUT = 0.7  # if so much of the suspects' pull on the witnesses is right, they are detail
 ECHO = 0.68  # if this share of adjacent pixels leans the same way, the suspects are stars or fine detail
