@@ -25,7 +25,9 @@ def _locator(scene: Scene, query: Query) -> Locator:
     if not layer.observed:
         raise InputError("Every pixel is missing, so nothing can be found.")
     sparse = 2 * layer.observed < math.prod(scene.shape)
-    return Locator(layer, query, noise.measure(Mosaic.of(layer).observations(layer), None, sparse), sparse)
+    return Locator(
+        layer, query, noise.measure(Mosaic.of(layer, thorough=False).observations(layer), None, sparse), sparse
+    )
 
 
 def detect(scene: Scene, query: Query) -> list[FoundPart]:

@@ -80,7 +80,7 @@ class _Filling:
         layout = tiles.cut(shape, tiles.pixel_budget(settings, len(layer.channels)), tiles.overlap(shape))
         if settings.symmetry and len(layout) > 1:
             raise InputError("Symmetry needs the whole image in memory at once. Raise --max-memory.")
-        mosaic = Mosaic((layout[0].window,)) if settings.symmetry else Mosaic.of(layer)
+        mosaic = Mosaic((layout[0].window,)) if settings.symmetry else Mosaic.of(layer, settings.effort is not None)
         plan, trial = self._survey(mosaic)
         whole = mosaic.windows == (layout[0].core,) and len(layout) == 1
         parts, paintings = self._parts(plan)

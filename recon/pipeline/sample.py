@@ -11,7 +11,7 @@ from recon.priors.observations import Observations
 
 WHOLE = 400_000  # pixels up to which the sample is the image itself
 SIDE, WIDEST = 176, 352  # of a window, in pixels; sparse data get wide ones
-WINDOWS = 9
+WINDOWS, FEW_WINDOWS = 9, 4  # the smooth prior's two weights need a smaller sample than the experts
 ENOUGH = 4000  # observed pixels
 SEAM = 8  # pixels this near a window's edge see a false neighbour, and are not held back
 
@@ -21,15 +21,16 @@ class Mosaic:
     windows: tuple[Window, ...]
 
     @classmethod
-    def of(cls, layer: Layer) -> "Mosaic":
+    def of(cls, layer: Layer, thorough: bool) -> "Mosaic":
+        windows = WINDOWS if thorough else FEW_WINDOWS
         height, width = layer.scene.shape
         density = max(layer.observed, 1) / (height * width)
-        side = int(np.clip(np.sqrt(ENOUGH / density / WINDOWS), SIDE, WIDEST)) // BLOCK * BLOCK
-        if height * width <= max(WHOLE, WINDOWS * side**2):
+        side = int(np.clip(np.sqrt(ENOUGH / density / windows), SIDE, WIDEST)) // BLOCK * BLOCK
+        if height * width <= max(WHOLE, windows * side**2):
             return cls(((slice(0, height), slice(0, width)),))
         observed, gaps = (block_sums(each, side // BLOCK) for each in (layer.counts, layer.gaps()))
         worth = np.minimum(observed, gaps).ravel() + 1e-6 * observed.ravel()
-        count = min(WINDOWS * max(side // min(height, width), 1), int(np.count_nonzero(worth)))
+        count = min(windows * max(side // min(height, width), 1), int(np.count_nonzero(worth)))
         rng = np.random.default_rng(SEED)
         chosen = np.sort(rng.choice(len(worth), count, replace=False, p=worth / worth.sum()))
         tall, wide = min(side, height), min(side, width)
@@ -39,9 +40,9 @@ class Mosaic:
         return cls(tuple((slice(top, top + tall), slice(left, left + wide)) for top, left in corners.tolist()))
 
     def join(self, read: Callable[[Window], Array]) -> Array:
-        """The windows side by side, three to a row if they come out even."""
+        """The windows side by side, three or two to a row if they come out even."""
         pieces = [read(window) for window in self.windows]
-        row = 3 if len(pieces) % 3 == 0 else len(pieces)
+        row = next((count for count in (3, 2) if len(pieces) % count == 0), len(pieces))
         return np.block([pieces[first : first + row] for first in range(0, len(pieces), row)])
 
     def observations(self, layer: Layer) -> Observations:

@@ -36,6 +36,7 @@ def test_cores_cover_the_image_once_and_windows_fit_the_budget(height, width, bu
 def test_tiles_match_the_whole_and_leave_no_seam(tiled, quality, monkeypatch):
     monkeypatch.setattr("recon.pipeline.sample.WHOLE", 0)  # survey a sample, as on any image large enough for tiles
     monkeypatch.setattr("recon.pipeline.sample.WINDOWS", 1)
+    monkeypatch.setattr("recon.pipeline.sample.FEW_WINDOWS", 1)
     truth = sample("coins")[:280, :280]
     sparse = thin(truth, 0.2, 3)
     whole, cut = (fill(sparse, quality=quality).image for fill in (recon.fill, tiled))
