@@ -83,21 +83,29 @@ class Locator:
             instances += self._family(root, placed)
         for each in placed:
             if each not in instances:
-                instances += self._family(each, [])
+                instances += self._family(each, placed)
         return instances
 
     def _family(self, parent: Instance, placed: list[Instance]) -> list[Instance]:
-        """The instance and its descendants. A child that the user placed stands in for the one that would be found."""
-        family = [parent]
+        """The instance and its descendants."""
+        children = self._children(parent, placed)
+        if children and self.query.adapt == "scale" and parent not in placed:
+            parent = search.follow(parent, children)
+            children = self._children(parent, placed)
+        return [parent, *(member for child in children for member in self._family(child, placed))]
+
+    def _children(self, parent: Instance, placed: list[Instance]) -> list[Instance]:
+        """A child that the user placed stands in for the one that would be found."""
+        children = []
         for name, model in self.query.models.items():
             if model.part.relation and model.part.relation.parent == parent.name:
                 given = [each for each in placed if each.name == name and each.box.overlap(parent.box)]
                 window = self._around(name, parent.fit.pose.carry(model.part.relation.place), 1.5)
-                if given:
-                    family += self._family(given[0], placed)
-                elif all(span.start < span.stop for span in window):
-                    family += self._family(search.child(self._grey(window), window, parent, name, model), placed)
-        return family
+                if given or all(span.start < span.stop for span in window):
+                    children.append(
+                        given[0] if given else search.child(self._grey(window), window, parent, name, model)
+                    )
+        return children
 
     def painting(self, instance: Instance) -> Painting | None:
         window, channels = self._around(instance.name, instance.fit.pose), len(self.layer.channels)
