@@ -72,7 +72,7 @@ def peer(name, damaged):
 
 
 def command(*words, **environment):
-    """Seconds and peak bytes of a whole `recon` process. A small parent measures it: a child starts at its parent's peak."""
+    """Seconds and peak bytes of `recon`. A small parent measures it, as a child starts at its parent's peak."""
     measure = "import resource, subprocess, sys, time; t = time.perf_counter(); "
     measure += "subprocess.run(sys.argv[1:], check=True, capture_output=True); "
     measure += "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"

@@ -86,7 +86,8 @@ def templates():
             f"templates show {work}/parts -o {IMAGES}/coin-library.png --overwrite",
             f"templates show face -o {IMAGES}/face-library.png --overwrite",
             f"degrade {SAMPLES}/coins.png -o {work}/sparse.png --keep 0.08 --seed 1",
-            f"fill {work}/sparse.png --templates {work}/parts --count any -o {work}/full.png --figure {IMAGES}/coin-run.png --overwrite",
+            f"fill {work}/sparse.png --templates {work}/parts --count any -o {work}/full.png --overwrite "
+            f"--figure {IMAGES}/coin-run.png",
         ):
             subprocess.run([sys.executable, "-m", "recon", *line.split()], check=True)
 

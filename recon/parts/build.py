@@ -137,7 +137,7 @@ def _following(parents: list[_Piece], families: list[list[_Piece]]) -> list[_Pie
         for index, pose in poses:
             pairs[index].append((usual, complex(pose.x, pose.y)))
     for index, each in pairs.items():
-        usual, actual = np.transpose(each)
+        usual, actual = np.array(each).T
         centred = usual - usual.mean()
         turn = np.log(1 + np.vdot(centred, actual - usual) / (np.vdot(centred, centred) + LEAST_LEVER**2))
         shift = actual.mean() - np.exp(turn) * usual.mean()

@@ -25,7 +25,7 @@ from recon.priors.observations import Observations
 def run(
     scene: Scene, settings: Settings, canvas: Canvas, reference: Scene | None = None, mapper: Mapper = in_turn
 ) -> Report:
-    """Fill `scene` into `canvas`. Channels with different holes are filled apart."""
+    """Fill `scene` into `canvas`. Each layer of channels is filled by itself."""
     if reference is not None and reference.shape != scene.shape:
         sizes = ["{1} x {0}".format(*each.shape) for each in (reference, scene)]
         raise InputError(f"The reference is {sizes[0]} pixels, but the image is {sizes[1]}. They must match.")
@@ -41,7 +41,13 @@ def run(
             settings, denoise=denoise, outliers=denoise if settings.outliers is None else settings.outliers
         )
         clipped = canvas.copy(scene)
-        reports = [_Filling(layer, settings, canvas, reference, mapper).run() for layer in layers]
+        plain = replace(settings, parts=None)  # for a constant channel beside the picture, such as an opaque alpha
+        reports = [
+            _Filling(
+                layer, settings if layer.spreads.any() or layer is layers[0] else plain, canvas, reference, mapper
+            ).run()
+            for layer in layers
+        ]
     return _merged(reports, 0 if denoise else clipped)
 
 

@@ -57,10 +57,10 @@ def with_reference(smooth: Smooth, transfer: "Array | None", picture: "Array | N
 
 
 def cool(panel: Panel, start: Array, passes: int, hottest: float) -> list[Step]:
-    """Anneal, keeping the image of the last step alone."""
+    """One step at each β from `hottest` to 1. Only the last step keeps its image, to save memory."""
     steps: list[Step] = []
     for step in anneal(panel, start, np.geomspace(1, hottest, passes)[::-1], steps=1, tolerance=TOLERANCE):
-        steps[-1:] = [replace(last, h=start, state=None) for last in steps[-1:]] + [step]
+        steps = [*(replace(earlier, h=start) for earlier in steps), step]
     return steps
 
 
@@ -103,8 +103,8 @@ def survey(
     covered = (
         errors[0] ** 2 <= uncertainty.Z95**2 * (calibration.variance(training, signs)[0, held] + scatter[0]) + 1e-12
     )
-    measured = {"held": int(held.sum()), "held_error": np.mean(errors**2, axis=1), "coverage": float(covered.mean())}
-    return replace(plan, calibration=calibration, **measured), Trial(image, wild)
+    plan = replace(plan, calibration=calibration, held=int(held.sum()), held_error=np.mean(errors**2, axis=1))
+    return replace(plan, coverage=float(covered.mean())), Trial(image, wild)
 
 
 def _choose_smooth(

@@ -40,7 +40,8 @@ def cues(
     distance = np.maximum(observations.distance, 1)
     far = [np.append(each, max(each[-1], 2 * min(4 * each[-1], 1))) for each in growth]
     away = np.stack([np.interp(distance, (*LAGS, 8 * LAGS[-1]), each).astype("f4") for each in far])
-    steps = sum(np.diff(image, axis=axis, append=image.take([-1], axis)) ** 2 for axis in (1, 2)) / 4
+    down, across = (np.diff(image, axis=axis, append=image.take([-1], axis)) for axis in (1, 2))
+    steps = (down**2 + across**2) / 4
     near = np.broadcast_to(near_data(observations), distance.shape)
     unit = growth[:, :1, None].astype("f4")
     roughness = (_blur(steps * near, 2) / unit + 0.02) / (_blur(near, 2) + 0.02)
