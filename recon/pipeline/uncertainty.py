@@ -11,7 +11,10 @@ from recon.priors.observations import Observations
 
 LAGS = (1, 2, 4, 8, 16, 32, 64)
 Z95 = 1.96
-LEAST_COVERAGE = 0.945  # of the held-back errors by their 95% bars
+USUAL = {2: (0.01, 1.0), 5: (0.002, 0.02, 0.45, 0.2, 0.55)}  # weights that fit photographs, by the number of cues
+SURE_NOISE = 0.88  # of the noise variance, which may be read 12% too high; narrow bars mislead more than wide ones
+USUAL_WORTH = 4  # held-back pixels
+LEAST_COVERAGE = 0.94  # of the held-back errors by their 95% bars
 
 
 def variogram(image: Array) -> Array:
@@ -52,11 +55,16 @@ def cues(
 
 
 def _fit(signs: Array, squares: Array, noise: Array) -> Array:
-    """The weights w ≥ 0 under which errors of variance wᵀsigns + noise are most likely, raised if too few fit."""
-    weights = squares.mean() / (signs.mean(1) + 1e-30) / len(signs)
-    for _ in range(60):
+    """The most probable weights w ≥ 0 for errors of variance wᵀsigns + noise, raised if they cover too few.
+
+    Where noise hides the errors, the held-back pixels say little, and the weights stay near the usual ones.
+    """
+    weights, usual = squares.mean() / (signs.mean(1) + 1e-30) / len(signs) + 1e-12, np.array(USUAL[len(signs)])
+    noise = SURE_NOISE * noise
+    for _ in range(80):
         total = weights @ signs + noise + 1e-20
-        weights *= np.sqrt((signs @ (squares / total**2)) / (signs @ (1 / total) + 1e-30))
+        pull, push = signs @ (squares / total**2), signs @ (1 / total)
+        weights *= np.sqrt((pull + USUAL_WORTH * usual / weights**2) / (push + USUAL_WORTH / weights))
     needed = (squares / Z95**2 - noise) / (weights @ signs + 1e-20)
     return np.asarray(weights * np.clip(np.quantile(needed, LEAST_COVERAGE), 1, 2))
 
@@ -75,12 +83,9 @@ class Calibration:
     @classmethod
     def fit(cls, growth: Array, signs: Array, errors: Array, noise: Array) -> "Calibration":
         """`signs` is (cues, channels, held); `errors` and the variance `noise` are (channels, held)."""
-        telling = signs.astype("f8")
-        if len(signs) > 2:  # the first cue is about constant near the data, where it would only soak up noise
-            telling[0] = 0
         near, far = (
-            np.array([_fit(each[:, c], errors[c] ** 2, noise[c]) for c in range(len(errors))])
-            for each in (telling, signs[:2].astype("f8"))
+            np.array([_fit(each[:, c].astype("f8"), errors[c] ** 2, noise[c]) for c in range(len(errors))])
+            for each in (signs, signs[:2])
         )
         return cls(growth, near, far)
 

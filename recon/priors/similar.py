@@ -17,6 +17,7 @@ SPARSITY = 0.45  # the slack grows with this power of 1/density, as the image so
 USUAL_MISMATCH, LEAST_MISMATCH = 0.02, 0.001  # mean squared difference between likes, in units of the gain
 POOLING = 0.3  # share of all channels' covariance in each one's, so that colour edges fall where others do
 LEAST_NOISE = 0.006  # in units of the gain; keeps float32 factorisations sound
+FURTHER = 8  # pixels more are searched for the largest patches, whose near neighbours mostly overlap them
 SAMPLES_A_PATCH = 16  # observed pixels that a patch needs in order to tell its likes apart
 
 
@@ -43,6 +44,7 @@ class Similar:
         channels, height, width = guide.shape
         heat = min(-np.log(beta) / 3, 1.0)
         side = self.side + 2 * round(self.growth * heat / 2)
+        radius = self.radius + FURTHER * (self.side > 12)
         power, image = np.square(self.gains, dtype="f4"), guide.astype("f4")
         padded = np.pad(image, ((0, 0), (0, 0), (0, similar_kernels.SPAN)))
         noise = np.stack([observations.noise_variance(c, 1.0, LEAST_NOISE * g) for c, g in enumerate(self.gains)])
@@ -53,7 +55,7 @@ class Similar:
         def job(rows: slice, corners: Array) -> Array:
             places = np.empty((len(corners), round(LIKES * side)), "i8")
             distances = np.empty(places.shape, "f4")
-            similar_kernels.match(padded[:, rows].copy(), width, corners, side, self.radius, places, distances)
+            similar_kernels.match(padded[:, rows].copy(), width, corners, side, radius, places, distances)
             weights = np.exp(-FALL_OFF * distances / (distances[:, -1:] + 1e-12))
             weights[:, 0] = weights[:, 1]
             weights /= weights.sum(1, keepdims=True)
@@ -71,8 +73,6 @@ class Similar:
 
         stride, shift = (6 if side <= 12 else 10), round(-7 * np.log(beta))  # a new grid each pass
         corners = grid.corners((height, width), side, stride, observations.wanted, shift)
-        sums = grid.accumulate(
-            job, corners, np.zeros((channels + 1, height, width), "f4"), self.radius, self.radius + side
-        )
+        sums = grid.accumulate(job, corners, np.zeros((channels + 1, height, width), "f4"), radius, radius + side)
         np.divide(sums[:-1], sums[-1], out=image, where=sums[-1] > 0)
         return Estimate(image, near_data(observations))

@@ -76,7 +76,7 @@ def test_outliers_are_discounted(quality):
     wild = np.isfinite(sparse) & (rng.random(truth.shape) < 0.05)
     sparse[wild] = rng.uniform(0, 255, wild.sum())
     result = recon.fill(sparse, quality=quality)
-    assert result.report.outliers == pytest.approx(wild.sum(), rel=0.35)
+    assert np.sum(np.abs(sparse - truth) > 80) <= result.report.outliers <= wild.sum()  # some land near the truth
     assert rms(result.image, truth) < 0.8 * rms(recon.fill(sparse, quality=quality, outliers=False).image, truth)
 
 
