@@ -69,6 +69,8 @@ def _chosen(table: Table, wanted: tuple[str, ...], used: list[int]) -> dict[str,
 
 def _roles(table: Table, wanted: tuple[str, ...] | None) -> dict[str, int]:
     used = [index for index, cells in enumerate(table.columns) if any(map(str.strip, cells))]
+    if len(used) < 3:
+        raise InputError(f"{table.path} has only {len(used)} columns with data. It needs x, y and a value.")
     if wanted:
         return _chosen(table, wanted, used)
     names = {index: plain_name(table.header[index]) if table.header else "?" for index in used}

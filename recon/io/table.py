@@ -18,7 +18,7 @@ SNIFFED = 300  # lines from which the separator and the header are found
 BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-"})
 
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,'’\xa0\u202f ]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-_SPACING = str.maketrans("−", "-", "'’\xa0\u202f ")
+_SPACING = str.maketrans("−－．，", "--.,", "'’\xa0\u202f ")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (",.", ".,")}
 
 

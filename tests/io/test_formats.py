@@ -137,6 +137,7 @@ def test_a_file_is_read_by_what_it_holds(tmp_path):
     np.testing.assert_array_equal(formats.read(tmp_path / "a.jpg").array(), RGB)
 
 
+@pytest.mark.filterwarnings("ignore:File may have been truncated")
 @pytest.mark.parametrize("suffix", ["png", "tif", "jpg", "npy", "fits", "ppm", "webp", "bmp"])
 def test_cut_and_oversized_files_are_refused(tmp_path, suffix):
     formats.write(path := tmp_path / f"a.{suffix}", Raster([np.tile(RGB, (4, 4, 1))]))

@@ -25,6 +25,7 @@ FORMS = {
     "no header": ROWS,
     "byte order mark": "\ufeff" + ROWS,
     "windows": ("X,Y,Value\n" + ROWS).replace("\n", "\r\n"),
+    "full-width digits": "x,y,value\n1,0,１２３４．５\n0,1,－2.25\n2,1,7\n",
     "old mac": ("x,y,z\n" + ROWS).replace("\n", "\r"),
     "tabs": ("x,y,value\n" + ROWS).replace(",", "\t"),
     "pipes": ROWS.replace(",", " | "),
@@ -80,6 +81,7 @@ def test_options_that_say_how_to_read(read, text, options):
         ("x,y,value\n0.5,0,1\n1,1,1\n", "--size WxH or --pixel-size"),
         ("x,y,value\n500000,4000000,1\n500030,4000030,1\n", "--pixel-size"),
         ("x,y,value\n", "no rows"),
+        ("x,y,value\n1,2,\n", "only 2 columns"),
         ("x,y,Höhe\n1,2,3\n".encode("cp1252"), "--encoding"),
     ],
 )
