@@ -8,7 +8,7 @@ import numpy as np
 
 from recon.common import Box, Shape, Window
 from recon.native import threads
-from recon.parts.fit import LEAST_POINTS, Fit, PosePrior, refine, under
+from recon.parts.fit import Fit, PosePrior, refine, under
 from recon.parts.model import Model
 from recon.parts.pose import Pose
 from recon.parts.query import Query
@@ -23,6 +23,7 @@ BATCH, PATIENCE = 16, 2  # candidates are tried in batches, until so many batche
 MOST_CANDIDATES = 4000
 ODDS_AGAINST = 22.0  # nats: the price of choosing a pose, and of what the Gaussian ground cannot foresee
 ODDS_A_POINT = 0.015  # nats for each point, since the ground's faults add up
+WELL_SEEN = 300  # points under a child; with fewer, its pose is less sure than what its parent's own fit implies
 OWN_DOUBT = (0.02, 0.06)  # of a parent's own fit: its place in widths; its log size and tilt
 LEAST_VISIBLE = 0.55  # share of a part's box that must lie in the image
 SAME_PLACE = 0.35  # two parts that share this much of the smaller one's box are rivals
@@ -198,7 +199,7 @@ def follow(parent: Instance, children: list[Instance]) -> Instance:
     """The parent moved towards where its children put it, as the examples were when the library was built."""
     pose, rows, sides = parent.fit.pose, [], []
     for each in children:
-        if (relation := each.model.part.relation) and each.fit.points >= 4 * LEAST_POINTS:
+        if (relation := each.model.part.relation) and each.fit.points >= WELL_SEEN:
             usual, actual = complex(*relation.place[:2]), complex(*pose.relative(each.fit.pose)[:2])
             doubt = np.hypot(max(relation.spread[:2]), each.fit.wobble / pose.width)
             rows.append(np.array([1, usual]) / doubt)

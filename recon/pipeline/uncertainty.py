@@ -60,9 +60,8 @@ def _fit(signs: Array, squares: Array, noise: Array) -> Array:
     Where noise hides the errors, the held-back pixels say little, and the weights stay near the usual ones.
     """
     weights, usual = squares.mean() / (signs.mean(1) + 1e-30) / len(signs) + 1e-12, np.array(USUAL[len(signs)])
-    noise = SURE_NOISE * noise
     for _ in range(80):
-        total = weights @ signs + noise + 1e-20
+        total = weights @ signs + SURE_NOISE * noise + 1e-20
         pull, push = signs @ (squares / total**2), signs @ (1 / total)
         weights *= np.sqrt((pull + USUAL_WORTH * usual / weights**2) / (push + USUAL_WORTH / weights))
     needed = (squares / Z95**2 - noise) / (weights @ signs + 1e-20)
