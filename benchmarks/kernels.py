@@ -51,7 +51,7 @@ def arithmetic():
     systems = np.tile(np.repeat((np.eye(n + 2) + 0.1)[np.tril_indices(n + 2)], 16).astype("f4"), (count // 10, 1))
     flat, noise = guide.reshape(1, -1), (rng.random((1, guide.size)) < 0.2) * np.float32(0.01)
     offsets, weights = np.add.outer(256 * np.arange(8), np.arange(8)).ravel(), np.full((count, 48), 1 / 48, "f4")
-    ones = [np.ones(shape, "f4") for shape in ((count, 1), (1, 1), 64, count, (2, guide.size))]
+    ones = [np.ones(shape, "f4") for shape in ((count, 1), (1, 1), 64, count, (3, guide.size))]
     jobs = {
         "Matrix product": (2e9, lambda: square @ square),
         "Cholesky in lanes, n = 30": (

@@ -8,7 +8,7 @@ from recon.common import Array
 from recon.concepts import Concept, Step
 from recon.parts.expert import Painting, PartsExpert
 from recon.pipeline import uncertainty
-from recon.pipeline.survey import HOTTEST, Plan, Trial, cool, judge_outliers, with_reference
+from recon.pipeline.survey import HOTTEST, Plan, Trial, cool, judge_outliers, settled, with_reference
 from recon.priors import outliers
 from recon.priors.expert import Estimate, near_data
 from recon.priors.observations import Observations
@@ -57,16 +57,13 @@ def complete(job: Job) -> Completed:
         image, steps = blended.h, [*steps, blended]
     variance = None
     if needs_variance:
-        patches = estimates.get("patches")
-        known = (patches.variance, patches.mean) if patches else (None, None)
-        variance = plan.calibration.variance(
-            observations, uncertainty.cues(observations, image, plan.calibration.growth, *known)
-        )
+        signs = uncertainty.cues(observations, image, plan.calibration.growth, estimates)
+        variance = plan.calibration.variance(observations, signs)
     if job.paintings and variance is not None:
         parts = PartsExpert(job.paintings, Estimate(image, variance=variance))
         steps += cool(Panel(observations, smooth, [(1.0, Settled(Estimate(image)))], parts), image, 1, 1.0)
-        image, painted = steps[-1].h, steps[-1].state
-        assert isinstance(painted, Estimate) and painted.variance is not None
+        image, painted = steps[-1].h, settled(steps[-1])
+        assert painted.variance is not None
         variance = variance + painted.support * (painted.variance - variance)
     converged = solution.converged and all(step.solved for step in steps)
     history = tuple((float(step.beta), step.change) for step in steps)
@@ -98,5 +95,5 @@ def _consult(
         best = estimates["spectral" if plan.weights.get("spectral", 0) > 0.3 else "patches"]
         start, hottest, passes = plain + best.support * (best.mean - plain), HOTTEST, job.passes + COLD_START
     steps = cool(Panel(observations, smooth, [(1.0, plan.experts["similar"])]), start, passes, hottest)
-    estimates["similar"] = Estimate(steps[-1].h, near_data(observations))
+    estimates["similar"] = settled(steps[-1])
     return estimates, steps

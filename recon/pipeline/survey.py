@@ -60,8 +60,14 @@ def cool(panel: Panel, start: Array, passes: int, hottest: float) -> list[Step]:
     """One step at each β from `hottest` to 1. Only the last step keeps its image, to save memory."""
     steps: list[Step] = []
     for step in anneal(panel, start, np.geomspace(1, hottest, passes)[::-1], steps=1, tolerance=TOLERANCE):
-        steps = [*(replace(earlier, h=start) for earlier in steps), step]
+        steps = [*(replace(earlier, h=start, state=None) for earlier in steps), step]
     return steps
+
+
+def settled(step: Step) -> Estimate:
+    """A panel's estimate, with the image that the M-step made of it."""
+    assert isinstance(step.state, Estimate)
+    return replace(step.state, mean=step.h)
 
 
 def survey(
@@ -92,12 +98,12 @@ def survey(
         return plan, Trial(image, wild)
     left = (training.values - image)[:, training.known]
     nugget = np.sqrt(np.mean(left**2, axis=1) * np.mean((truth - image[:, held]) ** 2, axis=1))
-    plan, patches = replace(plan, nugget=nugget), None
+    plan, estimates = replace(plan, nugget=nugget), dict[str, Estimate]()
     if settings.effort:
-        experts, weights, image, patches = _try_experts(training, held, truth, model, image, texture, settings.effort)
+        experts, weights, image, estimates = _try_experts(training, held, truth, model, image, texture, settings.effort)
         plan = replace(plan, experts=experts, weights=weights)
     errors = (truth - image[:, held]).astype("f8")
-    signs = uncertainty.cues(training, image, growth, *((patches.variance, patches.mean) if patches else (None, None)))
+    signs = uncertainty.cues(training, image, growth, estimates)
     scatter = texture.noise[:, None] ** 2 / sample.weight[held]
     calibration = uncertainty.Calibration.fit(growth, np.array([sign[:, held] for sign in signs]), errors, scatter)
     covered = (
@@ -135,8 +141,8 @@ def _try_experts(
     plain: Array,
     texture: noise.Texture,
     effort: Effort,
-) -> tuple[dict[str, Expert], dict[str, float], Array, Estimate]:
-    """The experts, their weights, their blend, and the patch mixture's own estimate."""
+) -> tuple[dict[str, Expert], dict[str, float], Array, dict[str, Estimate]]:
+    """The experts, their weights, their blend, and their own estimates."""
     experts: dict[str, Expert] = {"patches": Patches(texture.gains, effort.stride)}
     if spectral.has_peaks(training):
         experts["spectral"] = spectral.Spectral()
@@ -152,6 +158,9 @@ def _try_experts(
     alike = similar.Similar(texture.gains, float(training.known[near].mean()), effort.radius, effort.growth)
     if alike.fits(training):
         experts["similar"] = alike
-        images["similar"] = cool(Panel(training, smooth, [(1.0, alike)]), image, effort.trial_passes, HOTTEST)[-1].h
+        last = cool(Panel(training, smooth, [(1.0, alike)]), image, effort.trial_passes, HOTTEST)[-1]
+        images["similar"] = last.h
         weights, image = blend()
-    return experts, weights, image, estimates["patches"]
+        if "similar" in weights:
+            estimates["similar"] = settled(last)
+    return experts, weights, image, estimates

@@ -6,13 +6,13 @@ import numpy as np
 from scipy import ndimage
 
 from recon.common import Array
-from recon.priors.expert import near_data
+from recon.priors.expert import Estimate, near_data
 from recon.priors.observations import Observations
 
 LAGS = (1, 2, 4, 8, 16, 32, 64)
 Z95 = 1.96
-USUAL = {2: (0.01, 1.0), 5: (0.002, 0.02, 0.45, 0.2, 0.55)}  # weights that fit photographs, by the number of cues
-SURE_NOISE = 0.88  # of the noise variance, which may be read 12% too high; narrow bars mislead more than wide ones
+USUAL = {2: (0.01, 1.0), 6: (0.002, 0.02, 0.35, 0.2, 0.4, 2.0)}  # weights that fit photographs, by the count of cues
+SURE_NOISE = 0.94  # of the noise variance, which may be read a little high; narrow bars mislead more than wide ones
 USUAL_WORTH = 4  # held-back pixels
 LEAST_COVERAGE = 0.94  # of the held-back errors by their 95% bars
 
@@ -31,14 +31,12 @@ def _blur(planes: Array, sigma: float) -> Array:
     return np.asarray(ndimage.gaussian_filter(planes.astype("f4"), sigma, axes=(-2, -1), truncate=3))
 
 
-def cues(
-    observations: Observations, image: Array, growth: Array, posterior: "Array | None", rival: "Array | None"
-) -> list[Array]:
+def cues(observations: Observations, image: Array, growth: Array, estimates: dict[str, Estimate]) -> list[Array]:
     """Variances, each (channels, height, width), that the error may be proportional to.
 
     The first two hold everywhere: the variogram at the distance from the data, by itself and times the
-    roughness nearby. Then come the patches' `posterior` variance, the disagreement with a `rival` image, and
-    the posterior again where the image has edges.
+    roughness nearby. If the patch mixture was consulted, there follow its posterior variance, its disagreement
+    with the image, that variance again where the image has edges, and the spread of the self-similar patches.
     """
     distance = np.maximum(observations.distance, 1)
     far = [np.append(each, max(each[-1], 2 * min(4 * each[-1], 1))) for each in growth]
@@ -49,8 +47,10 @@ def cues(
     unit = growth[:, :1, None].astype("f4")
     roughness = (_blur(steps * near, 2) / unit + 0.02) / (_blur(near, 2) + 0.02)
     found = [away, away * roughness ** (1 / (1 + distance / 8))]
-    if posterior is not None and rival is not None:
-        found += [posterior, _blur((image - rival) ** 2, 1.5), np.sqrt(posterior * _blur(steps, 1))]
+    if (patches := estimates.get("patches")) and (posterior := patches.variance) is not None:
+        spread = estimates["similar"].variance if "similar" in estimates else None
+        found += [posterior, _blur((image - patches.mean) ** 2, 1.5), np.sqrt(posterior * _blur(steps, 1))]
+        found.append(np.zeros_like(posterior) if spread is None else _blur(spread, 0.7))
     return found
 
 

@@ -30,6 +30,8 @@ class Settled:
 class Panel(Model):
     """Blends experts, whose weights sum to 1, into one concept. `overlay` overrules them as far as its support goes.
 
+    A step's state is the overlay's estimate, or else the first expert's.
+
     Experts have used the data already, so data and smoothness count only by 1 − support: otherwise the noise
     would come back. Where support fades, they carry the fill and hide the seam.
     """
@@ -52,10 +54,10 @@ class Panel(Model):
             mean = np.where(top.support > 0, below + top.support * (top.mean - below), mean)
             support = np.maximum(support, np.minimum(4 * top.support, 1))
         if np.all(support > 1 - 1e-6):
-            return [Concept(mean, Laplacians(1.0))], top
+            return [Concept(mean, Laplacians(1.0))], top or estimates[0][1]
         support = np.minimum(support, 1, dtype="f8")
         advice = Concept(mean, Laplacians(GRIP * self.smooth.stiffness * support**FADE))
         return [
             advice,
             *self.smooth.concepts(self.observations, 1 - support + 1e-3 * (1 - self.observations.known)),
-        ], top
+        ], top or estimates[0][1]

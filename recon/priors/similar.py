@@ -64,15 +64,16 @@ class Similar:
             band, values, variances = (
                 each[:, rows].reshape(channels, -1).copy() for each in (image, observations.values, noise)
             )
-            sums = np.zeros((channels + 1, band.shape[1]), "f4")
+            sums = np.zeros((2 * channels + 1, band.shape[1]), "f4")
             trust = (1 / np.sqrt(mismatch + 0.1)).astype("f4")
             similar_kernels.condition(
                 band, values, variances, places, weights, offsets, slack, sharing, window, trust, sums
             )
-            return sums.reshape(channels + 1, -1, width)
+            return sums.reshape(2 * channels + 1, -1, width)
 
         stride, shift = (6 if side <= 12 else 10), round(-7 * np.log(beta))  # a new grid each pass
         corners = grid.corners((height, width), side, stride, observations.wanted, shift)
-        sums = grid.accumulate(job, corners, np.zeros((channels + 1, height, width), "f4"), radius, radius + side)
-        np.divide(sums[:-1], sums[-1], out=image, where=sums[-1] > 0)
-        return Estimate(image, near_data(observations))
+        sums = grid.accumulate(job, corners, np.zeros((2 * channels + 1, height, width), "f4"), radius, radius + side)
+        np.divide(sums[:channels], sums[-1], out=image, where=sums[-1] > 0)
+        spread = np.maximum(sums[channels:-1] / (sums[-1] + 1e-30) - image**2, 0)  # of the overlapping patches
+        return Estimate(image, near_data(observations), spread)

@@ -108,7 +108,8 @@ def condition(
     """Add the posterior means of each group's first 16 patches, times `window` and `trust`, to `sums`.
 
     Images are flat. A channel's covariance is the sum of all channels' own, times that channel's row of `sharing`,
-    plus `slack` (groups, channels) on the diagonal. The last row of `sums` gets the weights.
+    plus `slack` (groups, channels) on the diagonal. `sums` has a row for each channel's means, one for
+    each one's squared means, and a last for the weights.
     """
     channels, pixels, size = len(guide), len(offsets), -(-len(offsets) // LANES) * LANES
     samples, means = np.zeros((places.shape[1], size), np.float32), np.zeros((channels, size), np.float32)
@@ -126,7 +127,7 @@ def condition(
                 count += noise[0, np.uintp(place[lane] + offsets[p])] > 0
             counts[lane], n = count, max(n, count)
         for channel in range(channels):
-            mean, value, total = means[channel], values[channel], sums[channel]
+            mean, value, total, squares = means[channel], values[channel], sums[channel], sums[channels + channel]
             for p in range(0, pixels * size, LANES):
                 mixed = splat(0)
                 for other in range(channels):
@@ -158,5 +159,6 @@ def condition(
                         store(patch, p, fma(pull, load(covariance, source + p), load(patch, p)))
                 for p in range(pixels):
                     total[np.uintp(place[lane] + offsets[p])] += share * window[p] * patch[p]
+                    squares[np.uintp(place[lane] + offsets[p])] += share * window[p] * patch[p] ** 2
                 for p in range(pixels if channel == 0 else 0):
-                    sums[channels, np.uintp(place[lane] + offsets[p])] += share * window[p]
+                    sums[2 * channels, np.uintp(place[lane] + offsets[p])] += share * window[p]

@@ -99,7 +99,7 @@ def test_conditioning_a_group(side):
     offsets, places = np.add.outer(30 * np.arange(side), np.arange(side)).ravel(), rng.integers(0, 500, (1, 40))
     weights, window = softmax(rng.random((1, 40))).astype("f4"), rng.random(side**2).astype("f4")
     slack, sharing = np.array([[0.05, 0.02]], "f4"), np.array([[1.2, 0.2], [0.1, 1.1]], "f4")
-    sums, expected = np.zeros((2, 3, 900), "f4")
+    sums, expected = np.zeros((2, 5, 900), "f4")
     similar_kernels.condition(
         guide, values, noise, places, weights, offsets, slack, sharing, window, np.full(1, 2, "f4"), sums
     )
@@ -113,8 +113,9 @@ def test_conditioning_a_group(side):
                 covariance[seen][:, seen] + np.diag(noise[c, at[seen]]), values[c, at[seen]] - mean[seen]
             )
             expected[c, at] += 2 * window * (mean + covariance[:, seen] @ pull)
-        expected[2, at] += 2 * window
-    np.testing.assert_allclose(sums, expected, atol=2e-3)
+            expected[2 + c, at] += 2 * window * (mean + covariance[:, seen] @ pull) ** 2
+        expected[4, at] += 2 * window
+    np.testing.assert_allclose(sums, expected, atol=2e-3, rtol=1e-3)
 
 
 def test_spectral_kriging_is_the_dense_kernel_form():
