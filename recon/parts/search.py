@@ -65,29 +65,27 @@ def _visible(pose: Pose, model: Model, shape: Shape) -> bool:
     return box.overlap(Box(0, 0, shape[1], shape[0])) >= LEAST_VISIBLE * box.area
 
 
+def _sizes(query: Query, model: Model, shape: Shape) -> list[float]:
+    """The roots of the areas at which a part is scanned. All parts share one ladder, and so share the scans."""
+    low, high = np.multiply(width_range(query, model, shape), np.sqrt(model.aspect))
+    first, last = (round(np.log(each) / np.log(SIZE_STEP)) for each in (low, high))
+    return [SIZE_STEP**step for step in range(first, last + 1)] if high > low * SIZE_STEP else [np.sqrt(low * high)]
+
+
 def _candidates(observations: Observations, query: Query) -> list[Candidate]:
     """Of all searched parts, the most promising first."""
     guide, sizes = rough_fill(observations)[0].astype("f4"), dict[float, list[str]]()
     densest = observations.known.mean() / max(np.mean(observations.distance <= 8), 1e-9)
     for name in query.searched:
-        low, high = np.array(width_range(query, query.models[name], observations.shape)) * np.sqrt(
-            query.models[name].aspect
-        )
-        steps = range(round(np.log(low) / np.log(SIZE_STEP)), round(np.log(high) / np.log(SIZE_STEP)) + 1)
-        for size in [SIZE_STEP**step for step in steps] if high > low * SIZE_STEP else [np.sqrt(low * high)]:
+        for size in _sizes(query, query.models[name], observations.shape):
             if 1.5 * densest * size**2 > LEAST_SAMPLES and size < 2 * max(observations.shape):
                 sizes.setdefault(size, []).append(name)
-    most, tilts = (
-        MOST_CANDIDATES if query.count == "any" else 4 + 4 * query.count,
-        TILTS if query.adapt == "scale" else (0.0,),
-    )
+    most = MOST_CANDIDATES if query.count == "any" else 4 + 4 * query.count
+    tilts = TILTS if query.adapt == "scale" else (0.0,)
 
     def scan(size: float) -> list[Candidate]:
-        longest = (
-            1.25
-            * size
-            * max(max(query.models[name].aspect, 1 / query.models[name].aspect) for name in sizes[size]) ** 0.5
-        )
+        aspects = [query.models[name].aspect for name in sizes[size]]
+        longest = 1.25 * size * max(max(aspects), 1 / min(aspects)) ** 0.5
         level = Scan(observations, guide, size, longest)
         found = (each for name in sizes[size] for each in level.candidates(name, query.models[name], most, tilts))
         return [each for each in found if _visible(each.pose, query.models[each.name], observations.shape)]
