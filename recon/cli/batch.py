@@ -41,6 +41,26 @@ def _on_threads(count: int | None, function: Callable[[Any], Any], item: Any) ->
         return function(item)
 
 
+def _here(function: Callable[[Any], Any], items: Iterable[Any], count: int) -> Iterator[Any]:
+    return iter(_progress(map(function, items), count, "tile"))
+
+
+def _on_workers(
+    pool: workers.Workers, each: int | None, always: bool, function: Callable[[Any], Any], items: Iterable[Any],
+    count: int,
+) -> Iterator[Any]:  # fmt: skip
+    """With `each` threads a worker. A single tile is not worth starting a process for, unless it must `always` go there."""
+    if count <= 1 and not always:
+        yield from map(function, items)
+        return
+    remote = functools.partial(_on_threads, each, function)
+    for answer in _progress(pool.map(remote, items, pool.count + 1), count, "tile"):
+        if isinstance(answer, workers.Lost):
+            raise InputError("A worker died. If it ran out of memory, try a lower --max-memory or fewer --jobs.")
+        yield answer
+        del answer  # before the next one arrives
+
+
 def run_single(
     pending: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None
 ) -> int:
@@ -49,22 +69,11 @@ def run_single(
         _say(f"Skipped {skipped[0].source}: {skipped[0].output} exists.")
         return 0
     (task,) = pending
-    with _workers(jobs, scheduler) as pool:
-
-        def answers(function: Callable[[Any], Any], items: Iterable[Any], count: int) -> Iterator[Any]:
-            here = not scheduler and min(jobs, count) <= 1
-            remote = functools.partial(_on_threads, task.threads, function)
-            for answer in _progress(
-                map(function, items) if here else pool.map(remote, items, pool.count + 1), count, "tile"
-            ):
-                if isinstance(answer, workers.Lost):
-                    raise InputError(
-                        "A worker died. If it ran out of memory, try a lower --max-memory or fewer --jobs."
-                    )
-                yield answer
-                del answer
-
-        outcome = perform(task, answers)
+    if jobs == 1 and not scheduler:
+        outcome = perform(task, _here)
+    else:
+        with _workers(jobs, scheduler) as pool:
+            outcome = perform(task, functools.partial(_on_workers, pool, task.threads, bool(scheduler)))
     if report_path:
         with atomic.writing(report_path) as file:
             file.write(report.to_json(outcome.record, 2).encode())

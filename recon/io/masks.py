@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from recon.common import Array, Grid, InputError, Window, strips
 from recon.io import formats
 from recon.io.raster import Limits, Raster, allocate
 from recon.pipeline.scene import Scene
+from recon.priors.filters import dilate
 
 EXTREME = 1 - 1e-5  # writers round the largest float in many ways, and not alike in tag and pixels
 MOSTLY_GREY = 0.25  # a mask with this share of middle tones is more likely a picture
@@ -146,12 +146,10 @@ def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> 
             union = np.zeros(pixels.shape, bool)
             for cause, marked in marks.items():
                 if marked.any():
-                    causes[cause], grown = None, grow and (cause == "the mask" or not mask)
-                    union |= (
-                        ndimage.maximum_filter(marked, 2 * min(grow, max(page.shape)) + 1, axes=(0, 1))
-                        if grown
-                        else marked
-                    )
+                    causes[cause] = None
+                    if grow and (cause == "the mask" or not mask):
+                        marked = dilate(marked.transpose(2, 0, 1), 2 * grow + 1).transpose(1, 2, 0)
+                    union |= marked
             missing[rows, columns] = union[rows.start - wider[0].start :][: rows.stop - rows.start]
     if "transparency" in causes:
         raster = replace(raster, pages=[_Opaque(page) for page in raster.pages], alpha=False)

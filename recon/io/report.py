@@ -4,8 +4,11 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
-from importlib import metadata
 from typing import Any
+
+import numba
+import numpy
+import scipy
 
 import recon
 from recon.parts.query import FoundPart
@@ -15,8 +18,7 @@ FORMAT = 1
 
 
 def opening() -> dict[str, Any]:
-    libraries = {name: metadata.version(name) for name in ("numpy", "scipy", "numba")}
-    return {"format": FORMAT, "versions": {"recon": recon.__version__, **libraries}}
+    return {"format": FORMAT, "versions": {each.__name__: each.__version__ for each in (recon, numpy, scipy, numba)}}
 
 
 def findings(report: Report) -> dict[str, Any]:

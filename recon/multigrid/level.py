@@ -12,9 +12,9 @@ treats borders apart.
 import numpy as np
 
 from recon.common import Array, Shape
-from recon.multigrid.stencil import Stencil, row_of
+from recon.multigrid.stencil import Stencil, nearest
 from recon.native import threads
-from recon.native.jit import kernel
+from recon.native.jit import helper, kernel
 from recon.native.simd import LANES, fma, load, splat, store
 
 RIM = 2  # zero columns on each side: the reach of a stencil
@@ -85,8 +85,8 @@ class Level:
 def _assemble(first: int, last: int, w1: Array, w2: Array, height: int, a: Array) -> None:
     width = w1.shape[1]
     for i in range(first, last):
-        slope, slope_below = row_of(w1, i), row_of(w1, i + 1)
-        bend, bend_below = row_of(w2, i), row_of(w2, i + 1)
+        slope, slope_below = w1[nearest(w1, i)], w1[nearest(w1, i + 1)]
+        bend, bend_below = w2[nearest(w2, i)], w2[nearest(w2, i + 1)]
         row, vertical = i + TOP, (i > 0) + (i < height - 1)
         for j in range(width - 1):
             bending = bend[j] * (vertical + 1 + (j > 0)) + bend[j + 1] * (vertical + 1 + (j < width - 2))
@@ -121,7 +121,7 @@ def _invert(first: int, last: int, a: Array, rows: Array, steps: Array, mass: Ar
             row[j] = np.float32(1) / row[j] if row[j] > 1e-30 else np.float32(0)
 
 
-@kernel
+@helper
 def _row_residual(
     i: int, a: Array, rows: Array, steps: Array, mass: Array, b: Array, x: Array, out: Array, start: int
 ) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from recon.common import Array, Shape
 from recon.native import threads
-from recon.native.jit import kernel
+from recon.native.jit import helper, kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,18 +60,17 @@ def _add(a: "Array | float", b: "Array | float") -> "Array | float":
     return b if _absent(a) else a if _absent(b) else a + b
 
 
-@kernel
-def row_of(plane: Array, row: int) -> Array:
+@helper
+def nearest(plane: Array, row: int) -> int:
     """The row, or the nearest one that exists: that reflects at borders, and repeats a single row."""
-    nearest: Array = plane[min(max(row, 0), len(plane) - 1)]
-    return nearest
+    return min(max(row, 0), len(plane) - 1)
 
 
-@kernel
+@helper
 def _bend_row(bend: Array, x: Array, row: int, out: Array) -> None:
     """A row of W₂Lx, with one mirrored entry at each end."""
-    width, row = x.shape[1], min(max(row, 0), len(x) - 1)
-    up, here, down, weight = row_of(x, row - 1), row_of(x, row), row_of(x, row + 1), row_of(bend, row)
+    width, row = x.shape[1], nearest(x, row)
+    up, here, down, weight = x[nearest(x, row - 1)], x[row], x[nearest(x, row + 1)], bend[nearest(bend, row)]
     for j in range(width - 2):
         out[j + 2] = weight[j + 1] * (up[j + 1] + down[j + 1] + here[j] + here[j + 2] - 4 * here[j + 1])
     for j in (0, width - 1):
@@ -89,8 +88,8 @@ def _apply(first: int, last: int, mass: Array, slope: Array, bend: Array, x: Arr
     for i in range(first, last):
         above, level, below = level, below, above
         _bend_row(bend, x, i + 1, below)
-        up, here, down, pull, result = row_of(x, i - 1), row_of(x, i), row_of(x, i + 1), row_of(mass, i), out[i]
-        w_up, w_here, w_down = row_of(slope, i - 1), row_of(slope, i), row_of(slope, i + 1)
+        up, here, down, pull, result = x[nearest(x, i - 1)], x[i], x[nearest(x, i + 1)], mass[nearest(mass, i)], out[i]
+        w_up, w_here, w_down = slope[nearest(slope, i - 1)], slope[nearest(slope, i)], slope[nearest(slope, i + 1)]
         for j in range(width - 1):
             flux[j + 1] = (w_here[j] + w_here[j + 1]) * (here[j + 1] - here[j])
         for j in range(width):

@@ -5,7 +5,7 @@ import numpy as np
 from recon.common import Array
 from recon.multigrid.level import NEIGHBOURS, RIM, TOP, Level
 from recon.native import threads
-from recon.native.jit import kernel
+from recon.native.jit import helper, kernel
 
 LEAST_FREEDOM = 1e-4  # keeps P of full rank where every pixel is pinned
 
@@ -94,7 +94,7 @@ def _prolong(first: int, last: int, coarse: Array, rows: int, cells: int, freedo
         row[width + RIM] = 0
 
 
-@kernel
+@helper
 def _full_row(
     i: int, width: int, a: Array, rows: Array, neighbours: Array, mass: Array, freedom: Array, out: Array
 ) -> None:

@@ -1,32 +1,65 @@
-"""The decorator of all compiled kernels."""
+"""The decorators of all compiled code."""
 
+import contextlib
 import functools
+import hashlib
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_FUSING = {"contract", "nsz"}
 
-def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # numba found no writable cache: compile on every run instead
-        return cast(Function, numba.njit(**options)(function))
+
+@functools.cache
+def _digest(folder: Path) -> str:
+    """Of all source that a kernel in `folder` may be compiled from."""
+    sources = [each for each in folder.glob("*.py") if b"recon.native.jit" in each.read_bytes()]
+    sources += [Path(__file__), Path(__file__).with_name("simd.py")]
+    return hashlib.sha256(b"".join(each.read_bytes() for each in sorted(sources))).hexdigest()
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """numba's cache, with two changes. They use its private names, so pyproject.toml bounds its version."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba would first set up its whole compiler and import scipy.linalg, which doubles the time of a small fill."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        """numba would notice changes only in the kernel's own file."""
+        return super()._index_key(sig, codegen), _digest(Path(self._py_func.__code__.co_filename).parent)
+
+
+def _compile(function: Function, fastmath: set[str]) -> Function:
+    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, fastmath=fastmath)
+    with contextlib.suppress(RuntimeError):  # no cache is writable, so every run compiles
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` at its first call. It runs without the GIL and checks no bounds."""
-    return _compile(function, fastmath={"contract", "nsz"})
+    return _compile(function, _FUSING)
 
 
 def reduction(function: Function) -> Function:
     """A kernel whose sums may be regrouped into vector lanes, in an order that is fixed when it compiles."""
-    return _compile(function, fastmath={"contract", "nsz", "reassoc"})
+    return _compile(function, _FUSING | {"reassoc"})
+
+
+def helper(function: Function) -> Function:
+    """A function that only kernels call. It allocates and returns no array, so it need count no references."""
+    return cast(Function, register_jitable(error_model="numpy", fastmath=_FUSING, _nrt=False)(function))
 
 
 @functools.cache

@@ -3,8 +3,6 @@
 numba vectorises simple loops by itself, but cannot keep several vector sums in registers across a loop.
 LLVM maps these vectors onto whatever registers the processor has. Indices count elements of a C-contiguous
 float32 array as if it were flat, and all 16 lanes must lie inside it.
-
-numba's cache does not notice edits to this file: delete the `__pycache__` folders after one.
 """
 
 import operator

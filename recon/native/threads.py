@@ -8,6 +8,7 @@ on one of their back ends cannot be called from two threads at once.
 import functools
 import itertools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -30,7 +31,8 @@ def cores() -> int:
 _CORES = cores()
 _count = ContextVar("threads", default=_CORES)
 _lock = threading.Lock()
-_limits: list[Any] = []
+_users = 0
+_limits: dict[bool, Any] = {}
 
 
 @functools.cache
@@ -41,20 +43,24 @@ def _pool(size: int, process: int) -> ThreadPoolExecutor:
 
 @contextmanager
 def using(count: int | None) -> Iterator[None]:
-    """Run kernels on `count` threads, and BLAS on one: its threads would fight ours and reorder its sums."""
-    import scipy.linalg  # noqa: F401  (threadpoolctl reaches only libraries that are loaded)
+    """Run kernels on `count` threads, and BLAS on one: its threads would fight ours and reorder its sums.
 
+    The limit reaches only libraries that are loaded, so enter this again after importing scipy.linalg.
+    """
+    global _users
     token = _count.set(count or _count.get())
     with _lock:  # the limit is the whole process's, so the last call to end lifts it
-        _limits.append(_limits[0] if _limits else threadpool_limits(1, "blas"))
+        _users += 1
+        if (loaded := "scipy.linalg" in sys.modules) not in _limits:
+            _limits[loaded] = threadpool_limits(1, "blas")
     try:
         yield
     finally:
         _count.reset(token)
         with _lock:
-            limit = _limits.pop()
-            if not _limits:
-                limit.restore_original_limits()
+            _users -= 1
+            while _limits and not _users:
+                _limits.popitem()[1].restore_original_limits()
 
 
 def each(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:

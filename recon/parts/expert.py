@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from recon.common import Array, Window
 from recon.concepts.terms import mixture_weights
@@ -81,5 +81,5 @@ class PartsExpert:
         variance = np.maximum(moment / total - mean**2, 1e-12)
         apart = (mean - self.rival.mean) ** 2
         doubt = self.rival.variance.sum(0) + blind * (2 * variance.sum(0) + 4 * apart.sum(0))
-        odds = (ndimage.gaussian_filter(doubt, 1) / np.where(covered, variance.sum(0), 1)) ** SHARPNESS
+        odds = (scipy.ndimage.gaussian_filter(doubt, 1) / np.where(covered, variance.sum(0), 1)) ** SHARPNESS
         return Estimate(mean, presence * odds / (1 + odds), variance + (1 - presence) * apart)

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from PIL import Image
-from scipy import ndimage
+import scipy
 
 from recon.common import Array, InputError, Shape
 from recon.parts.library import Example, Library, Part, all_examples
@@ -50,7 +49,7 @@ class Model:
         """As a picture with only so many `cells` across the box would show them."""
         sigma = np.sqrt(max((self.resolution / cells) ** 2 - 1, 0) / 12)
         return (
-            np.asarray(ndimage.gaussian_filter(planes, sigma, axes=(0, 1), mode="nearest")) if sigma > 0.2 else planes
+            np.asarray(scipy.ndimage.gaussian_filter(planes, sigma, axes=(0, 1), mode="nearest")) if sigma > 0.2 else planes
         )
 
     def grey(self, cells: float) -> Array:
@@ -93,6 +92,8 @@ class Model:
 
 def resized(planes: Array, shape: Shape) -> Array:
     """(height, width, channels) on a grid of `shape`."""
+    from PIL import Image
+
     if planes.shape[:2] == shape:
         return planes.astype("f4")
     images = (Image.fromarray(np.ascontiguousarray(plane, "f4")) for plane in planes.transpose(2, 0, 1))
@@ -104,7 +105,7 @@ def _normalised(example: Example, shape: Shape, channels: int, box: Array) -> tu
     pixels = example.pixels.astype("f4")
     outline = np.ones(shape, "f4") if example.outline is None else resized(example.outline[..., None], shape)[..., 0]
     if example.outline is not None and 0 < np.count_nonzero(example.outline > 0.5) < example.outline.size:
-        nearest = ndimage.distance_transform_edt(example.outline <= 0.5, return_distances=False, return_indices=True)
+        nearest = scipy.ndimage.distance_transform_edt(example.outline <= 0.5, return_distances=False, return_indices=True)
         pixels = pixels[*nearest]  # what lies under transparent pixels is arbitrary
     pixels = resized(pixels if pixels.shape[2] == channels else pixels.mean(2, keepdims=True), shape)
     grey = (pixels @ np.full(channels, 1 / channels, "f4"))[box & (outline > 0.5)]
@@ -135,7 +136,7 @@ def _clusters(examples: Array, members: Array, depth: int = MOST_SPLITS) -> list
 
 
 def _is_symmetric(means: Array) -> bool:
-    detail = means - ndimage.gaussian_filter(means, means.shape[1] / 12, axes=(0, 1))
+    detail = means - scipy.ndimage.gaussian_filter(means, means.shape[1] / 12, axes=(0, 1))
     return bool(np.sum(detail * detail[:, ::-1]) > SYMMETRIC * np.sum(detail**2))
 
 

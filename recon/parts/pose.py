@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from recon.common import Array, Box, Shape, Window
 
@@ -70,9 +70,9 @@ def cut_out(image: Array, pose: Pose, extent: complex, shape: Shape) -> Array:
     """The part of `image` (height, width, channels) under `extent`, upright, on a grid of `shape`."""
     step = pose.width * extent.real / shape[1]
     window = pose.window(extent + (8 + 4 * step) * (1 + 1j) / pose.width, (image.shape[0], image.shape[1]))
-    near = ndimage.gaussian_filter(image[window].astype("f4"), np.sqrt(max(step**2 - 1, 0) / 10), axes=(0, 1))
+    near = scipy.ndimage.gaussian_filter(image[window].astype("f4"), np.sqrt(max(step**2 - 1, 0) / 10), axes=(0, 1))
     points = pose.seen_from(window).to_image(lattice(shape, extent))
     places = (points.imag - 0.5, points.real - 0.5)
     return np.stack(
-        [ndimage.map_coordinates(plane, places, mode="nearest") for plane in near.transpose(2, 0, 1)], axis=-1
+        [scipy.ndimage.map_coordinates(plane, places, mode="nearest") for plane in near.transpose(2, 0, 1)], axis=-1
     )

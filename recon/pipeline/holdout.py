@@ -3,9 +3,9 @@
 import itertools
 
 import numpy as np
-from scipy import ndimage
 
 from recon.common import SEED, Array
+from recon.priors.filters import dilate, erode
 from recon.priors.observations import Observations
 
 SHARE = 0.1  # of the observed pixels, at most
@@ -26,7 +26,7 @@ def _blocks(shape: tuple[int, ...], side: int, rng: np.random.Generator) -> Arra
 def _copies_of_gaps(observations: Observations, allowed: Array, count: float, rng: np.random.Generator) -> Array:
     """Pieces of the real gaps, moved a little onto observed ground."""
     known, held = observations.known, np.zeros(observations.shape, bool)
-    clear = allowed & ndimage.minimum_filter(known, 3)
+    clear = allowed & erode(known, 3)
     count = min(count, max(2 * np.sum(~known), ENOUGH / 4))
     for attempt in range(40):
         reach = np.minimum(PIECE * (1 + attempt), observations.shape)
@@ -34,7 +34,7 @@ def _copies_of_gaps(observations: Observations, allowed: Array, count: float, rn
         moved = max(tries, key=np.count_nonzero)  # the copy that real gaps cut into least
         if moved.any():
             held |= moved & (_blocks(held.shape, PIECE, rng) < min((count - held.sum()) / moved.sum(), 0.5))
-            clear &= ~ndimage.maximum_filter(held, 5)
+            clear &= ~dilate(held, 5)
         if held.sum() > 0.8 * count:
             break
     return held
@@ -45,7 +45,7 @@ def hold_back(observations: Observations, allowed: Array) -> Array:
     known, rng = observations.known, np.random.default_rng(SEED)
     count = min(SHARE * known.sum(), ENOUGH)
     held = np.zeros(observations.shape, bool)
-    if not known.all() and ndimage.minimum_filter(known, 3).sum() > known.sum() / 4:
+    if not known.all() and erode(known, 3).sum() > known.sum() / 4:
         held = _copies_of_gaps(observations, allowed, count, rng)
     if held.sum() < max(LEAST, count / 50):
         held = _scattered(observations, allowed, count / known.sum(), rng)

@@ -72,6 +72,12 @@ class Locator:
             found = [each.placed_in(window) for window, result in zip(windows, results) for each in result]
         return found
 
+    def find_and_paint(self, mapper: Mapper) -> tuple[tuple[FoundPart, ...], list[Painting]]:
+        instances = self.instances(mapper)
+        paintings = list(threads.each(self._painting, instances))
+        found = (self.describe(i, p.variant_weights(1.0) if p else None) for i, p in zip(instances, paintings))
+        return tuple(found), [each for each in paintings if each]
+
     def instances(self, mapper: Mapper = in_turn) -> list[Instance]:
         """All parts judged present, each parent before its children."""
         query = self.query
@@ -107,7 +113,7 @@ class Locator:
                     )
         return children
 
-    def painting(self, instance: Instance) -> Painting | None:
+    def _painting(self, instance: Instance) -> Painting | None:
         window, channels = self._around(instance.name, instance.fit.pose), len(self.layer.channels)
         local = replace(instance, fit=replace(instance.fit, pose=instance.fit.pose.seen_from(window)))
         seen = self._observations(window)

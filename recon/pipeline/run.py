@@ -12,7 +12,6 @@ from recon.parts.query import FoundPart
 from recon.pipeline import tiles
 from recon.pipeline.canvas import Canvas
 from recon.pipeline.complete import Completed, Job, complete
-from recon.pipeline.locate import Locator
 from recon.pipeline.mapper import Mapper, in_turn
 from recon.pipeline.report import Report
 from recon.pipeline.sample import Mosaic
@@ -136,11 +135,10 @@ class _Filling:
     def _parts(self, plan: Plan) -> tuple[tuple[FoundPart, ...], list[Painting]]:
         if self.settings.parts is None:
             return (), []
-        locator = Locator(self.layer, self.settings.parts, plan.texture, plan.robust)
-        instances = locator.instances(self.mapper)
-        paintings = list(threads.each(locator.painting, instances))
-        found = (locator.describe(i, p.variant_weights(1.0) if p else None) for i, p in zip(instances, paintings))
-        return tuple(found), [each for each in paintings if each]
+        from recon.pipeline.locate import Locator  # slow to import, as it needs SciPy
+
+        with threads.using(None):
+            return Locator(self.layer, self.settings.parts, plan.texture, plan.robust).find_and_paint(self.mapper)
 
     def _store(self, tile: tiles.Tile, done: Completed, plan: Plan) -> tuple[int, int, float]:
         """Returns the tile's outliers, clipped values, and summed squared change of the other observed pixels."""

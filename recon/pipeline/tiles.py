@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from recon.common import Array, Shape, Window, strips
 from recon.concepts import Concept, Laplacians
@@ -124,7 +124,7 @@ class Coarse:
         offset = [(span.start + 0.5) / self.factor - 0.5 - cells.start for span, cells in zip(window, near)]
         shape = [span.stop - span.start for span in window]
         scaling = np.full(2, 1 / self.factor)
-        return np.asarray(ndimage.affine_transform(plane[near], scaling, offset, shape, "f8", order, mode="nearest"))
+        return np.asarray(scipy.ndimage.affine_transform(plane[near], scaling, offset, shape, "f8", order, mode="nearest"))
 
 
 def _transferred(plan: Plan, reference: Scene | None, window: Window) -> "Array | float":

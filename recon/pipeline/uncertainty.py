@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from recon.common import Array
 from recon.priors.expert import Estimate, near_data
+from recon.priors.filters import blur
 from recon.priors.observations import Observations
 
 LAGS = (1, 2, 4, 8, 16, 32, 64)
@@ -27,10 +27,6 @@ def variogram(image: Array) -> Array:
     return np.asarray(np.maximum.accumulate(halves, axis=1) + 1e-12)
 
 
-def _blur(planes: Array, sigma: float) -> Array:
-    return np.asarray(ndimage.gaussian_filter(planes.astype("f4"), sigma, axes=(-2, -1), truncate=3))
-
-
 def cues(observations: Observations, image: Array, growth: Array, estimates: dict[str, Estimate]) -> list[Array]:
     """Variances, each (channels, height, width), that the error may be proportional to.
 
@@ -45,12 +41,12 @@ def cues(observations: Observations, image: Array, growth: Array, estimates: dic
     steps = (down**2 + across**2) / 4
     near = np.broadcast_to(near_data(observations), distance.shape)
     unit = growth[:, :1, None].astype("f4")
-    roughness = (_blur(steps * near, 2) / unit + 0.02) / (_blur(near, 2) + 0.02)
+    roughness = (blur(steps * near, 2) / unit + 0.02) / (blur(near, 2) + 0.02)
     found = [away, away * roughness ** (1 / (1 + distance / 8))]
     if (patches := estimates.get("patches")) and (posterior := patches.variance) is not None:
         spread = estimates["similar"].variance if "similar" in estimates else None
-        found += [posterior, _blur((image - patches.mean) ** 2, 1.5), np.sqrt(posterior * _blur(steps, 1))]
-        found.append(np.zeros_like(posterior) if spread is None else _blur(spread, 0.7))
+        found += [posterior, blur((image - patches.mean) ** 2, 1.5), np.sqrt(posterior * blur(steps, 1))]
+        found.append(np.zeros_like(posterior) if spread is None else blur(spread, 0.7))
     return found
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import ndimage
 
 from recon.common import Array
 from recon.native import threads
+from recon.priors.filters import dilate
 
 BAND = 32  # rows of patch corners in one thread's job
 
@@ -25,7 +25,7 @@ def corners(shape: tuple[int, ...], side: int, stride: int, wanted: "Array | Non
     grid = np.stack(np.meshgrid(rows, columns, indexing="ij"), axis=-1).reshape(-1, 2)
     if wanted is None:
         return grid
-    near = ndimage.maximum_filter(wanted, side - 2)[np.ix_(rows + side // 2, columns + side // 2)]
+    near = dilate(wanted, side - 2)[np.ix_(rows + side // 2, columns + side // 2)]
     return np.asarray(grid[near.ravel()])
 
 

@@ -5,18 +5,18 @@ same triangle. Entry (i, j) of all sixteen starts at `base + entry(i, j)`.
 """
 
 from recon.common import Array
-from recon.native.jit import kernel
+from recon.native.jit import helper
 from recon.native.simd import LANES, fma, load, maximum, splat, sqrt, store
 
 LEAST_PIVOT = 1e-6  # as a share of its diagonal entry: below it, float32 has only rounding left
 
 
-@kernel
+@helper
 def entry(i: int, j: int) -> int:
     return (((i * (i + 1)) >> 1) + j) * LANES
 
 
-@kernel
+@helper
 def factorise(m: Array, base: int, n: int, rows: int) -> None:
     """Replace each matrix by its Cholesky factor L, with 1/Lᵢᵢ on the diagonal, and each right side y by L⁻¹y."""
     for j in range(n):
@@ -42,7 +42,7 @@ def factorise(m: Array, base: int, n: int, rows: int) -> None:
         store(m, pivot + j * LANES, scale)
 
 
-@kernel
+@helper
 def back_substitute(m: Array, base: int, n: int, row: int) -> None:
     """Replace the right side z in `row` by L⁻ᵀz."""
     side = base + entry(row, 0)

@@ -7,10 +7,10 @@ density under the patch mixture, against a flat density over the range of the da
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from recon.common import SEED, Array
 from recon.concepts.terms import mixture_weights
+from recon.priors.filters import box_mean, dilate
 from recon.priors.observations import Observations
 from recon.priors.patches import LEAST_NOISE, Patches
 from recon.priors.smooth import rough_fill
@@ -41,7 +41,7 @@ def _neighbours(observations: Observations, wild: Array) -> tuple[Array, Array]:
     weight = observations.known * (1.0 - wild)
 
     def others(planes: Array) -> Array:
-        return np.asarray(ndimage.uniform_filter(planes, side, mode="constant", axes=(-2, -1)) * side**2 - planes)
+        return np.asarray(box_mean(planes, side, ("constant", "constant")) * side**2 - planes)
 
     count, values = np.maximum(others(weight), 0) + 1e-3, observations.values.astype("f8")
     mean = others(weight * values) / count
@@ -99,7 +99,7 @@ def find_outliers(observations: Observations, patches: Patches, share: float) ->
         verdict = probabilities(observations, patches, max(share, WIDESPREAD), wild, wanted)
         wild = verdict + MEMORY * (count > 1) * (wild - verdict)
         if share >= WIDESPREAD:
-            wanted = ndimage.maximum_filter(wild > 0.1, 7)
+            wanted = dilate(wild > 0.1, 7)
     return wild
 
 

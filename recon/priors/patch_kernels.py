@@ -11,7 +11,7 @@ A patch's pixels are numbered outwards from its centre; `offsets` gives each one
 import numpy as np
 
 from recon.common import Array
-from recon.native.jit import kernel
+from recon.native.jit import helper, kernel
 from recon.native.simd import LANES, fma, load, splat, sqrt, store
 from recon.priors.lanes import back_substitute, entry, factorise
 
@@ -26,7 +26,7 @@ LEAST_SHARE = 0.01  # components less likely than this are left out of the mean
 LEAST_SHARE_OF_VARIANCE = 0.03  # a component's variance costs n times its mean, and needs less precision
 
 
-@kernel
+@helper
 def _observed(noise: Array, corner: int, offsets: Array, pixels: Array) -> int:
     n = 0
     for pixel in range(PIXELS):
@@ -36,7 +36,7 @@ def _observed(noise: Array, corner: int, offsets: Array, pixels: Array) -> int:
     return n
 
 
-@kernel
+@helper
 def _condition_group(
     table: Array, group: int, values: Array, noise: Array, corner: int, offsets: Array, pixels: Array, n: int,
     m: Array, out: Array,
@@ -73,7 +73,7 @@ def _condition_group(
     return best
 
 
-@kernel
+@helper
 def _condition(
     table: Array, start: int, margin: float, values: Array, noise: Array, corner: int, offsets: Array, pixels: Array,
     n: int, m: Array, out: Array,
@@ -96,7 +96,7 @@ def _condition(
     return peak
 
 
-@kernel
+@helper
 def _softmax(scores: Array, shares: Array) -> float:
     """Fill `shares` with exp(scores), normalised, and return the logarithm of the normaliser."""
     best, total = scores[0], 0.0
@@ -126,7 +126,7 @@ def evidence(
             out[patch] = _softmax(fit[0], fit[3])
 
 
-@kernel
+@helper
 def _add_variance(
     covariance: Array, pixels: Array, n: int, m: Array, lane: int, ones: float, white: Array, out: Array
 ) -> None:

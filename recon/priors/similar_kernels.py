@@ -3,7 +3,7 @@
 import numpy as np
 
 from recon.common import Array
-from recon.native.jit import kernel
+from recon.native.jit import helper, kernel
 from recon.native.simd import LANES, fma, load, splat, store
 from recon.priors.lanes import back_substitute, entry, factorise
 
@@ -63,7 +63,7 @@ def match(guide: Array, width: int, corners: Array, side: int, radius: int, plac
         distance[0] = 0
 
 
-@kernel
+@helper
 def _learn(
     guide: Array, places: Array, weights: Array, offsets: Array, samples: Array, mean: Array, covariance: Array
 ) -> None:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, ndimage
+import scipy
 
 from recon.common import Array
 from recon.priors.expert import Estimate, near_data
+from recon.priors.filters import blur, box_mean
 from recon.priors.observations import Observations
 
 ROUNDS = 4  # of spectrum and solution in turn; each removes more of the leakage that the holes cause
@@ -21,14 +22,14 @@ def _detrend(observations: Observations, channel: int) -> tuple[Array, Array]:
     """The mean over a few hundred samples around each pixel, and the samples less that mean."""
     known, values = observations.known.astype("f4"), observations.values[channel]
     size = 2 * round(8 / np.sqrt(known.mean())) + 1
-    total, count = (ndimage.uniform_filter(ndimage.uniform_filter(each, size), size) for each in (values, known))
+    total, count = (box_mean(box_mean(each, size), size) for each in (values, known))
     trend = (total + 1e-4 * values.sum() / known.sum() * known.mean()) / (count + 1e-4 * known.mean())
     return trend, (values - trend) * known
 
 
 def _periodogram(image: Array, shape: tuple[int, ...]) -> Array:
-    power = np.abs(fft.rfft2(image, shape)) ** 2 / image.size
-    return np.asarray(ndimage.gaussian_filter(power, BLUR, mode=("wrap", "mirror")))
+    power = np.abs(np.fft.rfft2(image, shape)) ** 2 / image.size
+    return blur(power, BLUR, ("wrap", "reflect"), truncate=4)
 
 
 def has_peaks(observations: Observations) -> bool:
@@ -37,7 +38,7 @@ def has_peaks(observations: Observations) -> bool:
         return False
     samples = _detrend(observations, 0)[1]
     power = _periodogram(samples, samples.shape)
-    around = np.exp(ndimage.uniform_filter(np.log(power + 1e-20), 15, mode=("wrap", "mirror")))
+    around = np.exp(box_mean(np.log(power + 1e-20), 15, ("wrap", "reflect")))
     peaks = np.maximum(power - 4 * around, 0).mean() / observations.known.mean()
     return bool(peaks > LEAST_PEAKS * power.mean())
 
@@ -48,7 +49,7 @@ def krige(spectrum: Array, shape: tuple[int, ...], samples: Array, known: Array,
 
     def spread(weights: Array) -> Array:
         canvas.flat[places] = weights
-        return np.asarray(fft.irfft2(fft.rfft2(canvas) * spectrum, shape))
+        return np.asarray(scipy.fft.irfft2(scipy.fft.rfft2(canvas) * spectrum, shape))
 
     residual = samples[known].astype("f8")
     solution, direction, size = np.zeros_like(residual), residual.copy(), residual @ residual
@@ -69,7 +70,7 @@ def krige(spectrum: Array, shape: tuple[int, ...], samples: Array, known: Array,
 class Spectral:
     def predict(self, observations: Observations, guide: Array, beta: float) -> Estimate:
         known, density = observations.known, float(observations.known.mean())
-        shape = tuple(fft.next_fast_len(length + MARGIN, real=True) for length in observations.shape)
+        shape = tuple(scipy.fft.next_fast_len(length + MARGIN, real=True) for length in observations.shape)
         mean = np.empty_like(observations.values)
         for channel in range(len(mean)):
             trend, samples = _detrend(observations, channel)

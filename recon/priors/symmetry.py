@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import fft, ndimage
+import scipy
 
 from recon.common import Array
 from recon.concepts import Concept, Laplacians, Mirror
@@ -32,16 +32,16 @@ class Symmetry:
 
 def find_symmetry(observations: Observations, guide: Array, direction: Direction) -> Symmetry:
     """The axis about which the gradients near the data agree most significantly."""
-    spacing = np.median(observations.distance[ndimage.binary_dilation(observations.known, iterations=4)])
+    spacing = np.median(observations.distance[scipy.ndimage.binary_dilation(observations.known, iterations=4)])
     image, trusted = guide[0], (observations.distance <= 2 * spacing).astype("f8")
     if direction == "up-down":
         image, trusted = image.T, trusted.T
-    down, across = (ndimage.gaussian_filter(image, EDGE_SCALE, order) * trusted for order in ((1, 0), (0, 1)))
-    length = fft.next_fast_len(2 * image.shape[1])
+    down, across = (scipy.ndimage.gaussian_filter(image, EDGE_SCALE, order) * trusted for order in ((1, 0), (0, 1)))
+    length = scipy.fft.next_fast_len(2 * image.shape[1])
 
     def paired(a: Array, b: Array) -> Array:
         """Entry s is Σ a(y, x) b(y, s − x)."""
-        return np.asarray(fft.irfft((fft.rfft(a, length) * fft.rfft(b, length)).sum(0), length))
+        return np.asarray(scipy.fft.irfft((scipy.fft.rfft(a, length) * scipy.fft.rfft(b, length)).sum(0), length))
 
     energy = paired(down**2 + across**2, trusted)
     likeness = (paired(down, down) - paired(across, across)) / (energy + 0.01 * energy.max() + 1e-30)
