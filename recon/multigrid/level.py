@@ -15,11 +15,12 @@ from recon.common import Array, Shape
 from recon.multigrid.stencil import Stencil, nearest
 from recon.native import threads
 from recon.native.jit import helper, kernel
-from recon.native.simd import LANES, fma, load, splat, store
+from recon.native.simd import LANES, fma, load, prefetch, splat, store
 
 RIM = 2  # zero columns on each side: the reach of a stencil
 TOP = 3  # zero rows above and below: one more, since a vector at a row's end reaches into the next
 EDGE = 4  # rows at the top and bottom whose couplings, or whose neighbours' couplings, feel the border
+AHEAD = 128  # floats of each plane that are prefetched: the processor cannot follow a dozen planes by itself
 STRIP = 32  # rows swept in order by one thread; even strips go first, then odd ones, whatever the thread count
 
 # (rows down, columns right). A Laplacian needs the first 2, its square the first 6, a coarse level all 12.
@@ -123,7 +124,7 @@ def _invert(first: int, last: int, a: Array, rows: Array, steps: Array, mass: Ar
 
 @helper
 def _row_residual(
-    i: int, a: Array, rows: Array, steps: Array, mass: Array, b: Array, x: Array, out: Array, start: int
+    i: int, a: Array, rows: Array, steps: Array, mass: Array, b: Array, x: Array, out: Array, start: int, ahead: int
 ) -> None:
     stride, plane = x.shape[1], a.shape[1] * a.shape[2]
     for j in range(0, stride, LANES):
@@ -132,6 +133,7 @@ def _row_residual(
         later, earlier = load(b, at) - load(mass, at) * centre, splat(0)
         for k in range(len(steps)):
             step = steps[k]
+            prefetch(a, k * plane + own + ahead)
             later = fma(load(a, k * plane + own), centre - load(x, at + step), later)
             earlier = fma(load(a, k * plane + own - step), centre - load(x, at - step), earlier)
         store(out, start + j, later + earlier)
@@ -142,7 +144,7 @@ def _residual(
     first: int, last: int, a: Array, rows: Array, steps: Array, mass: Array, b: Array, x: Array, r: Array
 ) -> None:
     for i in range(first + TOP, last + TOP):
-        _row_residual(i, a, rows, steps, mass, b, x, r, i * x.shape[1])
+        _row_residual(i, a, rows, steps, mass, b, x, r, i * x.shape[1], AHEAD)
 
 
 @kernel
@@ -151,27 +153,23 @@ def _sweep(
     a: Array, rows: Array, steps: Array, mass: Array, inverse: Array, b: Array, x: Array,
 ) -> None:  # fmt: skip
     """A row's residual is taken in vectors; only its couplings to the two last changes remain sequential."""
-    scratch = np.empty((2, x.shape[1]), np.float32)
-    residual, zeros = scratch[0], scratch[1]
-    for j in range(len(zeros)):
-        zeros[j] = 0
+    stride, plane = x.shape[1], a.shape[1] * a.shape[2]
+    scratch = np.empty((3, stride), np.float32)
+    change, near, far = scratch[0], scratch[1], scratch[2]
     for strip in range(2 * first + parity, 2 * last + parity, 2):
         top, bottom = strip * STRIP + TOP, min((strip + 1) * STRIP, height) + TOP
         for count in range(bottom - top):
             i = bottom - 1 - count if backward else top + count
-            _row_residual(i, a, rows, steps, mass, b, x, scratch, 0)
-            near, far, scale, row = a[0, rows[i]], a[2, rows[i]] if len(a) > 2 else zeros, inverse[i], x[i]
+            _row_residual(i, a, rows, steps, mass, b, x, scratch, 0, AHEAD - backward * RIM * stride)
+            for j in range(0, stride, LANES):
+                scale, own = load(inverse, i * stride + j), rows[i] * stride + j
+                store(change, j, scale * load(change, j))
+                store(near, j, scale * load(a, own - (0 if backward else 1)))
+                store(far, j, scale * load(a, 2 * plane + own - (0 if backward else 2)) if len(a) > 2 else splat(0))
             previous = before = np.float32(0)
-            if backward:
-                for step in range(width):
-                    at = np.uintp(width + RIM - 1 - step)
-                    change = (residual[at] - far[at] * before) * scale[at] - (near[at] * scale[at]) * previous
-                    row[at] += change
-                    previous, before = change, previous
-            else:
-                for k in range(width):
-                    change = (residual[k + 2] - far[k] * before) * scale[k + 2] - (
-                        near[k + 1] * scale[k + 2]
-                    ) * previous
-                    row[k + 2] += change
-                    previous, before = change, previous
+            for j in range(width):
+                at = np.uintp(RIM + (width - 1 - j if backward else j))
+                previous, before = (change[at] - far[at] * before) - near[at] * previous, previous
+                change[at] = previous
+            for j in range(0, stride, LANES):
+                store(x, i * stride + j, load(x, i * stride + j) + load(change, j))

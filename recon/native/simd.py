@@ -58,6 +58,16 @@ def _store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     return (types.void(array, types.intp, _VECTOR), generate) if _is_floats(array) else None
 
 
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INDEX(0), _INDEX(2), _INDEX(1)])  # to read, into the second cache, as data
+
+    return (types.void(array, types.intp), generate) if _is_floats(array) else None
+
+
 def _splat(typing: Any, number: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first = builder.insert_element(ir.Constant(_IR, None), values[0], _INDEX(0))
@@ -80,6 +90,7 @@ def _maximum(typing: Any, a: Any, b: Any) -> Any:
 
 load = intrinsic(_load)  # load(array, index)
 store = intrinsic(_store)  # store(array, index, vector)
+prefetch = intrinsic(_prefetch)  # prefetch(array, index): it will soon be loaded; the index may lie outside
 splat = intrinsic(_splat)  # splat(number): that number in every lane
 fma = intrinsic(_fma)  # fma(a, b, c) = a b + c
 sqrt = intrinsic(_sqrt)

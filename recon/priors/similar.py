@@ -50,7 +50,7 @@ class Similar:
         noise = np.stack([observations.noise_variance(c, 1.0, LEAST_NOISE * g) for c, g in enumerate(self.gains)])
         offsets = np.add.outer(np.arange(side) * width, np.arange(side)).ravel()
         sharing = (np.eye(channels) + (channels > 1) * POOLING * power[:, None] / power.sum()).astype("f4")
-        window = grid.gaussian_window(side, 0.6 * side).ravel()
+        window = np.pad(grid.gaussian_window(side, 0.6 * side), ((0, 0), (0, -side % LANES)))
 
         def job(rows: slice, corners: Array) -> Array:
             places = np.empty((len(corners), round(LIKES * side)), "i8")
@@ -62,14 +62,15 @@ class Similar:
             mismatch = (distances[:, LANES - 1] / (side**2 * power.sum()) + LEAST_MISMATCH) / USUAL_MISMATCH
             slack = np.outer((SLACK / self.density**SPARSITY) ** 2 / beta * mismatch**0.4, power).astype("f4")
             band, values, variances = (
-                each[:, rows].reshape(channels, -1).copy() for each in (image, observations.values, noise)
+                np.pad(each[:, rows].reshape(channels, -1), ((0, 0), (0, LANES)))
+                for each in (image, observations.values, noise)
             )
             sums = np.zeros((2 * channels + 1, band.shape[1]), "f4")
             trust = (1 / np.sqrt(mismatch + 0.1)).astype("f4")
             similar_kernels.condition(
                 band, values, variances, places, weights, offsets, slack, sharing, window, trust, sums
             )
-            return sums.reshape(2 * channels + 1, -1, width)
+            return sums[:, :-LANES].reshape(2 * channels + 1, -1, width)
 
         stride, shift = (6 if side <= 12 else 10), round(-7 * np.log(beta))  # a new grid each pass
         corners = grid.corners((height, width), side, stride, observations.wanted, shift)

@@ -1,5 +1,7 @@
 """Kernels of the self-similar prior: find a patch's likes, learn their Gaussian, condition them on the data."""
 
+from typing import Any
+
 import numpy as np
 
 from recon.common import Array
@@ -65,18 +67,18 @@ def match(guide: Array, width: int, corners: Array, side: int, radius: int, plac
 
 @helper
 def _learn(
-    guide: Array, places: Array, weights: Array, offsets: Array, samples: Array, mean: Array, covariance: Array
+    guide: Array, places: Array, weights: Array, side: int, width: int, samples: Array, mean: Array, covariance: Array
 ) -> None:
     """The weighted mean and covariance of the patches at `places` (Eq. 19, 20)."""
-    pixels, size = len(offsets), len(mean)
+    pixels, size = side * side, len(mean)
     for p in range(size):
         mean[p] = 0
     for k in range(len(places)):
-        sample, place, weight = samples[k], places[k], weights[k]
-        for p in range(pixels):
-            sample[p] = guide[np.uintp(place + offsets[p])]
+        for row in range(side):  # each row overwrites what the one before copied too much
+            for p in range(0, side, LANES):
+                store(samples, k * size + row * side + p, load(guide, places[k] + row * width + p))
         for p in range(0, size, LANES):
-            store(mean, p, fma(splat(weight), load(sample, p), load(mean, p)))
+            store(mean, p, fma(splat(weights[k]), load(samples, k * size + p), load(mean, p)))
     for k in range(len(places)):
         root = splat(np.sqrt(weights[k]))
         for p in range(0, size, LANES):
@@ -100,6 +102,11 @@ def _learn(
             covariance[j, i] = covariance[i, j]
 
 
+@helper
+def _add(sums: Array, row: int, at: int, vector: Any) -> None:
+    store(sums, row * sums.shape[1] + at, load(sums, row * sums.shape[1] + at) + vector)
+
+
 @kernel
 def condition(
     guide: Array, values: Array, noise: Array, places: Array, weights: Array, offsets: Array, slack: Array,
@@ -107,19 +114,21 @@ def condition(
 ) -> None:  # fmt: skip
     """Add the posterior means of each group's first 16 patches, times `window` and `trust`, to `sums`.
 
-    Images are flat. A channel's covariance is the sum of all channels' own, times that channel's row of `sharing`,
+    Images are flat, with a vector's room after the last patch. The rows of `window` are filled up to whole
+    vectors with zeros. A channel's covariance is the sum of all channels' own, times that channel's row of `sharing`,
     plus `slack` (groups, channels) on the diagonal. `sums` has a row for each channel's means, one for
     each one's squared means, and a last for the weights.
     """
     channels, pixels, size = len(guide), len(offsets), -(-len(offsets) // LANES) * LANES
-    samples, means = np.zeros((places.shape[1], size), np.float32), np.zeros((channels, size), np.float32)
+    side, width = len(window), offsets[len(window)]
+    samples, means = np.zeros((places.shape[1] + 1, size), np.float32), np.zeros((channels, size), np.float32)
     own, covariance = np.zeros((channels, size, size), np.float32), np.zeros((size, size), np.float32)
-    m, patch = np.empty(entry(pixels + 1, 0), np.float32), np.empty(size, np.float32)
+    m, patch = np.empty(entry(pixels + 1, 0), np.float32), np.zeros((1, size + LANES), np.float32)
     seen, counts, flat = np.empty((LANES, pixels + 1), np.int64), np.empty(LANES, np.int64), covariance.reshape(-1)
     for group in range(len(places)):
         place, n = places[group], 0
         for channel in range(channels):
-            _learn(guide[channel], place, weights[group], offsets, samples, means[channel], own[channel])
+            _learn(guide[channel], place, weights[group], side, width, samples, means[channel], own[channel])
         for lane in range(LANES):
             count = 0
             for p in range(pixels):
@@ -127,7 +136,7 @@ def condition(
                 count += noise[0, np.uintp(place[lane] + offsets[p])] > 0
             counts[lane], n = count, max(n, count)
         for channel in range(channels):
-            mean, value, total, squares = means[channel], values[channel], sums[channel], sums[channels + channel]
+            mean, value = means[channel], values[channel]
             for p in range(0, pixels * size, LANES):
                 mixed = splat(0)
                 for other in range(channels):
@@ -150,15 +159,17 @@ def condition(
             factorise(m, 0, n, n + 1)
             back_substitute(m, 0, n, n)
             for lane in range(LANES):
-                chosen, solution, share = seen[lane], entry(n, 0) + lane, trust[group]
                 for p in range(0, size, LANES):
-                    store(patch, p, load(mean, p))
-                for i in range(counts[lane]):
-                    pull, source = splat(m[solution + i * LANES]), chosen[i] * size
-                    for p in range(0, size, LANES):
-                        store(patch, p, fma(pull, load(covariance, source + p), load(patch, p)))
-                for p in range(pixels):
-                    total[np.uintp(place[lane] + offsets[p])] += share * window[p] * patch[p]
-                    squares[np.uintp(place[lane] + offsets[p])] += share * window[p] * patch[p] ** 2
-                for p in range(pixels if channel == 0 else 0):
-                    sums[2 * channels, np.uintp(place[lane] + offsets[p])] += share * window[p]
+                    estimate = load(mean, p)
+                    for i in range(counts[lane]):
+                        pull = splat(m[np.uintp(entry(n, i) + lane)])
+                        estimate = fma(pull, load(covariance, seen[lane, i] * size + p), estimate)
+                    store(patch, p, estimate)
+                for row in range(side):
+                    for p in range(0, side, LANES):
+                        at, line = place[lane] + row * width + p, load(patch, row * side + p)
+                        share = splat(trust[group]) * load(window, row * window.shape[1] + p)
+                        _add(sums, channel, at, share * line)
+                        _add(sums, channels + channel, at, share * line * line)
+                        if channel == 0:
+                            _add(sums, 2 * channels, at, share)

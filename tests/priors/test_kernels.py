@@ -6,6 +6,7 @@ from helpers import camera, observe, thin
 from scipy import ndimage
 from scipy.special import logsumexp, softmax
 
+from recon.native.jit import kernel
 from recon.priors import lanes, patch_kernels, patches, similar_kernels, spectral
 from recon.priors.patch_kernels import PIXELS
 
@@ -18,8 +19,8 @@ def test_lanes_solve_sixteen_systems(n):
     systems = np.zeros((16, n + 1, n + 1))
     systems[:, :n, :n], systems[:, n, :n] = roots @ roots.swapaxes(1, 2), sides
     packed = np.ascontiguousarray(systems[:, *np.tril_indices(n + 1)].T, "f4").ravel()
-    lanes.factorise(packed, 0, n, n + 1)
-    lanes.back_substitute(packed, 0, n, n)
+    kernel(lanes.factorise)(packed, 0, n, n + 1)
+    kernel(lanes.back_substitute)(packed, 0, n, n)
     expected = np.linalg.solve(systems[:, :n, :n], sides[..., None])[..., 0]
     np.testing.assert_allclose(packed.reshape(-1, 16)[-n - 1 : -1].T, expected, atol=2e-4)
 
@@ -92,16 +93,17 @@ def test_matching_finds_the_nearest_patches(corner, radius):
     np.testing.assert_allclose(distances[0], apart.ravel()[nearest], rtol=1e-5)
 
 
-@pytest.mark.parametrize("side", [8, 10])
+@pytest.mark.parametrize("side", [8, 10, 18])
 def test_conditioning_a_group(side):
     guide, values = rng.standard_normal((2, 2, 900)).astype("f4")
     noise = (np.array([[0.1], [0.2]]) * (rng.random(900) < 0.3)).astype("f4")
-    offsets, places = np.add.outer(30 * np.arange(side), np.arange(side)).ravel(), rng.integers(0, 500, (1, 40))
+    offsets, places = np.add.outer(30 * np.arange(side), np.arange(side)).ravel(), rng.integers(0, 330, (1, 40))
     weights, window = softmax(rng.random((1, 40))).astype("f4"), rng.random(side**2).astype("f4")
     slack, sharing = np.array([[0.05, 0.02]], "f4"), np.array([[1.2, 0.2], [0.1, 1.1]], "f4")
     sums, expected = np.zeros((2, 5, 900), "f4")
+    rows = np.pad(window.reshape(side, side), ((0, 0), (0, -side % 16)))
     similar_kernels.condition(
-        guide, values, noise, places, weights, offsets, slack, sharing, window, np.full(1, 2, "f4"), sums
+        guide, values, noise, places, weights, offsets, slack, sharing, rows, np.full(1, 2, "f4"), sums
     )
     groups = guide[:, places[0, :, None] + offsets]
     own = [np.cov(group.T, aweights=weights[0], bias=True) for group in groups]
