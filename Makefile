@@ -18,7 +18,7 @@ demo: .venv/has-base
 	$(BIN)/python tools/demo.py
 
 test: .venv/has-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
