@@ -15,6 +15,7 @@ from recon.common import InputError
 from recon.io import atomic, report
 from recon.io.task import Outcome, Task, perform
 from recon.native import threads
+from recon.pipeline import mapper
 
 PARTLY_FAILED = 3
 
@@ -41,15 +42,15 @@ def _on_threads(count: int | None, function: Callable[[Any], Any], item: Any) ->
         return function(item)
 
 
-def _here(function: Callable[[Any], Any], items: Iterable[Any], count: int) -> Iterator[Any]:
-    return iter(_progress(map(function, items), count, "tile"))
+def _here(function: Callable[[Any], Any], items: Iterable[Any], count: int, room: int) -> Iterator[Any]:
+    return iter(_progress(mapper.here(function, items, count, room), count, "tile"))
 
 
 def _on_workers(
     pool: workers.Workers, each: int | None, always: bool, function: Callable[[Any], Any], items: Iterable[Any],
-    count: int,
+    count: int, room: int,
 ) -> Iterator[Any]:  # fmt: skip
-    """With `each` threads a worker. A single tile is not worth starting a process for, unless it must `always` go there."""
+    """With `each` threads a worker. A single tile stays here, unless it must `always` go to one."""
     if count <= 1 and not always:
         yield from map(function, items)
         return

@@ -20,17 +20,15 @@ def minimise(concepts: Sequence[Concept], start: Array, tolerance: float) -> Sol
     whole = functools.reduce(operator.add, (each.local() for each in operators))
     distant = [each for each in operators if not isinstance(each, Laplacians)]
     local = sum((each for each in operators if isinstance(each, Laplacians)), Laplacians()) if distant else whole
+    pulling = [concept for concept in concepts if np.ndim(concept.template) or concept.template]
 
     def apply(h: Array) -> Array:
         product: Array = sum((each.apply(h) for each in distant), local.apply(h))
         return product
 
     def right_side(channel: tuple[int, ...]) -> Array:
-        total = np.zeros(start.shape[-2:])
-        for concept in concepts:
-            if np.ndim(concept.template) or concept.template:
-                total += concept.operator.apply(np.broadcast_to(concept.template, start.shape)[channel])
-        return total
+        pulls = (each.operator.apply(np.broadcast_to(each.template, start.shape)[channel]) for each in pulling)
+        return np.asarray(functools.reduce(operator.add, pulls) if pulling else np.zeros(start.shape[-2:]), "f8")
 
     channels = list(np.ndindex(start.shape[:-2]))
     if not distant and whole._stencil.order == 0 and np.all(whole.l0):

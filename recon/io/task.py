@@ -15,7 +15,7 @@ from recon.io.raster import Limits, Metadata, allocate
 from recon.native import threads
 from recon.parts.query import Query
 from recon.pipeline.canvas import Canvas, convert
-from recon.pipeline.mapper import Mapper, in_turn
+from recon.pipeline.mapper import Mapper, here
 from recon.pipeline.report import Report
 from recon.pipeline.run import run
 from recon.pipeline.scene import Scene
@@ -54,7 +54,7 @@ class Outcome:
     messages: list[str]
 
 
-def perform(task: Task, mapper: Mapper = in_turn) -> Outcome:
+def perform(task: Task, mapper: Mapper = here) -> Outcome:
     """The image is written last, so that its presence means that the task is done."""
     given = open_input(task.source, task.marking, task.gridding, task.limits)
     raster, messages, chosen = given.raster, list(given.notes), formats.for_output(task.output)

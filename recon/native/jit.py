@@ -30,7 +30,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     """numba's cache, with two changes. They use its private names, so pyproject.toml bounds its version."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """numba would first set up its whole compiler and import scipy.linalg, which doubles the time of a small fill."""
+        """numba would first set up its compiler and import scipy.linalg, which takes longer than a small fill."""
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)

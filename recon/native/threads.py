@@ -5,16 +5,16 @@ block order. Plain threads serve instead of numba's own, which compile slowly, d
 on one of their back ends cannot be called from two threads at once.
 """
 
-import functools
 import itertools
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from threadpoolctl import threadpool_limits
 
@@ -30,15 +30,22 @@ def cores() -> int:
 
 _CORES = cores()
 _count = ContextVar("threads", default=_CORES)
+_own = threading.local()
 _lock = threading.Lock()
 _users = 0
 _limits: dict[bool, Any] = {}
 
 
-@functools.cache
-def _pool(size: int, process: int) -> ThreadPoolExecutor:
-    """Keyed by process, because a forked child inherits a pool but not its threads."""
-    return ThreadPoolExecutor(size, "recon", initializer=_count.set, initargs=(1,))
+def _new_pool(size: int, threads_each: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(size, "recon", initializer=_count.set, initargs=(threads_each,))
+
+
+def _pool() -> ThreadPoolExecutor:
+    """The calling thread's own. It is keyed by process, because a forked child inherits a pool but not its threads."""
+    key = (_count.get(), os.getpid())
+    if getattr(_own, "key", None) != key:
+        _own.key, _own.pool = key, _new_pool(_count.get(), 1)
+    return cast(ThreadPoolExecutor, _own.pool)
 
 
 @contextmanager
@@ -65,8 +72,25 @@ def using(count: int | None) -> Iterator[None]:
 
 def each(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
     """`map` on the threads, in order. Nested calls run on the calling thread."""
-    count = _count.get()
-    return map(function, items) if count == 1 else _pool(count, os.getpid()).map(function, items)
+    return map(function, items) if _count.get() == 1 else _pool().map(function, items)
+
+
+def several(function: Callable[[Item], Answer], items: Iterable[Item], most: int) -> Iterator[Answer]:
+    """`map` over large items, in order: up to `most` at once, which share the threads out, and one more made ready."""
+    at_once, waiting = min(most, _count.get()), deque[Future[Answer]]()
+    if at_once <= 1:
+        yield from map(function, items)
+        return
+    pool = _new_pool(at_once, _count.get() // at_once)
+    try:
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > at_once:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def split(function: Callable[..., None], blocks: int, pixels: int, *arguments: Any) -> None:
@@ -74,7 +98,7 @@ def split(function: Callable[..., None], blocks: int, pixels: int, *arguments: A
     count = min(_count.get(), blocks, max(2 * pixels // WORTH_A_THREAD, 1))
     if count <= 1:
         return function(0, blocks, *arguments)
-    pool, ends = _pool(_count.get(), os.getpid()), [blocks * index // count for index in range(count + 1)]
+    pool, ends = _pool(), [blocks * index // count for index in range(count + 1)]
     others = [pool.submit(function, first, last, *arguments) for first, last in itertools.pairwise(ends[1:])]
     function(0, ends[1], *arguments)
     for other in others:

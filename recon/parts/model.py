@@ -48,9 +48,9 @@ class Model:
     def blur(self, planes: Array, cells: float) -> Array:
         """As a picture with only so many `cells` across the box would show them."""
         sigma = np.sqrt(max((self.resolution / cells) ** 2 - 1, 0) / 12)
-        return (
-            np.asarray(scipy.ndimage.gaussian_filter(planes, sigma, axes=(0, 1), mode="nearest")) if sigma > 0.2 else planes
-        )
+        if sigma <= 0.2:
+            return planes
+        return np.asarray(scipy.ndimage.gaussian_filter(planes, sigma, axes=(0, 1), mode="nearest"))
 
     def grey(self, cells: float) -> Array:
         """The means and the first modes in grey, at about that resolution: (rows, columns, variants + modes)."""
@@ -105,7 +105,7 @@ def _normalised(example: Example, shape: Shape, channels: int, box: Array) -> tu
     pixels = example.pixels.astype("f4")
     outline = np.ones(shape, "f4") if example.outline is None else resized(example.outline[..., None], shape)[..., 0]
     if example.outline is not None and 0 < np.count_nonzero(example.outline > 0.5) < example.outline.size:
-        nearest = scipy.ndimage.distance_transform_edt(example.outline <= 0.5, return_distances=False, return_indices=True)
+        _, nearest = scipy.ndimage.distance_transform_edt(example.outline <= 0.5, return_indices=True)
         pixels = pixels[*nearest]  # what lies under transparent pixels is arbitrary
     pixels = resized(pixels if pixels.shape[2] == channels else pixels.mean(2, keepdims=True), shape)
     grey = (pixels @ np.full(channels, 1 / channels, "f4"))[box & (outline > 0.5)]

@@ -13,7 +13,7 @@ from recon.priors import outliers
 from recon.priors.expert import Estimate, near_data
 from recon.priors.observations import Observations
 from recon.priors.panel import Panel, Settled
-from recon.priors.smooth import Smooth
+from recon.priors.smooth import TOLERANCE, Smooth
 
 COLD_START = 1  # further passes where there is no trial's image to start from
 WARM = 1 / 16  # β from which a trial's image is annealed again, now with the held-back pixels
@@ -47,7 +47,8 @@ def complete(job: Job) -> Completed:
     wild = job.trial.wild if job.trial else judge_outliers(observations, plan.texture, plan.robust)
     observations = outliers.discounted(observations, plan.texture.gains[0], wild)
     smooth = replace(with_reference(plan.smooth, plan.transfer, job.reference), anchor=job.anchor)
-    solution = smooth.solve(observations, job.trial.guide if job.trial else None)
+    tolerance = TOLERANCE / 8 if job.anchor else TOLERANCE  # in a wide hole, a small step between tiles would show
+    solution = smooth.solve(observations, job.trial.guide if job.trial else None, tolerance)
     image = _restore_detail(solution.x, observations, plan)
     needs_variance = job.with_variance or bool(job.paintings)
     estimates, steps = _consult(job, plan, observations, smooth, image, needs_variance)
@@ -73,8 +74,11 @@ def complete(job: Job) -> Completed:
 def _restore_detail(image: Array, observations: Observations, plan: Plan) -> Array:
     """A stiff prior predicts gaps best, but it takes more than the noise out of each sample. Give the rest back."""
     detail = np.clip(1 - observations.noise**2 / (plan.nugget + 1e-12), 0, 1)
+    places = observations.places
+    weight = np.minimum(observations.weight.take(places), 1)
     for channel, values, share in zip(image, observations.values, detail):
-        channel += share * (values - channel) * np.minimum(observations.weight, 1)
+        smoothed = channel.take(places)
+        channel.put(places, smoothed + share * (values.take(places) - smoothed) * weight)
     return image
 
 

@@ -16,7 +16,7 @@ from recon.parts.pose import Pose
 from recon.parts.query import FoundPart, Query
 from recon.parts.search import Instance
 from recon.pipeline import tiles
-from recon.pipeline.mapper import Mapper, in_turn
+from recon.pipeline.mapper import Mapper, here
 from recon.pipeline.noise import Texture
 from recon.pipeline.scene import Layer
 from recon.pipeline.survey import judge_outliers
@@ -68,7 +68,7 @@ class Locator:
             found = [self._fixed(name, box, False) for name in query.searched if (box := query.models[name].part.box)]
         elif query.searched:
             windows = [tile.window for tile in tiles.cut(self.layer.scene.shape, SEARCH_PIXELS, SEARCH_OVERLAP)]
-            results = mapper(functools.partial(_search, query=query), map(self._grey, windows), len(windows))
+            results = mapper(functools.partial(_search, query=query), map(self._grey, windows), len(windows), 1)
             found = [each.placed_in(window) for window, result in zip(windows, results) for each in result]
         return found
 
@@ -78,7 +78,7 @@ class Locator:
         found = (self.describe(i, p.variant_weights(1.0) if p else None) for i, p in zip(instances, paintings))
         return tuple(found), [each for each in paintings if each]
 
-    def instances(self, mapper: Mapper = in_turn) -> list[Instance]:
+    def instances(self, mapper: Mapper = here) -> list[Instance]:
         """All parts judged present, each parent before its children."""
         query = self.query
         placed = [self._fixed(name, box, True) for name, box in query.place]

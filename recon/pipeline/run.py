@@ -12,7 +12,7 @@ from recon.parts.query import FoundPart
 from recon.pipeline import tiles
 from recon.pipeline.canvas import Canvas
 from recon.pipeline.complete import Completed, Job, complete
-from recon.pipeline.mapper import Mapper, in_turn
+from recon.pipeline.mapper import Mapper, here
 from recon.pipeline.report import Report
 from recon.pipeline.sample import Mosaic
 from recon.pipeline.scene import Layer, Scene
@@ -22,7 +22,7 @@ from recon.priors.observations import Observations
 
 
 def run(
-    scene: Scene, settings: Settings, canvas: Canvas, reference: Scene | None = None, mapper: Mapper = in_turn
+    scene: Scene, settings: Settings, canvas: Canvas, reference: Scene | None = None, mapper: Mapper = here
 ) -> Report:
     """Fill `scene` into `canvas`. Each layer of channels is filled by itself."""
     if reference is not None and reference.shape != scene.shape:
@@ -39,7 +39,7 @@ def run(
         settings = replace(
             settings, denoise=denoise, outliers=denoise if settings.outliers is None else settings.outliers
         )
-        clipped = canvas.copy(scene)
+        clipped = 0 if denoise else canvas.copy(scene)
         plain = replace(settings, parts=None)  # for a constant channel beside the picture, such as an opaque alpha
         reports = [
             _Filling(
@@ -47,7 +47,7 @@ def run(
             ).run()
             for layer in layers
         ]
-    return _merged(reports, 0 if denoise else clipped)
+    return _merged(reports, clipped)
 
 
 def _merged(reports: list[Report], clipped: int) -> Report:
@@ -111,8 +111,9 @@ class _Filling:
             )
 
         history: tuple[tuple[float, float], ...] = ()
+        room = tiles.room(layout, settings, len(layer.channels))
         totals, converged = np.zeros(3), True
-        results = self.mapper(_complete, (job(each.window) for each in layout), len(layout))
+        results = self.mapper(_complete, (job(each.window) for each in layout), len(layout), room)
         for tile in layout:
             done = next(results)
             totals += self._store(tile, done, plan)

@@ -9,7 +9,7 @@ from recon.common import SEED, Array, Window
 from recon.pipeline.scene import BLOCK, Layer, block_sums
 from recon.priors.observations import Observations
 
-WHOLE = 400_000  # pixels up to which the sample is the image itself
+WHOLE = 44_500  # pixels for each window, up to which the sample is the image itself
 SIDE, WIDEST = 176, 352  # of a window, in pixels; sparse data get wide ones
 WINDOWS, FEW_WINDOWS = 9, 4  # the smooth prior's two weights need a smaller sample than the experts
 ENOUGH = 4000  # observed pixels
@@ -26,7 +26,7 @@ class Mosaic:
         height, width = layer.scene.shape
         density = max(layer.observed, 1) / (height * width)
         side = int(np.clip(np.sqrt(ENOUGH / density / windows), SIDE, WIDEST)) // BLOCK * BLOCK
-        if height * width <= max(WHOLE, windows * side**2):
+        if height * width <= windows * max(WHOLE, side**2):
             return cls(((slice(0, height), slice(0, width)),))
         observed, gaps = (block_sums(each, side // BLOCK) for each in (layer.counts, layer.gaps()))
         worth = np.minimum(observed, gaps).ravel() + 1e-6 * observed.ravel()

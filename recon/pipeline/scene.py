@@ -86,15 +86,8 @@ class Layer:
         variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
         basis = axes[:, ::-1] * np.where(axes[:, ::-1].sum(0) < 0, -1, 1)
         spread = np.sqrt(max(variances[-1], 0)) if np.ptp(tamed, axis=0).any() else 0.1
-        return cls(
-            scene,
-            channels,
-            np.concatenate(counts),
-            offset,
-            basis,
-            max(spread, 1 / LARGEST) * (extent or 1),
-            centred.std(0) * extent,
-        )
+        scale = float(max(spread, 1 / LARGEST) * (extent or 1))
+        return cls(scene, channels, np.concatenate(counts), offset, basis, scale, centred.std(0) * extent)
 
     @classmethod
     def all_of(cls, scene: Scene) -> "list[Layer]":
@@ -120,7 +113,7 @@ class Layer:
 
     def observations(self, window: Window) -> Observations:
         pixels, missing = self.scene.read(window)
-        known = ~missing[..., self.channels[0]]
+        known = np.ascontiguousarray(~missing[..., self.channels[0]])
         places = np.flatnonzero(known)
         seen = pixels.reshape(known.size, -1)[places][:, self.channels].astype("f8")
         values = np.zeros((len(self.channels), known.size), "f4")

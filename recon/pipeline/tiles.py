@@ -38,6 +38,16 @@ def pixel_budget(settings: Settings, channels: int) -> int:
     return (settings.max_memory - OVERHEAD) // each
 
 
+def room(layout: list[Tile], settings: Settings, channels: int) -> int:
+    """How many tiles one process solves at once.
+
+    Only a fast fill gains by it, as much of its work is in passes that use one thread. Slower tiles would also
+    keep Ctrl-C waiting.
+    """
+    largest = max((math.prod(span.stop - span.start for span in tile.window) for tile in layout), default=1)
+    return 1 if settings.effort else max(pixel_budget(settings, channels) // largest, 1)
+
+
 def coarsening(shape: Shape) -> int:
     return max(math.ceil(math.sqrt(shape[0] * shape[1] / COARSE_PIXELS)), 2)
 
@@ -124,7 +134,8 @@ class Coarse:
         offset = [(span.start + 0.5) / self.factor - 0.5 - cells.start for span, cells in zip(window, near)]
         shape = [span.stop - span.start for span in window]
         scaling = np.full(2, 1 / self.factor)
-        return np.asarray(scipy.ndimage.affine_transform(plane[near], scaling, offset, shape, "f8", order, mode="nearest"))
+        enlarged = scipy.ndimage.affine_transform(plane[near], scaling, offset, shape, "f8", order, mode="nearest")
+        return np.asarray(enlarged)
 
 
 def _transferred(plan: Plan, reference: Scene | None, window: Window) -> "Array | float":

@@ -27,6 +27,11 @@ class Observations:
         return self.weight > 0
 
     @cached_property
+    def places(self) -> Array:
+        """The observed pixels' flat indices."""
+        return np.flatnonzero(self.known)
+
+    @cached_property
     def distance(self) -> Array:
         """From each pixel to the nearest observed one, in pixels along the axes, diagonal steps counting one."""
         distance = np.where(self.known, np.float32(0), np.float32(sum(self.shape)))

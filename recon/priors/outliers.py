@@ -30,8 +30,8 @@ ECHO = 0.68  # if this share of adjacent pixels leans the same way, the suspects
 
 
 def _usual_range(observations: Observations) -> tuple[Array, Array]:
-    values = observations.values[:, observations.known]
-    low, high = np.quantile(values[:, :: 1 + values.shape[1] // 100_000], (0.005, 0.995), axis=1)
+    places = observations.places[:: 1 + len(observations.places) // 100_000]
+    low, high = np.quantile(observations.values.reshape(len(observations.values), -1)[:, places], (0.005, 0.995), 1)
     return low[:, None, None], np.maximum(high, low + 1e-3)[:, None, None]
 
 

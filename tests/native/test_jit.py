@@ -1,0 +1,51 @@
+"""What keeps start-up short."""
+
+import os
+import subprocess
+import sys
+
+from helpers import SAMPLES
+
+
+def python(script, **options):
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_later_fill_loads_neither_the_compiler_nor_scipy(tmp_path):
+    script = f"""
+import sys
+from recon.cli import main
+main(["fill", {str(SAMPLES / "camera-sparse.png")!r}, "-o", "out.png", "--overwrite"], standalone_mode=False)
+print(*sys.modules)
+"""
+    loaded = [set(python(script, cwd=tmp_path).split()) for _ in range(2)][-1]
+    assert "numba" in loaded
+    assert not loaded & {"numba.np.arraymath", "scipy.linalg", "scipy.ndimage", "scipy.fft", "matplotlib", "PIL"}
+
+
+def test_no_input_compiles_a_kernel_a_second_time():
+    script = """
+import gc, numba, numpy as np, recon
+rng = np.random.default_rng(0)
+for shape, keep in [((40,), 0.5), ((40, 1), 0.5), ((50, 60), 0.3), ((50, 60, 3), 0.05), ((50, 60), 0.95)]:
+    for dtype, order, quality in [("u1", "C", "fast"), ("f8", "F", "balanced")]:
+        image = np.array(rng.random(shape).cumsum(0), dtype, order=order)
+        image.flags.writeable = False
+        recon.fill(image, rng.random(shape[:2]) > keep, quality=quality, uncertainty=True, outliers=True)
+kernels = [each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher]
+print(*{len(each.signatures) for each in kernels if each.py_func.__module__.startswith("recon.")})
+"""
+    assert python(script).split() == ["1"]
+
+
+def test_the_cache_notices_an_edit_to_a_helper_in_another_file(tmp_path):
+    (tmp_path / "outer.py").write_text(
+        "from inner import inner\nfrom recon.native.jit import kernel\n@kernel\ndef outer(): return inner()"
+    )
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    for number in "12":
+        source = f"from recon.native.jit import helper\n@helper\ndef inner(): return {number}"
+        (tmp_path / "inner.py").write_text(source)
+        assert python("import outer; print(outer.outer())", cwd=tmp_path, env=environment).strip() == number
