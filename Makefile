@@ -27,9 +27,12 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports
 
 # make bench IMAGES=folder measures on your own pictures.
+PICTURES = $(if $(IMAGES),"$(IMAGES)")
 bench: .venv/has-bench
-	$(BIN)/python benchmarks/quality.py $(IMAGES)
-	for name in speed solver kernels; do $(BIN)/python benchmarks/$$name.py || exit; done
+	$(BIN)/python benchmarks/quality.py $(PICTURES)
+	$(BIN)/python benchmarks/speed.py $(PICTURES)
+	$(BIN)/python benchmarks/solver.py
+	$(BIN)/python benchmarks/kernels.py
 
 pictures: demo
 	cp out/demo.png docs/images/

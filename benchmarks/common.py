@@ -6,14 +6,18 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import skimage.data
 import tifffile
+from PIL import Image, ImageDraw
 from scipy.interpolate import griddata
 from skimage.restoration import inpaint_biharmonic
 
+SIDE = 512
+UNSEEN = ("camera", "astronaut", "coins", "moon", "hubble_deep_field", "page")
 WORK = tempfile.TemporaryDirectory()
 
 
@@ -42,9 +46,39 @@ PEERS = {  # each takes grey levels and the mask of missing pixels
 }
 
 
-def mosaic(side):
-    """scikit-image's camera, mirrored out to any size."""
-    return np.pad(skimage.data.camera().astype("f4"), (0, max(side - 512, 0)), "symmetric")[:side, :side]
+class Run(NamedTuple):
+    image: np.ndarray
+    seconds: float
+    peak: float = np.nan  # bytes
+
+
+def pictures(folder=None):
+    """Grey crops by name, from `folder` or else from those of scikit-image that the patch mixture did not learn."""
+    if folder:
+        paths = sorted(each for each in Path(folder).glob("*") if each.suffix.lower() in Image.registered_extensions())
+        images = {path.name: Image.open(path) for path in paths} or sys.exit(f"{folder} holds no pictures.")
+    else:
+        images = {name: Image.fromarray(getattr(skimage.data, name)()) for name in UNSEEN}
+    crops = {}
+    for name, image in images.items():
+        top, left = max(image.height - SIDE, 0) // 2, max(image.width - SIDE, 0) // 2
+        grey = np.array(image.convert("F"))[top : top + SIDE, left : left + SIDE]
+        crops[name] = grey * min(255 / max(grey.max(), 1), 1)
+    return crops
+
+
+def mosaic(side, photo=None):
+    """A photograph, by default scikit-image's camera, mirrored out to any size."""
+    photo = skimage.data.camera() if photo is None else photo
+    return np.pad(photo.astype("f4"), [(0, max(side - length, 0)) for length in photo.shape], "symmetric")[:side, :side]
+
+
+def scratched(truth):
+    rng, canvas = np.random.default_rng(0), Image.new("1", truth.shape[::-1])
+    for _ in range(max(truth.size // 5000, 1)):
+        path = rng.random(2) * truth.shape[::-1] + rng.normal(0, 25, (4, 2)).cumsum(0)
+        ImageDraw.Draw(canvas).line(path.ravel().tolist(), 1, int(rng.integers(2, 8)))
+    return np.where(canvas, np.nan, truth).astype("f4")
 
 
 def thin(truth, keep, noise=0.0):
@@ -68,7 +102,7 @@ def timed(function, *arguments, repeats=1):
 
 
 def peer(name, damaged):
-    return timed(PEERS[name], np.nan_to_num(damaged).astype("f8"), np.isnan(damaged))
+    return Run(*timed(PEERS[name], np.nan_to_num(damaged).astype("f8"), np.isnan(damaged)))
 
 
 def command(*words, **environment):
@@ -82,11 +116,11 @@ def command(*words, **environment):
 
 
 def fill(damaged, *flags, repeats=1, **environment):
-    """The result, seconds and peak bytes of `recon fill`, files included."""
+    """The quickest run of `recon fill`, files included."""
     source, output = Path(WORK.name, "in.tif"), Path(WORK.name, "out.tif")
     tifffile.imwrite(source, damaged)
     runs = [command("fill", source, "-o", output, "--overwrite", *flags, **environment) for _ in range(repeats)]
-    return tifffile.imread(output), *min(runs)
+    return Run(tifffile.imread(output), *min(runs))
 
 
 def row(*cells):

@@ -1,44 +1,72 @@
-"""Time and memory of the whole process, beside the peers and on large images.
+"""Time and memory of the whole process, on a mirrored mosaic of one photograph."""
 
-python benchmarks/speed.py [start] [peers] [tiles]
-"""
-
-import sys
+import argparse
 import tempfile
 
-from common import command, fill, heading, mosaic, peer, psnr, row, thin
+import numpy as np
+from common import command, fill, heading, mosaic, peer, pictures, psnr, row, scratched, thin
+
+FAST = ("--quality", "fast")
 
 
-def start():
+def start(photo):
     heading("Start-up", "Seconds")
     with tempfile.TemporaryDirectory() as cache:
-        row("First fill, which compiles", fill(thin(mosaic(64), 0.2), NUMBA_CACHE_DIR=cache)[1])
-    row("`recon --help`", min(command("--help")[0] for _ in range(5)))
-    row("A 32 x 32 fill", fill(thin(mosaic(32), 0.2), repeats=5)[1])
+        row("The first fill, which compiles", fill(thin(mosaic(64, photo), 0.2), NUMBA_CACHE_DIR=cache).seconds)
+    row("`recon --help`", min(command("--help")[0] for _ in range(3)))
+    row("A 32 x 32 fill", fill(thin(mosaic(32, photo), 0.2), repeats=3).seconds)
 
 
-def peers():
-    heading("Image", "Quality", "Seconds", "Bytes a pixel", "Peer", "Its seconds", "Ratio")
+def peers(photo):
+    heading("Image", "Quality", "Seconds", "dB", "Peer", "Its seconds", "Its dB", "Times as fast")
     runs = (
         (512, 0.2, "balanced", "OpenCV FSR (fast)"),
         (1024, 0.1, "fast", "scikit-image biharmonic"),
         (4096, 0.1, "fast", "OpenCV Telea"),
     )
     for side, keep, quality, name in runs:
-        damaged = thin(mosaic(side), keep)
-        (_, seconds, peak), theirs = fill(damaged, "--quality", quality, repeats=2), peer(name, damaged)[1]
-        row(f"{side}², {keep:.0%} known", quality, seconds, round(peak / side**2), name, theirs, theirs / seconds)
+        truth = mosaic(side, photo)
+        ours, theirs = fill(thin(truth, keep), "--quality", quality, repeats=3), peer(name, thin(truth, keep))
+        own, other = ((each.seconds, psnr(each.image, truth)) for each in (ours, theirs))
+        row(f"{side}², {keep:.0%} known", quality, *own, name, *other, theirs.seconds / ours.seconds)
 
 
-def tiles():
-    heading("Image", "Quality", "`--max-memory`", "PSNR in dB", "Seconds", "Peak MiB")
+def sizes(photo):
+    heading("Fast, 10% known", "Seconds", "Peak MiB", "Bytes a pixel")
+    for side in (512, 1024, 2048, 4096, 8192):
+        run = fill(thin(mosaic(side, photo), 0.1), *FAST, repeats=3)
+        row(f"{side}²", run.seconds, round(run.peak / 2**20), round(run.peak / side**2))
+
+
+def jobs(photo):
+    heading("Default quality", "Seconds")
+    large, portrait = mosaic(2048, photo), thin(mosaic(1024, photo), 0.1)
+    large[:340] = scratched(large[:340])
+    portrait[:256, :256] = thin(pictures()["astronaut"][:256, 100:356], 0.1)
+    for name, damaged, *flags in (
+        (f"2048², {np.isnan(large).mean():.1%} scratched", large),
+        ("1024², 10% known, with a face in it", portrait),
+        ("The same with `--templates face`", portrait, "--templates", "face"),
+    ):
+        row(name, fill(damaged, *flags, repeats=3).seconds)
+
+
+def tiles(photo):
+    heading("20% known", "Quality", "`--max-memory`", "dB", "Seconds, one run", "Peak MiB")
     runs = [(2048, quality, memory) for quality in ("fast", "balanced") for memory in ("4G", "700M")]
     for side, quality, memory in [*runs, (10_000, "fast", "2G")]:
-        result, seconds, peak = fill(thin(mosaic(side), 0.2), "--quality", quality, "--max-memory", memory)
-        row(f"{side}², 20% known", quality, memory, f"{psnr(result, mosaic(side)):.3f}", seconds, round(peak / 2**20))
+        truth = mosaic(side, photo)
+        run = fill(thin(truth, 0.2), "--quality", quality, "--max-memory", memory)
+        row(f"{side}²", quality, memory, f"{psnr(run.image, truth):.3f}", run.seconds, round(run.peak / 2**20))
 
 
 if __name__ == "__main__":
-    for section in (start, peers, tiles):
-        if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            section()
+    sections = {each.__name__: each for each in (start, peers, sizes, jobs, tiles)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", help="its first picture is used, instead of scikit-image's camera")
+    parser.add_argument("--only", choices=sections)
+    options = parser.parse_args()
+    first = next(iter(pictures(options.folder).values()))
+    fill(thin(mosaic(64), 0.2))  # so that no other run includes compiling
+    for name in [options.only] if options.only else sections:
+        sections[name](first)
