@@ -86,10 +86,8 @@ def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task]
     """The tasks to do, and those to skip."""
     sources = list({path.resolve(): path for path in _sources(arguments)}.values())
     in_batch = len(arguments) > 1 or arguments[0].is_dir()
-    tasks, replacing = (
-        [_task(source, given, in_batch) for source in sources],
-        given["overwrite"] or given["skip_existing"],
-    )
+    tasks = [_task(source, given, in_batch) for source in sources]
+    replacing = given["overwrite"] or given["skip_existing"]
     _refuse_clashes(tasks, given["report"])
     done = [bool(given["skip_existing"]) and task.output.is_file() for task in tasks]
     pending, skipped = ([task for task, exists in zip(tasks, done) if exists == wanted] for wanted in (False, True))
@@ -108,7 +106,6 @@ def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task]
     if given["report"]:
         atomic.check_target(given["report"], replacing)
     if pending and pending[0].templates:
-        Query(
-            templates.load(pending[0].templates), **pending[0].search
-        )  # a faulty directory fails once, not for each image
+        # Faulty templates fail once, not for each image.
+        Query(templates.load(pending[0].templates), **pending[0].search)
     return pending, skipped

@@ -131,11 +131,9 @@ def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> 
             f"--nodata has {len(marking.nodata)} values, but {path} has {raster.channels - raster.alpha} channels."
         )
     mask = _Mask(marking.mask, raster, path, limits) if marking.mask else None
-    holes, causes, grow = (
-        allocate((len(raster.pages), *raster.pages[0].shape), bool, limits),
-        dict[str, None](),
-        marking.grow,
-    )
+    holes = allocate((len(raster.pages), *raster.pages[0].shape), bool, limits)
+    causes = dict[str, None]()
+    grow = marking.grow
     for number, (page, missing) in enumerate(zip(raster.pages, holes)):
         for rows, columns in strips(page.shape):
             wider = (slice(max(rows.start - grow, 0), rows.stop + grow), columns)

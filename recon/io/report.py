@@ -54,18 +54,23 @@ def list_parts(parts: Sequence[FoundPart]) -> str:
     return ", ".join(f"{count} x {name}" if count > 1 else name for name, count in counts.items()) or "none found"
 
 
+def warnings(report: Report) -> list[str]:
+    causes = {
+        f"{report.clipped} values were clipped to the range of the output's type": report.clipped,
+        "the solver did not converge": not report.converged,
+        "the reference did not help, and was not used": report.reference_gain == 0,
+    }
+    return [f"Warning: {text}." for text, applies in causes.items() if applies]
+
+
 def summary(report: Report, causes: Sequence[str], with_parts: bool) -> list[str]:
     share = report.filled / (report.filled + report.observed)
-    first = f"Filled {report.filled} pixels ({share:.1%})" + (f", marked by {' and '.join(causes)}" if causes else "")
-    first += f"; the others were {'denoised' if report.denoised else 'kept'}"
-    first += f", {report.outliers} of them discounted as outliers." if report.outliers else "."
+    marked = f", marked by {' and '.join(causes)}" if causes else ""
+    others = "denoised" if report.denoised else "kept"
+    outliers = f", {report.outliers} of them discounted as outliers" if report.outliers else ""
     error = "not measured (too few pixels)" if report.held_out_error is None else f"{report.held_out_error:.3g}"
-    second = f"Noise {report.noise:.3g}; held-out error {error}" + (
-        f"; parts: {list_parts(report.parts)}." if with_parts else "."
-    )
-    warnings = [f"Warning: {report.clipped} values were clipped to the range of the output's type."] * bool(
-        report.clipped
-    )
-    warnings += ["Warning: the solver did not converge."] * (not report.converged)
-    warnings += ["Warning: the reference did not help, and was not used."] * (report.reference_gain == 0)
-    return [*warnings, first, second]
+    parts = f"; parts: {list_parts(report.parts)}" if with_parts else ""
+    return [
+        f"Filled {report.filled} pixels ({share:.1%}){marked}; the others were {others}{outliers}.",
+        f"Noise {report.noise:.3g}; held-out error {error}{parts}.",
+    ]

@@ -17,6 +17,7 @@ SEPARATORS = ("\t", ";", "|", ",", " ")
 SNIFFED = 300  # lines from which the separator and the header are found
 BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-"})
 
+_EMPTY = ' \t,;|"'  # all that a row without data may hold
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,'’\xa0\u202f ]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _SPACING = str.maketrans("−－．，", "--.,", "'’\xa0\u202f ")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (",.", ".,")}
@@ -106,45 +107,44 @@ def _text(path: Path, encoding: str | None) -> str:
     return text
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    """A comment is split too, as it may be the header."""
+    return next(_split([line.lstrip("#/% ") if _is_comment(line) else line], separator), [])
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that gives the most rows of three numbers, or else of two."""
+
+    def score(mark: str) -> int:
+        counts = [_count_numbers(_cells(line, mark)) for line in lines]
+        return sum(2 * (count >= 3) + (count >= 2) for count in counts)
+
+    return max(SEPARATORS, key=score)
+
+
+def _count_filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
 def _layout(path: Path, lines: list[str], names: frozenset[str]) -> tuple[str, list[str] | None, int]:
     """The separator, the header if there is one, and the index of the line where the data start."""
-    sample = dict(itertools.islice(((i, line) for i, line in enumerate(lines) if line.strip(' \t,;|"')), SNIFFED))
-    split = {
-        mark: {
-            i: next(_split([line.lstrip("#/% ") if _is_comment(line) else line], mark), [])
-            for i, line in sample.items()
-        }
-        for mark in SEPARATORS
-    }
+    sample = dict(itertools.islice(((i, line) for i, line in enumerate(lines) if line.strip(_EMPTY)), SNIFFED))
     data = [i for i, line in sample.items() if not _is_comment(line)]
-    separator = max(
-        SEPARATORS,
-        key=lambda mark: (
-            sum(_count_numbers(split[mark][i]) >= 3 for i in data) * 2
-            + sum(_count_numbers(split[mark][i]) >= 2 for i in data)
-        ),
-    )
-    rows = split[separator]
-    filled = {i: sum(bool(cell.strip()) for cell in cells) for i, cells in rows.items()}
-    numeric = [i for i in data if _count_numbers(rows[i]) >= max(2, filled[i] / 2)]
-    if not numeric and not any(_count_numbers(rows[i]) >= 2 for i in data):
+    separator = _separator([sample[i] for i in data])
+    rows = {i: _cells(line, separator) for i, line in sample.items()}
+    numbers = {i: _count_numbers(cells) for i, cells in rows.items()}
+    if all(numbers[i] < 2 for i in data):
         raise InputError(f"{path} holds no rows of numbers.")
-    named = [i for i in rows if sum(plain_name(cell) in names for cell in rows[i]) >= 2 and _count_numbers(rows[i]) < 2]
-    first = (
-        next((i for i in data if i > named[0] and _count_numbers(rows[i])), len(lines))
-        if named
-        else numeric[0]
-        if numeric
-        else data[0]
-    )
-    above = [
-        i
-        for i in rows
-        if i < first and (i in named or (not named and i in data and filled[i] >= max(filled[first] - 1, 3)))
-    ]
-    if above and (named or len(rows[above[-1]]) == len(rows[first])):
-        return separator, [cell.strip() for cell in rows[above[-1]]], first
-    return separator, None, first
+    named = [i for i in rows if sum(plain_name(cell) in names for cell in rows[i]) >= 2 and numbers[i] < 2]
+    if named:
+        first = next((i for i in data if i > named[0] and numbers[i]), len(lines))
+        header = rows[max(i for i in named if i < first)]
+    else:  # a header of unknown names is the last full row above the numbers, if it is as long as they are
+        first = next((i for i in data if numbers[i] >= max(2, _count_filled(rows[i]) / 2)), data[0])
+        full = max(_count_filled(rows[first]) - 1, 3)
+        above = [rows[i] for i in data if i < first and _count_filled(rows[i]) >= full]
+        header = above[-1] if above and len(above[-1]) == len(rows[first]) else []
+    return separator, [cell.strip() for cell in header] or None, first
 
 
 def read_table(path: Path, encoding: str | None, names: frozenset[str]) -> Table:
@@ -152,15 +152,14 @@ def read_table(path: Path, encoding: str | None, names: frozenset[str]) -> Table
     lines = _text(path, encoding).split("\n")
     try:
         separator, header, first = _layout(path, lines, names)
-        numbers = [i + 1 for i in range(first, len(lines)) if lines[i].strip(' \t,;|"') and not _is_comment(lines[i])]
+        numbers = [i + 1 for i in range(first, len(lines)) if lines[i].strip(_EMPTY) and not _is_comment(lines[i])]
         columns, kept = list[list[str]](), list[int]()
         for line, cells in zip(numbers, _split((lines[each - 1] for each in numbers), separator)):
             if lines[line - 1].count('"') % 2:
                 raise InputError(f"{path}, line {line}: a quotation mark is not closed.")
             if not columns:
-                header = (
-                    header and [""] * (len(cells) == len(header) + 1 and cells[0] == "1" and separator == " ") + header
-                )
+                if header and len(cells) == len(header) + 1 and cells[0] == "1" and separator == " ":
+                    header = ["", *header]  # R numbers the rows, and gives that column no name
                 columns = [[] for _ in header or cells]
             if cells == header:
                 continue

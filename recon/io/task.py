@@ -84,11 +84,13 @@ def perform(task: Task, mapper: Mapper = here) -> Outcome:
         draw_run(task.figure, task.source.name, given.scenes[0], images[0], deviations[0], reports[0])
     dropped = formats.write(task.output, replace(raster, pages=images, metadata=metadata))
     dropped += ["nodata value"] * (metadata.nodata is None and raster.metadata.nodata is not None)
-    messages += [f"Warning: {task.output.name} does not keep the input's {', '.join(dropped)}."] * bool(dropped)
-    messages += ["Warning: JPEG is lossy, so it changes every pixel a little."] * (chosen.name == "JPEG")
-    for page, each in enumerate(reports):
-        lines = report.summary(each, given.causes, task.templates is not None)[: -2 if passing else None]
-        messages += [f"Page {page + 1}: " * (len(reports) > 1) + line for line in lines]
+    if dropped:
+        messages.append(f"Warning: {task.output.name} does not keep the input's {', '.join(dropped)}.")
+    if chosen.name == "JPEG":
+        messages.append("Warning: JPEG is lossy, so it changes every pixel a little.")
+    for page, each in enumerate(reports, 1):
+        summary = [] if passing else report.summary(each, given.causes, task.templates is not None)
+        messages += [f"Page {page}: {line}" if len(reports) > 1 else line for line in report.warnings(each) + summary]
     return Outcome(_record(task, given, reports, dropped), messages)
 
 
@@ -126,10 +128,8 @@ def _output_type(task: Task, given: Holed, chosen: formats.Format, messages: lis
     values = given.raster.array()
     values = values[np.isfinite(values)]
     if chosen.holds(np.dtype("f4")):
-        exact = not len(values) or np.abs(convert(values, np.dtype("f4"))[0] - values).max() <= 1e-6 * (
-            np.ptp(values) or 1
-        )
-        return np.dtype("f4" if exact else "f8")
+        rounding = np.abs(convert(values, np.dtype("f4"))[0] - values)
+        return np.dtype("f8" if len(values) and rounding.max() > 1e-6 * (np.ptp(values) or 1) else "f4")
     for dtype in map(np.dtype, ("u1", "u2")):
         whole = np.all(values == np.round(values))
         if chosen.holds(dtype) and not convert(values, dtype)[1].any() and (whole or np.ptp(values) >= LEAST_SPAN):
@@ -140,16 +140,12 @@ def _output_type(task: Task, given: Holed, chosen: formats.Format, messages: lis
 
 def _for_type(metadata: Metadata, dtype: np.dtype[Any]) -> Metadata:
     """Without a nodata value that `dtype` cannot express."""
-    if metadata.nodata is None or dtype.kind == "f":
-        fits = (
-            metadata.nodata is None
-            or not np.isfinite(metadata.nodata)
-            or abs(metadata.nodata) <= float(np.finfo(dtype).max)
-        )
+    if (nodata := metadata.nodata) is None:
+        return metadata
+    if dtype.kind == "f":
+        fits = not np.isfinite(nodata) or abs(nodata) <= float(np.finfo(dtype).max)
     else:
-        fits = bool(
-            np.isfinite(metadata.nodata) and convert(np.array([metadata.nodata], "f8"), dtype)[0][0] == metadata.nodata
-        )
+        fits = np.isfinite(nodata) and convert(np.array([nodata], "f8"), dtype)[0][0] == nodata
     return metadata if fits else replace(metadata, nodata=None)
 
 

@@ -11,9 +11,7 @@ from recon.concepts.terms import mixture_weights
 from recon.priors.expert import Estimate
 from recon.priors.observations import Observations
 
-SHARPNESS = (
-    1.5  # estimates weigh variance to minus this power, not to −1: made from the same data, their errors overlap
-)
+SHARPNESS = 1.5  # estimates weigh variance to minus this power, not to −1, since their errors overlap
 CHILD_IN_HOLE = 0.1  # of its usual weight
 BLIND_FROM, BLIND_AT = 1.5, 4.5  # distances from the data, in pixels, over which other priors go blind to a part
 

@@ -145,10 +145,8 @@ def learn(name: str, part: Part, examples: list[Example]) -> Model:
     examples = examples[::every]
     height, width = np.median([np.multiply(each.pixels.shape[:2], each.shrunk) for each in examples], axis=0)
     shrink, box_width = min(LARGEST_SIDE / max(height, width), 1), width / (1 + 2 * part.margin)
-    shape, aspect = (
-        (max(round(height * shrink), 2), max(round(width * shrink), 2)),
-        height / box_width - 2 * part.margin,
-    )
+    shape = (max(round(height * shrink), 2), max(round(width * shrink), 2))
+    aspect = height / box_width - 2 * part.margin
     cells = lattice(shape, complex(width, height) / box_width)
     box, channels = (abs(cells.real) < 0.5) & (abs(cells.imag) < aspect / 2), min(e.pixels.shape[2] for e in examples)
     pixels, outlines = map(np.array, zip(*(_normalised(each, shape, channels, box) for each in examples)))
@@ -164,16 +162,9 @@ def learn(name: str, part: Part, examples: list[Example]) -> Model:
     planes = np.hstack([means, principal_modes(flat, MOST_MODES)[0]]).reshape(*shape, channels, -1)
     log_prior = np.log([(len(members) / len(examples) + 1 / len(groups)) / 2 for members in groups.values()])
     symmetric = _is_symmetric(planes[..., : len(groups)].mean(2))
+    sources = [every * members for members in groups.values()]
     return Model(
-        part,
-        float(box_width),
-        float(aspect),
-        list(groups),
-        [every * each for each in groups.values()],
-        log_prior,
-        planes,
-        outlines.mean(0),
-        symmetric,
+        part, float(box_width), float(aspect), list(groups), sources, log_prior, planes, outlines.mean(0), symmetric
     )
 
 

@@ -1,13 +1,13 @@
-"""What one instance says about the pixels under it: a Gaussian process, conditioned on the data (Eq. 59, 60)."""
+"""What one instance says about the pixels under it, in every channel and variant."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, ndimage
+from scipy import ndimage
 
 from recon.common import Array
 from recon.parts.expert import Painting
+from recon.parts.kriging import Kriging
 from recon.parts.model import resized
 from recon.parts.points import Points, gather
 from recon.parts.search import Instance
@@ -17,8 +17,6 @@ MOST_POINTS, TUNING_POINTS = 2400, 500
 MOST_CELLS, VARIANCE_CELLS = 26_000, 1200  # of the grids on which the mean and the variance are computed
 KEPT = 0.5  # share of the covariance that is kept at any distance
 REACH = 0.16  # correlation length of the residual, in part sizes
-SHAPES = (0.03, 0.12, 0.35, 0.6, 1.0, 1.6)  # amplitudes tried for the modes, in gains
-RESIDUALS = (0.004, 0.015, 0.04, 0.08, 0.16, 0.3, 0.6)  # and for the residual
 LEAST_NOISE = 0.015  # in gains; resampling the examples errs by about this much
 RIM = 0.06  # a part fades out over this share of its size, or over its margin
 
@@ -59,79 +57,6 @@ def _in_channels(instance: Instance, colours: Array, cell: int) -> Array:
     return np.concatenate([planes, slopes * np.float32(fit.wobble * model.resolution / fit.pose.width)], axis=-1)
 
 
-class _Conditioned:
-    """One channel, given its points. Brightness is free, and the gain is about `gain`."""
-
-    def __init__(
-        self,
-        means: Array,
-        modes: Array,
-        kernels: tuple[Array, Array],
-        y: Array,
-        noise: Array,
-        gain: float,
-        tuning: Array,
-    ) -> None:
-        shape, few = (modes @ modes.T) * kernels[0], np.ix_(tuning, tuning)
-        trials = [(a * gain, b * gain) for a, b in itertools.product(SHAPES, RESIDUALS)]
-        small = (shape[few], kernels[1][few], means[tuning], y[tuning], noise[tuning], gain)
-        at, scores = trials.index((gain, 0.08 * gain)), dict[int, float]()
-        while True:  # climb on the grid of amplitudes
-            around = [at + step for step in (0, 1, -1, len(RESIDUALS), -len(RESIDUALS)) if 0 <= at + step < len(trials)]
-            scores |= {i: self._solve(trials[i], *small).max() for i in around if i not in scores}
-            if (best := max(around, key=scores.__getitem__)) == at:
-                break
-            at = best
-        self.modes, self.amplitudes = modes, np.square(trials[at], dtype="f4")
-        self.log_likelihood = self._solve(trials[at], shape, kernels[1], means, y, noise, gain)
-
-    def _solve(
-        self,
-        sizes: tuple[float, float],
-        shape: Array,
-        residual: Array,
-        means: Array,
-        y: Array,
-        noise: Array,
-        gain: float,
-    ) -> Array:
-        covariance = np.float32(sizes[0] ** 2) * shape + np.float32(sizes[1] ** 2) * residual
-        covariance.flat[:: len(y) + 1] += noise + 1e-4 * covariance.diagonal()
-        self.factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-        white = self._whiten(np.column_stack([y, np.ones(len(y)), means])).astype("f8")
-        self.trends, self.pulls, scores = [], [], []
-        for variant in range(means.shape[1]):
-            design, precision = white[:, (1, 2 + variant)], np.array([1e-4, 1 / gain**2])
-            normal = design.T @ design + np.diag(precision)
-            trend = np.linalg.solve(normal, design.T @ white[:, 0] + precision * (0, gain))
-            left = white[:, 0] - design @ trend
-            scores.append(-(left @ left + precision @ (trend - (0, gain)) ** 2 + np.linalg.slogdet(normal)[1]) / 2)
-            self.trends.append(trend)
-            self.pulls.append(left)
-        return np.asarray(np.array(scores) - np.log(self.factor.diagonal()).sum())
-
-    def _whiten(self, columns: Array, back: bool = False) -> Array:
-        return np.asarray(
-            linalg.solve_triangular(self.factor, columns.astype("f4"), trans=back, lower=True, check_finite=False)
-        )
-
-    def _across(self, modes: Array, kernels: tuple[Array, Array]) -> Array:
-        return np.asarray((self.amplitudes[0] * modes) @ self.modes.T * kernels[0] + self.amplitudes[1] * kernels[1])
-
-    def mean(self, means: Array, modes: Array, kernels: tuple[Array, Array]) -> Array:
-        """(places, variants)."""
-        level, gain = np.transpose(self.trends)
-        return np.asarray(
-            level + gain * means + self._across(modes, kernels) @ self._whiten(np.transpose(self.pulls), back=True)
-        )
-
-    def variance(self, modes: Array, kernels: tuple[Array, Array]) -> Array:
-        prior = self.amplitudes[0] * np.sum(modes**2, axis=1) + self.amplitudes[1]
-        return np.asarray(
-            np.maximum(prior - np.sum(self._whiten(self._across(modes, kernels).T) ** 2, axis=0), 1e-3 * prior)
-        )
-
-
 def _grid(shape: tuple[int, ...], most: int) -> Array:
     """The centres of at most about `most` cells that cover an image of `shape`."""
     step = max(np.sqrt(shape[0] * shape[1] / most), 1)
@@ -169,21 +94,12 @@ def paint(observations: Observations, instance: Instance, colours: Array, gain: 
     if not len(points.places):
         return None
     process = _Process(instance, _in_channels(instance, colours, points.cell))
-    kernels, tuning = (
-        process.kernels(points.places, points.places),
-        np.arange(0, len(points.places), -(-len(points.places) // TUNING_POINTS)),
-    )
+    kernels = process.kernels(points.places, points.places)
+    tuning = np.arange(0, len(points.places), -(-len(points.places) // TUNING_POINTS))
+    noises = observations.noise[:, None] ** 2 / points.weight + (LEAST_NOISE * gain) ** 2
     channels = [
-        _Conditioned(
-            each[:, :count],
-            each[:, count:],
-            kernels,
-            y,
-            sigma**2 / points.weight + (LEAST_NOISE * gain) ** 2,
-            gain,
-            tuning,
-        )
-        for each, y, sigma in zip(process.features(points.places), points.values, observations.noise)
+        Kriging(each[:, :count], each[:, count:], kernels, y, noise, gain, tuning)
+        for each, y, noise in zip(process.features(points.places), points.values, noises)
     ]
     if points.cell > 1:  # the points were averaged, but the picture should be as sharp as the model
         process = _Process(instance, _in_channels(instance, colours, 1))

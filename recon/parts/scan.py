@@ -22,9 +22,7 @@ LEAST_SIGNIFICANCE = 2.3
 
 @dataclass(frozen=True)
 class Candidate:
-    promise: (
-        float  # the log odds that its correlation suggests; small parts have more places at which to match by chance
-    )
+    promise: float  # the log odds that its correlation suggests; small parts have more places to match by chance
     name: str
     pose: Pose
 
@@ -69,10 +67,8 @@ class Scan:
             2 * int(span / cell / 2) + 1 for span, cell in ((reach.imag, self.cell.imag), (reach.real, self.cell.real))
         )
         offsets = lattice((rows, columns), complex(columns * self.cell.real, rows * self.cell.imag)) / width
-        inside, planes = (
-            model.inside(offsets),
-            model.grey(self.cells / np.sqrt(model.aspect))[..., : len(model.variants)],
-        )
+        inside = model.inside(offsets)
+        planes = model.grey(self.cells / np.sqrt(model.aspect))[..., : len(model.variants)]
         varying = model.sample(np.sum(model.grey(self.cells)[..., len(model.variants) :] ** 2, axis=2), offsets)
         inside = inside / (0.5 + varying / (np.mean(varying) + 1e-12))  # where examples differ, a match says less
         inside /= inside.sum() / max(np.count_nonzero(inside), 1) or 1

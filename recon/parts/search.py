@@ -1,4 +1,4 @@
-"""Finding the instances of a library's parts: scan, refine, let rivals compete, then place the children."""
+"""Finding the instances of a library's parts: scan, refine, and let rivals compete."""
 
 import itertools
 from collections.abc import Iterator
@@ -23,8 +23,6 @@ BATCH, PATIENCE = 16, 2  # candidates are tried in batches, until so many batche
 MOST_CANDIDATES = 4000
 ODDS_AGAINST = 22.0  # nats: the price of choosing a pose, and of what the Gaussian ground cannot foresee
 ODDS_A_POINT = 0.015  # nats for each point, since the ground's faults add up
-WELL_SEEN = 300  # points under a child; with fewer, its pose is less sure than what its parent's own fit implies
-OWN_DOUBT = (0.02, 0.06)  # of a parent's own fit: its place in widths; its log size and tilt
 LEAST_VISIBLE = 0.55  # share of a part's box that must lie in the image
 SAME_PLACE = 0.35  # two parts that share this much of the smaller one's box are rivals
 
@@ -181,28 +179,3 @@ def fixed(observations: Observations, name: str, model: Model, pose: Pose, certa
     """A part at a given pose. Unless it is `certain`, the data decide whether it is there."""
     fit = refine(under(observations, model, pose, JUDGING), model, pose, PosePrior(pose, Pose(0, 0, 0, 0)), 0)
     return Instance(name, model, fit, np.inf if certain else fit.evidence - ODDS_A_POINT * fit.points)
-
-
-def child(observations: Observations, window: Window, parent: Instance, name: str, model: Model) -> Instance:
-    """A child starts where its parent expects it, and moves as far as the data in `window` warrant (Example 1)."""
-    relation, width = model.part.relation, parent.fit.pose.width
-    assert relation is not None
-    pose = parent.fit.pose.carry(relation.place).seen_from(window)
-    spread = relation.spread._replace(x=relation.spread.x * width, y=relation.spread.y * width)
-    fit = refine(under(observations, model, pose, JUDGING), model, pose, PosePrior(pose, spread), 8)
-    return Instance(name, model, fit, parent.log_odds).placed_in(window)
-
-
-def follow(parent: Instance, children: list[Instance]) -> Instance:
-    """The parent moved towards where its children put it, as the examples were when the library was built."""
-    pose, rows, sides = parent.fit.pose, [], []
-    for each in children:
-        if (relation := each.model.part.relation) and each.fit.points >= WELL_SEEN:
-            usual, actual = complex(*relation.place[:2]), complex(*pose.relative(each.fit.pose)[:2])
-            doubt = np.hypot(max(relation.spread[:2]), each.fit.wobble / pose.width)
-            rows.append(np.array([1, usual]) / doubt)
-            sides.append((actual - usual) / doubt)
-    if len(rows) < 2:
-        return parent
-    shift, turn = np.linalg.lstsq(np.vstack([rows, np.diag(1 / np.array(OWN_DOUBT))]), np.append(sides, [0, 0]))[0]
-    return replace(parent, fit=replace(parent.fit, pose=pose.carry(Pose(shift.real, shift.imag, turn.real, turn.imag))))

@@ -8,7 +8,7 @@ import numpy as np
 
 from recon.common import Array, Box, InputError, Window
 from recon.native import threads
-from recon.parts import search
+from recon.parts import family, search
 from recon.parts.expert import Painting
 from recon.parts.fit import LEAST_POINTS
 from recon.parts.paint import paint
@@ -96,7 +96,7 @@ class Locator:
         """The instance and its descendants."""
         children = self._children(parent, placed)
         if children and self.query.adapt == "scale" and parent not in placed:
-            parent = search.follow(parent, children)
+            parent = family.follow(parent, children)
             children = self._children(parent, placed)
         return [parent, *(member for child in children for member in self._family(child, placed))]
 
@@ -107,10 +107,10 @@ class Locator:
             if model.part.relation and model.part.relation.parent == parent.name:
                 given = [each for each in placed if each.name == name and each.box.overlap(parent.box)]
                 window = self._around(name, parent.fit.pose.carry(model.part.relation.place), 1.5)
-                if given or all(span.start < span.stop for span in window):
-                    children.append(
-                        given[0] if given else search.child(self._grey(window), window, parent, name, model)
-                    )
+                if given:
+                    children.append(given[0])
+                elif all(span.start < span.stop for span in window):
+                    children.append(family.child(self._grey(window), window, parent, name, model))
         return children
 
     def _painting(self, instance: Instance) -> Painting | None:

@@ -84,16 +84,8 @@ def survey(
     model = with_reference(smooth, transfer, picture)
     image = model.solve(training).x
     growth, channels = uncertainty.variogram(image), len(image)
-    plan = Plan(
-        texture,
-        robust,
-        smooth,
-        transfer,
-        np.zeros(channels),
-        {},
-        {"smooth": 1.0},
-        uncertainty.Calibration.untested(growth),
-    )
+    untested = uncertainty.Calibration.untested(growth)
+    plan = Plan(texture, robust, smooth, transfer, np.zeros(channels), {}, {"smooth": 1.0}, untested)
     if not held.any():
         return plan, Trial(image, wild)
     left = (training.values - image)[:, training.known]
@@ -106,9 +98,8 @@ def survey(
     signs = uncertainty.cues(training, image, growth, estimates)
     scatter = texture.noise[:, None] ** 2 / sample.weight[held]
     calibration = uncertainty.Calibration.fit(growth, np.array([sign[:, held] for sign in signs]), errors, scatter)
-    covered = (
-        errors[0] ** 2 <= uncertainty.Z95**2 * (calibration.variance(training, signs)[0, held] + scatter[0]) + 1e-12
-    )
+    expected = calibration.variance(training, signs)[0, held] + scatter[0]
+    covered = errors[0] ** 2 <= uncertainty.Z95**2 * expected + 1e-12
     plan = replace(plan, calibration=calibration, held=int(held.sum()), held_error=np.mean(errors**2, axis=1))
     return replace(plan, coverage=float(covered.mean())), Trial(image, wild)
 

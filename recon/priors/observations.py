@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from recon.common import Array, Shape, Window
+from recon.common import Array, Shape
 from recon.native.jit import kernel
 
 
@@ -46,10 +46,6 @@ class Observations:
     def without(self, hidden: Array) -> "Observations":
         wanted = None if self.wanted is None else self.wanted | hidden
         return replace(self, values=self.values * ~hidden, weight=self.weight * ~hidden, wanted=wanted)
-
-    def crop(self, window: Window) -> "Observations":
-        wanted = None if self.wanted is None else self.wanted[window]
-        return Observations(self.values[:, *window].copy(), self.weight[window].copy(), self.noise, wanted)
 
 
 @kernel

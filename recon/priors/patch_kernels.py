@@ -58,10 +58,8 @@ def _condition_group(
     for i in range(n):
         white = load(m, y + i * LANES) - brightness * load(m, one + i * LANES)
         store(m, y + i * LANES, white)
-        misfit, root = (
-            fma(white, white, misfit),
-            root * sqrt(sqrt(load(m, base + entry(i, i)))),
-        )  # roots keep it in range
+        misfit = fma(white, white, misfit)
+        root = root * sqrt(sqrt(load(m, base + entry(i, i))))  # roots keep it in range
     store(out, lane, misfit)
     store(out, components + lane, brightness + splat(first))
     store(out, 2 * components + lane, ones)

@@ -73,10 +73,8 @@ def sample_patches(observations: Observations, count: int) -> Observations:
 def log_evidence(stack: Observations, channel: int, gain: float) -> Array:
     """ln p(y), up to a constant, of each patch in a column of them, under the mixture times `gain`."""
     model, starts = mixture(), np.arange(0, stack.weight.size, PIXELS)
-    values, noise = (
-        stack.values[channel].ravel() / np.float32(gain),
-        stack.noise_variance(channel, gain, LEAST_NOISE).ravel(),
-    )
+    values = stack.values[channel].ravel() / np.float32(gain)
+    noise = stack.noise_variance(channel, gain, LEAST_NOISE).ravel()
     scores = np.zeros(len(starts))
 
     def job(part: slice) -> None:

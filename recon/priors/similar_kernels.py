@@ -88,11 +88,10 @@ def _learn(
             a = b = c = d = splat(0)
             for k in range(len(places)):
                 shared, q = load(samples, k * size + p), np.uintp(i)
-                a, b = fma(splat(samples[k, q]), shared, a), fma(splat(samples[k, q + np.uintp(1)]), shared, b)
-                c, d = (
-                    fma(splat(samples[k, q + np.uintp(2)]), shared, c),
-                    fma(splat(samples[k, q + np.uintp(3)]), shared, d),
-                )
+                a = fma(splat(samples[k, q]), shared, a)
+                b = fma(splat(samples[k, q + np.uintp(1)]), shared, b)
+                c = fma(splat(samples[k, q + np.uintp(2)]), shared, c)
+                d = fma(splat(samples[k, q + np.uintp(3)]), shared, d)
             store(covariance, i * size + p, a)
             store(covariance, (i + 1) * size + p, b)
             store(covariance, (i + 2) * size + p, c)
