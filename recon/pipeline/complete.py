@@ -60,6 +60,7 @@ def complete(job: Job) -> Completed:
     if needs_variance:
         signs = uncertainty.cues(observations, image, plan.calibration.growth, estimates)
         variance = plan.calibration.variance(observations, signs)
+        variance = np.maximum(variance, uncertainty.hidden_edges(observations, image))
     if job.paintings and variance is not None:
         parts = PartsExpert(job.paintings, Estimate(image, variance=variance))
         steps += cool(Panel(observations, smooth, [(1.0, Settled(Estimate(image)))], parts), image, 1, 1.0)

@@ -14,6 +14,9 @@ Z95 = 1.96
 USUAL = {2: (0.01, 1.0), 6: (0.002, 0.02, 0.35, 0.2, 0.4, 2.0)}  # weights that fit photographs, by the count of cues
 SURE_NOISE = 0.94  # of the noise variance, which may be read a little high; narrow bars mislead more than wide ones
 USUAL_WORTH = 4  # held-back pixels
+LEAST_PAIRS = 0.12  # share of adjacent pixels that are both observed, from which the slope around a gap is known
+STEEPER = 8.0  # times the squared slope around a gap, from which the slope inside is taken for an edge
+EDGE_SHARE = 1 / 3  # of a step's square: a ramp's mean squared error if the step lies at its end, as in a shadow
 LEAST_COVERAGE = 0.94  # of the held-back errors by their 95% bars
 
 
@@ -48,6 +51,24 @@ def cues(observations: Observations, image: Array, growth: Array, estimates: dic
         found += [posterior, blur((image - patches.mean) ** 2, 1.5), np.sqrt(posterior * blur(steps, 1))]
         found.append(np.zeros_like(posterior) if spread is None else blur(spread, 0.7))
     return found
+
+
+def hidden_edges(observations: Observations, image: Array) -> "Array | float":
+    """The variance from not knowing where in a gap an edge lies, which the data on either side do not show.
+
+    Depth sensors lose just the pixels along edges, so held-back pixels cannot tell of this. It is judged by how
+    much steeper the fill is than the observed pixels around it, where enough of those are adjacent.
+    """
+    known, excess = observations.known, np.zeros(image.shape, "f4")
+    for axis in (-2, -1):
+        pairs = known & np.roll(known, -1, axis)
+        if pairs.mean() < LEAST_PAIRS / 2:
+            return 0.0
+        squares, share = np.diff(image, axis=axis, append=image.take([-1], axis)) ** 2, blur(pairs, 2)
+        inside = blur(squares * ~pairs, 1) / (blur(~pairs, 1) + 0.01)
+        outside = blur(squares * pairs, 2) / (share + 1e-6)
+        excess += np.maximum(inside - STEEPER * outside, 0) * np.clip(share / LEAST_PAIRS - 1, 0, 1)
+    return np.asarray(EDGE_SHARE * excess * (2 * observations.distance + 1) ** 2 * ~known)
 
 
 def _fit(signs: Array, squares: Array, noise: Array) -> Array:

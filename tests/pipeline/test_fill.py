@@ -172,8 +172,22 @@ def test_any_small_image_gets_a_finite_answer(height, width, channels, keep, fla
         (np.ones((4, 4)), {"quality": "good"}, "fast, balanced, best"),
         (np.ones((4, 4)), {"noise": -1}, "noise"),
         (np.ones((4, 4)), {"templates": "face", "place": {"ear": (0, 0, 4, 4)}}, "ear"),
+        ("photo.png", {}, "not a path"),
+        (np.ones((4, 4)), {"max_memory": "1G"}, "bytes"),
+        (np.ones((4, 4)), {"count": 2}, "need `templates`"),
     ],
 )
 def test_bad_input_is_named(image, options, message):
     with pytest.raises(recon.InputError, match=message):
         recon.fill(image, **options)
+
+
+@pytest.mark.parametrize("quality", ["fast", "balanced"])
+def test_error_bars_allow_for_an_edge_hidden_in_a_shadow(quality):
+    depth, shadow = np.add.outer(2.0 * np.arange(80), 8.0 * np.arange(96)) + 1500, np.s_[25:55, 36:40]
+    depth[25:55, 40:75] = 900
+    holed = thin(depth, 0.9)
+    holed[shadow] = np.nan
+    result = recon.fill(holed, quality=quality, uncertainty=True)
+    assert np.mean((np.abs(result.image - depth) < 1.96 * result.uncertainty)[shadow]) > 0.7
+    assert np.median(result.uncertainty[:15][np.isnan(holed[:15])]) < 10
