@@ -30,6 +30,8 @@ class Result:
 
 
 def _scene(what: str, image: ArrayLike, mask: ArrayLike | None = None, nodata: float | None = None) -> Scene:
+    if isinstance(image, str | Path):
+        raise InputError(f"The {what} must be an array, not a path. Read the file first, or use the command line.")
     pixels = np.asarray(np.ma.getdata(image))
     if pixels.ndim not in (1, 2, 3) or not pixels.size or pixels.dtype.kind not in "biuf":
         raise InputError(
@@ -76,8 +78,8 @@ def fill(
     The other arguments are the options of `recon fill`. Bad input raises `InputError`.
     """
     scene = _scene("image", image, mask, nodata)
-    if templates is None and place:
-        raise InputError("Placing a part needs templates.")
+    if templates is None and (place or scale_range or count != 1 or adapt != "scale"):
+        raise InputError("`place`, `adapt`, `scale_range` and `count` need `templates`.")
     if threads is not None and threads < 1:
         raise InputError(f"The number of threads must be at least 1, not {threads}.")
     if any(len(box) != 4 for box in (place or {}).values()):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import skimage.data
 from build_faces import LEFT_OUT, read_faces
-from PIL import Image
+from PIL import Image, ImageDraw
 
 FOLDER = Path(__file__).parents[1] / "sample_images"
 DAMAGE = {
@@ -20,12 +20,24 @@ DAMAGE = {
     "camera-sparse.png": ("camera.png", "--keep", "0.2"),
     "camera-points.csv": ("camera.png", "--keep", "0.1"),
 }
+STROKES = ((10, 30, 70, 95, 180, 120), (120, 5, 105, 90, 130, 185), (20, 170, 90, 140, 175, 165))
+
+
+def scratch():
+    mask, photo = Image.new("1", (192, 192)), Image.open(FOLDER / "astronaut.png")
+    for stroke in STROKES:
+        ImageDraw.Draw(mask).line(stroke, 1, 3)
+    photo.paste("white", mask=mask)
+    mask.save(FOLDER / "scratches.png")
+    photo.save(FOLDER / "astronaut-scratched.png")
+
 
 if __name__ == "__main__":
     Image.fromarray(skimage.data.astronaut()[10:202, 124:316]).save(FOLDER / "astronaut.png")
     Image.fromarray(skimage.data.camera()[60:316, 120:376]).save(FOLDER / "camera.png")
     Image.fromarray(skimage.data.coins()).save(FOLDER / "coins.png")
     Image.fromarray(read_faces(Path(sys.argv[1]))[f"{LEFT_OUT[0]}/1"][..., 0]).save(FOLDER / "portrait.png")
+    scratch()
     for name, (source, *flags) in DAMAGE.items():
         command = ["degrade", source, "-o", name, "--seed", "1", "--overwrite", *flags]
         subprocess.run([sys.executable, "-m", "recon", *command], cwd=FOLDER, check=True)

@@ -44,7 +44,11 @@ def compare(
         else [compare_files(result, golden, tolerance, diff)]
     )
     for each in found:
-        within = f"within tolerance; the largest difference is {each.largest:.6g}" if each.differing else "equal"
+        within = "equal"
+        if each.differing:
+            within = f"within tolerance; the largest difference is {each.largest:.6g}"
+            within += "" if each.psnr is None else f", the PSNR {each.psnr:.2f} dB"
+            within += "" if each.ssim is None else f", the SSIM {each.ssim:.4f}"
         click.echo(f"{each.first}: {'; '.join(each.faults) or within}.", err=True)
     same = not any(each.faults for each in found)
     if as_json:

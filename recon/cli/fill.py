@@ -61,7 +61,7 @@ def fill(inputs: tuple[Path, ...], **given: Any) -> None:
     """Complete INPUTS: images with holes, tables of points, or folders of them.
 
     Missing are NaN, the file's nodata value, transparent pixels, and what --mask or --nodata marks. In a batch,
-    {stem} in a path stands for each input's name without its suffix.
+    {stem} in any path but the report's stands for each input's name without its suffix.
     """
     from recon.cli import batch, tasks
 

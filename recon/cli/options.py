@@ -92,12 +92,14 @@ def _group(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 overwrite = click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
 encoding = click.option("--encoding", metavar="NAME", help="Of a table that is not UTF-8, such as cp1252 or utf-16.")
 reading = _group(
-    click.option("--mask", type=PATH, help="An image in which white or painted means missing."),
+    click.option(
+        "--mask", type=PATH, help="An image that marks the holes: white or a colour on black, or a painted layer."
+    ),
     click.option("--invert-mask", is_flag=True, help="Black means missing instead."),
     click.option("--grow", type=click.IntRange(0), default=0, metavar="N", help="Widen the mask by N pixels."),
     click.option(
         "--nodata",
-        type=Parsed("VALUE", lambda t: tuple(map(float, t.split(",")))),
+        type=Parsed("VALUE", lambda t: tuple(map(float, t.split(","))), ", such as 0, or 255,0,0 for red"),
         help="A value, or a colour R,G,B, that means missing.",
     ),
     click.option("--size", type=Parsed("WxH", _size), help="The grid for a table of points."),

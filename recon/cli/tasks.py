@@ -84,6 +84,11 @@ def _refuse_clashes(tasks: list[Task], report: Path | None) -> None:
 
 def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task], list[Task]]:
     """The tasks to do, and those to skip."""
+    if STEM in str(given["report"]):
+        raise InputError(f"--report cannot take {STEM}: a batch has one report, with a line for each image.")
+    for option in ("mask", "reference"):
+        if given[option] and given[option].is_dir():
+            raise InputError(f"--{option} names a folder. For each input's own, give '{given[option]}/{STEM}.png'.")
     sources = list({path.resolve(): path for path in _sources(arguments)}.values())
     in_batch = len(arguments) > 1 or arguments[0].is_dir()
     tasks = [_task(source, given, in_batch) for source in sources]

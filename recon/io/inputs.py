@@ -1,5 +1,6 @@
 """Opening an input of either kind: an image or a table of points."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from recon.common import InputError
@@ -8,14 +9,20 @@ from recon.io.masks import Holed, Marking, find_holes
 from recon.io.points import Gridding, read_points
 from recon.io.raster import Limits
 
+SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+
 
 def is_table(path: Path) -> bool:
     return path.suffix.lower() in table.SUFFIXES
 
 
 def open_input(path: Path, marking: Marking, gridding: Gridding, limits: Limits) -> Holed:
+    if path.suffix.lower() in SPREADSHEETS:
+        raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
     if not is_table(path):
-        return find_holes(path, formats.read(path, limits), marking, limits)
+        given = find_holes(path, formats.read(path, limits), marking, limits)
+        unused = ("Warning: this is an image, so the options for tables do not apply.",) * (gridding != Gridding())
+        return replace(given, notes=given.notes + unused)
     if marking.mask or marking.grow:
         raise InputError(f"{path} is a table of points; --mask and --grow apply to images.")
     return read_points(path, gridding, marking.nodata, limits)

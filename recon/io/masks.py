@@ -1,5 +1,6 @@
 """Deciding which pixels are missing: NaN, nodata, transparency and painted masks."""
 
+import itertools
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from recon.common import Array, Grid, InputError, Window, strips
 from recon.io import formats
 from recon.io.raster import Limits, Raster, allocate
 from recon.pipeline.scene import Scene
-from recon.priors.filters import dilate
+from recon.priors.filters import dilate, erode
 
 EXTREME = 1 - 1e-5  # writers round the largest float in many ways, and not alike in tag and pixels
 MOSTLY_GREY = 0.25  # a mask with this share of middle tones is more likely a picture
@@ -67,7 +68,7 @@ def _extremes(raster: Raster) -> tuple[Array, Array]:
 class _Mask:
     """Painted means over half of the largest value in any colour channel or, if its alpha varies, in alpha."""
 
-    def __init__(self, path: Path, image: Raster, name: Path, limits: Limits) -> None:
+    def __init__(self, path: Path, invert: bool, image: Raster, name: Path, limits: Limits) -> None:
         self.raster = mask = formats.read(path, limits)
         (height, width, _), size = mask.pages[0].shape, image.pages[0].shape[:2]
         if (height, width) != size:
@@ -81,13 +82,31 @@ class _Mask:
         self.channels = slice(-1, None) if mask.alpha and low[-1] < high[-1] else slice(mask.channels - mask.alpha)
         clear = mask.alpha and not high[-1]  # a layer on which nothing was painted
         self.half = np.inf if clear else max(float(high[self.channels].max()), 0) / 2
-        first = self.strength(0, next(strips((height, width))))
-        self.doubtful = (
-            np.mean(np.abs(first - self.half) < 0.6 * self.half) > MOSTLY_GREY and np.unique(first).size > 32
-        )
+        self.path, self.invert = path, invert
 
-    def strength(self, page: int, window: Window) -> Array:
+    def _strength(self, page: int, window: Window) -> Array:
         return np.asarray(self.raster.pages[page % len(self.raster.pages)][window][..., self.channels].max(2), "f4")
+
+    def marks(self, page: int, window: Window) -> Array:
+        return np.asarray((self._strength(page, window) > self.half) != self.invert)
+
+    def warnings(self) -> tuple[str, ...]:
+        """Signs of a wrong mask on its first page."""
+        shape = self.raster.pages[0].shape
+        first, kept, clumped = self._strength(0, next(strips(shape))), 0, 0
+        if np.mean(np.abs(first - self.half) < 0.6 * self.half) > MOSTLY_GREY and np.unique(first).size > 32:
+            advice = "If it is the picture with its holes painted in one colour, fill that, with --nodata R,G,B."
+            return (f"Warning: the mask {self.path} has many middle tones. {advice}",)
+        for window in strips(shape):
+            known = ~self.marks(0, window)
+            kept, clumped = kept + int(known.sum()), clumped + int(erode(known, 2).sum())
+        if not (kept or self.invert) and len(self.raster.pages) == 1:
+            advice = "White and every bright colour mean missing, so paint on black or on a clear layer."
+            raise InputError(f"The mask {self.path} marks every pixel as missing. {advice}")
+        if not self.invert and 2 * kept < shape[0] * shape[1] and 4 * clumped > kept:  # strokes, not scattered samples
+            advice = "If black marks the holes, give --invert-mask."
+            return (f"Warning: the mask {self.path} marks most pixels as missing. {advice}",)
+        return ()
 
 
 def equal_to(pixels: Array, values: tuple[float, ...], together: bool) -> Array:
@@ -130,7 +149,7 @@ def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> 
         raise InputError(
             f"--nodata has {len(marking.nodata)} values, but {path} has {raster.channels - raster.alpha} channels."
         )
-    mask = _Mask(marking.mask, raster, path, limits) if marking.mask else None
+    mask = _Mask(marking.mask, marking.invert, raster, path, limits) if marking.mask else None
     holes = allocate((len(raster.pages), *raster.pages[0].shape), bool, limits)
     causes = dict[str, None]()
     grow = marking.grow
@@ -140,7 +159,7 @@ def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> 
             pixels = page[wider]
             marks = _marks(raster, marking, pixels)
             if mask:
-                marks["the mask"] = ((mask.strength(number, wider) > mask.half) != marking.invert)[..., None]
+                marks["the mask"] = mask.marks(number, wider)[..., None]
             union = np.zeros(pixels.shape, bool)
             for cause, marked in marks.items():
                 if marked.any():
@@ -152,17 +171,18 @@ def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> 
     if "transparency" in causes:
         raster = replace(raster, pages=[_Opaque(page) for page in raster.pages], alpha=False)
         holes = [_Opaque(page) for page in holes]
-    notes = (f"The mask {marking.mask} has many middle tones. Is it the right file?",) if mask and mask.doubtful else ()
+    notes = mask.warnings() if mask else ()
     return Holed(raster, [Scene(*each) for each in zip(raster.pages, holes)], tuple(causes), notes)
 
 
 def guess_nodata(raster: Raster) -> str:
-    """Advice for an image with nothing marked: its darkest or brightest value, if that is suspiciously common."""
+    """Advice for an image with nothing marked: its darkest or brightest value or a pure colour, if that is common."""
     page = raster.pages[0]
     pixels = page[next(strips(page.shape))][..., : raster.channels - raster.alpha]
-    shares = {
-        each: np.all(pixels == each, axis=2).mean() for each in (pixels.dtype.type(0), pixels.min(), pixels.max())
-    }
+    suspects: list[tuple[object, ...]] = [(each,) for each in (pixels.dtype.type(0), pixels.min(), pixels.max())]
+    if is_picture(pixels.dtype, pixels.shape[2]):
+        suspects += itertools.product((0, np.iinfo(pixels.dtype).max), repeat=3)
+    shares = {",".join(map(str, each)): np.all(pixels == np.array(each), axis=2).mean() for each in suspects}
     value, share = max(shares.items(), key=lambda item: item[1])
     if share < 0.002:
         return ". Mark the holes with --mask or --nodata, or use --denoise."

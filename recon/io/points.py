@@ -13,9 +13,9 @@ from recon.io.raster import Limits, Metadata, Placement, Raster
 from recon.io.table import Table, plain_name, read_table
 from recon.pipeline.scene import Scene
 
-NORTHWARD = ("northing", "north", "lat", "latitude")
+NORTHWARD = ("northing", "north", "lat", "latitude", "hochwert")
 NAMES = {
-    "x": ("x", "col", "column", "easting", "east", "lon", "long", "lng", "longitude"),
+    "x": ("x", "col", "column", "easting", "east", "lon", "long", "lng", "longitude", "rechtswert"),
     "y": ("y", "row", *NORTHWARD),
     "r": ("r", "red"),
     "g": ("g", "green"),
@@ -151,7 +151,13 @@ def read_points(path: Path, gridding: Gridding, nodata: tuple[float, ...] | None
         frozenset(ROLES) | {plain_name(each) for each in gridding.columns or () if not each.isdigit()},
     )
     roles = _roles(table, gridding.columns)
-    data = {role: table.numbers(column) for role, column in roles.items()}
+    used = ", ".join(f"{role} from {table.label(column)}" for role, column in roles.items())
+    try:
+        data = {role: table.numbers(column) for role, column in roles.items()}
+    except InputError as error:
+        if table.header or gridding.columns:
+            raise
+        raise InputError(f"{error} With no header, recon takes {used}; --columns picks others.") from error
     values = np.column_stack([data[role] for role in ("r", "g", "b", "value") if role in data])
     present = np.isfinite(values).all(1) & ~(
         np.all(values == np.resize(nodata, values.shape[1]), axis=1) if nodata else np.False_
@@ -178,12 +184,12 @@ def read_points(path: Path, gridding: Gridding, nodata: tuple[float, ...] | None
     sums = np.column_stack([np.bincount(flat, weights * each, width * height) for each in values[present][inside].T])
     page = (sums / np.where(total > 0, total, np.nan)[:, None]).reshape(height, width, -1)
     left_out = {"without a value": np.sum(~present), "outside the grid": np.sum(~inside)}
-    used = ", ".join(f"{role} from {table.label(column)}" for role, column in roles.items())
-    notes = [f"Read {len(flat)} points into {width} x {height} pixels, y {'up' if y_up else 'down'}: {used}."]
+    way = "up" if y_up else "down (a map needs --y-up)" if placement else "down"
+    notes = [f"Read {len(flat)} points into {width} x {height} pixels, y {way}: {used}."]
     notes += [f"Left out {count} points {why}." for why, count in left_out.items() if count]
     scene = Scene(page, weight=total.reshape(height, width).astype("f4"))
     raster = Raster([page], metadata=Metadata(placement=placement))
-    return Holed(raster, [scene], ("no point",), tuple(notes), typical if "sigma" in data else None)
+    return Holed(raster, [scene], ("the lack of a point",), tuple(notes), typical if "sigma" in data else None)
 
 
 def write_points(path: Path, page: Array, known: Array) -> None:

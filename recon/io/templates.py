@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,9 +42,11 @@ def _entries(folder: Path) -> list[Path]:
 
 def _files(directory: Path) -> Iterator[tuple[str, str | None, Path]]:
     """The part, the variant and the path of each example."""
-    for entry in _entries(directory):
-        if formats.is_image(entry):
-            yield entry.stem, None, entry
+    entries = _entries(directory)
+    numbered = any(re.fullmatch(r"0\d{3}", each.stem) and formats.is_image(each) for each in entries)
+    for entry in entries:
+        if formats.is_image(entry):  # numbered as `write_examples` does, they are the examples of one part
+            yield directory.resolve().name if numbered else entry.stem, None, entry
         for inner in _entries(entry) if entry.is_dir() else ():
             if formats.is_image(inner):
                 yield entry.name, None, inner

@@ -1,6 +1,7 @@
 """What a user may choose, checked once."""
 
 import math
+import numbers
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -48,8 +49,8 @@ class Settings:
         weights = self.smoothness
         if weights is not None and not (len(weights) == 3 and all(0 <= w < math.inf for w in weights) and any(weights)):
             raise InputError(f"The smoothness is three weights of 0 or more, not all 0; got {weights}.")
-        if self.max_memory < LEAST_MEMORY:
-            raise InputError(f"The memory limit must be at least 512M; got {self.max_memory} bytes.")
+        if not isinstance(self.max_memory, numbers.Real) or not LEAST_MEMORY <= self.max_memory < math.inf:
+            raise InputError(f"The memory limit is at least 512M, or {LEAST_MEMORY} bytes; got {self.max_memory!r}.")
 
     @property
     def effort(self) -> Effort | None:

@@ -30,7 +30,7 @@ class Tile:
 def pixel_budget(settings: Settings, channels: int) -> int:
     """How many pixels can be solved at once within the memory limit."""
     each = 170 + 70 * channels if settings.effort is None and settings.parts is None else 200 + 170 * channels
-    return (settings.max_memory - OVERHEAD) // each
+    return int(settings.max_memory - OVERHEAD) // each
 
 
 def room(layout: list[Tile], settings: Settings, channels: int) -> int:

@@ -73,6 +73,16 @@ def test_a_table_records_its_pixel_size(cli):
         np.testing.assert_allclose(file.asarray()[:, 4], np.arange(10, -1, -1), atol=0.3)
 
 
+def test_table_options_on_an_image_draw_a_warning(cli):
+    np.save("in.npy", with_hole(field((8, 8)), 2, 2, 1, 1))
+    assert "do not apply" in cli("fill", "in.npy", "-o", "out.npy", "--pixel-size", 2).stderr
+
+
+def test_a_table_without_a_header_points_to_columns(cli):
+    Path("p.csv").write_text("1,10,20,5.5,GRND\n2,12,21,5.7,TREE\n")
+    assert "--columns" in cli("fill", "p.csv", "-o", "out.tif", status=2).stderr
+
+
 def test_clipping_is_reported(cli):
     np.save("in.npy", with_hole(np.tile(np.arange(250.0, 260), (8, 1)), 2, 2, 1, 1))
     assert "32 values were clipped" in cli("fill", "in.npy", "-o", "out.png", "--dtype", "uint8").stderr
@@ -89,6 +99,9 @@ def test_an_empty_mask_passes_through_with_a_warning(cli):
     [
         (["zeros.png"], "25% of its pixels are 0. Try --nodata 0."),
         (["absent.png"], "Cannot read absent.png"),
+        (["points.XLSX"], "Save it as CSV"),
+        (["zeros.png", "--mask", "."], "{stem}.png"),
+        (["zeros.png", "--nodata", "0", "--report", "{stem}.json"], "one report"),
         (["old.tif"], "is an input"),
         (["zeros.png", "--nodata", "0", "--uncertainty", "sd.png"], "needs TIFF"),
         (["zeros.png", "--nodata", "0", "--report", "old.tif"], "written twice"),

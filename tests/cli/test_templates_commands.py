@@ -28,6 +28,11 @@ def boxes(cli):
     return "boxes.csv"
 
 
+def test_a_part_s_own_folder_is_one_part(cli):
+    cli("templates", "add", "coin", SAMPLES / "coins.png", "--box", "75,170,55,50", "--box", "130,170,50,50")
+    assert {name: len(part.examples) for name, part in templates.read_library(Path("coin")).items()} == {"coin": 2}
+
+
 def test_build_aligns_nests_and_is_found_again(cli, boxes):
     cli("templates", "build", boxes, "-o", "parts")
     library = templates.read_library(Path("parts"))

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from recon import InputError
 from recon.io import formats
-from recon.io.masks import Marking, find_holes
+from recon.io.masks import Marking, find_holes, guess_nodata
 from recon.io.raster import EVERYTHING, Limits, Raster
 
 HOLE = np.zeros((24, 32), bool)
@@ -53,6 +53,27 @@ def test_a_mask_of_another_size_is_an_error(tmp_path):
 def test_a_picture_given_as_the_mask_draws_a_warning(tmp_path):
     Image.fromarray(np.random.default_rng(0).integers(0, 256, HOLE.shape, "u1")).save(tmp_path / "m.png")
     assert "middle tones" in find_holes("in.png", IMAGE, Marking(tmp_path / "m.png"), Limits()).notes[0]
+
+
+def test_black_strokes_on_white_draw_a_warning_but_scattered_samples_do_not(tmp_path):
+    def notes(pixels, invert=False):
+        Image.fromarray(pixels).save(tmp_path / "m.png")
+        return find_holes("in.png", IMAGE, Marking(tmp_path / "m.png", invert), Limits()).notes
+
+    assert "--invert-mask" in notes(255 - WHITE)[0]
+    assert notes(255 - WHITE, invert=True) == notes(WHITE) == ()
+    assert notes(np.random.default_rng(0).random(HOLE.shape) > 0.4) == ()
+
+
+def test_a_colour_on_white_is_refused_by_the_mask_s_name(tmp_path):
+    Image.fromarray(np.dstack([0 * WHITE + 255, 255 - WHITE, 255 - WHITE])).save(tmp_path / "m.png")
+    with pytest.raises(InputError, match=r"m\.png marks every pixel.*paint on black"):
+        missing(IMAGE, mask=tmp_path / "m.png")
+
+
+def test_a_pure_colour_is_guessed_as_nodata():
+    painted = np.where(HOLE[..., None], (255, 0, 0), np.random.default_rng(0).integers(0, 256, (24, 32, 3)))
+    assert guess_nodata(Raster([painted.astype("u1")])).endswith("Try --nodata 255,0,0.")
 
 
 def test_alpha_marks_holes_only_when_no_option_does():

@@ -34,7 +34,8 @@ class Format:
         """Refuse pages of `shape` (height, width, channels) that this format would have to cut."""
         if not self.holds(dtype):
             types = " or ".join(each for each in self.dtypes or () if each != "bool")
-            raise InputError(f"{path}: {self.name} cannot hold {dtype}. Write a TIFF, or choose --dtype {types}.")
+            advice = f"Write a TIFF, or choose --dtype {types}, which rounds and clips the values."
+            raise InputError(f"{path}: {self.name} cannot hold {dtype}. {advice}")
         if shape[2] not in self.channels:
             raise InputError(f"{path}: {self.name} cannot hold {shape[2]} channels. Write a TIFF instead.")
         if pages > 1 and not self.stacks:
