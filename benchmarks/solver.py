@@ -16,14 +16,14 @@ from recon.multigrid import Multigrid, Stencil, solve
 from recon.native import threads
 
 ERROR = 0.25
-PRECONDITIONERS = {  # and the largest side at which each is run
-    "PyAMG, Ruge-Stüben": (lambda a: pyamg.ruge_stuben_solver(a).aspreconditioner(), 2048),
-    "PyAMG, smoothed aggregation": (lambda a: pyamg.smoothed_aggregation_solver(a).aspreconditioner(), 2048),
-    "PyAMG, aggregation with a strength threshold": (
-        lambda a: pyamg.smoothed_aggregation_solver(a, strength=("symmetric", {"theta": 0.05})).aspreconditioner(),
-        2048,
-    ),
-    "SciPy, plain conjugate gradients": (lambda a: None, 512),
+LARGEST_DIRECT = 512  # its time grows with the cube of the side
+PRECONDITIONERS = {
+    "PyAMG, Ruge-Stüben": lambda a: pyamg.ruge_stuben_solver(a).aspreconditioner(),
+    "PyAMG, smoothed aggregation": lambda a: pyamg.smoothed_aggregation_solver(a).aspreconditioner(),
+    "PyAMG, aggregation with a strength threshold": lambda a: pyamg.smoothed_aggregation_solver(
+        a, strength=("symmetric", {"theta": 0.05})
+    ).aspreconditioner(),
+    "SciPy, plain conjugate gradients": lambda a: None,
 }
 
 
@@ -65,11 +65,10 @@ def compare(side, power):
     matrix = sparse.csr_matrix(
         sparse.diags(stencil.mass.ravel()) + (laplacian if power == 1 else laplacian @ laplacian)
     )
-    for name, (precondition, largest) in PRECONDITIONERS.items():
-        if side <= largest:
-            theirs, iterations = conjugate_gradients(precondition, matrix, b.ravel(), start.ravel(), exact.ravel())
-            row(*label, name, iterations, theirs, theirs / seconds)
-    if side <= 512:
+    for name, precondition in PRECONDITIONERS.items():
+        theirs, iterations = conjugate_gradients(precondition, matrix, b.ravel(), start.ravel(), exact.ravel())
+        row(*label, name, iterations, theirs, theirs / seconds)
+    if side <= LARGEST_DIRECT:
         theirs = timed(linalg.spsolve, matrix.tocsc(), b.ravel(), "MMD_AT_PLUS_A")[1]
         row(*label, "SciPy, direct", "", theirs, theirs / seconds)
 
