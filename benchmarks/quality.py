@@ -28,14 +28,15 @@ def measure(method, case, truth):
 
 
 def plot(scores):
-    figure = Figure((10, 4), layout="constrained")
-    for axes, (index, case) in zip(figure.subplots(1, 2), enumerate(CASES)):
-        for method, table in scores.items():
-            quality, seconds = table[index].mean(0)
-            axes.semilogx(seconds, quality, "o", color="grey" if method in PEERS else "crimson")
-            axes.annotate(label(method), (seconds, quality), (0, 6), textcoords="offset points", ha="center", size=8)
-        axes.set(title=case, xlabel="seconds (recon: the whole process; peers: the call alone)", ylabel="PSNR in dB")
-        axes.margins(0.15)
+    """The first case. Labels go above and below in turn, as neighbours in the table lie close together."""
+    figure = Figure((7, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for index, (method, table) in enumerate(scores.items()):
+        (quality, seconds), offset = table[0].mean(0), (0, -13 if index % 2 else 6)
+        axes.semilogx(seconds, quality, "o", color="grey" if method in PEERS else "crimson")
+        axes.annotate(label(method), (seconds, quality), offset, textcoords="offset points", ha="center", size=8)
+    axes.set(xlabel="seconds (recon: the whole process; peers: the call alone)", ylabel="PSNR in dB, 20% known")
+    axes.margins(0.15)
     Path("out").mkdir(exist_ok=True)
     figure.savefig("out/quality.png", dpi=100)
 
