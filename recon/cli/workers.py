@@ -47,10 +47,7 @@ class Workers:
 
 
 def _start_worker() -> None:
-    """Leave Ctrl-C to the parent, tidy up when it says stop, and do not outlive it."""
-
-    def stop(*_: object) -> None:
-        raise KeyboardInterrupt
+    """Leave Ctrl-C to the parent, and do not outlive it."""
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -58,10 +55,21 @@ def _start_worker() -> None:
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, stop)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("recon").setLevel(logging.INFO)
     threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _tidily(function: Callable[[Any], Any], item: Any) -> Any:
+    """Told to stop, a busy worker first removes its partial files. An idle one just dies."""
+    try:
+        try:
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            return function(item)
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    except KeyboardInterrupt:
+        os._exit(1)
 
 
 def _process() -> ProcessPoolExecutor:
@@ -78,8 +86,9 @@ def local(jobs: int) -> Iterator[Workers]:
     def call(function: Callable[[Any], Any], item: Any) -> Any:
         process = idle.get()
         try:
-            return process.submit(function, item).result()
+            return process.submit(_tidily, function, item).result()
         except BrokenExecutor:
+            process.shutdown()  # or its thread would race the interpreter's exit
             process = _process()
             raise
         finally:
