@@ -1,5 +1,6 @@
 """Workers for a batch's images or an image's tiles: local processes, or a Dask cluster."""
 
+import functools
 import logging
 import multiprocessing
 import os
@@ -7,7 +8,6 @@ import queue
 import signal
 import threading
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from recon.common import InputError
+from recon.native.threads import submitted
 
 CONNECT_SECONDS, WORKER_SECONDS = 4, 60
 
@@ -31,13 +32,7 @@ class Workers:
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any], ahead: int) -> Iterator[Any]:
         """The answers in order, with at most `ahead` items under way."""
-        waiting = deque[Any]()
-        for item in items:
-            waiting.append(self.submit(function, item))
-            if len(waiting) >= ahead:
-                yield self._answer(waiting.popleft())
-        while waiting:
-            yield self._answer(waiting.popleft())
+        return map(self._answer, submitted(functools.partial(self.submit, function), items, ahead))
 
     def _answer(self, future: Any) -> Any:
         try:

@@ -97,13 +97,15 @@ class _Mask:
         if np.mean(np.abs(first - self.half) < 0.6 * self.half) > MOSTLY_GREY and np.unique(first).size > 32:
             advice = "If it is the picture with its holes painted in one colour, fill that, with --nodata R,G,B."
             return (f"Warning: the mask {self.path} has many middle tones. {advice}",)
+        if self.invert:
+            return ()
         for window in strips(shape):
             known = ~self.marks(0, window)
             kept, clumped = kept + int(known.sum()), clumped + int(erode(known, 2).sum())
-        if not (kept or self.invert) and len(self.raster.pages) == 1:
+        if not kept and len(self.raster.pages) == 1:
             advice = "White and every bright colour mean missing, so paint on black or on a clear layer."
             raise InputError(f"The mask {self.path} marks every pixel as missing. {advice}")
-        if not self.invert and 2 * kept < shape[0] * shape[1] and 4 * clumped > kept:  # strokes, not scattered samples
+        if 2 * kept < shape[0] * shape[1] and 4 * clumped > kept:  # strokes, not scattered samples
             advice = "If black marks the holes, give --invert-mask."
             return (f"Warning: the mask {self.path} marks most pixels as missing. {advice}",)
         return ()

@@ -75,20 +75,26 @@ def each(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[
     return map(function, items) if _count.get() == 1 else _pool().map(function, items)
 
 
+def submitted(submit: Callable[[Item], Answer], items: Iterable[Item], ahead: int) -> Iterator[Answer]:
+    """The items' futures in order, with at most `ahead` of them under way if the caller waits for each."""
+    waiting = deque[Answer]()
+    for item in items:
+        waiting.append(submit(item))
+        if len(waiting) >= ahead:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
+
+
 def several(function: Callable[[Item], Answer], items: Iterable[Item], most: int) -> Iterator[Answer]:
     """`map` over large items, in order: up to `most` at once, which share the threads out, and one more made ready."""
-    at_once, waiting = min(most, _count.get()), deque[Future[Answer]]()
+    at_once = min(most, _count.get())
     if at_once <= 1:
         yield from map(function, items)
         return
     pool = _new_pool(at_once, _count.get() // at_once)
     try:
-        for item in items:
-            waiting.append(pool.submit(function, item))
-            if len(waiting) > at_once:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        yield from map(Future.result, submitted(lambda item: pool.submit(function, item), items, at_once + 1))
     finally:
         pool.shutdown(cancel_futures=True)
 
