@@ -67,6 +67,8 @@ def _outputs(task: Task) -> list[Path]:
 def _refuse_clashes(tasks: list[Task], report: Path | None) -> None:
     """Names that differ only in case clash too, as they do on many file systems."""
     read = {path.resolve() for task in tasks for path in (task.source, task.marking.mask, task.reference) if path}
+    if tasks[0].templates:
+        read.update(templates.files_read(tasks[0].templates))
     written = dict[str, Path]()
     owned = [(task.source, path) for task in tasks for path in _outputs(task)]
     for owner, path in [*owned, (report, report)] if report else owned:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from recon.cli import options
-from recon.common import Box
+from recon.common import Box, InputError
 
 
 @click.group(short_help="Make and inspect template directories.")
@@ -22,10 +22,8 @@ def templates() -> None:
 def build(boxes: Path, output: Path, mirror: bool, encoding: str | None, overwrite: bool) -> None:
     """Cut, align and nest the examples listed in BOXES, a table of image,part,x,y,width,height."""
     from recon.io.boxes import build_directory
-    from recon.io.templates import check_target
 
-    check_target(output, overwrite)
-    for name, part in build_directory(boxes, output, mirror, encoding).items():
+    for name, part in build_directory(boxes, output, mirror, encoding, overwrite).items():
         inside = f", inside {part.relation.parent}" if part.relation else ""
         click.echo(f"{name}: {len(part.examples)} examples{inside}.", err=True)
 
@@ -52,5 +50,7 @@ def show(directory: str, output: Path, overwrite: bool) -> None:
     from recon.io import atomic, figures, templates
 
     figures.check_suffix(output)
+    if output.resolve() in templates.files_read(directory):
+        raise InputError(f"{output} is one of the templates, and would be lost. Write the sheet elsewhere.")
     atomic.check_target(output, overwrite)
     figures.draw_library(output, templates.read_library(templates.find(directory)), templates.load(directory))

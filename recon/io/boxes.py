@@ -37,7 +37,7 @@ def _misfit(box: Box, picture: Array) -> str | None:
     )
 
 
-def build_directory(path: Path, directory: Path, mirror: bool, encoding: str | None) -> Library:
+def build_directory(path: Path, directory: Path, mirror: bool, encoding: str | None, overwrite: bool) -> Library:
     """From a table of `image,part,x,y,width,height`. A part written `mouth/open` is a named variant."""
     table = read_table(path, encoding, frozenset(name for names in COLUMNS.values() for name in names))
     header = [plain_name(each) for each in table.header or COLUMNS][: len(table.columns)]
@@ -59,6 +59,8 @@ def build_directory(path: Path, directory: Path, mirror: bool, encoding: str | N
     dtypes, on_picture = set[np.dtype[Any]](), dict[str, list[int]]()
     for index, each in enumerate(rows):
         on_picture.setdefault(each.picture, []).append(index)
+
+    templates.check_target(directory, overwrite, [path.parent / name for name in on_picture])
 
     def fetch(name: str) -> Array:
         try:

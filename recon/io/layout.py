@@ -62,8 +62,7 @@ def _arranged(part: Part, entry: dict[str, Any]) -> Part:
     )
 
 
-def arrange(path: Path, library: Library) -> Library:
-    """The library with what the layout at `path` says of its parts."""
+def _entries(path: Path) -> dict[str, Any]:
     try:
         layout = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -76,6 +75,16 @@ def arrange(path: Path, library: Library) -> Library:
         raise InputError(
             f"{path} may hold only `format` and [parts.NAME] tables, not {', '.join(sorted(set(layout) - {'format'}))}."
         )
+    return entries
+
+
+def part_names(path: Path) -> list[str]:
+    return list(_entries(path))
+
+
+def arrange(path: Path, library: Library) -> Library:
+    """The library with what the layout at `path` says of its parts."""
+    entries = _entries(path)
     for name, entry in entries.items():
         if problem := "has no examples" if name not in library else _problem(entry, library):
             raise InputError(f"{path}: the part {name!r} {problem}.")

@@ -1,10 +1,12 @@
 """Template directories: reading, learning once, and writing."""
 
+import contextlib
 import functools
 import itertools
+import os
 import re
-import shutil
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -102,9 +104,7 @@ def read_library(directory: Path) -> Library:
 
 def load(name: str | Path) -> dict[str, Model]:
     """The learnt parts. A process learns a directory once, for as long as its files stay the same."""
-    directory = find(name)
-    paths = [*(path for _, _, path in itertools.islice(_files(directory), MOST_EXAMPLES)), *directory.glob(layout.NAME)]
-    return _learnt(directory, tuple((path.resolve(), path.stat().st_mtime_ns, path.stat().st_size) for path in paths))
+    return _learnt(find(name), tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in files_read(name)))
 
 
 @functools.lru_cache(maxsize=2)
@@ -123,29 +123,54 @@ def write_examples(folder: Path, examples: list[Example], dtype: np.dtype[Any]) 
         formats.write(path, Raster([convert(example.pixels, dtype)[0]]))
 
 
-def check_target(directory: Path, overwrite: bool) -> None:
-    if directory.exists() and not (directory.is_dir() and not any(directory.iterdir())):
-        if not (directory / layout.NAME).is_file():
-            raise InputError(f"{directory} exists and is not a built template directory. Name a new one.")
-        if not overwrite:
-            raise InputError(f"{directory} exists already. Use --overwrite.")
+def _built_files(directory: Path) -> list[Path]:
+    """What `write_library` left there: the layout, and for each part that it lists, numbered examples of one size."""
+    path = directory / layout.NAME
+    if not path.is_file():
+        return []
+    built, parts, shapes = [path], layout.part_names(path), dict[str, tuple[int, ...]]()
+    for name, _, example in _files(directory):
+        if name in parts and example.parent != directory and re.fullmatch(r"\d{4,}\.(png|tif)", example.name):
+            shape = formats.read(example, EXAMPLE_LIMITS).shape[:2]
+            if shapes.setdefault(name, shape) == shape:
+                built.append(example)
+    return built
+
+
+def check_target(directory: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a directory that cannot be built without the loss of `inputs`, or of any other file of the user's."""
+    if not directory.exists() or (directory.is_dir() and not any(directory.iterdir())):
+        return
+    if not (directory / layout.NAME).is_file():
+        raise InputError(f"{directory} exists and is not a built template directory. Name a new one.")
+    if not overwrite:
+        raise InputError(f"{directory} exists already. Use --overwrite.")
+    replaced = {each.resolve() for each in _built_files(directory)} - {each.resolve() for each in inputs}
+    if other := next((path for _, _, path in _files(directory) if path.resolve() not in replaced), None):
+        raise InputError(f"{other} is your own picture, and would count as an example. Move it, or build elsewhere.")
+
+
+def files_read(name: str | Path) -> list[Path]:
+    """The examples and the layout of a template directory, resolved."""
+    directory = find(name)
+    examples = (path for _, _, path in itertools.islice(_files(directory), MOST_EXAMPLES))
+    return [path.resolve() for path in (*examples, *directory.glob(layout.NAME))]
 
 
 def write_library(directory: Path, library: Library, dtype: np.dtype[Any]) -> None:
-    """The directory appears whole or not at all."""
-    target = directory.resolve()
-    partial, old = (target.with_name(f".{target.name}.{stage}") for stage in ("partial", "old"))
+    """An earlier build's files go once the new ones are all written. Other files stay."""
     try:
-        shutil.rmtree(partial, ignore_errors=True)
-        for name, part in library.items():
-            write_examples(partial / name, part.examples, dtype)
-        (partial / layout.NAME).write_text(layout.text(library), "utf-8")
-        if target.exists():
-            shutil.rmtree(old, ignore_errors=True)
-            target.rename(old)
-        partial.rename(target)
-        shutil.rmtree(old, ignore_errors=True)
+        directory.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=directory) as scratch:
+            for name, part in library.items():
+                write_examples(Path(scratch, name), part.examples, dtype)
+            Path(scratch, layout.NAME).write_text(layout.text(library), "utf-8")
+            for path in _built_files(directory)[1:]:
+                path.unlink()
+                for folder in path.relative_to(directory).parents[:-1]:
+                    with contextlib.suppress(OSError):  # it holds more
+                        (directory / folder).rmdir()
+            for path in sorted(each for each in Path(scratch).rglob("*") if each.is_file()):
+                os.renames(path, directory / path.relative_to(scratch))
     except OSError as error:
-        raise InputError(f"Cannot write {directory}: {error.strerror}.") from error
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+        raise InputError(f"Cannot write {directory}: {error.strerror or error}.") from error

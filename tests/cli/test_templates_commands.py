@@ -127,3 +127,43 @@ def test_a_wrong_layout_is_named(crops, text, message):
     (crops / "layout.toml").write_text(text)
     with pytest.raises(InputError, match=f"layout.toml.*{message}"):
         templates.load(crops)
+
+
+@pytest.fixture
+def built(cli):
+    shutil.copy(SAMPLES / "camera.png", "a.png")
+    Path("boxes.csv").write_text("image,part,x,y,width,height\na.png,old/one,90,50,24,24\n")
+    cli("templates", "build", "boxes.csv", "-o", "parts")
+    return Path("parts")
+
+
+def files_in(folder):
+    return {each.relative_to(folder).as_posix(): each.read_bytes() for each in folder.rglob("*") if each.is_file()}
+
+
+def test_building_again_replaces_its_own_files_and_keeps_the_rest(cli, built):
+    (built / "boxes.csv").write_text("image,part,x,y,width,height\n../a.png,new,90,50,24,24\n")
+    (built / "old" / "NOTES.txt").write_text("mine")
+    cli("templates", "build", built / "boxes.csv", "-o", built, "--overwrite")
+    assert set(files_in(built)) == {"boxes.csv", "old/NOTES.txt", "layout.toml", "new/0001.png"}
+    assert sorted(each.name for each in built.iterdir()) == ["boxes.csv", "layout.toml", "new", "old"]
+
+
+@pytest.mark.parametrize(
+    ("own", "read"),
+    [("a.png", "a.png"), ("old/b.png", "../a.png"), ("old/one/0002.png", "../a.png"), (None, "old/one/0001.png")],
+)
+def test_building_never_costs_a_picture(cli, built, own, read):
+    if own:
+        shutil.copy("a.png", built / own)
+    (built / "boxes.csv").write_text(f"image,part,x,y,width,height\n{read},new,2,2,20,20\n")
+    before = files_in(built)
+    assert "Move it" in cli("templates", "build", built / "boxes.csv", "-o", built, "--overwrite", status=2).stderr
+    assert files_in(built) == before
+
+
+def test_no_output_replaces_a_template(cli, built):
+    before, example = files_in(built), built / "old/one/0001.png"
+    cli("templates", "show", built, "-o", example, "--overwrite", status=2)
+    cli("fill", SAMPLES / "camera-sparse.png", "--templates", built, "-o", example, "--overwrite", status=2)
+    assert files_in(built) == before
