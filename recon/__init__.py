@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from recon.common import Box, InputError
 
 if TYPE_CHECKING:
-    from recon.api import Result, fill
-    from recon.parts.query import FoundPart
+    from recon.app.fill import Result, fill
     from recon.pipeline.report import Report
+    from recon.priors.parts.query import FoundPart
 
 __version__ = "0.1.0"
 __all__ = ["Box", "FoundPart", "InputError", "Report", "Result", "fill"]
 
-_HOMES = {"fill": "api", "Result": "api", "Report": "pipeline.report", "FoundPart": "parts.query"}
+_HOMES = {"fill": "app.fill", "Result": "app.fill", "Report": "pipeline.report", "FoundPart": "priors.parts.query"}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,7 @@ Window: TypeAlias = tuple[slice, slice]
 
 MAX_PIXELS = 2 * 10**9
 MAX_CHANNELS = 256
+MAX_PARTS, MAX_EXAMPLES = 200, 20_000
 MAX_MEMORY = 4 * 2**30
 STRIP_PIXELS = 2**21  # read at once in a pass over a whole image
 SEED = 9_808_039  # of every random choice; not 0 or 1, with which the holes in a test image may have been drawn
@@ -55,3 +56,12 @@ class Box(NamedTuple):
         width = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)
         height = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
         return max(width, 0) * max(height, 0)
+
+
+class Drawn(NamedTuple):
+    """A part's box on a picture. `picture` is any key by which the picture can be fetched."""
+
+    picture: str
+    name: str
+    box: Box
+    variant: str | None = None

@@ -16,15 +16,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from recon.common import Box
-from recon.io.templates import write_library
+from recon.app import library
+from recon.common import Box, Drawn
+from recon.grids.masked import MaskedImage
 from recon.native import threads
-from recon.parts.build import Drawn, build
-from recon.parts.model import learn_all
-from recon.parts.pose import Pose
-from recon.parts.query import Query
 from recon.pipeline.detect import detect
-from recon.pipeline.scene import Scene
+from recon.priors.parts.build import build
+from recon.priors.parts.model import learn_all
+from recon.priors.parts.pose import Pose
+from recon.priors.parts.query import Query
 
 OUTPUT = Path(__file__).parents[1] / "templates" / "face"
 INTACT = 10_318  # bytes; the package's other files have damaged line endings
@@ -58,7 +58,7 @@ def main() -> None:
     rough = build([Drawn(name, "face", BOXES["face"]) for name in faces], faces.__getitem__, mirror=True)
     query, by_person = Query(learn_all(rough), scale_range=(0.8, 1.25)), defaultdict(list)
     for name, picture in faces.items():
-        for found in detect(Scene(picture), query):
+        for found in detect(MaskedImage(picture), query):
             pose = pose_of(found.box)._replace(tilt=np.radians(found.tilt))
             by_person[name.split("/")[0]].append((abs(pose.x - pose_of(BOXES["face"]).x), name, pose))
     frontal = [each for pictures in by_person.values() for each in sorted(pictures)[:A_PERSON]]
@@ -67,7 +67,7 @@ def main() -> None:
         for _, name, pose in frontal
         for part, box in BOXES.items()
     ]
-    write_library(OUTPUT, build(rows, faces.__getitem__, mirror=True), np.dtype("u1"))
+    library.write(OUTPUT, build(rows, faces.__getitem__, mirror=True), np.dtype("u1"))
     print(f"{len(frontal)} pictures of {len(by_person)} people")
 
 

@@ -10,10 +10,11 @@ from typing import Any
 
 import click
 
+from recon.app import record
+from recon.app.task import Outcome, Task, perform
 from recon.cli import workers
 from recon.common import InputError
-from recon.io import atomic, report
-from recon.io.task import Outcome, Task, perform
+from recon.io import atomic
 from recon.native import threads
 from recon.pipeline import mapper
 
@@ -77,14 +78,14 @@ def run_single(
             outcome = perform(task, functools.partial(_on_workers, pool, task.threads, bool(scheduler)))
     if report_path:
         with atomic.writing(report_path) as file:
-            file.write(report.to_json(outcome.record, 2).encode())
+            file.write(record.to_json(outcome.record, 2).encode())
     for message in outcome.messages:
         _say(message)
     return 0
 
 
 def _stub(task: Task, status: str, **more: str) -> dict[str, Any]:
-    return {"format": report.FORMAT, "status": status, "input": task.source, "output": task.output, **more}
+    return {"format": record.FORMAT, "status": status, "input": task.source, "output": task.output, **more}
 
 
 def _attempt(task: Task) -> Outcome:
@@ -103,13 +104,13 @@ def _start_report(path: Path, skipped: list[Task]) -> None:
     earlier = dict[str, Any]()
     for line in path.read_bytes().splitlines() if skipped and path.is_file() else ():
         try:
-            if (record := json.loads(line))["status"] != "failed":
-                earlier[record["output"]] = record
+            if (entry := json.loads(line))["status"] != "failed":
+                earlier[entry["output"]] = entry
         except (ValueError, KeyError, TypeError):  # cut short by a kill, or not a line of ours
             continue
     with atomic.writing(path) as file:
         for task in skipped:
-            file.write(report.to_json(earlier.get(str(task.output)) or _stub(task, "skipped")).encode())
+            file.write(record.to_json(earlier.get(str(task.output)) or _stub(task, "skipped")).encode())
 
 
 def run_batch(
@@ -127,6 +128,6 @@ def run_batch(
             failed += outcome.record["status"] == "failed"
             _say(f"{task.source}: {' '.join(outcome.messages)}")
             if report_path:
-                atomic.append(report_path, report.to_json(outcome.record).encode())
+                atomic.append(report_path, record.to_json(outcome.record).encode())
     _say(f"{len(pending) - failed} done, {len(skipped)} skipped, {failed} failed.")
     return PARTLY_FAILED if failed else 0

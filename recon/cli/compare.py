@@ -31,7 +31,7 @@ def compare(
 
     Without a tolerance, all values must be equal.
     """
-    from recon.io.compare import Tolerance, compare_files, compare_folders
+    from recon.app.compare import Tolerance, compare_files, compare_folders
 
     tolerance = Tolerance(atol, min_psnr, min_ssim)
     if result.is_dir() != golden.is_dir():

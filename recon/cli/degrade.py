@@ -30,8 +30,8 @@ def degrade(
     image: Path, output: Path, keep: float, noise: float, holes: tuple[Box, ...], seed: int, overwrite: bool
 ) -> None:
     """Damage IMAGE, so that `recon fill` can be tried where the truth is known."""
+    from recon.app.degrade import degrade
     from recon.io import atomic
-    from recon.io.degrade import degrade
 
     if output.resolve() == image.resolve():
         raise InputError(f"{output} is the input, and would be lost. Write the result elsewhere.")

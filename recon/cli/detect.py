@@ -18,21 +18,21 @@ from recon.common import InputError
 @options.threads
 def detect(image: Path, **given: Any) -> None:
     """Print, as JSON, the parts found in IMAGE, which may be whole or sparse. Exits with 1 if there are none."""
-    from recon.io import report, templates
+    from recon.app import library, record
     from recon.io.inputs import open_input
     from recon.io.raster import Limits
     from recon.native import threads
-    from recon.parts.query import Query
     from recon.pipeline.detect import detect
+    from recon.priors.parts.query import Query
 
-    scenes = open_input(
+    images = open_input(
         image, options.marking_from(given), options.gridding_from(given), Limits(given["max_pixels"])
-    ).scenes
-    if len(scenes) > 1:
-        raise InputError(f"{image} is a stack of {len(scenes)} pages; parts are sought in one image at a time.")
+    ).images
+    if len(images) > 1:
+        raise InputError(f"{image} is a stack of {len(images)} pages; parts are sought in one image at a time.")
     with threads.using(given["threads"]):
-        parts = detect(scenes[0], Query(templates.load(given["templates"]), **options.search_from(given)))
-    record = report.opening() | {"input": image, "found": bool(parts), "parts": [asdict(each) for each in parts]}
-    click.echo(report.to_json(record, 2), nl=False)
-    click.echo(f"Parts: {report.list_parts(parts)}.", err=True)
+        parts = detect(images[0], Query(library.load(given["templates"]), **options.search_from(given)))
+    entry = record.opening() | {"input": image, "found": bool(parts), "parts": [asdict(each) for each in parts]}
+    click.echo(record.to_json(entry, 2), nl=False)
+    click.echo(f"Parts: {record.list_parts(parts)}.", err=True)
     click.get_current_context().exit(0 if parts else 1)

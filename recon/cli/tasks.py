@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from recon.app import library
+from recon.app.task import Task
 from recon.cli import options
 from recon.common import InputError
 from recon.io import atomic, formats, inputs, templates
-from recon.io.task import Task
 from recon.native import threads
-from recon.parts.query import Query
 from recon.pipeline.settings import Settings
+from recon.priors.parts.query import Query
 
 STEM = "{stem}"
 SETTINGS = ("quality", "noise", "denoise", "outliers", "smoothness", "symmetry", "max_memory")
@@ -105,7 +106,7 @@ def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task]
                 f"Cannot write {task.uncertainty}: the uncertainty is in floats, so it needs TIFF, FITS or NPY."
             )
         if task.figure:
-            from recon.io.figures import check_suffix
+            from recon.app.figures import check_suffix
 
             check_suffix(task.figure)
         for path in _outputs(task):
@@ -114,5 +115,5 @@ def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task]
         atomic.check_target(given["report"], replacing)
     if pending and pending[0].templates:
         # Faulty templates fail once, not for each image.
-        Query(templates.load(pending[0].templates), **pending[0].search)
+        Query(library.load(pending[0].templates), **pending[0].search)
     return pending, skipped

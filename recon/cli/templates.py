@@ -21,7 +21,7 @@ def templates() -> None:
 @options.overwrite
 def build(boxes: Path, output: Path, mirror: bool, encoding: str | None, overwrite: bool) -> None:
     """Cut, align and nest the examples listed in BOXES, a table of image,part,x,y,width,height."""
-    from recon.io.boxes import build_directory
+    from recon.app.building import build_directory
 
     for name, part in build_directory(boxes, output, mirror, encoding, overwrite).items():
         inside = f", inside {part.relation.parent}" if part.relation else ""
@@ -35,7 +35,7 @@ def build(boxes: Path, output: Path, mirror: bool, encoding: str | None, overwri
 @click.option("--find-similar", is_flag=True, help="Also add the places in the image that look like it.")
 def add(part: Path, image: Path, boxes: tuple[Box, ...], find_similar: bool) -> None:
     """Cut examples from IMAGE into the folder PART, such as parts/coin or parts/mouth/open."""
-    from recon.io.boxes import add_examples
+    from recon.app.building import add_examples
 
     added = add_examples(part, image, list(boxes), find_similar)
     click.echo(f"Added {len(added)} example{'s' * (len(added) > 1)} to {part}.", err=True)
@@ -47,10 +47,11 @@ def add(part: Path, image: Path, boxes: tuple[Box, ...], find_similar: bool) -> 
 @options.overwrite
 def show(directory: str, output: Path, overwrite: bool) -> None:
     """Draw the examples, mean and modes of variation of each part in DIRECTORY, or in the built-in `face`."""
-    from recon.io import atomic, figures, templates
+    from recon.app import figures, library
+    from recon.io import atomic, templates
 
     figures.check_suffix(output)
     if output.resolve() in templates.files_read(directory):
         raise InputError(f"{output} is one of the templates, and would be lost. Write the sheet elsewhere.")
     atomic.check_target(output, overwrite)
-    figures.draw_library(output, templates.read_library(templates.find(directory)), templates.load(directory))
+    figures.draw_library(output, library.read(templates.find(directory)), library.load(directory))

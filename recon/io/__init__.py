@@ -1,1 +1,1 @@
-"""Files: images in every format, masks, point tables, template directories, reports and figures."""
+"""Files to arrays, and back."""

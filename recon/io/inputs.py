@@ -5,7 +5,7 @@ from pathlib import Path
 
 from recon.common import InputError
 from recon.io import formats, table
-from recon.io.masks import Holed, Marking, find_holes
+from recon.io.masks import Input, Marking, find_holes
 from recon.io.points import Gridding, read_points
 from recon.io.raster import Limits
 
@@ -16,7 +16,7 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() in table.SUFFIXES
 
 
-def open_input(path: Path, marking: Marking, gridding: Gridding, limits: Limits) -> Holed:
+def open_input(path: Path, marking: Marking, gridding: Gridding, limits: Limits) -> Input:
     if path.suffix.lower() in SPREADSHEETS:
         raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
     if not is_table(path):

@@ -2,28 +2,27 @@
 
 import math
 import tomllib
-from dataclasses import replace
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-from recon.common import Box, InputError
-from recon.parts.library import Library, Part, Relation
-from recon.parts.pose import Pose
+from recon.common import InputError
 
 NAME = "layout.toml"
 FORMAT = 1
 LENGTHS = {"box": (4,), "scales": (2,), "place": (3, 4), "spread": (3, 4)}
 KEYS = (*LENGTHS, "margin", "parent", "mirror")
-USUAL_SPREAD = [0.03, 0.03, 0.08, 3.0]
+
+Entries = dict[str, dict[str, Any]]  # for each part, what the layout says of it
 
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def _problem(entry: Any, library: Library) -> str | None:
+def _problem(entry: Any, parts: Collection[str]) -> str | None:
     if not isinstance(entry, dict):
         return "must be a table"
     for key, value in entry.items():
@@ -33,7 +32,7 @@ def _problem(entry: Any, library: Library) -> str | None:
             isinstance(value, list) and len(value) in LENGTHS[key] and all(map(_is_number, value))
         ):
             return f"needs {' or '.join(map(str, LENGTHS[key]))} numbers for {key}"
-        if key in ("parent", "mirror") and not (isinstance(value, str) and value in library):
+        if key in ("parent", "mirror") and not (isinstance(value, str) and value in parts):
             return f"has the {key} {value!r}, which is not a part"
     if ("parent" in entry) != ("place" in entry):
         return "needs both a parent and a place, or neither"
@@ -49,20 +48,7 @@ def _problem(entry: Any, library: Library) -> str | None:
     return None
 
 
-def _arranged(part: Part, entry: dict[str, Any]) -> Part:
-    relation = None
-    if "parent" in entry:
-        x, y, width, tilt = (*entry["place"], 0.0)[:4]
-        spread = [*entry.get("spread", USUAL_SPREAD), USUAL_SPREAD[3]]
-        place = Pose(x, y, math.log(width), math.radians(tilt))
-        relation = Relation(entry["parent"], place, Pose(spread[0], spread[1], spread[2], math.radians(spread[3])))
-    box, scales = Box(*entry["box"]) if "box" in entry else None, tuple(entry.get("scales", ())) or None
-    return replace(
-        part, margin=entry.get("margin", 0.0), relation=relation, box=box, scales=scales, mirror=entry.get("mirror")
-    )
-
-
-def _entries(path: Path) -> dict[str, Any]:
+def _entries(path: Path) -> Entries:
     try:
         layout = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -82,11 +68,11 @@ def part_names(path: Path) -> list[str]:
     return list(_entries(path))
 
 
-def arrange(path: Path, library: Library) -> Library:
-    """The library with what the layout at `path` says of its parts."""
+def read(path: Path, parts: Collection[str]) -> Entries:
+    """The entries, checked against the `parts` that have examples."""
     entries = _entries(path)
     for name, entry in entries.items():
-        if problem := "has no examples" if name not in library else _problem(entry, library):
+        if problem := "has no examples" if name not in parts else _problem(entry, parts):
             raise InputError(f"{path}: the part {name!r} {problem}.")
     for name in entries:
         line = [name]
@@ -94,24 +80,8 @@ def arrange(path: Path, library: Library) -> Library:
             if parent in line:
                 raise InputError(f"{path}: the part {parent!r} is its own ancestor.")
             line.append(parent)
-    return {name: _arranged(library[name], entries.get(name, {})) for name in [*entries, *library]}
+    return entries
 
 
-def text(library: Library) -> str:
-    def rounded(*values: float) -> list[float]:
-        return [round(float(each), 4) + 0.0 for each in values]
-
-    entries = dict[str, Any]()
-    for name, part in library.items():
-        entry = {
-            "margin": part.margin,
-            "mirror": part.mirror,
-            "box": part.box and rounded(*part.box),
-            "scales": part.scales,
-        }
-        if part.relation:
-            parent, place, spread = part.relation.parent, part.relation.place, part.relation.spread
-            entry["parent"], entry["place"] = parent, rounded(place.x, place.y, place.width, math.degrees(place.tilt))
-            entry["spread"] = rounded(*spread[:3], math.degrees(spread.tilt))
-        entries[name] = {key: value for key, value in entry.items() if value}
+def text(entries: Entries) -> str:
     return tomli_w.dumps({"format": FORMAT, "parts": entries})

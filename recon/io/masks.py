@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from recon.common import Array, Grid, InputError, Window, strips
+from recon.grids.masked import MaskedImage
+from recon.grids.morphology import dilate, erode
 from recon.io import formats
 from recon.io.raster import Limits, Raster, allocate
-from recon.pipeline.scene import Scene
-from recon.priors.filters import dilate, erode
 
 EXTREME = 1 - 1e-5  # writers round the largest float in many ways, and not alike in tag and pixels
 MOSTLY_GREY = 0.25  # a mask with this share of middle tones is more likely a picture
@@ -27,11 +27,11 @@ class Marking:
 
 
 @dataclass(frozen=True, eq=False)
-class Holed:
+class Input:
     """An input and its holes. An alpha channel that marked them is no longer among the raster's channels."""
 
     raster: Raster
-    scenes: list[Scene]  # one a page
+    images: list[MaskedImage]  # one a page
     causes: tuple[str, ...]  # what marked pixels as missing; empty if nothing did
     notes: tuple[str, ...] = ()
     noise: float | None = None  # if the input states it
@@ -146,7 +146,7 @@ def _marks(raster: Raster, marking: Marking, pixels: Array) -> dict[str, Array]:
     return marks
 
 
-def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> Holed:
+def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> Input:
     if marking.nodata and len(marking.nodata) not in (1, raster.channels - raster.alpha):
         raise InputError(
             f"--nodata has {len(marking.nodata)} values, but {path} has {raster.channels - raster.alpha} channels."
@@ -174,7 +174,7 @@ def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> 
         raster = replace(raster, pages=[_Opaque(page) for page in raster.pages], alpha=False)
         holes = [_Opaque(page) for page in holes]
     notes = mask.warnings() if mask else ()
-    return Holed(raster, [Scene(*each) for each in zip(raster.pages, holes)], tuple(causes), notes)
+    return Input(raster, [MaskedImage(*each) for each in zip(raster.pages, holes)], tuple(causes), notes)
 
 
 def guess_nodata(raster: Raster) -> str:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from recon.common import Array, InputError
+from recon.grids.masked import MaskedImage
 from recon.io import atomic
-from recon.io.masks import Holed
+from recon.io.masks import Input
 from recon.io.raster import Limits, Metadata, Placement, Raster
 from recon.io.table import Table, plain_name, read_table
-from recon.pipeline.scene import Scene
 
 NORTHWARD = ("northing", "north", "lat", "latitude", "hochwert")
 NAMES = {
@@ -143,7 +143,7 @@ def _cells(path: Path, x: Array, y: Array, gridding: Gridding, y_up: bool) -> tu
     return np.floor(along), size, Placement(*corner.tolist(), *step.tolist())
 
 
-def read_points(path: Path, gridding: Gridding, nodata: tuple[float, ...] | None, limits: Limits) -> Holed:
+def read_points(path: Path, gridding: Gridding, nodata: tuple[float, ...] | None, limits: Limits) -> Input:
     """Points in one pixel are averaged, and the pixel weighs as much as they do together (Eq. 57, 58)."""
     table = read_table(
         path,
@@ -187,9 +187,9 @@ def read_points(path: Path, gridding: Gridding, nodata: tuple[float, ...] | None
     way = "up" if y_up else "down (a map needs --y-up)" if placement else "down"
     notes = [f"Read {len(flat)} points into {width} x {height} pixels, y {way}: {used}."]
     notes += [f"Left out {count} points {why}." for why, count in left_out.items() if count]
-    scene = Scene(page, weight=total.reshape(height, width).astype("f4"))
+    scene = MaskedImage(page, weight=total.reshape(height, width).astype("f4"))
     raster = Raster([page], metadata=Metadata(placement=placement))
-    return Holed(raster, [scene], ("the lack of a point",), tuple(notes), typical if "sigma" in data else None)
+    return Input(raster, [scene], ("the lack of a point",), tuple(notes), typical if "sigma" in data else None)
 
 
 def write_points(path: Path, page: Array, known: Array) -> None:

@@ -1,7 +1,6 @@
-"""Template directories: reading, learning once, and writing."""
+"""Template directories: their files."""
 
 import contextlib
-import functools
 import itertools
 import os
 import re
@@ -12,17 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from recon.common import Array, InputError
+from recon.common import MAX_EXAMPLES, MAX_PARTS, Array, InputError
+from recon.grids.casting import convert
 from recon.io import formats, layout
 from recon.io.raster import EVERYTHING, Limits, Raster
-from recon.native import threads
-from recon.parts.library import MOST_EXAMPLES, MOST_PARTS, Example, Library, Part
-from recon.parts.model import LARGEST_SIDE, Model, learn_all, resized
-from recon.pipeline.canvas import convert
 
 BUILT_IN = "face"
 EXAMPLE_LIMITS = Limits(pixels=10**8)
 LEAST_SIDE = 4
+
+Crop = tuple[Array, str | None]  # an example's pixels, and its variant
 
 
 def find(name: str | Path) -> Path:
@@ -43,7 +41,6 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _files(directory: Path) -> Iterator[tuple[str, str | None, Path]]:
-    """The part, the variant and the path of each example."""
     entries = _entries(directory)
     numbered = any(re.fullmatch(r"0\d{3}", each.stem) and formats.is_image(each) for each in entries)
     for entry in entries:
@@ -70,61 +67,35 @@ def read_picture(path: Path, limits: Limits = EXAMPLE_LIMITS) -> tuple[Array, "A
     return colours if colours.shape[2] in (1, 3) else colours.mean(2, keepdims=True), opacity
 
 
-def _example(path: Path, variant: str | None) -> Example:
+def read_example(path: Path) -> tuple[Array, "Array | None"]:
     pixels, outline = read_picture(path)
     if min(pixels.shape[:2]) < LEAST_SIDE:
         raise InputError(f"The example {path} is under {LEAST_SIDE} pixels wide or high.")
-    return (
-        Example(pixels, outline, variant)
-        if max(pixels.shape) <= 4 * LARGEST_SIDE
-        else _shrunk(pixels, outline, variant)
-    )
+    return pixels, outline
 
 
-def _shrunk(pixels: Array, outline: "Array | None", variant: str | None) -> Example:
-    """Large examples are not kept whole: nothing finer than the model's grid is learnt."""
-    shrink = max(pixels.shape) / (2 * LARGEST_SIDE)
-    shape = (max(round(pixels.shape[0] / shrink), 2), max(round(pixels.shape[1] / shrink), 2))
-    return Example(
-        resized(pixels, shape), None if outline is None else resized(outline[..., None], shape)[..., 0], variant, shrink
-    )
-
-
-def read_library(directory: Path) -> Library:
-    files = list(itertools.islice(_files(directory), MOST_EXAMPLES + 1))
-    library = {name: Part() for name, _, _ in files}
+def list_examples(directory: Path) -> list[tuple[str, str | None, Path]]:
+    """The part, the variant and the path of each example."""
+    files = list(itertools.islice(_files(directory), MAX_EXAMPLES + 1))
     if not files:
         raise InputError(f"The template directory {directory} holds no images.")
-    if len(files) > MOST_EXAMPLES or len(library) > MOST_PARTS:
-        raise InputError(f"{directory} is past the limit of {MOST_PARTS} parts and {MOST_EXAMPLES} examples.")
-    for name, variant, path in files:
-        library[name].examples.append(_example(path, variant))
-    return layout.arrange(directory / layout.NAME, library) if (directory / layout.NAME).exists() else library
+    if len(files) > MAX_EXAMPLES or len({name for name, _, _ in files}) > MAX_PARTS:
+        raise InputError(f"{directory} is past the limit of {MAX_PARTS} parts and {MAX_EXAMPLES} examples.")
+    return files
 
 
-def load(name: str | Path) -> dict[str, Model]:
-    """The learnt parts. A process learns a directory once, for as long as its files stay the same."""
-    return _learnt(find(name), tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in files_read(name)))
-
-
-@functools.lru_cache(maxsize=2)
-def _learnt(directory: Path, stamps: object) -> dict[str, Model]:
-    with threads.using(None):
-        return learn_all(read_library(directory))
-
-
-def write_examples(folder: Path, examples: list[Example], dtype: np.dtype[Any]) -> None:
+def write_examples(folder: Path, examples: Iterable[Crop], dtype: np.dtype[Any]) -> None:
     """Under numbers not yet taken: as PNG if that holds the pictures' `dtype`, else as float TIFF."""
     suffix, dtype = (".png", dtype) if dtype.name in ("uint8", "uint16") else (".tif", np.dtype("f4"))
     numbers = itertools.count(1)
-    for example in examples:
-        inner = folder / (example.variant or "")
+    for pixels, variant in examples:
+        inner = folder / (variant or "")
         path = next(each for number in numbers if not (each := inner / f"{number:04}{suffix}").exists())
-        formats.write(path, Raster([convert(example.pixels, dtype)[0]]))
+        formats.write(path, Raster([convert(pixels, dtype)[0]]))
 
 
 def _built_files(directory: Path) -> list[Path]:
-    """What `write_library` left there: the layout, and for each part that it lists, numbered examples of one size."""
+    """What `write_directory` left there: the layout, and for each part that it lists, numbered examples of one size."""
     path = directory / layout.NAME
     if not path.is_file():
         return []
@@ -153,18 +124,20 @@ def check_target(directory: Path, overwrite: bool, inputs: Iterable[Path] = ()) 
 def files_read(name: str | Path) -> list[Path]:
     """The examples and the layout of a template directory, resolved."""
     directory = find(name)
-    examples = (path for _, _, path in itertools.islice(_files(directory), MOST_EXAMPLES))
+    examples = (path for _, _, path in itertools.islice(_files(directory), MAX_EXAMPLES))
     return [path.resolve() for path in (*examples, *directory.glob(layout.NAME))]
 
 
-def write_library(directory: Path, library: Library, dtype: np.dtype[Any]) -> None:
+def write_directory(
+    directory: Path, parts: dict[str, list[Crop]], entries: layout.Entries, dtype: np.dtype[Any]
+) -> None:
     """An earlier build's files go once the new ones are all written. Other files stay."""
     try:
         directory.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=directory) as scratch:
-            for name, part in library.items():
-                write_examples(Path(scratch, name), part.examples, dtype)
-            Path(scratch, layout.NAME).write_text(layout.text(library), "utf-8")
+            for name, examples in parts.items():
+                write_examples(Path(scratch, name), examples, dtype)
+            Path(scratch, layout.NAME).write_text(layout.text(entries), "utf-8")
             for path in _built_files(directory)[1:]:
                 path.unlink()
                 for folder in path.relative_to(directory).parents[:-1]:

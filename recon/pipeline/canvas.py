@@ -1,26 +1,12 @@
 """Writing results into an array of the output's type."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from recon.common import Array, Grid, Window, strips
-from recon.pipeline.scene import Scene
-
-
-def convert(values: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
-    """`values` rounded and clipped to `dtype`, and which of them were clipped."""
-    if values.dtype == dtype:
-        return values, np.zeros(values.shape, bool)
-    if dtype.kind == "b":
-        return values > 0.5, np.zeros(values.shape, bool)
-    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
-    rounded = values.astype("f8", copy=False) if dtype.kind == "f" else np.rint(values, dtype="f8")
-    low, high = float(limits.min), float(limits.max)
-    high = high if high <= limits.max else np.nextafter(high, 0)  # 2⁶³ − 1 rounds up in float64
-    clipped = (rounded < low) | (rounded > high)
-    return (np.clip(rounded, low, high) if clipped.any() else rounded).astype(dtype), clipped
+from recon.grids.casting import convert
+from recon.grids.masked import MaskedImage
 
 
 def _avoid(values: Array, exact: Array, nodata: float) -> None:
@@ -41,7 +27,7 @@ class Canvas:
     deviation: Grid | None = None  # the same shape
     nodata: tuple[float, ...] = ()  # values that no computed pixel may take
 
-    def copy(self, scene: Scene) -> int:
+    def copy(self, scene: MaskedImage) -> int:
         """Start from the observed pixels. Returns how many values were clipped."""
         clipped = 0
         for window in strips(scene.shape):

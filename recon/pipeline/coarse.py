@@ -7,7 +7,8 @@ import scipy
 
 from recon.common import Array, Window, strips
 from recon.concepts import Concept, Laplacians
-from recon.pipeline.scene import Layer, Scene, block_sums
+from recon.grids.masked import MaskedImage
+from recon.pipeline.scene import Layer, block_sums
 from recon.pipeline.survey import Plan
 from recon.pipeline.tiles import coarsening, overlap
 from recon.priors.observations import Observations
@@ -24,7 +25,7 @@ class Coarse:
     hold: Array  # (rows, columns): 0 near the data, 1 deep inside holes
 
     @classmethod
-    def solve(cls, layer: Layer, plan: Plan, reference: Scene | None) -> "Coarse | None":
+    def solve(cls, layer: Layer, plan: Plan, reference: MaskedImage | None) -> "Coarse | None":
         """None if no hole is wide enough to need it."""
         factor, margin = coarsening(layer.scene.shape), overlap(layer.scene.shape)
         if layer.counts.all():
@@ -61,7 +62,7 @@ class Coarse:
         return np.asarray(enlarged)
 
 
-def _transferred(plan: Plan, reference: Scene | None, window: Window) -> "Array | float":
+def _transferred(plan: Plan, reference: MaskedImage | None, window: Window) -> "Array | float":
     if reference is None or plan.transfer is None or not plan.transfer.any():
         return 0.0
     return np.tensordot(plan.transfer, reference.floats(window), 1)

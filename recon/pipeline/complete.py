@@ -6,13 +6,13 @@ import numpy as np
 
 from recon.common import Array
 from recon.concepts import Concept, Step
-from recon.parts.expert import Painting, PartsExpert
 from recon.pipeline import uncertainty
 from recon.pipeline.survey import HOTTEST, Plan, Trial, cool, judge_outliers, settled, with_reference
 from recon.priors import outliers
 from recon.priors.expert import Estimate, near_data
 from recon.priors.observations import Observations
 from recon.priors.panel import Panel, Settled
+from recon.priors.parts.expert import Painting, PartsExpert
 from recon.priors.smooth import TOLERANCE, Smooth
 
 COLD_START = 1  # further passes where there is no trial's image to start from

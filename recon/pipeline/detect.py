@@ -5,22 +5,23 @@ import math
 import numpy as np
 
 from recon.common import Array, InputError
+from recon.grids.masked import MaskedImage
 from recon.native import threads
-from recon.parts.build import cut_example
-from recon.parts.library import Part
-from recon.parts.model import learn
-from recon.parts.pose import Pose
-from recon.parts.query import FoundPart, Query
 from recon.pipeline import noise
 from recon.pipeline.locate import Locator
 from recon.pipeline.sample import Mosaic
-from recon.pipeline.scene import Layer, Scene
+from recon.pipeline.scene import Layer
+from recon.priors.parts.build import cut_example
+from recon.priors.parts.library import Part
+from recon.priors.parts.model import learn
+from recon.priors.parts.pose import Pose
+from recon.priors.parts.query import FoundPart, Query
 
 SIMILAR_SCALES = (0.6, 1.7)
 SIMILAR_ROUNDS = 3  # what one round finds teaches the next how the part varies
 
 
-def _locator(scene: Scene, query: Query) -> Locator:
+def _locator(scene: MaskedImage, query: Query) -> Locator:
     layer = Layer.all_of(scene)[0]
     if not layer.observed:
         raise InputError("Every pixel is missing, so nothing can be found.")
@@ -30,7 +31,7 @@ def _locator(scene: Scene, query: Query) -> Locator:
     )
 
 
-def detect(scene: Scene, query: Query) -> list[FoundPart]:
+def detect(scene: MaskedImage, query: Query) -> list[FoundPart]:
     with threads.using(None):
         locator = _locator(scene, query)
         return [locator.describe(each) for each in locator.instances()]
@@ -44,7 +45,7 @@ def find_similar(picture: Array, drawn: list[Pose], aspect: float, name: str) ->
             examples = [cut_example(picture, pose, aspect, width, 0.0, None) for pose in drawn + found]
             query = Query({name: learn(name, Part(), examples)}, scale_range=SIMILAR_SCALES, count="any")
             known = [pose.box(aspect) for pose in drawn + found]
-            instances = _locator(Scene(picture), query).instances()
+            instances = _locator(MaskedImage(picture), query).instances()
             new = [each.fit.pose for each in instances if all(each.box.overlap(box) < box.area / 3 for box in known)]
             if not new:
                 break

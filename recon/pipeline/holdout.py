@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from recon.common import SEED, Array
-from recon.priors.filters import dilate, erode
+from recon.grids.morphology import dilate, erode
 from recon.priors.observations import Observations
 
 SHARE = 0.1  # of the observed pixels, at most

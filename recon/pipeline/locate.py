@@ -8,13 +8,6 @@ import numpy as np
 
 from recon.common import Array, Box, InputError, Window
 from recon.native import threads
-from recon.parts import family, search
-from recon.parts.expert import Painting
-from recon.parts.fit import LEAST_POINTS
-from recon.parts.paint import paint
-from recon.parts.pose import Pose
-from recon.parts.query import FoundPart, Query
-from recon.parts.search import Instance
 from recon.pipeline import tiles
 from recon.pipeline.mapper import Mapper, here
 from recon.pipeline.noise import Texture
@@ -22,6 +15,13 @@ from recon.pipeline.scene import Layer
 from recon.pipeline.survey import judge_outliers
 from recon.priors import outliers
 from recon.priors.observations import Observations
+from recon.priors.parts import family, search
+from recon.priors.parts.expert import Painting
+from recon.priors.parts.fit import LEAST_POINTS
+from recon.priors.parts.paint import paint
+from recon.priors.parts.pose import Pose
+from recon.priors.parts.query import FoundPart, Query
+from recon.priors.parts.search import Instance
 from recon.priors.smooth import rough_fill
 
 SEARCH_PIXELS, SEARCH_OVERLAP = 4_500_000, 360  # of the windows searched at once; any part lies whole in one

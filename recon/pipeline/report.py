@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recon.parts.query import FoundPart
+from recon.priors.parts.query import FoundPart
 
 
 @dataclass(frozen=True)

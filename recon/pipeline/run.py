@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from recon.common import Array, InputError, Window, strips
+from recon.grids.masked import MaskedImage
 from recon.native import threads
-from recon.parts.expert import Painting
-from recon.parts.query import FoundPart
 from recon.pipeline import tiles
 from recon.pipeline.canvas import Canvas
 from recon.pipeline.coarse import Coarse
@@ -17,15 +16,17 @@ from recon.pipeline.complete import Completed, Job, complete
 from recon.pipeline.mapper import Mapper, here
 from recon.pipeline.report import Report
 from recon.pipeline.sample import Mosaic
-from recon.pipeline.scene import Layer, Scene
+from recon.pipeline.scene import Layer
 from recon.pipeline.settings import Settings
 from recon.pipeline.survey import Plan, Trial, survey
 from recon.pipeline.tally import Tally, merged
 from recon.priors.observations import Observations
+from recon.priors.parts.expert import Painting
+from recon.priors.parts.query import FoundPart
 
 
 def run(
-    scene: Scene, settings: Settings, canvas: Canvas, reference: Scene | None = None, mapper: Mapper = here
+    scene: MaskedImage, settings: Settings, canvas: Canvas, reference: MaskedImage | None = None, mapper: Mapper = here
 ) -> Report:
     """Fill `scene` into `canvas`. Each layer of channels is filled by itself."""
     if reference is not None and reference.shape != scene.shape:
@@ -63,7 +64,7 @@ class _Filling:
     layer: Layer
     settings: Settings
     canvas: Canvas
-    reference: Scene | None
+    reference: MaskedImage | None
 
     def run(self, mapper: Mapper) -> Report:
         layer, settings, shape = self.layer, self.settings, self.layer.scene.shape

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recon.common import Array, Grid, Shape, Window, strips
+from recon.common import Array, Window, strips
+from recon.grids.masked import MaskedImage
 from recon.priors.observations import Observations
 
 BLOCK = 16  # side of the squares in which observed pixels are counted
@@ -22,44 +23,10 @@ def block_sums(plane: Array, side: int) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
-    pixels: Grid  # (height, width, channels); NaN and infinity are missing
-    mask: Grid | None = None  # (height, width, 1 or channels); True is missing
-    weight: "Array | None" = None  # (height, width): samples in each pixel, or their inverse variance
-
-    @property
-    def shape(self) -> Shape:
-        return self.pixels.shape[0], self.pixels.shape[1]
-
-    def read(self, window: Window) -> tuple[Array, Array]:
-        """The pixels, and which of them are missing; both (height, width, channels)."""
-        pixels = self.pixels[window]
-        missing = ~np.isfinite(pixels)
-        if self.mask is not None:
-            missing |= self.mask[window]
-        if self.weight is not None:
-            missing |= self.weight[window][..., None] == 0
-        return pixels, missing
-
-    def floats(self, window: Window) -> Array:
-        """(channels, height, width) in float64, with NaN where missing."""
-        pixels, missing = self.read(window)
-        return np.where(missing, np.nan, pixels.astype("f8")).transpose(2, 0, 1)
-
-    def groups(self) -> list[list[int]]:
-        """The channels, grouped by their pattern of holes."""
-        labels = [0] * self.pixels.shape[2]
-        for window in strips(self.shape) if len(labels) > 1 else ():
-            missing, seen = self.read(window)[1], dict[tuple[int, bytes], int]()
-            labels = [seen.setdefault((label, missing[..., c].tobytes()), len(seen)) for c, label in enumerate(labels)]
-        return [[c for c, label in enumerate(labels) if label == group] for group in sorted(set(labels))]
-
-
-@dataclass(frozen=True, eq=False)
 class Layer:
     """The channels of a scene that share their holes: (pixels − offset) · basis / scale."""
 
-    scene: Scene
+    scene: MaskedImage
     channels: list[int]
     counts: Array  # observed pixels in each block
     offset: Array
@@ -68,7 +35,7 @@ class Layer:
     spreads: Array  # of each channel, in the data's units
 
     @classmethod
-    def of(cls, scene: Scene, channels: list[int]) -> "Layer":
+    def of(cls, scene: MaskedImage, channels: list[int]) -> "Layer":
         counts, samples, low, high = [], [], np.inf, -np.inf
         for window in strips(scene.shape, BLOCK):
             pixels, missing = scene.read(window)
@@ -90,7 +57,7 @@ class Layer:
         return cls(scene, channels, np.concatenate(counts), offset, basis, scale, centred.std(0) * extent)
 
     @classmethod
-    def all_of(cls, scene: Scene) -> "list[Layer]":
+    def all_of(cls, scene: MaskedImage) -> "list[Layer]":
         """A channel far fainter than the rest is in other units, and would drown in their tolerances."""
         layers, waiting = [], scene.groups()
         while waiting:

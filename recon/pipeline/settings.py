@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from recon.common import MAX_MEMORY, InputError
-from recon.parts.query import Query
+from recon.priors.parts.query import Query
 from recon.priors.symmetry import Direction
 
 Quality = Literal["fast", "balanced", "best"]

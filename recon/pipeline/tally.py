@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from recon.common import Array
-from recon.parts.query import FoundPart
 from recon.pipeline.report import Report
 from recon.pipeline.scene import Layer
 from recon.pipeline.settings import Settings
 from recon.pipeline.survey import Plan
+from recon.priors.parts.query import FoundPart
 
 
 @dataclass(frozen=True)

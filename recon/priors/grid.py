@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from recon.common import Array
+from recon.grids.morphology import dilate
 from recon.native import threads
-from recon.priors.filters import dilate
 
 BAND = 32  # rows of patch corners in one thread's job
 

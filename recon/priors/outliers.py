@@ -10,7 +10,8 @@ import numpy as np
 
 from recon.common import SEED, Array
 from recon.concepts.terms import mixture_weights
-from recon.priors.filters import box_mean, dilate
+from recon.grids.morphology import dilate
+from recon.priors.filters import box_mean
 from recon.priors.observations import Observations
 from recon.priors.patches import LEAST_NOISE, Patches
 from recon.priors.smooth import rough_fill

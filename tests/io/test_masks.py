@@ -16,7 +16,7 @@ IMAGE = Raster([np.full((24, 32, 3), 9, "u1")])
 
 
 def missing(raster, **marking):
-    return find_holes("in.png", raster, Marking(**marking), Limits()).scenes[0].read(EVERYTHING)[1]
+    return find_holes("in.png", raster, Marking(**marking), Limits()).images[0].read(EVERYTHING)[1]
 
 
 @pytest.mark.parametrize(

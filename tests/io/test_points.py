@@ -93,7 +93,7 @@ def test_what_is_wrong_or_ambiguous_is_named(read, text, message):
 def test_points_in_one_pixel_are_averaged_by_their_precision(read):
     given = read("x,y,value,sigma\n0,0,10,2\n0,0,20,1\n1,0,5,2\n")
     np.testing.assert_allclose(given.raster.array(), [[18, 5]])
-    np.testing.assert_allclose(given.scenes[0].weight / given.noise**2, [[1.25, 0.25]])
+    np.testing.assert_allclose(given.images[0].weight / given.noise**2, [[1.25, 0.25]])
 
 
 def test_colour(read):

@@ -5,13 +5,13 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 import recon
-from recon.io import templates
-from recon.parts.expert import Painting
-from recon.parts.library import Example, Part
-from recon.parts.model import learn
-from recon.parts.query import Query
+from recon.app import library
+from recon.grids.masked import MaskedImage
 from recon.pipeline.detect import detect
-from recon.pipeline.scene import Scene
+from recon.priors.parts.expert import Painting
+from recon.priors.parts.library import Example, Part
+from recon.priors.parts.model import learn
+from recon.priors.parts.query import Query
 
 
 def glyph(character, width=32, tilt=0.0):
@@ -29,7 +29,7 @@ def sheet(side, *placed):
     return page
 
 
-def library(folder, **files):
+def folder_of(folder, **files):
     for name, pixels in files.items():
         path = folder / f"{name.replace('__', '/')}.png"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -38,7 +38,7 @@ def library(folder, **files):
 
 
 def found_in(image, directory, **options):
-    return detect(Scene(np.atleast_3d(image)), Query(templates.load(directory), **options))
+    return detect(MaskedImage(np.atleast_3d(image)), Query(library.load(directory), **options))
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def found_in(image, directory, **options):
 )
 def test_a_known_shift_scale_and_tilt_are_recovered(tmp_path, width, tilt, keep):
     shifted = ndimage.shift(sheet(width * 5 // 4 + 50, (glyph("R", width, tilt), 31, 17)), (0.3, -0.4), mode="nearest")
-    (part,) = found_in(thin(0.01 * shifted + 7, keep, 0.02), library(tmp_path, R=glyph("R")))
+    (part,) = found_in(thin(0.01 * shifted + 7, keep, 0.02), folder_of(tmp_path, R=glyph("R")))
     np.testing.assert_allclose(part.box, (30.6, 17.3, width, width * 5 / 4), atol=max(0.5, width / 100))
     assert part.tilt == pytest.approx(tilt, abs=1.5) and part.probability > 0.99 and not part.invented
 
@@ -54,7 +54,7 @@ def test_a_known_shift_scale_and_tilt_are_recovered(tmp_path, width, tilt, keep)
 def test_parts_compete_and_every_instance_is_found(tmp_path):
     placed = [("3", 8, 6), ("8", 60, 12), ("3", 12, 70), ("B", 75, 75)]
     truth = sheet(128, *((glyph(name), x, y) for name, x, y in placed))
-    sparse, folder = thin(truth, 0.15, 4), library(tmp_path, **{name: glyph(name) for name in "38BX"})
+    sparse, folder = thin(truth, 0.15, 4), folder_of(tmp_path, **{name: glyph(name) for name in "38BX"})
     result = recon.fill(sparse, templates=folder, count="any")
     assert sorted((part.name, round(part.box.x), round(part.box.y)) for part in result.report.parts) == sorted(placed)
     assert rms(result.image, truth) < 0.5 * rms(recon.fill(sparse).image, truth)
@@ -62,7 +62,7 @@ def test_parts_compete_and_every_instance_is_found(tmp_path):
 
 
 def test_named_variants_are_told_apart(tmp_path):
-    folder = library(tmp_path, sign__open__a=glyph("C"), sign__closed__a=glyph("O"))
+    folder = folder_of(tmp_path, sign__open__a=glyph("C"), sign__closed__a=glyph("O"))
     for character, variant in (("C", "open"), ("O", "closed")):
         (part,) = recon.fill(
             thin(sheet(70, (glyph(character), 20, 10)), 0.2, 3), templates=folder, quality="fast"
@@ -72,7 +72,7 @@ def test_named_variants_are_told_apart(tmp_path):
 
 def test_doubt_over_a_variant_widens_the_error_bars(tmp_path):
     short = np.nan_to_num(with_hole(glyph("E"), 14, 28, 18, 12), nan=220)
-    folder = library(tmp_path, sign__e__a=glyph("E"), sign__f__a=short)
+    folder = folder_of(tmp_path, sign__e__a=glyph("E"), sign__f__a=short)
     holed = with_hole(sheet(70, (glyph("E"), 20, 10)), 32, 36, 20, 14)  # the bar that tells them apart
     result = recon.fill(
         holed, templates=folder, place={"sign": (20, 10, 32, 40)}, uncertainty=True, noise=8, denoise=False
@@ -104,14 +104,14 @@ def test_clusters_are_found_only_where_examples_fall_into_clumps():
 def test_an_outline_keeps_the_examples_background_out(tmp_path):
     rows, columns = np.indices((40, 32))
     inside = np.hypot((rows - 19.5) / 20, (columns - 15.5) / 16) < 1
-    library(tmp_path, seal=np.dstack([glyph("S") * inside, 255 * inside]))
+    folder_of(tmp_path, seal=np.dstack([glyph("S") * inside, 255 * inside]))
     truth = sheet(80, (np.where(inside, glyph("S"), 220), 20, 20))
     result = recon.fill(thin(truth, 0.25, 2), templates=tmp_path, quality="fast")
     assert len(result.report.parts) == 1 and result.image[20:23, 20:23].min() > 210
 
 
 def test_adapt_and_scale_range_bound_the_search(tmp_path):
-    folder, image = library(tmp_path, R=glyph("R")), thin(sheet(90, (glyph("R", 36), 30, 20)), 0.4, 3)
+    folder, image = folder_of(tmp_path, R=glyph("R")), thin(sheet(90, (glyph("R", 36), 30, 20)), 0.4, 3)
     assert found_in(image, folder, adapt="translate")[0].box.width == 32
     assert found_in(image, folder, scale_range=(1.8, 2.2)) == []
     with pytest.raises(recon.InputError, match="no recorded place"):
@@ -151,6 +151,6 @@ def test_a_placed_child_stands_in_for_the_one_that_would_be_found():
 
 def test_a_part_placed_wholly_inside_a_hole_is_still_painted(tmp_path):
     holed = with_hole(sheet(100, (glyph("R"), 2, 2)), 45, 35, 50, 60)
-    result = recon.fill(holed, templates=library(tmp_path, R=glyph("R")), place={"R": (54, 45, 32, 40)})
+    result = recon.fill(holed, templates=folder_of(tmp_path, R=glyph("R")), place={"R": (54, 45, 32, 40)})
     assert result.report.parts[0].invented
     assert np.corrcoef(result.image[45:85, 54:86].ravel(), glyph("R").ravel())[0, 1] > 0.9

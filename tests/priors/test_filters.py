@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from recon.grids import morphology
 from recon.priors import filters
 
 SHAPES = st.tuples(st.integers(1, 2), st.integers(1, 30), st.integers(1, 30))
@@ -15,8 +16,8 @@ BORDERS = [(filters.MIRRORED, "reflect"), (("wrap", "reflect"), ("wrap", "mirror
 @given(SHAPES, st.integers(1, 70))
 def test_dilating_and_eroding(shape, side):
     mask = np.random.default_rng(side).random(shape) < 0.02
-    np.testing.assert_array_equal(filters.dilate(mask, side), ndimage.maximum_filter(mask, side, axes=(1, 2)))
-    np.testing.assert_array_equal(filters.erode(~mask, side), ndimage.minimum_filter(~mask, side, axes=(1, 2)))
+    np.testing.assert_array_equal(morphology.dilate(mask, side), ndimage.maximum_filter(mask, side, axes=(1, 2)))
+    np.testing.assert_array_equal(morphology.erode(~mask, side), ndimage.minimum_filter(~mask, side, axes=(1, 2)))
 
 
 @pytest.mark.parametrize(("borders", "mode"), [*BORDERS, (("constant", "constant"), "constant")])

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from recon.common import Window
-from recon.parts.fit import PosePrior, refine, under
-from recon.parts.model import Model
-from recon.parts.pose import Pose
-from recon.parts.search import JUDGING, Instance
 from recon.priors.observations import Observations
+from recon.priors.parts.fit import PosePrior, refine, under
+from recon.priors.parts.model import Model
+from recon.priors.parts.pose import Pose
+from recon.priors.parts.search import JUDGING, Instance
 
 WELL_SEEN = 300  # points under a child; with fewer, its pose is less sure than what its parent's own fit implies
 OWN_DOUBT = (0.02, 0.06)  # of a parent's own fit: its place in widths; its log size and tilt

@@ -6,20 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from recon.app import library, record
 from recon.common import MAX_PIXELS, InputError
-from recon.io import formats, report, templates
+from recon.grids.casting import convert
+from recon.grids.masked import MaskedImage
+from recon.io import formats
 from recon.io.inputs import is_table, open_input
-from recon.io.masks import Holed, Marking, guess_nodata
+from recon.io.masks import Input, Marking, guess_nodata
 from recon.io.points import Gridding
 from recon.io.raster import Limits, Metadata, allocate
 from recon.native import threads
-from recon.parts.query import Query
-from recon.pipeline.canvas import Canvas, convert
+from recon.pipeline.canvas import Canvas
 from recon.pipeline.mapper import Mapper, here
 from recon.pipeline.report import Report
 from recon.pipeline.run import run
-from recon.pipeline.scene import Scene
 from recon.pipeline.settings import Settings
+from recon.priors.parts.query import Query
 
 LEAST_SPAN = 16  # whole numbers that a table's values must span to be rounded unasked
 
@@ -79,9 +81,9 @@ def perform(task: Task, mapper: Mapper = here) -> Outcome:
         )
         formats.write(task.uncertainty, replace(raster, pages=deviations, alpha=False, metadata=located))
     if task.figure and deviations:
-        from recon.io.figures import draw_run
+        from recon.app.figures import draw_run
 
-        draw_run(task.figure, task.source.name, given.scenes[0], images[0], deviations[0], reports[0])
+        draw_run(task.figure, task.source.name, given.images[0], images[0], deviations[0], reports[0])
     dropped = formats.write(task.output, replace(raster, pages=images, metadata=metadata))
     dropped += ["nodata value"] * (metadata.nodata is None and raster.metadata.nodata is not None)
     if dropped:
@@ -89,20 +91,20 @@ def perform(task: Task, mapper: Mapper = here) -> Outcome:
     if chosen.name == "JPEG":
         messages.append("Warning: JPEG is lossy, so it changes every pixel a little.")
     for page, each in enumerate(reports, 1):
-        summary = [] if passing else report.summary(each, given.causes, task.templates is not None)
-        messages += [f"Page {page}: {line}" if len(reports) > 1 else line for line in report.warnings(each) + summary]
+        summary = [] if passing else record.summary(each, given.causes, task.templates is not None)
+        messages += [f"Page {page}: {line}" if len(reports) > 1 else line for line in record.warnings(each) + summary]
     return Outcome(_record(task, given, reports, dropped), messages)
 
 
-def _fill_pages(task: Task, given: Holed, canvases: list[Canvas], mapper: Mapper) -> list[Report]:
+def _fill_pages(task: Task, given: Input, canvases: list[Canvas], mapper: Mapper) -> list[Report]:
     settings, references = task.settings, _references(task, len(canvases))
     if task.templates is not None:
-        settings = replace(settings, parts=Query(templates.load(task.templates), **task.search))
+        settings = replace(settings, parts=Query(library.load(task.templates), **task.search))
     if settings.noise is None:
         settings = replace(settings, noise=given.noise)
     reports = []
     with threads.using(task.threads):
-        for page, (scene, canvas, reference) in enumerate(zip(given.scenes, canvases, references)):
+        for page, (scene, canvas, reference) in enumerate(zip(given.images, canvases, references)):
             try:
                 reports.append(run(scene, settings, canvas, reference, mapper))
             except InputError as error:
@@ -110,18 +112,18 @@ def _fill_pages(task: Task, given: Holed, canvases: list[Canvas], mapper: Mapper
     return reports
 
 
-def _references(task: Task, pages: int) -> list[Scene | None]:
+def _references(task: Task, pages: int) -> list[MaskedImage | None]:
     if task.reference is None:
         return [None] * pages
     given = open_input(task.reference, Marking(nodata=task.marking.nodata), task.gridding, task.limits)
-    if len(given.scenes) not in (1, pages):
+    if len(given.images) not in (1, pages):
         raise InputError(
-            f"The reference {task.reference} has {len(given.scenes)} pages, but {task.source} has {pages}."
+            f"The reference {task.reference} has {len(given.images)} pages, but {task.source} has {pages}."
         )
-    return [given.scenes[page % len(given.scenes)] for page in range(pages)]
+    return [given.images[page % len(given.images)] for page in range(pages)]
 
 
-def _output_type(task: Task, given: Holed, chosen: formats.Format, messages: list[str]) -> np.dtype[Any]:
+def _output_type(task: Task, given: Input, chosen: formats.Format, messages: list[str]) -> np.dtype[Any]:
     """The input's, unless the user names one. A table has none, and takes the plainest that suits its values."""
     if task.dtype or not is_table(task.source):
         return np.dtype(task.dtype or given.raster.dtype)
@@ -149,7 +151,7 @@ def _for_type(metadata: Metadata, dtype: np.dtype[Any]) -> Metadata:
     return metadata if fits else replace(metadata, nodata=None)
 
 
-def _record(task: Task, given: Holed, reports: list[Report], dropped: list[str]) -> dict[str, Any]:
+def _record(task: Task, given: Input, reports: list[Report], dropped: list[str]) -> dict[str, Any]:
     """A stack's record is its first page's with the counts of all, and has every page's under `pages`."""
     settings: dict[str, Any] = (
         asdict(task.settings)
@@ -161,8 +163,8 @@ def _record(task: Task, given: Holed, reports: list[Report], dropped: list[str])
     settings["nodata"] = settings["nodata"] and [
         each if np.isfinite(each) else str(each) for each in settings["nodata"]
     ]
-    placement, pages = given.raster.metadata.placement, [report.findings(each) for each in reports]
-    record = report.opening() | {
+    placement, pages = given.raster.metadata.placement, [record.findings(each) for each in reports]
+    entry = record.opening() | {
         "status": "filled" if given.causes or task.settings.denoise else "unchanged",
         "input": task.source,
         "output": task.output,
@@ -173,4 +175,4 @@ def _record(task: Task, given: Holed, reports: list[Report], dropped: list[str])
         **pages[0],
     }
     counts = {name: sum(page["counts"][name] for page in pages) for name in pages[0]["counts"]}
-    return record | {"counts": counts, "pages": pages} if len(pages) > 1 else record
+    return entry | {"counts": counts, "pages": pages} if len(pages) > 1 else entry

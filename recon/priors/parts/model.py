@@ -6,8 +6,8 @@ import numpy as np
 import scipy
 
 from recon.common import Array, InputError, Shape
-from recon.parts.library import Example, Library, Part, all_examples
-from recon.parts.pose import lattice
+from recon.priors.parts.library import Example, Library, Part, all_examples
+from recon.priors.parts.pose import lattice
 
 LARGEST_SIDE = 128  # of a model's grid; finer detail is left to the other priors
 MOST_MODES = 140

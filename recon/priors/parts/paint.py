@@ -6,12 +6,12 @@ import numpy as np
 from scipy import ndimage
 
 from recon.common import Array
-from recon.parts.expert import Painting
-from recon.parts.kriging import Kriging
-from recon.parts.model import resized
-from recon.parts.points import Points, gather
-from recon.parts.search import Instance
 from recon.priors.observations import Observations
+from recon.priors.parts.expert import Painting
+from recon.priors.parts.kriging import Kriging
+from recon.priors.parts.model import resized
+from recon.priors.parts.points import Points, gather
+from recon.priors.parts.search import Instance
 
 MOST_POINTS, TUNING_POINTS = 2400, 500
 MOST_CELLS, VARIANCE_CELLS = 26_000, 1200  # of the grids on which the mean and the variance are computed

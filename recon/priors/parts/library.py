@@ -3,10 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from recon.common import Array, Box
-from recon.parts.pose import Pose
-
-MOST_PARTS = 200
-MOST_EXAMPLES = 20_000
+from recon.priors.parts.pose import Pose
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from recon.common import Array
-from recon.parts.model import Model
-from recon.parts.points import Points, gather
-from recon.parts.pose import Pose
 from recon.priors.observations import Observations
+from recon.priors.parts.model import Model
+from recon.priors.parts.points import Points, gather
+from recon.priors.parts.pose import Pose
 
 LEAST_POINTS = 8
 REACH = 0.3  # correlation length of the ground, in part sizes

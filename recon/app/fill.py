@@ -8,17 +8,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from recon.app import library
 from recon.common import MAX_CHANNELS, MAX_MEMORY, Array, Box, InputError
-from recon.io import templates as directories
+from recon.grids.masked import MaskedImage
 from recon.io.masks import equal_to, is_picture
 from recon.io.raster import as_page
 from recon.native import threads as workers
-from recon.parts.query import Adapt, Query
 from recon.pipeline.canvas import Canvas
 from recon.pipeline.report import Report
 from recon.pipeline.run import run
-from recon.pipeline.scene import Scene
 from recon.pipeline.settings import Quality, Settings
+from recon.priors.parts.query import Adapt, Query
 from recon.priors.symmetry import Direction
 
 
@@ -29,7 +29,7 @@ class Result:
     report: Report
 
 
-def _scene(what: str, image: ArrayLike, mask: ArrayLike | None = None, nodata: float | None = None) -> Scene:
+def _scene(what: str, image: ArrayLike, mask: ArrayLike | None = None, nodata: float | None = None) -> MaskedImage:
     if isinstance(image, str | Path):
         raise InputError(f"The {what} must be an array, not a path. Read the file first, or use the command line.")
     pixels = np.asarray(np.ma.getdata(image))
@@ -46,7 +46,7 @@ def _scene(what: str, image: ArrayLike, mask: ArrayLike | None = None, nodata: f
         missing = missing | as_page(np.atleast_2d(np.asarray(mask, bool)))
     if nodata is not None:
         missing = missing | equal_to(page, (nodata,), is_picture(page.dtype, page.shape[2]))
-    return Scene(page, missing)
+    return MaskedImage(page, missing)
 
 
 def fill(
@@ -85,7 +85,7 @@ def fill(
     if any(len(box) != 4 for box in (place or {}).values()):
         raise InputError(f"A part's place is (x, y, width, height); got {place}.")
     boxes = tuple((name, Box(*box)) for name, box in (place or {}).items())
-    parts = None if templates is None else Query(directories.load(templates), adapt, scale_range, count, boxes)
+    parts = None if templates is None else Query(library.load(templates), adapt, scale_range, count, boxes)
     settings = Settings(quality, noise, denoise, outliers, smoothness, symmetry, parts, max_memory)
     filled = np.empty(scene.pixels.shape, scene.pixels.dtype if dtype is None else dtype)
     deviation = np.zeros(filled.shape, "f4") if uncertainty else None

@@ -8,12 +8,12 @@ import numpy as np
 
 from recon.common import Box, Shape, Window
 from recon.native import threads
-from recon.parts.fit import Fit, PosePrior, refine, under
-from recon.parts.model import Model
-from recon.parts.pose import Pose
-from recon.parts.query import Query
-from recon.parts.scan import LEAST_SAMPLES, SIZE_STEP, TILTS, Candidate, Scan
 from recon.priors.observations import Observations
+from recon.priors.parts.fit import Fit, PosePrior, refine, under
+from recon.priors.parts.model import Model
+from recon.priors.parts.pose import Pose
+from recon.priors.parts.query import Query
+from recon.priors.parts.scan import LEAST_SAMPLES, SIZE_STEP, TILTS, Candidate, Scan
 from recon.priors.smooth import rough_fill
 
 WIDTHS = (12.0, 500.0)  # searched by default, in pixels

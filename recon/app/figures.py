@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from recon.common import Array, Grid, InputError
+from recon.grids.masked import MaskedImage
 from recon.io import atomic
-from recon.parts.library import Library, all_examples
-from recon.parts.model import Model
 from recon.pipeline.report import Report
-from recon.pipeline.scene import Scene
+from recon.priors.parts.library import Library, all_examples
+from recon.priors.parts.model import Model
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 LONGEST = 1200  # pixels shown along a side; larger images are sampled
@@ -44,7 +44,7 @@ def _show(axes: Any, picture: Array, title: str = "", **options: Any) -> Any:
     return axes.imshow(picture, **options)
 
 
-def draw_run(path: Path, name: str, scene: Scene, result: Grid, deviation: Grid, report: Report) -> None:
+def draw_run(path: Path, name: str, scene: MaskedImage, result: Grid, deviation: Grid, report: Report) -> None:
     """Input, result, parts, uncertainty and annealing."""
     (height, width), step = scene.shape, math.ceil(max(scene.shape) / LONGEST)
     window = (slice(0, height, step), slice(0, width, step))

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import fft, ndimage
 
 from recon.common import Array
-from recon.parts.model import Model, resized
-from recon.parts.pose import Pose, lattice
 from recon.priors.observations import Observations
+from recon.priors.parts.model import Model, resized
+from recon.priors.parts.pose import Pose, lattice
 
 SIZE_STEP = 2 ** (1 / 5)  # refinement bridges half of this
 TILTS = (0.0, -0.19, 0.19)  # radians

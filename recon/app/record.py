@@ -11,8 +11,8 @@ import numpy
 import scipy
 
 import recon
-from recon.parts.query import FoundPart
 from recon.pipeline.report import Report
+from recon.priors.parts.query import FoundPart
 
 FORMAT = 1
 

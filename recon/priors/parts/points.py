@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from recon.common import Array
-from recon.parts.model import Model
-from recon.parts.pose import Pose
 from recon.priors.observations import Observations
+from recon.priors.parts.model import Model
+from recon.priors.parts.pose import Pose
 
 FULL_CELL = 3.4  # samples that a cell needs for their mean to be that of the whole cell
 

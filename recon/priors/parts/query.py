@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from recon.common import Box, InputError
-from recon.parts.model import Model
+from recon.priors.parts.model import Model
 
 Adapt = Literal["none", "translate", "scale"]
 

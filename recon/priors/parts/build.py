@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from recon.common import Array, Box
+from recon.common import Array, Box, Drawn
 from recon.native import threads
-from recon.parts.fit import PosePrior, refine, under
-from recon.parts.library import Example, Library, Part, Relation
-from recon.parts.model import LARGEST_SIDE, Model, learn
-from recon.parts.pose import Pose, cut_out
 from recon.priors.observations import Observations
+from recon.priors.parts.fit import PosePrior, refine, under
+from recon.priors.parts.library import Example, Library, Part, Relation
+from recon.priors.parts.model import LARGEST_SIDE, Model, learn
+from recon.priors.parts.pose import Pose, cut_out
 
 MARGIN = 0.12  # of surroundings kept around a box, in its widths: there a part fades into the picture
 ROUGHNESS = 0.05  # how far a drawn box may be off, in its widths, in log size and in radians
@@ -22,16 +22,6 @@ LEAST_LEVER = 0.2  # children closer together than this, in their parent's width
 NESTED = 0.8  # share of a child's box that lies inside its parent's, in most pictures
 LEAST_SPREAD = (0.008, 0.008, 0.02, 0.015)  # of a child's pose, however well few examples agree
 DETAIL = 1.5  # a drawn part is kept at up to this many times the resolution that is learnt
-
-
-@dataclass(frozen=True)
-class Drawn:
-    """A box on a picture. `picture` is any key by which the picture can be fetched."""
-
-    picture: str
-    name: str
-    box: Box
-    variant: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from recon.common import Array, Box, InputError
+from recon.grids.casting import convert
 from recon.io import formats
 from recon.io.inputs import is_table
 from recon.io.masks import Marking, find_holes
 from recon.io.points import write_points
 from recon.io.raster import EVERYTHING, Limits
-from recon.pipeline.canvas import convert
 
 LIMITS = Limits(pixels=10**8)
 
@@ -34,14 +34,14 @@ def degrade(source: Path, output: Path, keep: float, noise: float, holes: list[B
     """Holes become NaN in floats, transparency in pictures, and absent rows in a table. Returns the share kept."""
     given, rng = find_holes(source, formats.read(source, LIMITS), Marking(), LIMITS), np.random.default_rng(seed)
     raster, chosen = given.raster, None if is_table(output) else formats.for_output(output)
-    colours, covered = raster.channels - raster.alpha, _covered(given.scenes[0].shape, holes)
+    colours, covered = raster.channels - raster.alpha, _covered(given.images[0].shape, holes)
     floats = chosen is None or chosen.name in ("NPY", "FITS") or raster.dtype.kind != "u" or colours not in (1, 3)
     if chosen and not (chosen.holds(np.dtype("f4")) if floats else colours + 1 in chosen.channels):
         raise InputError(
             f"{output}: {chosen.name} cannot mark holes in {raster.dtype} pixels. Write a TIFF, NPY or CSV file."
         )
     pages, knowns = [], []
-    for scene in given.scenes:
+    for scene in given.images:
         pixels, missing = (each[..., :colours] for each in scene.read(EVERYTHING))
         known = (rng.random(scene.shape) < keep) & ~covered & ~missing.any(2)
         noisy = pixels + noise * rng.standard_normal(pixels.shape) if noise else pixels

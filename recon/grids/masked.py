@@ -1,0 +1,41 @@
+"""An image with holes as the user gave it, read a window at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recon.common import Array, Grid, Shape, Window, strips
+
+
+@dataclass(frozen=True, eq=False)
+class MaskedImage:
+    pixels: Grid  # (height, width, channels); NaN and infinity are missing
+    mask: Grid | None = None  # (height, width, 1 or channels); True is missing
+    weight: "Array | None" = None  # (height, width): samples in each pixel, or their inverse variance
+
+    @property
+    def shape(self) -> Shape:
+        return self.pixels.shape[0], self.pixels.shape[1]
+
+    def read(self, window: Window) -> tuple[Array, Array]:
+        """The pixels, and which of them are missing; both (height, width, channels)."""
+        pixels = self.pixels[window]
+        missing = ~np.isfinite(pixels)
+        if self.mask is not None:
+            missing |= self.mask[window]
+        if self.weight is not None:
+            missing |= self.weight[window][..., None] == 0
+        return pixels, missing
+
+    def floats(self, window: Window) -> Array:
+        """(channels, height, width) in float64, with NaN where missing."""
+        pixels, missing = self.read(window)
+        return np.where(missing, np.nan, pixels.astype("f8")).transpose(2, 0, 1)
+
+    def groups(self) -> list[list[int]]:
+        """The channels, grouped by their pattern of holes."""
+        labels = [0] * self.pixels.shape[2]
+        for window in strips(self.shape) if len(labels) > 1 else ():
+            missing, seen = self.read(window)[1], dict[tuple[int, bytes], int]()
+            labels = [seen.setdefault((label, missing[..., c].tobytes()), len(seen)) for c, label in enumerate(labels)]
+        return [[c for c, label in enumerate(labels) if label == group] for group in sorted(set(labels))]
