@@ -17,7 +17,7 @@ from scipy.interpolate import griddata
 from skimage.restoration import inpaint_biharmonic
 
 SIDE = 512
-UNSEEN = ("camera", "astronaut", "coins", "moon", "hubble_deep_field", "page")
+PICTURES = ("camera", "astronaut", "coins", "moon", "hubble_deep_field", "page")
 WORK = tempfile.TemporaryDirectory()
 
 
@@ -58,7 +58,7 @@ def pictures(folder=None):
         paths = sorted(each for each in Path(folder).glob("*") if each.suffix.lower() in Image.registered_extensions())
         images = {path.name: Image.open(path) for path in paths} or sys.exit(f"{folder} holds no pictures.")
     else:
-        images = {name: Image.fromarray(getattr(skimage.data, name)()) for name in UNSEEN}
+        images = {name: Image.fromarray(getattr(skimage.data, name)()) for name in PICTURES}
     crops = {}
     for name, image in images.items():
         top, left = max(image.height - SIDE, 0) // 2, max(image.width - SIDE, 0) // 2

@@ -12,11 +12,11 @@ import numpy as np  # noqa: E402
 from common import heading, mosaic, row, thin, timed  # noqa: E402
 
 import recon  # noqa: E402
+from recon.model.measurement import Measurement  # noqa: E402
 from recon.multigrid import Multigrid, Stencil, level, stencil, transfer  # noqa: E402
 from recon.native import threads  # noqa: E402
 from recon.native.jit import kernel  # noqa: E402
 from recon.priors import lanes, patch_kernels, similar_kernels  # noqa: E402
-from recon.priors.observations import Observations  # noqa: E402
 from recon.priors.patches import Patches  # noqa: E402
 from recon.priors.similar import Similar  # noqa: E402
 
@@ -89,13 +89,13 @@ def arithmetic():
 def scaling():
     heading("Job", "Seconds on one thread", "On two", "Gain")
     small, large, guide = thin(mosaic(512), 0.2), thin(mosaic(4096), 0.1), mosaic(512)[None] / 50
-    seen = Observations(np.nan_to_num(small[None] / 50), np.isfinite(small).astype("f4"), np.zeros(1))
+    seen = Measurement(np.nan_to_num(small[None] / 50), np.isfinite(small).astype("f4"), np.zeros(1))
     multigrid = Multigrid(Stencil(1e4 * np.isfinite(large[:2048, :2048]), 0.0, 1.0), (2048, 2048))
     jobs = {
         "Smoother, 2048²": lambda: multigrid.levels[0].smooth(False),
         "V-cycle, 2048²": multigrid.cycle,
-        "Patch mixture, 512²": lambda: Patches((1.0,)).predict(seen, guide, 1.0),
-        "Self-similar pass, 512²": lambda: Similar((1.0,), 0.2).predict(seen, guide, 1.0),
+        "Patch mixture, 512²": lambda: Patches().answer(seen, guide, 1.0, None),
+        "Self-similar pass, 512²": lambda: Similar().answer(seen, guide, 1.0, None),
         "`recon.fill`, default, 512²": lambda: recon.fill(small),
         "`recon.fill`, fast, 4096²": lambda: recon.fill(large, quality="fast"),
     }

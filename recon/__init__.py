@@ -11,13 +11,13 @@ from recon.common import Box, InputError
 
 if TYPE_CHECKING:
     from recon.app.fill import Result, fill
-    from recon.pipeline.report import Report
+    from recon.app.report import Report
     from recon.priors.parts.query import FoundPart
 
 __version__ = "0.1.0"
 __all__ = ["Box", "FoundPart", "InputError", "Report", "Result", "fill"]
 
-_HOMES = {"fill": "app.fill", "Result": "app.fill", "Report": "pipeline.report", "FoundPart": "priors.parts.query"}
+_HOMES = {"fill": "app.fill", "Result": "app.fill", "Report": "app.report", "FoundPart": "priors.parts.query"}
 
 
 def __getattr__(name: str) -> Any:

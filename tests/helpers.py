@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from recon.priors.observations import Observations
+from recon.model.measurement import Measurement
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_images"
@@ -46,7 +46,7 @@ def rms(a, b=0.0, where=...):
 def observe(sparse, noise=0.0):
     """Grey levels with NaN holes, in units of 50 about 128."""
     values = np.nan_to_num((sparse - 128) / 50)[None].astype("f4")
-    return Observations(values, np.isfinite(sparse).astype("f4"), np.array([noise / 50]))
+    return Measurement(values, np.isfinite(sparse).astype("f4"), np.array([noise / 50]))
 
 
 def dense(apply, shape):

@@ -17,10 +17,10 @@ import numpy as np
 from PIL import Image
 
 from recon.app import library
+from recon.app.detect import detect
 from recon.common import Box, Drawn
 from recon.grids.masked import MaskedImage
 from recon.native import threads
-from recon.pipeline.detect import detect
 from recon.priors.parts.build import build
 from recon.priors.parts.model import learn_all
 from recon.priors.parts.pose import Pose

@@ -10,8 +10,8 @@ import skimage.data
 from sheets import draw, psnr, read
 
 import recon
-from recon.priors.observations import Observations
-from recon.priors.patches import Patches
+from recon.model.measurement import Measurement
+from recon.priors import mixture
 
 IMAGES, SAMPLES = Path("docs/images"), Path("sample_images")
 
@@ -41,10 +41,10 @@ def priors():
         sparse = thin(truth, keep)
         smooth, better = (recon.fill(sparse, quality=quality).image for quality in ("fast", "balanced"))
         if name == "patches":
-            seen = Observations(
+            seen = Measurement(
                 np.nan_to_num(sparse / 50)[None].astype("f4"), np.isfinite(sparse).astype("f4"), np.zeros(1)
             )
-            better = 50 * Patches((1.0,)).predict(seen, smooth[None] / 50, 1.0).mean[0]
+            better = 50 * mixture.posterior(seen, 4)[0][0]
         label = "patch_mixture" if name == "patches" else "default"
         draw(
             IMAGES / f"{name}.png",

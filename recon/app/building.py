@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from recon.app import library
+from recon.app.detect import find_similar
 from recon.common import Array, Box, InputError
 from recon.io import layout, templates
 from recon.io.boxes import read_boxes
 from recon.native import threads
-from recon.pipeline.detect import find_similar
 from recon.priors.parts import build
 from recon.priors.parts.library import Library
 from recon.priors.parts.pose import Pose

@@ -41,9 +41,9 @@ def degrade(source: Path, output: Path, keep: float, noise: float, holes: list[B
             f"{output}: {chosen.name} cannot mark holes in {raster.dtype} pixels. Write a TIFF, NPY or CSV file."
         )
     pages, knowns = [], []
-    for scene in given.images:
-        pixels, missing = (each[..., :colours] for each in scene.read(EVERYTHING))
-        known = (rng.random(scene.shape) < keep) & ~covered & ~missing.any(2)
+    for masked in given.images:
+        pixels, missing = (each[..., :colours] for each in masked.read(EVERYTHING))
+        known = (rng.random(masked.shape) < keep) & ~covered & ~missing.any(2)
         noisy = pixels + noise * rng.standard_normal(pixels.shape) if noise else pixels
         if floats:
             pages.append(np.where(known[..., None], noisy, np.nan).astype(np.result_type(raster.dtype, "f4")))

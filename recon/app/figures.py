@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,18 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from recon.app.report import Report
 from recon.common import Array, Grid, InputError
 from recon.grids.masked import MaskedImage
 from recon.io import atomic
-from recon.pipeline.report import Report
 from recon.priors.parts.library import Library, all_examples
-from recon.priors.parts.model import Model
+from recon.priors.parts.model import PartModel
+from recon.priors.parts.query import FoundPart
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 LONGEST = 1200  # pixels shown along a side; larger images are sampled
 HOLE = (0.1, 0.2, 0.45)
-EXAMPLES_SHOWN, MODES_SHOWN, ROWS_SHOWN = 6, 4, 60
+EXAMPLES_SHOWN, MODES_SHOWN, ROWS_SHOWN, HISTORIES_SHOWN = 6, 4, 60, 8
 
 
 def check_suffix(path: Path) -> None:
@@ -44,15 +46,15 @@ def _show(axes: Any, picture: Array, title: str = "", **options: Any) -> Any:
     return axes.imshow(picture, **options)
 
 
-def draw_run(path: Path, name: str, scene: MaskedImage, result: Grid, deviation: Grid, report: Report) -> None:
+def draw_run(path: Path, name: str, masked: MaskedImage, result: Grid, deviation: Grid, report: Report) -> None:
     """Input, result, parts, uncertainty and annealing."""
-    (height, width), step = scene.shape, math.ceil(max(scene.shape) / LONGEST)
+    (height, width), step = masked.shape, math.ceil(max(masked.shape) / LONGEST)
     window = (slice(0, height, step), slice(0, width, step))
-    (given, missing), filled, doubt = scene.read(window), result[window], deviation[window].mean(2)
+    (given, missing), filled, doubt = masked.read(window), result[window], deviation[window].mean(2)
     low, high = (0, 255) if filled.dtype == "u1" else np.quantile(filled[..., :3].astype("f8"), (0.002, 0.998))
-    figure = Figure((16, 0.9 + 3 * min(max(height / width, 0.7), 1.5)), layout="constrained")
+    figure = Figure((19 if report.parts else 16, 0.9 + 3 * min(max(height / width, 0.7), 1.5)), layout="constrained")
     figure.suptitle(name, parse_math=False)
-    axes, frame = figure.subplots(1, 5), (0, width, height, 0)
+    axes, frame = figure.subplots(1, 6 if report.parts else 5), (0, width, height, 0)
     _show(axes[0], np.where(missing.any(2, keepdims=True), HOLE, _rgb(given, low, high)), "Input", extent=frame)
     _show(axes[1], _rgb(filled, low, high), "Result", extent=frame)
     _show(axes[2], _rgb(filled, low, high), "Parts (dashed: invented)" if report.parts else "No parts", extent=frame)
@@ -67,17 +69,37 @@ def draw_run(path: Path, name: str, scene: MaskedImage, result: Grid, deviation:
         axes[3], doubt, "Standard deviation", extent=frame, cmap="magma", vmin=0, vmax=np.quantile(doubt, 0.999) or None
     )
     figure.colorbar(shown, shrink=0.7)
-    axes[4].set_title(
-        "Annealing: " + ", ".join(f"{prior} {weight:.2f}" for prior, weight in report.weights.items()), fontsize=10
-    )
-    betas, changes = np.reshape(report.annealing, (-1, 2)).T
-    axes[4].plot(changes, "o-")
-    axes[4].set_xticks(range(len(betas)), [f"{beta:.2g}" for beta in betas], fontsize=7, rotation=90)
-    axes[4].set(xlabel="β at each step" if len(betas) else "one linear solve", ylabel="largest change", ylim=(0, None))
+    _draw_annealing(axes[4], report)
+    if report.parts:
+        _draw_histories(axes[5], report.parts[:HISTORIES_SHOWN])
     _save(figure, path)
 
 
-def draw_library(path: Path, library: Library, models: dict[str, Model]) -> None:
+def _draw_annealing(axes: Any, report: Report) -> None:
+    weights = ", ".join(f"{prior} {weight:.2f}" for prior, weight in report.weights.items() if weight >= 0.01)
+    axes.set_title(f"Annealing: {weights}", fontsize=10)
+    betas, changes = np.reshape(report.annealing, (-1, 2)).T
+    axes.plot(changes, "o-")
+    axes.set_xticks(range(len(betas)), [f"{beta:.2g}" for beta in betas], fontsize=7, rotation=90)
+    axes.set(xlabel="β at each step", ylabel="largest change", ylim=(0, None))
+
+
+def _draw_histories(axes: Any, parts: Sequence[FoundPart]) -> None:
+    """For each part, the weight of the variant that won against its others and "absent", and how far it had to go."""
+    axes.set_title("Parts: weight (solid), way left (dotted)", fontsize=10)
+    moves = axes.twinx()
+    for part in parts:
+        betas = [stage.beta for stage in part.history]
+        weights = [stage.probability * stage.variants.get(part.variant or "", 1) for stage in part.history]
+        (line,) = axes.plot(betas, weights, "o-")
+        moves.plot(betas, [math.dist(stage.box, part.box) for stage in part.history], ":", color=line.get_color())
+    for text in axes.legend(axes.lines, [f" {part.name}" for part in parts], fontsize=7, loc="center left").texts:
+        text.set_parse_math(False)
+    axes.set(xscale="log", xlabel="β", ylim=(0, 1.05))
+    moves.set(ylabel="pixels", ylim=(0, None))
+
+
+def draw_library(path: Path, library: Library, models: dict[str, PartModel]) -> None:
     """A row for each part and variant: examples, the mean, and the first modes of variation."""
     rows = [(name, index, variant) for name, model in models.items() for index, variant in enumerate(model.variants)][
         :ROWS_SHOWN

@@ -1,6 +1,6 @@
 """`recon.fill`: the main job, on arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from recon.app import library
+from recon.app.output import Output
+from recon.app.report import Report
+from recon.app.run import run
+from recon.app.settings import Settings
 from recon.common import MAX_CHANNELS, MAX_MEMORY, Array, Box, InputError
+from recon.concepts import Term
 from recon.grids.masked import MaskedImage
 from recon.io.masks import equal_to, is_picture
 from recon.io.raster import as_page
 from recon.native import threads as workers
-from recon.pipeline.canvas import Canvas
-from recon.pipeline.report import Report
-from recon.pipeline.run import run
-from recon.pipeline.settings import Quality, Settings
 from recon.priors.parts.query import Adapt, Query
+from recon.priors.presets import Quality
 from recon.priors.symmetry import Direction
 
 
@@ -29,7 +31,7 @@ class Result:
     report: Report
 
 
-def _scene(what: str, image: ArrayLike, mask: ArrayLike | None = None, nodata: float | None = None) -> MaskedImage:
+def _masked(what: str, image: ArrayLike, mask: ArrayLike | None = None, nodata: float | None = None) -> MaskedImage:
     if isinstance(image, str | Path):
         raise InputError(f"The {what} must be an array, not a path. Read the file first, or use the command line.")
     pixels = np.asarray(np.ma.getdata(image))
@@ -66,6 +68,7 @@ def fill(
     place: Mapping[str, Sequence[float]] | None = None,
     reference: ArrayLike | None = None,
     symmetry: Direction | None = None,
+    priors: Sequence[Term] = (),
     uncertainty: bool = False,
     dtype: DTypeLike | None = None,
     threads: int | None = None,
@@ -75,9 +78,10 @@ def fill(
 
     Missing are NaN and infinity, masked entries of a masked array, values equal to `nodata`, and pixels where
     `mask` is true. `place` maps a part's name to its box (x, y, width, height), and `max_memory` is in bytes.
+    `priors` are terms of `recon.concepts` that join the model, with their templates in the data's units.
     The other arguments are the options of `recon fill`. Bad input raises `InputError`.
     """
-    scene = _scene("image", image, mask, nodata)
+    masked = _masked("image", image, mask, nodata)
     if templates is None and (place or scale_range or count != 1 or adapt != "scale"):
         raise InputError("`place`, `adapt`, `scale_range` and `count` need `templates`.")
     if threads is not None and threads < 1:
@@ -86,13 +90,14 @@ def fill(
         raise InputError(f"A part's place is (x, y, width, height); got {place}.")
     boxes = tuple((name, Box(*box)) for name, box in (place or {}).items())
     parts = None if templates is None else Query(library.load(templates), adapt, scale_range, count, boxes)
-    settings = Settings(quality, noise, denoise, outliers, smoothness, symmetry, parts, max_memory)
-    filled = np.empty(scene.pixels.shape, scene.pixels.dtype if dtype is None else dtype)
+    terms = tuple(priors) if isinstance(priors, Iterable) else (priors,)
+    settings = Settings(quality, smoothness, symmetry, parts, terms, noise, denoise, outliers, max_memory)
+    filled = np.empty(masked.pixels.shape, masked.pixels.dtype if dtype is None else dtype)
     deviation = np.zeros(filled.shape, "f4") if uncertainty else None
-    canvas = Canvas(filled, deviation, () if nodata is None else (nodata,))
+    output = Output(filled, deviation, () if nodata is None else (nodata,))
     with workers.using(threads):
         report = run(
-            scene, settings, canvas, None if reference is None else _scene("reference", reference, None, nodata)
+            masked, settings, output, None if reference is None else _masked("reference", reference, None, nodata)
         )
     shape = np.shape(image)
     return Result(filled.reshape(shape), None if deviation is None else deviation.reshape(shape), report)

@@ -12,7 +12,7 @@ from recon.common import Box
 from recon.io import layout, templates
 from recon.native import threads
 from recon.priors.parts.library import Example, Library, Part, Relation
-from recon.priors.parts.model import LARGEST_SIDE, Model, learn_all, resized
+from recon.priors.parts.model import LARGEST_SIDE, PartModel, learn_all, resized
 from recon.priors.parts.pose import Pose
 
 USUAL_SPREAD = [0.03, 0.03, 0.08, 3.0]  # of a child whose layout gives none
@@ -72,13 +72,13 @@ def write(directory: Path, library: Library, dtype: np.dtype[Any]) -> None:
     templates.write_directory(directory, crops, {name: _entry(part) for name, part in library.items()}, dtype)
 
 
-def load(name: str | Path) -> dict[str, Model]:
+def load(name: str | Path) -> dict[str, PartModel]:
     """The learnt parts. A process learns a directory once, for as long as its files stay the same."""
     stamps = tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in templates.files_read(name))
     return _learnt(templates.find(name), stamps)
 
 
 @functools.lru_cache(maxsize=2)
-def _learnt(directory: Path, stamps: object) -> dict[str, Model]:
+def _learnt(directory: Path, stamps: object) -> dict[str, PartModel]:
     with threads.using(None):
         return learn_all(read(directory))

@@ -11,7 +11,7 @@ import numpy
 import scipy
 
 import recon
-from recon.pipeline.report import Report
+from recon.app.report import Report
 from recon.priors.parts.query import FoundPart
 
 FORMAT = 1
@@ -23,11 +23,12 @@ def opening() -> dict[str, Any]:
 
 def findings(report: Report) -> dict[str, Any]:
     return {
-        "counts": {name: getattr(report, name) for name in ("observed", "filled", "outliers", "clipped")},
+        "counts": {name: getattr(report, name) for name in ("observed", "filled", "outliers", "huge", "clipped")},
         "denoised": report.denoised,
         "noise": report.noise,
         "smoothness": report.smoothness,
         "weights": report.weights,
+        "dropped_priors": report.dropped_priors,
         "training_error": report.training_error,
         "held_out_error": report.held_out_error,
         "held_out_pixels": report.held_out_pixels,
@@ -54,9 +55,12 @@ def list_parts(parts: Sequence[FoundPart]) -> str:
     return ", ".join(f"{count} x {name}" if count > 1 else name for name, count in counts.items()) or "none found"
 
 
-def warnings(report: Report) -> list[str]:
+def warnings(report: Report, narrowed: bool) -> list[str]:
+    """Clipping is news only if the output's type is `narrowed`: any estimate may overshoot the input's own range."""
     causes = {
-        f"{report.clipped} values were clipped to the range of the output's type": report.clipped,
+        f"{report.clipped} values were clipped to the range of the output's type": report.clipped and narrowed,
+        f"{report.huge} pixels are so far larger than the rest that they had no say; if they mark holes, "
+        "give their value to --nodata": report.huge,
         "the solver did not converge": not report.converged,
         "the reference did not help, and was not used": report.reference_gain == 0,
     }
@@ -70,7 +74,9 @@ def summary(report: Report, causes: Sequence[str], with_parts: bool) -> list[str
     outliers = f", {report.outliers} of them discounted as outliers" if report.outliers else ""
     error = "not measured (too few pixels)" if report.held_out_error is None else f"{report.held_out_error:.3g}"
     parts = f"; parts: {list_parts(report.parts)}" if with_parts else ""
+    dropped = ", ".join(report.dropped_priors)
     return [
         f"Filled {report.filled} pixels ({share:.1%}){marked}; the others were {others}{outliers}.",
         f"Noise {report.noise:.3g}; held-out error {error}{parts}.",
+        *[f"Dropped, as no help on held-back pixels: {dropped}."] * bool(dropped),
     ]

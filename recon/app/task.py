@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 
 from recon.app import library, record
+from recon.app.output import Output
+from recon.app.report import Report
+from recon.app.run import run
+from recon.app.settings import Settings
 from recon.common import MAX_PIXELS, InputError
 from recon.grids.casting import convert
 from recon.grids.masked import MaskedImage
@@ -16,11 +20,7 @@ from recon.io.masks import Input, Marking, guess_nodata
 from recon.io.points import Gridding
 from recon.io.raster import Limits, Metadata, allocate
 from recon.native import threads
-from recon.pipeline.canvas import Canvas
-from recon.pipeline.mapper import Mapper, here
-from recon.pipeline.report import Report
-from recon.pipeline.run import run
-from recon.pipeline.settings import Settings
+from recon.native.mapper import Mapper, here
 from recon.priors.parts.query import Query
 
 LEAST_SPAN = 16  # whole numbers that a table's values must span to be rounded unasked
@@ -71,8 +71,8 @@ def perform(task: Task, mapper: Mapper = here) -> Outcome:
     deviations = allocate(shape, "f4", task.limits) if task.uncertainty or task.figure else None
     metadata = _for_type(raster.metadata, dtype)
     nodata = (*([] if metadata.nodata is None else [metadata.nodata]), *(task.marking.nodata or ()))
-    canvases = [Canvas(image, deviations[page] if deviations else None, nodata) for page, image in enumerate(images)]
-    reports = _fill_pages(task, given, canvases, mapper)
+    outputs = [Output(image, deviations[page] if deviations else None, nodata) for page, image in enumerate(images)]
+    reports = _fill_pages(task, given, outputs, mapper)
     if passing:
         messages.append("Warning: nothing is marked as missing, so the image passes through unchanged.")
     if task.uncertainty and deviations:
@@ -91,24 +91,25 @@ def perform(task: Task, mapper: Mapper = here) -> Outcome:
     if chosen.name == "JPEG":
         messages.append("Warning: JPEG is lossy, so it changes every pixel a little.")
     for page, each in enumerate(reports, 1):
+        warnings = record.warnings(each, narrowed=not np.can_cast(raster.dtype, dtype))
         summary = [] if passing else record.summary(each, given.causes, task.templates is not None)
-        messages += [f"Page {page}: {line}" if len(reports) > 1 else line for line in record.warnings(each) + summary]
+        messages += [f"Page {page}: {line}" if len(reports) > 1 else line for line in warnings + summary]
     return Outcome(_record(task, given, reports, dropped), messages)
 
 
-def _fill_pages(task: Task, given: Input, canvases: list[Canvas], mapper: Mapper) -> list[Report]:
-    settings, references = task.settings, _references(task, len(canvases))
+def _fill_pages(task: Task, given: Input, outputs: list[Output], mapper: Mapper) -> list[Report]:
+    settings, references = task.settings, _references(task, len(outputs))
     if task.templates is not None:
         settings = replace(settings, parts=Query(library.load(task.templates), **task.search))
     if settings.noise is None:
         settings = replace(settings, noise=given.noise)
     reports = []
     with threads.using(task.threads):
-        for page, (scene, canvas, reference) in enumerate(zip(given.images, canvases, references)):
+        for page, (masked, output, reference) in enumerate(zip(given.images, outputs, references)):
             try:
-                reports.append(run(scene, settings, canvas, reference, mapper))
+                reports.append(run(masked, settings, output, reference, mapper))
             except InputError as error:
-                raise InputError(f"{task.source}{f', page {page + 1}' * (len(canvases) > 1)}: {error}") from error
+                raise InputError(f"{task.source}{f', page {page + 1}' * (len(outputs) > 1)}: {error}") from error
     return reports
 
 
@@ -159,7 +160,7 @@ def _record(task: Task, given: Input, reports: list[Report], dropped: list[str])
         | {"templates": task.templates, "reference": task.reference}
         | task.search
     )
-    del settings["parts"]
+    del settings["parts"], settings["terms"]
     settings["nodata"] = settings["nodata"] and [
         each if np.isfinite(each) else str(each) for each in settings["nodata"]
     ]

@@ -12,11 +12,10 @@ import click
 
 from recon.app import record
 from recon.app.task import Outcome, Task, perform
-from recon.cli import workers
 from recon.common import InputError
 from recon.io import atomic
-from recon.native import threads
-from recon.pipeline import mapper
+from recon.native import mapper, threads
+from recon.tiling import workers
 
 PARTLY_FAILED = 3
 

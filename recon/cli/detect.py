@@ -19,10 +19,10 @@ from recon.common import InputError
 def detect(image: Path, **given: Any) -> None:
     """Print, as JSON, the parts found in IMAGE, which may be whole or sparse. Exits with 1 if there are none."""
     from recon.app import library, record
+    from recon.app.detect import detect
     from recon.io.inputs import open_input
     from recon.io.raster import Limits
     from recon.native import threads
-    from recon.pipeline.detect import detect
     from recon.priors.parts.query import Query
 
     images = open_input(

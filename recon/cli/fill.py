@@ -39,7 +39,7 @@ SMOOTHNESS = options.Parsed("L0,L1,L2", lambda text: options.numbers(text, 3))
     help="Whether observed pixels may change. By default they do if under half are observed, or --noise is positive.",
 )
 @click.option(
-    "--outliers/--no-outliers", default=None, help="Discount wild observations; on by default when denoising."
+    "--outliers/--no-outliers", default=None, help="Discount stray observations; on by default when denoising."
 )
 @click.option("--smoothness", type=SMOOTHNESS, help="Fixed weights of I, −Δ and Δ², instead of tuned ones.")
 @click.option("--templates", metavar="DIR", help="A template directory, or `face` for the built-in one.")

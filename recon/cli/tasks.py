@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from recon.app import library
+from recon.app.settings import Settings
 from recon.app.task import Task
 from recon.cli import options
 from recon.common import InputError
 from recon.io import atomic, formats, inputs, templates
 from recon.native import threads
-from recon.pipeline.settings import Settings
 from recon.priors.parts.query import Query
 
 STEM = "{stem}"

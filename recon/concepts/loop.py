@@ -7,7 +7,7 @@ import numpy as np
 
 from recon.common import Array, InputError
 from recon.concepts.schemes import EM, Scheme
-from recon.concepts.terms import Model, Term
+from recon.concepts.terms import Annealable, Term
 
 HALVINGS = 50  # of a step that raises the energy; after so many, it is below rounding
 
@@ -26,7 +26,7 @@ class Step:
 
 
 def anneal(
-    model: Model,
+    model: Annealable,
     start: Array,
     schedule: Iterable[float] = (1.0,),
     *,
@@ -39,7 +39,7 @@ def anneal(
 
     `relaxation` is η. A step that would raise the energy is halved until it does not.
     """
-    h = np.asarray(start, "f8")
+    h = np.asarray(start, "f8") if isinstance(model, Term) else start
     if h.ndim not in (2, 3):
         raise InputError(f"The start has shape {h.shape}, not (height, width) or (channels, height, width).")
     for beta in schedule:

@@ -63,6 +63,10 @@ class Laplacians(Operator):
     def local(self) -> "Laplacians":
         return self
 
+    def diagonal(self) -> "Array | float":
+        """Away from the borders, and from changes of the weights."""
+        return self.l0 + 4 * self.l1 + 20 * self.l2
+
     def spectrum(self, shape: Shape) -> Array:
         if self._stencil.order and any(map(np.ndim, self._stencil.weights)):
             return super().spectrum(shape)

@@ -14,10 +14,30 @@ from recon.concepts.terms import Concept
 from recon.multigrid import Multigrid, Solution, solve
 
 
+def _average(
+    concepts: Sequence[Concept], whole: Laplacians, shape: tuple[int, ...], tolerance: float
+) -> "Array | None":
+    """The short cut: a division, if all that is off the diagonal could not move a pixel by the tolerance."""
+    coupling = Laplacians(0.0, whole.l1, whole.l2).diagonal()
+    distant = [each.operator.local() for each in concepts if not isinstance(each.operator, Laplacians)]
+    coupling = coupling + sum(each.l0 for each in distant)
+    if not np.all(whole.l0 > coupling):
+        return None
+    total = np.zeros(shape)
+    for each in concepts:
+        if isinstance(each.operator, Laplacians) and np.any(each.operator.l0):
+            total += each.operator.l0 * each.template
+    total /= whole.l0
+    reach = np.ptp(total) + max(np.ptp(each.template) for each in concepts) if np.any(coupling) else 0
+    return total if np.all(coupling * reach <= 2 * tolerance * whole.l0) else None
+
+
 def minimise(concepts: Sequence[Concept], start: Array, tolerance: float) -> Solution:
     """The template average (Σ K)⁻¹ Σ K t (Eq. 46), to about `tolerance` at each pixel."""
     operators = [concept.operator for concept in concepts]
     whole = functools.reduce(operator.add, (each.local() for each in operators))
+    if (average := _average(concepts, whole, start.shape, tolerance)) is not None:
+        return Solution(average, 0, True)
     distant = [each for each in operators if not isinstance(each, Laplacians)]
     local = sum((each for each in operators if isinstance(each, Laplacians)), Laplacians()) if distant else whole
     pulling = [concept for concept in concepts if np.ndim(concept.template) or concept.template]
@@ -31,8 +51,6 @@ def minimise(concepts: Sequence[Concept], start: Array, tolerance: float) -> Sol
         return np.asarray(functools.reduce(operator.add, pulls) if pulling else np.zeros(start.shape[-2:]), "f8")
 
     channels = list(np.ndindex(start.shape[:-2]))
-    if not distant and whole._stencil.order == 0 and np.all(whole.l0):
-        return Solution(np.reshape([right_side(channel) / whole.l0 for channel in channels], start.shape), 0, True)
     multigrid = Multigrid(whole._stencil, (start.shape[-2], start.shape[-1]))
     solved = [solve(apply, right_side(channel), multigrid, start[channel], tolerance) for channel in channels]
     h = (np.stack([each.x for each in solved]) if len(solved) > 1 else solved[0].x).reshape(start.shape)

@@ -12,7 +12,7 @@ from recon.common import Array, InputError
 from recon.concepts.operators import Operator
 
 
-class Model(ABC):
+class Annealable(ABC):
     """Whatever the annealing loop can solve."""
 
     @abstractmethod
@@ -20,7 +20,7 @@ class Model(ABC):
         """The E-step: the concepts that stand for the model at `h`, and what was learnt on the way."""
 
 
-class Term(Model):
+class Term(Annealable):
     """An energy E(h) whose gradient at `h` is that of the plain concepts it answers with. Combine by `&`, `|`, `*`."""
 
     @abstractmethod
@@ -70,9 +70,9 @@ class Concept(Term):
         return [self]
 
 
-def _weighed(terms: Sequence[Term], weights: Sequence[float], h: Array, beta: float) -> list[Concept]:
+def weighed(terms: Sequence[Term], weights: Sequence[float], h: Array, beta: float) -> list[Concept]:
     return [
-        Concept(concept.template, concept.operator.scaled(weight))
+        concept if weight == 1 else Concept(concept.template, concept.operator.scaled(weight))
         for term, weight in zip(terms, weights)
         for concept in term.concepts(h, beta)
     ]
@@ -128,7 +128,7 @@ class Or(Term):
         return -float(np.logaddexp.reduce(self._log_prior(h, beta) - beta * self._energies(h, beta))) / beta
 
     def concepts(self, h: Array, beta: float = 1.0) -> list[Concept]:
-        return _weighed(self.alternatives, self.weights(h, beta).tolist(), h, beta)
+        return weighed(self.alternatives, self.weights(h, beta).tolist(), h, beta)
 
     def _normalised_by(self, h: Array, beta: float) -> list[Operator]:
         return self.alternatives[0]._normalised_by(h, beta)
@@ -173,7 +173,7 @@ class Product(Term):
         """Each factor, weighed by the product of the others (Eq. 108)."""
         distances = [2 * beta * factor.energy(h, beta) for factor in self.factors]
         others = [math.prod(distances[:index] + distances[index + 1 :]) for index in range(len(distances))]
-        return _weighed(self.factors, others, h, beta)
+        return weighed(self.factors, others, h, beta)
 
     def _normalised_by(self, h: Array, beta: float) -> list[Operator]:
         raise InputError("A Product is no likelihood (Remark 16), so it cannot be an alternative of an Or.")

@@ -187,9 +187,9 @@ def read_points(path: Path, gridding: Gridding, nodata: tuple[float, ...] | None
     way = "up" if y_up else "down (a map needs --y-up)" if placement else "down"
     notes = [f"Read {len(flat)} points into {width} x {height} pixels, y {way}: {used}."]
     notes += [f"Left out {count} points {why}." for why, count in left_out.items() if count]
-    scene = MaskedImage(page, weight=total.reshape(height, width).astype("f4"))
+    masked = MaskedImage(page, weight=total.reshape(height, width).astype("f4"))
     raster = Raster([page], metadata=Metadata(placement=placement))
-    return Input(raster, [scene], ("the lack of a point",), tuple(notes), typical if "sigma" in data else None)
+    return Input(raster, [masked], ("the lack of a point",), tuple(notes), typical if "sigma" in data else None)
 
 
 def write_points(path: Path, page: Array, known: Array) -> None:

@@ -12,7 +12,8 @@ class Multigrid:
     def __init__(self, stencil: Stencil, shape: Shape) -> None:
         self.levels = [Level.finest(stencil, shape)]
         self.transfers: list[Transfer] = []
-        while self.levels[-1].pixels > 1:
+        coupled = stencil.order > 0
+        while coupled and self.levels[-1].pixels > 1:
             self.transfers.append(Transfer(self.levels[-1], pinned=not self.transfers))
             self.levels.append(self.transfers[-1].coarse)
 

@@ -1,1 +1,1 @@
-"""What is known about images before any part is: one file a prior."""
+"""One file a prior, and what several share. `presets` lists them."""

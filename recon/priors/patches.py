@@ -1,149 +1,27 @@
-"""The patch mixture: an OR of Gaussian concepts on every 12 x 12 patch, learnt from photographs."""
+"""The patch prior: an OR of Gaussian concepts on every patch, learnt from photographs."""
 
-import functools
 from dataclasses import dataclass
-from importlib import resources
 
 import numpy as np
 
-from recon.common import SEED, Array
-from recon.native import threads
-from recon.native.simd import LANES
-from recon.priors import grid, patch_kernels
-from recon.priors.expert import Estimate, near_data
-from recon.priors.observations import Observations
-from recon.priors.patch_kernels import PIXELS, SIDE
-
-PAD = 4  # lets a patch's trusted middle reach the image's border
-LEAST_NOISE = 0.004  # in the mixture's units; keeps float32 factorisations sound
-
-_ORDER = np.argsort(-grid.gaussian_window(SIDE, SIDE).ravel(), kind="stable")
-_WINDOW = grid.gaussian_window(SIDE, 0.2 * SIDE).ravel()[_ORDER]
-
-
-@dataclass(frozen=True, eq=False)
-class Mixture:
-    log_prior: Array  # (components,), in order of contrast
-    covariances: Array  # (components, pixels, pixels), the pixels numbered outwards from the centre
-    table: Array  # (components / 16, packed lower triangle x 16 lanes)
-
-
-@functools.cache
-def mixture() -> Mixture:
-    """The shipped file has a row a component: its log prior, then the lower triangle of its Cholesky factor."""
-    with resources.files(__package__).joinpath("patches.npy").open("rb") as file:
-        stored = np.load(file).astype("f4")
-    stored = stored[np.argsort(np.einsum("ij,ij->i", stored[:, 1:], stored[:, 1:]))]
-    lower = np.flatnonzero(np.tri(PIXELS))
-    covariances, factor = np.empty((len(stored), PIXELS, PIXELS), "f4"), np.zeros((PIXELS, PIXELS), "f4")
-    for covariance, row in zip(covariances, stored):
-        factor.flat[lower] = row[1:]
-        outward = factor[_ORDER]
-        np.matmul(outward, outward.T, out=covariance)
-    packed = covariances.reshape(-1, LANES, PIXELS**2).take(lower, axis=2).transpose(0, 2, 1)
-    return Mixture(stored[:, 0].copy(), covariances, np.ascontiguousarray(packed).reshape(len(packed), -1))
-
-
-def _offsets(width: int) -> Array:
-    return np.asarray(_ORDER // SIDE * width + _ORDER % SIDE)
-
-
-def _padded(planes: Array) -> Array:
-    """With a rim of missing pixels, and large enough for one patch."""
-    rims = [(PAD, max(PAD, SIDE - PAD - length)) for length in planes.shape[-2:]]
-    return np.pad(planes, [(0, 0)] * (planes.ndim - 2) + rims)
-
-
-def _unpadded(planes: Array, observations: Observations) -> Array:
-    return planes[..., PAD : PAD + observations.shape[0], PAD : PAD + observations.shape[1]]
-
-
-def sample_patches(observations: Observations, count: int) -> Observations:
-    """Up to `count` patches that hold some data, spread evenly over the image and stacked in one column."""
-    planes = _padded(np.concatenate([observations.weight[None], observations.values]))
-    corners = grid.corners(planes.shape[1:], SIDE, SIDE if observations.known.mean() > 0.15 else SIDE // 2)
-    corners = corners[np.random.default_rng(SEED).permutation(len(corners))[: 16 * count]]
-    windows = np.lib.stride_tricks.sliding_window_view(planes, (SIDE, SIDE), axis=(1, 2))
-    filled = np.count_nonzero(windows[0, corners[:, 0], corners[:, 1]], axis=(1, 2)) > 1
-    rows, columns = corners[filled][:count].T
-    stack = np.ascontiguousarray(windows[:, rows, columns]).reshape(len(planes), -1, SIDE)
-    return Observations(stack[1:], stack[0], observations.noise)
-
-
-def log_evidence(stack: Observations, channel: int, gain: float) -> Array:
-    """ln p(y), up to a constant, of each patch in a column of them, under the mixture times `gain`."""
-    model, starts = mixture(), np.arange(0, stack.weight.size, PIXELS)
-    values = stack.values[channel].ravel() / np.float32(gain)
-    noise = stack.noise_variance(channel, gain, LEAST_NOISE).ravel()
-    scores = np.zeros(len(starts))
-
-    def job(part: slice) -> None:
-        patch_kernels.evidence(model.table, model.log_prior, values, noise, starts[part], _offsets(SIDE), scores[part])
-
-    list(threads.each(job, [slice(first, first + 64) for first in range(0, len(starts), 64)]))
-    counts = np.minimum(stack.known.reshape(-1, PIXELS).sum(1), patch_kernels.JUDGED)
-    return np.asarray(scores - np.maximum(counts - 1, 0) * np.log(gain))
+from recon.common import Array
+from recon.model.filters import blur, roughness
+from recon.model.measurement import Measurement
+from recon.model.prior import Answer, Cue, Expert, estimate
+from recon.priors import mixture
 
 
 @dataclass(frozen=True)
-class Patches:
-    """`gains` scale the mixture to each channel's contrast. `stride` is the distance between patches."""
+class Patches(Expert):
+    name = "patches"
+    stride: int = 4  # between patches
 
-    gains: tuple[float, ...]
-    stride: int = 4
+    def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
+        mean, variance = mixture.posterior(measurement, self.stride)
+        return Answer(estimate(mean, measurement), (mean, variance))
 
-    def _planes(self, observations: Observations) -> tuple[Array, Array]:
-        noise = np.stack([observations.noise_variance(*each, LEAST_NOISE) for each in enumerate(self.gains)])
-        return _padded(observations.values / np.array(self.gains, "f4")[:, None, None]), _padded(noise)
-
-    def predict(self, observations: Observations, guide: Array, beta: float) -> Estimate:
-        model, (values, noise) = mixture(), self._planes(observations)
-        width = values.shape[2]
-
-        def job(rows: slice, corners: Array) -> Array:
-            sums, prior = np.zeros((len(values), 3, (rows.stop - rows.start) * width)), model.log_prior
-            for channel, out in enumerate(sums):
-                scores = np.broadcast_to(prior, (len(corners), len(model.log_prior))).copy()
-                data = values[channel, rows].ravel(), noise[channel, rows].ravel(), corners @ (width, 1)
-                patch_kernels.posterior(
-                    model.table, model.covariances, scores, beta, *data, _offsets(width), _WINDOW, out
-                )
-                if channel == 0:
-                    prior = scores  # the other channels start from the first one's choice of component
-            return sums.reshape(len(values), 3, -1, width)
-
-        wanted = None if observations.wanted is None else _padded(observations.wanted)
-        corners = grid.corners(values.shape[1:], SIDE, self.stride, wanted)
-        sums = grid.accumulate(job, corners, np.zeros((len(values), 3, *values.shape[1:])), 0, SIDE)
-        total, first, second = _unpadded(sums, observations).swapaxes(0, 1)
-        covered, gains = total > 0, np.array(self.gains)[:, None, None]
-        total[~covered] = 1
-        mean = first / total
-        variance = np.maximum(second / total - mean**2, 0) * gains**2
-        return Estimate(np.where(covered, mean * gains, guide), near_data(observations), variance.astype("f4"))
-
-    def log_density_given_others(self, observations: Observations, doubt: Array, wanted: "Array | None") -> Array:
-        """ln p(y | its neighbours) of each observed value, (channels, height, width); NaN where too few are near.
-
-        `doubt` is a further variance of each value, which counts only where it serves as a neighbour.
-        """
-        model, (values, usual) = mixture(), self._planes(observations)
-        width, extra = values.shape[2], _padded(doubt.astype("f4"))
-
-        def job(rows: slice, corners: Array) -> Array:
-            sums = np.zeros((len(values), 2, (rows.stop - rows.start) * width))
-            for channel, out in enumerate(sums):
-                own = usual[channel, rows].ravel()
-                noise = own + extra[channel, rows].ravel() * (own > 0) / np.float32(self.gains[channel] ** 2)
-                data = values[channel, rows].ravel(), noise, own, corners @ (width, 1)
-                patch_kernels.leave_one_out(model.table, model.log_prior, *data, _offsets(width), _WINDOW, out)
-            return sums.reshape(len(values), 2, -1, width)
-
-        corners = grid.corners(values.shape[1:], SIDE, self.stride, None if wanted is None else _padded(wanted))
-        if observations.shape[1] == self.stride == SIDE:  # a column of sampled patches
-            corners = grid.corners(observations.shape, SIDE, SIDE) + PAD
-        sums = grid.accumulate(job, corners, np.zeros((len(values), 2, *values.shape[1:])), 0, SIDE)
-        total, density = _unpadded(sums, observations).swapaxes(0, 1)
-        return np.asarray(
-            np.log(density / np.where(total > 0, total, np.nan) + 1e-30) - np.log(self.gains)[:, None, None]
-        )
+    def cues(self, state: tuple[Array, Array], image: Array) -> list[Cue]:
+        """Its posterior variance, its disagreement with the image, and that variance again where there are edges."""
+        mean, variance = state
+        at_edges = np.sqrt(variance * blur(roughness(image), 1))
+        return [(0.35, variance), (0.2, blur((image - mean) ** 2, 1.5)), (0.4, at_edges)]

@@ -1,42 +1,53 @@
 """Transfer (§2.2): another picture of the scene as the smooth prior's template, so that only its gradients count."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from recon.common import Array
-from recon.priors.observations import Observations
-from recon.priors.smooth import Smooth, rough_fill
+from recon.model.measurement import Measurement
+from recon.model.solve import Model, solve
+from recon.model.trial import Trial
+from recon.priors.smooth import Smooth
 
 GROUPS = 24  # stretches of held-back pixels whose votes count as independent
 DOUBT = 3.0  # standard errors that a reference's gain must exceed
 
 
-def without_holes(reference: Array) -> Array:
-    """(channels, height, width), with its holes filled smoothly, so that they lend no detail."""
-    filled = np.array(reference)
-    for channel, out in zip(reference, filled):
-        known = np.isfinite(channel)
-        if not known.any():
-            out[:] = 0
-        elif not known.all():
-            level, spread = channel[known].mean(), channel[known].std() or 1.0
-            values = np.where(known, channel - level, 0)[None] / spread
-            sparse = Observations(values.astype("f4"), known.astype("f4"), np.zeros(1))
-            out[~known] = level + spread * rough_fill(sparse)[0, ~known]
-    return filled
+@dataclass(frozen=True, eq=False)
+class Reference(Smooth):
+    name = "reference"
+    replaces = Smooth.name
+    scale: float = 1.0  # of the data's units
+    transfer: Array = field(default_factory=lambda: np.zeros((1, 1)))  # (channels, the reference's channels)
+
+    def template(self, measurement: Measurement) -> Array:
+        assert measurement.reference is not None
+        return np.tensordot(self.transfer[: len(measurement.values)], measurement.reference, 1)
+
+    def findings(self, state: None) -> dict[str, Any]:
+        gain = float(np.linalg.norm(self.transfer, 2)) * self.scale
+        return {"reference_gain": gain} | (super().findings(state) if gain else {})
+
+    def fit(self, trial: Trial) -> Self | None:
+        if not trial.held.any() or not (transfer := _transfer(trial)).any():
+            return None
+        return Smooth.fit(replace(self, transfer=transfer), trial)
 
 
-def fit_transfer(training: Observations, held: Array, errors: Array, reference: Array, smooth: Smooth) -> Array:
-    """The matrix (channels, reference channels) that best turns the reference's detail into the image's.
+def _transfer(trial: Trial) -> Array:
+    """The matrix that best turns the reference's detail into the image's.
 
-    Detail is what `smooth` misses at the `held` pixels; `errors` (channels, held) is the image's. The matrix
-    shrinks to zero unless its gain is consistent across the image.
+    Detail is what the priors so far miss at the held-back pixels. The matrix shrinks to zero unless its gain is
+    consistent across the image.
     """
+    reference, errors = trial.training.reference, trial.errors
+    assert reference is not None
     spreads = reference.std((1, 2)) + 1e-300
     scaled = (reference - reference.mean((1, 2), keepdims=True)) / spreads[:, None, None]
-    sampled = replace(training, values=(scaled * training.known).astype("f4"))
-    detail = (scaled - smooth.solve(sampled).x)[:, held]
+    sampled = replace(trial.training, values=(scaled * trial.training.known).astype("f4"))
+    detail = (scaled - solve(Model(sampled, trial.members)).image)[:, trial.held]
     scatter = detail @ detail.T
     transfer = np.linalg.solve(scatter + (1e-3 * np.trace(scatter) + 1e-12) * np.eye(len(detail)), detail @ errors.T).T
     votes = np.array([each.sum() for each in np.array_split(np.sum(transfer @ detail * errors, axis=0), GROUPS)])

@@ -1,59 +1,72 @@
-"""The self-similar prior: each patch's template and covariance come from its likes in the image so far."""
+"""The self-similar prior: each patch's template and covariance come from its matches in the image so far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from recon.common import Array
+from recon.model.filters import blur
+from recon.model.measurement import Measurement
+from recon.model.prior import Answer, Cue, Expert, estimate, near_data
+from recon.model.trial import Trial
 from recon.native.simd import LANES
 from recon.priors import grid, similar_kernels
-from recon.priors.expert import Estimate, near_data
-from recon.priors.observations import Observations
 
-LIKES = 6  # patches in a group, per pixel of their side; more blur the template, fewer leave the covariance to chance
+MATCHES = 6  # patches in a group, per pixel of their side; more blur the template, fewer leave the covariance to chance
+RELAXATION, LAST_RELAXATION = 1.4, 0.7  # η of Eq. 136: a pass goes too short a way, but the last is best averaged
 FALL_OFF = 2.0  # the least alike of a group weighs exp(−FALL_OFF)
 SLACK = 0.021  # how far a patch may stray from what its group spans, at β = 1 and in units of the gain
 SPARSITY = 0.45  # the slack grows with this power of 1/density, as the image so far is then less to be trusted
-USUAL_MISMATCH, LEAST_MISMATCH = 0.02, 0.001  # mean squared difference between likes, in units of the gain
+USUAL_MISMATCH, LEAST_MISMATCH = 0.02, 0.001  # mean squared difference between matches, in units of the gain
 POOLING = 0.3  # share of all channels' covariance in each one's, so that colour edges fall where others do
 LEAST_NOISE = 0.006  # in units of the gain; keeps float32 factorisations sound
 FURTHER = 8  # pixels more are searched for the largest patches, whose near neighbours mostly overlap them
-SAMPLES_A_PATCH = 16  # observed pixels that a patch needs in order to tell its likes apart
+SAMPLES_A_PATCH = 16  # observed pixels that a patch needs in order to tell its matches apart
 
 
 @dataclass(frozen=True)
-class Similar:
-    """`gains` are the channels' contrasts. `density` is the share of pixels observed, away from wide holes.
+class Similar(Expert):
+    """Matches are sought within `radius` pixels. Patches are up to `growth` pixels wider while it is hot."""
 
-    Likes are sought within `radius` pixels. Patches are up to `growth` pixels wider while it is hot.
-    """
-
-    gains: tuple[float, ...]
-    density: float
+    name = "similar"
+    steps: int = 8
     radius: int = 15
     growth: int = 0
+    density: float = 0.2  # the share of pixels observed, away from wide holes
+
+    @property
+    def passes(self) -> int:
+        return self.steps
 
     @property
     def side(self) -> int:
         return int(np.clip(2 * round(np.sqrt(SAMPLES_A_PATCH / self.density) / 2), 8, 16))
 
-    def fits(self, observations: Observations) -> bool:
-        return min(observations.shape) >= self.side + self.growth + 8
+    def fit(self, trial: Trial) -> "Similar | None":
+        near = np.broadcast_to(near_data(trial.training), trial.held.shape) > 0
+        fitted = replace(self, density=float(trial.training.known[near].mean()))
+        return fitted if trial.held.any() and min(trial.held.shape) >= fitted.side + self.growth + 8 else None
 
-    def predict(self, observations: Observations, guide: Array, beta: float) -> Estimate:
-        channels, height, width = guide.shape
+    def cues(self, state: Array, image: Array) -> list[Cue]:
+        """The spread of the overlapping patches."""
+        return [(2.0, blur(state, 0.7))]
+
+    def answer(self, measurement: Measurement, h: Array, beta: float, state: object) -> Answer:
+        channels, height, width = h.shape
         heat = min(-np.log(beta) / 3, 1.0)
         side = self.side + 2 * round(self.growth * heat / 2)
         radius = self.radius + FURTHER * (self.side > 12)
-        power, image = np.square(self.gains, dtype="f4"), guide.astype("f4")
+        power, image = np.square(measurement.contrast, dtype="f4"), h.astype("f4")
         padded = np.pad(image, ((0, 0), (0, 0), (0, similar_kernels.SPAN)))
-        noise = np.stack([observations.noise_variance(c, 1.0, LEAST_NOISE * g) for c, g in enumerate(self.gains)])
+        noise = np.stack(
+            [measurement.noise_variance(c, 1.0, LEAST_NOISE * g) for c, g in enumerate(measurement.contrast)]
+        )
         offsets = np.add.outer(np.arange(side) * width, np.arange(side)).ravel()
         sharing = (np.eye(channels) + (channels > 1) * POOLING * power[:, None] / power.sum()).astype("f4")
         window = np.pad(grid.gaussian_window(side, 0.6 * side), ((0, 0), (0, -side % LANES)))
 
         def job(rows: slice, corners: Array) -> Array:
-            places = np.empty((len(corners), round(LIKES * side)), "i8")
+            places = np.empty((len(corners), round(MATCHES * side)), "i8")
             distances = np.empty(places.shape, "f4")
             similar_kernels.match(padded[:, rows].copy(), width, corners, side, radius, places, distances)
             weights = np.exp(-FALL_OFF * distances / (distances[:, -1:] + 1e-12))
@@ -63,7 +76,7 @@ class Similar:
             slack = np.outer((SLACK / self.density**SPARSITY) ** 2 / beta * mismatch**0.4, power).astype("f4")
             band, values, variances = (
                 np.pad(each[:, rows].reshape(channels, -1), ((0, 0), (0, LANES)))
-                for each in (image, observations.values, noise)
+                for each in (image, measurement.values, noise)
             )
             sums = np.zeros((2 * channels + 1, band.shape[1]), "f4")
             trust = (1 / np.sqrt(mismatch + 0.1)).astype("f4")
@@ -73,8 +86,9 @@ class Similar:
             return sums[:, :-LANES].reshape(2 * channels + 1, -1, width)
 
         stride, shift = (6 if side <= 12 else 10), round(-7 * np.log(beta))  # a new grid each pass
-        corners = grid.corners((height, width), side, stride, observations.wanted, shift)
+        corners = grid.corners((height, width), side, stride, measurement.wanted, shift)
         sums = grid.accumulate(job, corners, np.zeros((2 * channels + 1, height, width), "f4"), radius, radius + side)
         np.divide(sums[:channels], sums[-1], out=image, where=sums[-1] > 0)
-        spread = np.maximum(sums[channels:-1] / (sums[-1] + 1e-30) - image**2, 0)  # of the overlapping patches
-        return Estimate(image, near_data(observations), spread)
+        spread = np.maximum(sums[channels:-1] / (sums[-1] + 1e-30) - image**2, 0)
+        image += ((LAST_RELAXATION if beta == 1 else RELAXATION) - 1) * (image - h)
+        return Answer(estimate(image, measurement), spread)

@@ -1,4 +1,4 @@
-"""Kernels of the self-similar prior: find a patch's likes, learn their Gaussian, condition them on the data."""
+"""Kernels of the self-similar prior: find a patch's matches, learn their Gaussian, condition them on the data."""
 
 from typing import Any
 

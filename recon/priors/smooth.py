@@ -1,61 +1,90 @@
-"""The smooth prior λ₀ + λ₁(−Δ) + λ₂Δ² (Eq. 97), and the data concept that it is weighed against."""
+"""The smooth prior λ₀ + λ₁(−Δ) + λ₂Δ² (Eq. 97)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from recon.common import Array
 from recon.concepts import Concept, Laplacians
-from recon.concepts.schemes import minimise
-from recon.multigrid import Solution
-from recon.priors.observations import Observations
-from recon.priors.symmetry import Symmetry
+from recon.model.measurement import Measurement
+from recon.model.prior import Answer, Prior
+from recon.model.solve import TOLERANCE, Member, Model, solve
+from recon.model.trial import Trial
 
-TOLERANCE = 4e-3  # of every solve, in standard deviations of the image: a fifth of a grey level in a photograph
+TENSIONS = (0.0, 0.02, 0.1, 0.35, 0.8, 1.0)  # λ₁ / (λ₁ + λ₂)
+STIFFNESSES = (1e-4, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000)  # λ₁ + λ₂
+WORTHWHILE = 0.001  # share of the error that a step on that grid must remove
+ALIKE = 0.002  # settings whose errors differ by about this share are averaged, so that the fill does not jump
+LEAST_REACH = 8.0  # pixels
+
+Weights = tuple[float, float, float]
+
+
+def _weights_at(tension: float, stiffness: float) -> Weights:
+    """At a place on the grid, or between its points."""
+    share = float(np.interp(tension, range(len(TENSIONS)), TENSIONS))
+    total = float(np.exp(np.interp(stiffness, range(len(STIFFNESSES)), np.log(STIFFNESSES))))
+    return 0.0, total * share, total * (1 - share)
 
 
 @dataclass(frozen=True, eq=False)
-class Smooth:
-    """Weights are relative to that of one observed sample.
+class Smooth(Prior):
+    """Unless they are `fixed`, the weights are tuned.
 
     Further than `reach` from the data, tension is added: Δ² alone would carry the slopes at a wide hole's rim
-    far into it. The gradients follow `template`'s, if there is one (§2.2). `symmetry` is measured with
-    this prior's operator. `anchor` ties a tile to the whole image.
+    far into it.
     """
 
-    weights: tuple[float, float, float]
+    name = "smooth"
+    weights: Weights = _weights_at(1, 0)
+    fixed: bool = False
     reach: float = np.inf
-    template: "Array | float" = 0.0
-    symmetry: Symmetry | None = None
-    anchor: Concept | None = None
 
-    @property
-    def stiffness(self) -> float:
-        """The operator's diagonal."""
-        return float(np.dot(self.weights, (1, 4, 20)))
+    def template(self, measurement: Measurement) -> "Array | float":
+        return 0.0
 
-    def _operator(self, observations: Observations) -> Laplacians:
-        l0, l1, l2 = self.weights
-        if np.isinf(self.reach) or observations.distance.max() <= self.reach:
-            return Laplacians(l0, l1, l2)
-        beyond = np.clip(observations.distance / self.reach - 1, 0, 1)
-        return Laplacians(l0, l1 + l2 * (2 / self.reach) ** 2 * beyond.astype("f8"), l2)
+    def operator(self, measurement: Measurement) -> Laplacians:
+        (l0, l1, l2), cell = self.weights, measurement.cell
+        if np.isinf(self.reach) or measurement.distance.max() * cell <= self.reach:
+            return Laplacians(l0 * cell**2, l1, l2 / cell**2)
+        beyond = np.clip(measurement.distance * cell / self.reach - 1, 0, 1).astype("f8")
+        return Laplacians(l0 * cell**2, l1 + l2 * (2 / self.reach) ** 2 * beyond, l2 / cell**2)
 
-    def concepts(self, observations: Observations, share: "Array | float" = 1.0) -> list[Concept]:
-        """The data and the priors, each weighed by `share`."""
-        operator = self._operator(observations).scaled(share)
-        data = Concept(observations.values, Laplacians(np.multiply(observations.weight, share, dtype="f8")))
-        concepts = [data, Concept(self.template, operator)]
-        if self.symmetry:
-            concepts.append(self.symmetry.concept(operator))
-        if self.anchor:
-            concepts.append(Concept(self.anchor.template + self.template, self.anchor.operator.scaled(self.stiffness)))
-        return concepts
+    def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
+        return Answer(Concept(self.template(measurement), self.operator(measurement)))
 
-    def solve(self, observations: Observations, start: "Array | None" = None, tolerance: float = TOLERANCE) -> Solution:
-        return minimise(self.concepts(observations), observations.values if start is None else start, tolerance)
+    def findings(self, state: None) -> dict[str, Any]:
+        return {"smoothness": self.weights}
 
+    def fit(self, trial: Trial) -> Self | None:
+        if self.fixed:
+            return self
+        start = (1, 3 if trial.training.noise[0] > 0.05 else 0)
+        if not trial.held.any():
+            return replace(self, weights=_weights_at(*start))
+        errors = self._walk(trial, start)
+        excess = np.array(list(errors.values())) / (min(errors.values()) + 1e-30) - 1
+        place = np.average(list(errors), axis=0, weights=np.exp(-np.maximum(excess, 0) / ALIKE))
+        reach = max(float(np.quantile(trial.training.distance[trial.held], 0.99)), LEAST_REACH)
+        return replace(self, weights=_weights_at(*place), reach=reach)
 
-def rough_fill(observations: Observations) -> Array:
-    """A quick smooth fill with nothing tuned, for searching in."""
-    return Smooth((0.0, 0.03, 0.03)).solve(observations, tolerance=0.03).x
+    def _walk(self, trial: Trial, at: tuple[int, int]) -> dict[tuple[int, int], float]:
+        """Downhill over tension and stiffness. Returns the first channel's error at each point that was tried."""
+        first = replace(trial.training, values=trial.training.values[:1])
+        errors, image = dict[tuple[int, int], float](), first.values
+
+        def error(point: tuple[int, int]) -> float:
+            nonlocal image
+            if not (0 <= point[0] < len(TENSIONS) and 0 <= point[1] < len(STIFFNESSES)):
+                return np.inf
+            if point not in errors:
+                probe = Member(replace(self, weights=_weights_at(*point), reach=np.inf))
+                image = solve(Model(first, [probe], tolerance=2 * TOLERANCE), image).image
+                errors[point] = float(np.mean((image[0, trial.held] - trial.truth[0]) ** 2))
+            return errors[point]
+
+        for step in 2 * [(0, 2), (0, -2), (1, 0), (-1, 0), (0, 1), (0, -1)]:
+            while error(at) * (1 - WORTHWHILE) > error(onward := (at[0] + step[0], at[1] + step[1])):
+                at = onward
+        return errors

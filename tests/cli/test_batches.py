@@ -45,7 +45,9 @@ def wait_for(condition):
 def started(*words):
     """A batch in a process group of its own, once it has written its first image into `out`."""
     command = [sys.executable, "-m", "recon", "fill", *map(str, words), "--out-dir", "out"]
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
     process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    signal.signal(signal.SIGINT, inherited)
     wait_for(lambda: any(Path().glob("out/[0-9].npy")))
     return process
 

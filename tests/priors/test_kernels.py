@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.special import logsumexp, softmax
 
 from recon.native.jit import kernel
-from recon.priors import lanes, patch_kernels, patches, similar_kernels, spectral
+from recon.priors import lanes, mixture, patch_kernels, similar_kernels, spectral
 from recon.priors.patch_kernels import PIXELS
 
 rng = np.random.default_rng(0)
@@ -27,14 +27,14 @@ def test_lanes_solve_sixteen_systems(n):
 
 def krige(values, noise, seen):
     """ln p(y), posterior means and variances of each component, with a very wide prior on the brightness."""
-    covariances = patches.mixture().covariances.astype("f8") + 1e5
+    covariances = mixture.mixture().covariances.astype("f8") + 1e5
     observed = covariances[:, seen][:, :, seen] + np.diag(noise[seen])
     gains = np.linalg.solve(observed, covariances[:, seen])
     scores = (
         -(np.linalg.solve(observed, values[seen]) @ values[seen] + np.linalg.slogdet(observed)[1] - np.log(1e5)) / 2
     )
     variances = np.diagonal(covariances, axis1=1, axis2=2) - np.sum(gains * covariances[:, seen], axis=1)
-    return scores + patches.mixture().log_prior, values[seen] @ gains, variances
+    return scores + mixture.mixture().log_prior, values[seen] @ gains, variances
 
 
 @pytest.fixture(params=[(10, 10), (40, 30), (70, 60)])
@@ -42,20 +42,20 @@ def patch(request):
     """A real patch, with its pixels in the mixture's order."""
     top, left = request.param
     seen = observe(thin(camera()[top : top + 12, left : left + 12], 0.18, 3))
-    values, noise = seen.values.ravel()[patches._ORDER], (0.06**2 * seen.weight).ravel()[patches._ORDER]
+    values, noise = seen.values.ravel()[mixture._ORDER], (0.06**2 * seen.weight).ravel()[mixture._ORDER]
     return values, noise, np.flatnonzero(noise), (np.zeros(1, int), np.arange(PIXELS))
 
 
 def test_patch_evidence(patch):
     values, noise, seen, places = patch
-    model, found = patches.mixture(), np.zeros(1)
+    model, found = mixture.mixture(), np.zeros(1)
     patch_kernels.evidence(model.table, model.log_prior, values, noise, *places, found)
     assert found[0] == pytest.approx(logsumexp(krige(values, noise, seen)[0]), abs=0.02)
 
 
 def test_patch_posterior(patch):
     values, noise, seen, places = patch
-    model, sums, (scores, means, variances) = patches.mixture(), np.zeros((3, PIXELS)), krige(values, noise, seen)
+    model, sums, (scores, means, variances) = mixture.mixture(), np.zeros((3, PIXELS)), krige(values, noise, seen)
     prior, window = model.log_prior[None].copy(), np.ones(PIXELS, "f4")
     patch_kernels.posterior(model.table, model.covariances, prior, 1.0, values, noise, *places, window, sums)
     shares = softmax(scores)
@@ -66,7 +66,7 @@ def test_patch_posterior(patch):
 
 def test_patch_leave_one_out(patch):
     values, noise, seen, places = patch
-    model, sums = patches.mixture(), np.zeros((2, PIXELS))
+    model, sums = mixture.mixture(), np.zeros((2, PIXELS))
     patch_kernels.leave_one_out(
         model.table, model.log_prior, values, noise, noise, *places, np.ones(PIXELS, "f4"), sums
     )
@@ -128,7 +128,7 @@ def test_spectral_kriging_is_the_dense_kernel_form():
     expected = covariance[:, seen] @ np.linalg.solve(
         covariance[seen][:, seen] + 0.3 * np.eye(seen.sum()), samples[known]
     )
-    np.testing.assert_allclose(spectral.krige(spectrum, shape, samples, known, 0.3).ravel(), expected, atol=0.05)
+    np.testing.assert_allclose(spectral.krige(spectrum, shape, samples, known, 0.3)[0].ravel(), expected, atol=0.05)
 
 
 @pytest.mark.parametrize("shape", [(1, 30), (30, 1), (41, 57)])

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from recon.common import Array, Box, Drawn
+from recon.model.measurement import Measurement
 from recon.native import threads
-from recon.priors.observations import Observations
 from recon.priors.parts.fit import PosePrior, refine, under
 from recon.priors.parts.library import Example, Library, Part, Relation
-from recon.priors.parts.model import LARGEST_SIDE, Model, learn
+from recon.priors.parts.model import LARGEST_SIDE, PartModel, learn
 from recon.priors.parts.pose import Pose, cut_out
 
 MARGIN = 0.12  # of surroundings kept around a box, in its widths: there a part fades into the picture
@@ -66,15 +66,15 @@ def _examples(pieces: list[_Piece], aspect: float, width: float) -> list[Example
     return [cut_example(each.pixels, each.pose, aspect, width, MARGIN, each.drawn.variant) for each in pieces]
 
 
-def _aligned(pieces: list[_Piece], starts: list[Pose], model: Model) -> list[_Piece]:
+def _aligned(pieces: list[_Piece], starts: list[Pose], model: PartModel) -> list[_Piece]:
     """Each piece moved to fit the model. On average the poses stay those of the drawn boxes."""
 
     def move(index: int) -> Pose:
         grey, start = pieces[index].pixels.mean(2), starts[index]
-        seen = Observations(((grey - grey.mean()) / (grey.std() or 1))[None], np.ones(grey.shape, "f4"), np.zeros(1))
+        seen = Measurement(((grey - grey.mean()) / (grey.std() or 1))[None], np.ones(grey.shape, "f4"), np.zeros(1))
         prior = PosePrior(start, Pose(*ROUGHNESS * np.array([start.width, start.width, 1, 1])))
         return start.relative(
-            refine(under(seen, model, pieces[index].pose, 300), model, pieces[index].pose, prior, 8).pose
+            refine(under(seen, model, pieces[index].pose, 300), model, pieces[index].pose, prior).pose
         )
 
     moves = np.array(list(threads.each(move, range(len(pieces)))))

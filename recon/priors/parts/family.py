@@ -1,40 +1,89 @@
-"""Parts within parts: a parent places its children, and they move it in turn."""
+"""A top-level part and its descendants on their way through the annealing."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from recon.common import Window
-from recon.priors.observations import Observations
-from recon.priors.parts.fit import PosePrior, refine, under
-from recon.priors.parts.model import Model
-from recon.priors.parts.pose import Pose
-from recon.priors.parts.search import JUDGING, Instance
+from recon.common import Array, Box
+from recon.grids import windows
+from recon.model.measurement import Measurement
+from recon.native import threads
+from recon.priors.parts.fit import LEAST_POINTS
+from recon.priors.parts.instance import WARM, Instance, cooled
+from recon.priors.parts.overlay import variant_weights
+from recon.priors.parts.paint import Painting, paint
+from recon.priors.parts.propose import in_grey
+from recon.priors.parts.query import FoundPart, Stage
 
-WELL_SEEN = 300  # points under a child; with fewer, its pose is less sure than what its parent's own fit implies
-OWN_DOUBT = (0.02, 0.06)  # of a parent's own fit: its place in widths; its log size and tilt
-
-
-def child(observations: Observations, window: Window, parent: Instance, name: str, model: Model) -> Instance:
-    """A child starts where its parent expects it, and moves as far as the data in `window` warrant (Example 1)."""
-    relation, width = model.part.relation, parent.fit.pose.width
-    assert relation is not None
-    pose = parent.fit.pose.carry(relation.place).seen_from(window)
-    spread = relation.spread._replace(x=relation.spread.x * width, y=relation.spread.y * width)
-    fit = refine(under(observations, model, pose, JUDGING), model, pose, PosePrior(pose, spread), 8)
-    return Instance(name, model, fit, parent.log_odds).placed_in(window)
+FEW_POINTS, MANY_POINTS = 400, 2400  # from which a part is painted, while it is hot and afterwards
+STILL = 0.003  # of its width; a part that has moved less keeps its painting
+INVENTED_BELOW = 0.15  # of the share of pixels observed around a part or in the image, whichever is larger
+LEAST_SEEN = 4  # pixels; a part with fewer is invented in any case
 
 
-def follow(parent: Instance, children: list[Instance]) -> Instance:
-    """The parent moved towards where its children put it, as the examples were when the library was built."""
-    pose, rows, sides = parent.fit.pose, [], []
-    for each in children:
-        if (relation := each.model.part.relation) and each.fit.points >= WELL_SEEN:
-            usual, actual = complex(*relation.place[:2]), complex(*pose.relative(each.fit.pose)[:2])
-            doubt = np.hypot(max(relation.spread[:2]), each.fit.wobble / pose.width)
-            rows.append(np.array([1, usual]) / doubt)
-            sides.append((actual - usual) / doubt)
-    if len(rows) < 2:
-        return parent
-    shift, turn = np.linalg.lstsq(np.vstack([rows, np.diag(1 / np.array(OWN_DOUBT))]), np.append(sides, [0, 0]))[0]
-    return replace(parent, fit=replace(parent.fit, pose=pose.carry(Pose(shift.real, shift.imag, turn.real, turn.imag))))
+@dataclass(frozen=True, eq=False)
+class Family:
+    """The tuples have an entry for each of `root.family()`."""
+
+    root: Instance
+    seen: Measurement  # the region in which it lies
+    rival: "Array | None"  # the other priors' image of that region; None if nothing is to be painted
+    paintings: tuple[Painting | None, ...]
+    histories: tuple[tuple[Stage, ...], ...]
+
+    @classmethod
+    def of(cls, root: Instance, seen: Measurement, rival: "Array | None" = None) -> "Family":
+        count = len(list(root.family()))
+        return cls(root, seen, rival, (None,) * count, ((),) * count)
+
+    def painted(self) -> list[tuple[Instance, Painting]]:
+        return [(instance, each) for instance, each in zip(self.root.family(), self.paintings) if each]
+
+    def cooled(self, beta: float, colours: Array) -> "Family":
+        root, most = cooled(self.root, in_grey(self.seen, colours), beta), MANY_POINTS if beta >= WARM else FEW_POINTS
+        pairs = zip(root.family(), self.paintings)
+        paintings = tuple(threads.each(lambda pair: self._painting(*pair, colours, most), pairs))
+        stages = (self._stage(instance, painting, beta) for instance, painting in zip(root.family(), paintings))
+        histories = tuple((*history, stage) for history, stage in zip(self.histories, stages))
+        return replace(self, root=root, paintings=paintings, histories=histories)
+
+    def _painting(self, instance: Instance, last: Painting | None, colours: Array, most: int) -> Painting | None:
+        if last and last.most_points == most and np.abs(last.pose.relative(instance.pose)).max() < STILL:
+            return last
+        window = instance.window(self.seen.shape)
+        seen = replace(self.seen, origin=(0, 0)).crop(window)
+        if self.rival is None or not windows.area(window) or (seen.wanted is not None and not seen.wanted.any()):
+            return None
+        if instance.fit.points < LEAST_POINTS and not instance.model.part.relation:
+            rim = ~seen.known  # a part inside a hole takes its brightness from the image along its window's rim
+            rim[1:-1, 1:-1] = False
+            seen = replace(seen, values=np.where(rim, self.rival[:, *window], seen.values), weight=seen.weight + rim)
+        return paint(seen, window, instance, colours, most)
+
+    def _stage(self, instance: Instance, painting: Painting | None, beta: float) -> Stage:
+        box = Box(*(round(float(each), 2) for each in instance.shifted(*self.seen.origin).box))
+        weights = zip(instance.model.variants, variant_weights(instance, painting, beta).tolist())
+        variants = {name: round(weight, 4) for name, weight in weights if name is not None}
+        return Stage(beta, round(instance.presence(beta), 4), box, round(math.degrees(instance.pose.tilt), 1), variants)
+
+    def found(self, density: float) -> list[FoundPart]:
+        """Those that ended as present. `density` is the share of the image that is observed."""
+        found = []
+        for instance, painting, history in zip(self.root.family(), self.paintings, self.histories):
+            if instance.log_odds > 0:
+                inner, boxed, outer = (self._observed(instance, scale) for scale in (0.8, 1.0, 2.0))
+                invented = inner.sum() < max(INVENTED_BELOW * max(outer.mean(), density) * inner.size, LEAST_SEEN)
+                variant = instance.model.variants[int(variant_weights(instance, painting, 1.0).argmax())]
+                box, tilt, probability = history[-1].box, history[-1].tilt, history[-1].probability
+                observed = round(float(boxed.mean()), 4)
+                found.append(
+                    FoundPart(instance.name, box, tilt, variant, probability, observed, bool(invented), history)
+                )
+        return found
+
+    def _observed(self, instance: Instance, scale: float) -> Array:
+        """Which pixels of an upright box about the part were observed; one that was not, if none is in the image."""
+        extent = scale * complex(1, instance.model.aspect) - (1 + 1j) / instance.pose.width
+        known = self.seen.known[instance.pose._replace(tilt=0.0).window(extent, self.seen.shape)]
+        return known if known.size else np.zeros(1, bool)

@@ -1,88 +1,89 @@
 """One channel of a part as a Gaussian process, conditioned on its points (Eq. 59, 60).
 
-Its covariance is a² (modes modesᵀ) ∘ taper + b² residual, where `kernels` is the pair (taper, residual).
+y = level + gain · mean + field + noise,   cov(field) = a² (modes modesᵀ) ∘ taper + b² residual
 """
 
 import itertools
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 
 from recon.common import Array
 
-SHAPES = (0.03, 0.12, 0.35, 0.6, 1.0, 1.6)  # amplitudes tried for the modes, in gains
-RESIDUALS = (0.004, 0.015, 0.04, 0.08, 0.16, 0.3, 0.6)  # and for the residual
+SHAPES = (0.03, 0.12, 0.35, 0.6, 1.0, 1.6)  # values tried for a, in gains
+RESIDUALS = (0.004, 0.015, 0.04, 0.08, 0.16, 0.3, 0.6)  # and for b
+TUNING_POINTS = 500
+JITTER = 1e-4  # of the variance; keeps the float32 factorisation sound
+LEVEL_PRECISION = 1e-4  # the level is all but free
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """What is known at n points. The gain is about `gain`, give or take as much again."""
+
+    y: Array  # (n,)
+    noise: Array  # (n,) variances
+    means: Array  # (n, variants)
+    modes: Array  # (n, modes)
+    taper: Array  # (n, n)
+    residual: Array  # (n, n)
+    gain: float
+
+    def every(self, step: int) -> "Channel":
+        y, noise, means, modes = (each[::step] for each in (self.y, self.noise, self.means, self.modes))
+        taper, residual = (np.ascontiguousarray(each[::step, ::step]) for each in (self.taper, self.residual))
+        return Channel(y, noise, means, modes, taper, residual, self.gain)
 
 
 class Kriging:
-    """Brightness is free, the gain is about `gain`, and the points `tuning` choose a and b."""
+    """For each variant: its log likelihood, its `trends` (level, gain), and the points' `pulls` C⁻¹(y − trend)."""
 
-    def __init__(
-        self,
-        means: Array,
-        modes: Array,
-        kernels: tuple[Array, Array],
-        y: Array,
-        noise: Array,
-        gain: float,
-        tuning: Array,
-    ) -> None:
-        shape, few = (modes @ modes.T) * kernels[0], np.ix_(tuning, tuning)
-        trials = [(a * gain, b * gain) for a, b in itertools.product(SHAPES, RESIDUALS)]
-        small = (shape[few], kernels[1][few], means[tuning], y[tuning], noise[tuning], gain)
-        at, scores = trials.index((gain, 0.08 * gain)), dict[int, float]()
-        while True:  # climb on the grid of amplitudes
-            around = [at + step for step in (0, 1, -1, len(RESIDUALS), -len(RESIDUALS)) if 0 <= at + step < len(trials)]
-            scores |= {i: self._solve(trials[i], *small).max() for i in around if i not in scores}
-            if (best := max(around, key=scores.__getitem__)) == at:
-                break
-            at = best
-        self.modes, self.amplitudes = modes, np.square(trials[at], dtype="f4")
-        self.log_likelihood = self._solve(trials[at], shape, kernels[1], means, y, noise, gain)
-
-    def _solve(
-        self,
-        sizes: tuple[float, float],
-        shape: Array,
-        residual: Array,
-        means: Array,
-        y: Array,
-        noise: Array,
-        gain: float,
-    ) -> Array:
-        """Each variant's log likelihood. The factor, trends and pulls of the last call are kept."""
-        covariance = np.float32(sizes[0] ** 2) * shape + np.float32(sizes[1] ** 2) * residual
-        covariance.flat[:: len(y) + 1] += noise + 1e-4 * covariance.diagonal()
+    def __init__(self, channel: Channel, a: float, b: float) -> None:
+        self.modes, self.a2, self.b2 = channel.modes, np.float32(a**2), np.float32(b**2)
+        covariance = self._covariance(channel.modes, channel.taper, channel.residual)
+        covariance.flat[:: len(covariance) + 1] += channel.noise + JITTER * covariance.diagonal()
         self.factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-        white = self._whiten(np.column_stack([y, np.ones(len(y)), means])).astype("f8")
-        self.trends, self.pulls, scores = [], [], []
-        for variant in range(means.shape[1]):
-            design, precision = white[:, (1, 2 + variant)], np.array([1e-4, 1 / gain**2])
+        y, ones, *means = self._whiten(np.column_stack([channel.y, np.ones(len(channel.y)), channel.means])).T
+        usual, precision = np.array([0, channel.gain]), np.array([LEVEL_PRECISION, 1 / channel.gain**2])
+        trends, rests, energies = [], [], []
+        for mean in means:
+            design = np.column_stack([ones, mean]).astype("f8")
             normal = design.T @ design + np.diag(precision)
-            trend = np.linalg.solve(normal, design.T @ white[:, 0] + precision * (0, gain))
-            left = white[:, 0] - design @ trend
-            scores.append(-(left @ left + precision @ (trend - (0, gain)) ** 2 + np.linalg.slogdet(normal)[1]) / 2)
-            self.trends.append(trend)
-            self.pulls.append(left)
-        return np.asarray(np.array(scores) - np.log(self.factor.diagonal()).sum())
+            trends.append(np.linalg.solve(normal, design.T @ y + precision * usual))
+            rests.append(y - design @ trends[-1])
+            energies.append(
+                rests[-1] @ rests[-1] + precision @ (trends[-1] - usual) ** 2 + np.linalg.slogdet(normal)[1]
+            )
+        self.trends = np.array(trends)
+        self.pulls = self._whiten(np.transpose(rests), back=True)
+        self.log_likelihood = -np.array(energies) / 2 - np.log(self.factor.diagonal()).sum()
+
+    @classmethod
+    def tuned(cls, channel: Channel) -> "Kriging":
+        """With the a and b that are likeliest on some of the points, found by a climb on their grid."""
+        few = channel.every(-(-len(channel.y) // TUNING_POINTS))
+        grid = [(a * channel.gain, b * channel.gain) for a, b in itertools.product(SHAPES, RESIDUALS)]
+        at, scores = grid.index((channel.gain, 0.08 * channel.gain)), dict[int, float]()
+        while True:
+            around = [at + step for step in (0, 1, -1, len(RESIDUALS), -len(RESIDUALS)) if 0 <= at + step < len(grid)]
+            scores |= {i: cls(few, *grid[i]).log_likelihood.max() for i in around if i not in scores}
+            if (best := max(around, key=scores.__getitem__)) == at:
+                return cls(channel, *grid[at])
+            at = best
+
+    def _covariance(self, modes: Array, taper: Array, residual: Array) -> Array:
+        covariance: Array = (self.a2 * modes) @ self.modes.T
+        covariance *= taper
+        covariance += self.b2 * residual
+        return covariance
 
     def _whiten(self, columns: Array, back: bool = False) -> Array:
-        return np.asarray(
-            linalg.solve_triangular(self.factor, columns.astype("f4"), trans=back, lower=True, check_finite=False)
-        )
+        white = linalg.solve_triangular(self.factor, columns.astype("f4"), trans=back, lower=True, check_finite=False)
+        return np.asarray(white)
 
-    def _across(self, modes: Array, kernels: tuple[Array, Array]) -> Array:
-        return np.asarray((self.amplitudes[0] * modes) @ self.modes.T * kernels[0] + self.amplitudes[1] * kernels[1])
-
-    def mean(self, means: Array, modes: Array, kernels: tuple[Array, Array]) -> Array:
-        """(places, variants)."""
-        level, gain = np.transpose(self.trends)
-        return np.asarray(
-            level + gain * means + self._across(modes, kernels) @ self._whiten(np.transpose(self.pulls), back=True)
-        )
-
-    def variance(self, modes: Array, kernels: tuple[Array, Array]) -> Array:
-        prior = self.amplitudes[0] * np.sum(modes**2, axis=1) + self.amplitudes[1]
-        return np.asarray(
-            np.maximum(prior - np.sum(self._whiten(self._across(modes, kernels).T) ** 2, axis=0), 1e-3 * prior)
-        )
+    def variance(self, modes: Array, taper: Array, residual: Array) -> Array:
+        """Of the field at m other places, given their modes, and their taper and residual (m, n) with the points."""
+        prior = self.a2 * np.sum(modes**2, axis=1) + self.b2
+        explained = np.sum(self._whiten(self._covariance(modes, taper, residual).T) ** 2, axis=0)
+        return np.asarray(np.maximum(prior - explained, 1e-3 * prior))

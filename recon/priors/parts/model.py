@@ -21,7 +21,7 @@ TWO_CLUMPS = 0.82  # share of a mode's variance that lies between two clumps; cu
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class PartModel:
     """Examples are learnt at zero mean and unit contrast: brightness and gain are free wherever a part is used."""
 
     part: Part
@@ -140,7 +140,7 @@ def _is_symmetric(means: Array) -> bool:
     return bool(np.sum(detail * detail[:, ::-1]) > SYMMETRIC * np.sum(detail**2))
 
 
-def learn(name: str, part: Part, examples: list[Example]) -> Model:
+def learn(name: str, part: Part, examples: list[Example]) -> PartModel:
     every = -(-len(examples) // MOST_LEARNT)
     examples = examples[::every]
     height, width = np.median([np.multiply(each.pixels.shape[:2], each.shrunk) for each in examples], axis=0)
@@ -163,10 +163,10 @@ def learn(name: str, part: Part, examples: list[Example]) -> Model:
     log_prior = np.log([(len(members) / len(examples) + 1 / len(groups)) / 2 for members in groups.values()])
     symmetric = _is_symmetric(planes[..., : len(groups)].mean(2))
     sources = [every * members for members in groups.values()]
-    return Model(
+    return PartModel(
         part, float(box_width), float(aspect), list(groups), sources, log_prior, planes, outlines.mean(0), symmetric
     )
 
 
-def learn_all(library: Library) -> dict[str, Model]:
+def learn_all(library: Library) -> dict[str, PartModel]:
     return {name: learn(name, part, all_examples(library, name)) for name, part in library.items()}

@@ -3,120 +3,142 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 
-from recon.common import Array
-from recon.priors.observations import Observations
-from recon.priors.parts.expert import Painting
-from recon.priors.parts.kriging import Kriging
-from recon.priors.parts.model import resized
+from recon.common import Array, Shape, Window
+from recon.model.measurement import Measurement
+from recon.priors.parts.instance import Instance
+from recon.priors.parts.kriging import Channel, Kriging
+from recon.priors.parts.model import TAPER, PartModel, resized
 from recon.priors.parts.points import Points, gather
-from recon.priors.parts.search import Instance
+from recon.priors.parts.pose import Pose, lattice
 
-MOST_POINTS, TUNING_POINTS = 2400, 500
-MOST_CELLS, VARIANCE_CELLS = 26_000, 1200  # of the grids on which the mean and the variance are computed
 KEPT = 0.5  # share of the covariance that is kept at any distance
 REACH = 0.16  # correlation length of the residual, in part sizes
 LEAST_NOISE = 0.015  # in gains; resampling the examples errs by about this much
 RIM = 0.06  # a part fades out over this share of its size, or over its margin
+NODES = 0.4  # spacing, in lengths of the taper, at which a tapered sum is computed before it is interpolated
 
 
 @dataclass(frozen=True, eq=False)
-class _Process:
-    """One instance's covariance. The modes enter tapered; the residual is a Laplacian-type field."""
+class Painting:
+    """One instance's estimate of the pixels in `window`."""
 
-    instance: Instance
-    planes: Array  # (rows, columns, channels, variants + modes + 2), in the image's channels
-
-    def features(self, places: Array) -> Array:
-        """(channels, n, variants + modes + 2)."""
-        sampled = self.instance.model.sample(self.planes, self.instance.fit.pose.to_part(places))
-        return np.ascontiguousarray(sampled.swapaxes(0, 1))
-
-    def kernels(self, a: Array, b: Array) -> tuple[Array, Array]:
-        """The taper and the residual's correlation between two sets of places."""
-        model = self.instance.model
-        u, v = (self.instance.fit.pose.to_part(each).astype("c8") for each in (a, b))
-        apart = np.sqrt(np.square(u.real[:, None] - v.real) + np.square(u.imag[:, None] - v.imag))
-        taper = np.float32(KEPT) + np.float32(1 - KEPT) * model.taper(u, v)
-        return taper, np.exp(apart * np.float32(-1 / (REACH * np.sqrt(model.aspect))))
+    window: Window
+    pose: Pose  # at which it was painted
+    most_points: int
+    means: Array  # (variants, channels, height, width)
+    variance: Array  # (channels, height, width)
+    fade: Array  # (height, width), from 0 at the part's rim to 1
+    log_likelihood: Array  # (variants,)
 
 
-def _in_channels(instance: Instance, colours: Array, cell: int) -> Array:
-    """The model in the image's channels, with two more modes for the doubt over its pose.
+def _taper(model: PartModel, a: Array, b: Array) -> Array:
+    """Between two sets of points in the part's coordinates."""
+    return np.asarray(np.float32(KEPT) + np.float32(1 - KEPT) * model.taper(a, b))
+
+
+def _residual(model: PartModel, offsets: Array) -> Array:
+    """The correlation of a Laplacian-type field, between points so far apart in the part's coordinates."""
+    return np.asarray(np.exp(np.abs(offsets) * np.float32(-1 / (REACH * np.sqrt(model.aspect)))))
+
+
+def _planes(instance: Instance, colours: Array, cell: int) -> Array:
+    """The means, the modes, and two more modes for the doubt over the pose: (rows, columns, channels, planes).
 
     `colours` is (the image's own channels, its decorrelated ones).
     """
-    model, fit = instance.model, instance.fit
-    planes = model.blur(model.planes, fit.pose.width / cell)
+    model, width = instance.model, instance.pose.width
+    planes = model.blur(model.planes, width / cell)
     if planes.shape[2] == len(colours) == 3:
-        planes = np.einsum("yxkm,kc->yxcm", planes, colours.astype("f4"), optimize=True)
+        planes = colours.T.astype("f4") @ planes
     else:
         planes = np.repeat(planes.mean(2, keepdims=True) * np.float32(np.sqrt(len(colours))), colours.shape[1], axis=2)
-    slopes = np.moveaxis(np.gradient(planes[..., int(fit.variants.argmax())], axis=(0, 1)), 0, -1)
-    return np.concatenate([planes, slopes * np.float32(fit.wobble * model.resolution / fit.pose.width)], axis=-1)
+    slopes = np.moveaxis(np.gradient(planes[..., int(instance.fit.variants.argmax())], axis=(0, 1)), 0, -1)
+    return np.concatenate([planes, slopes * np.float32(instance.fit.wobble * model.resolution / width)], axis=-1)
 
 
-def _grid(shape: tuple[int, ...], most: int) -> Array:
-    """The centres of at most about `most` cells that cover an image of `shape`."""
+def centres(shape: tuple[int, ...], most: float = np.inf) -> Array:
+    """Of at most about `most` cells that cover an image of `shape`."""
     step = max(np.sqrt(shape[0] * shape[1] / most), 1)
-    down, across = (
-        (np.arange(count) + 0.5) * length / count for length in shape for count in [max(round(length / step), 1)]
-    )
-    return np.asarray(across + 1j * down[:, None])
+    cells = (max(round(shape[0] / step), 1), max(round(shape[1] / step), 1))
+    return np.asarray(lattice(cells, complex(shape[1], shape[0])) + complex(shape[1], shape[0]) / 2)
 
 
-def _fade(instance: Instance, places: Array) -> Array:
-    model = instance.model
-    own = instance.fit.pose.to_part(places)
-    depth = np.minimum(model.extent.real / 2 - abs(own.real), model.extent.imag / 2 - abs(own.imag))
+def fade(model: PartModel, places: Array) -> Array:
+    depth = np.minimum(model.extent.real / 2 - abs(places.real), model.extent.imag / 2 - abs(places.imag))
     ramp = np.clip(depth / max(model.part.margin, RIM * np.sqrt(model.aspect)), 0, 1)
-    return np.asarray(ramp**2 * (3 - 2 * ramp) * np.clip(2 * model.sample(model.outline, own) - 1, 0, 1), "f4")
+    return np.asarray(ramp**2 * (3 - 2 * ramp) * np.clip(2 * model.sample(model.outline, places) - 1, 0, 1), "f4")
 
 
-def _choose(observations: Observations, instance: Instance) -> Points:
+def _choose(measurement: Measurement, model: PartModel, pose: Pose, most: int) -> Points:
     """The samples under the part. If there are too many, those beside holes, or opposite them, go first."""
-    model, pose = instance.model, instance.fit.pose
-    points = gather(observations, model, pose, model.extent, MOST_POINTS)
+    points = gather(measurement, model, pose, model.extent, most)
     points = points.take(model.sample(model.outline, pose.to_part(points.places)) > 0.5)
-    beside = ndimage.maximum_filter(
-        observations.distance > max(np.median(observations.distance), 0.5), 4 * points.cell + 1
-    )
+    holes = measurement.distance > max(np.median(measurement.distance), 0.5)
+    beside = ndimage.maximum_filter(holes, 4 * points.cell + 1)
     mirrored = pose.to_image(-pose.to_part(points.places).conj())
     places = np.array([points.places, mirrored] if model.symmetric else [points.places])
     useful = ndimage.map_coordinates(beside, (places.imag - 0.5, places.real - 0.5), order=0).any(0)
-    return points.thin(MOST_POINTS, np.where(useful, 8, 1))
+    return points.thin(most, np.where(useful, 8, 1))
 
 
-def paint(observations: Observations, instance: Instance, colours: Array, gain: float) -> Painting | None:
-    """`observations` is a window around the instance; `gain` is its contrast in the first channel's units."""
-    points, count = _choose(observations, instance), len(instance.model.variants)
+def _shapes(model: PartModel, planes: Array, places: Array, channels: list[Kriging]) -> Array:
+    """The trend and the modes' share of the posterior mean, on the part's grid: (rows, columns, variants, channels).
+
+    Each mode's weight varies only as slowly as the taper, so it is summed over the points at a few nodes alone.
+    """
+    spacing, count = NODES * TAPER * np.sqrt(model.aspect), len(model.variants)
+    nodes = (int(model.extent.imag / spacing) + 1, int(model.extent.real / spacing) + 1)
+    taper = _taper(model, lattice(nodes, model.extent).ravel(), places)
+    down, across = (resized(np.eye(few)[..., None], (many, few))[..., 0] for many, few in zip(planes.shape, nodes))
+    shapes = np.empty((*planes.shape[:2], count, len(channels)), "f4")
+    for variant, index in np.ndindex(count, len(channels)):
+        kriging, own = channels[index], planes[:, :, index]
+        weights = taper @ (kriging.a2 * kriging.modes * kriging.pulls[:, variant, None])
+        weights = across @ (down @ weights.reshape(nodes[0], -1)).reshape(len(down), nodes[1], -1)
+        level, gain = kriging.trends[variant]
+        shapes[:, :, variant, index] = level + gain * own[..., variant] + np.vecdot(own[..., count:], weights)
+    return shapes
+
+
+def _residuals(model: PartModel, width: float, points: Points, channels: list[Kriging], shape: Shape) -> Array:
+    """The residual's share of the posterior mean, by convolving the points' pulls: (variants, channels, *shape)."""
+    padded = tuple(fft.next_fast_len(2 * length, real=True) for length in shape)
+    down, across = (np.fft.fftfreq(length, width / length).astype("f4") for length in padded)
+    spectrum = fft.rfft2(_residual(model, across + 1j * down[:, None]))
+    pulls = np.stack([each.b2 * each.pulls for each in channels], axis=-1)
+    spikes = np.zeros((shape[0] + 1, shape[1] + 1, *pulls.shape[1:]), "f4")
+    (rows, below), (columns, beside) = (np.divmod(each - 0.5, 1) for each in (points.places.imag, points.places.real))
+    for dy, dx in np.ndindex(2, 2):
+        share = (below if dy else 1 - below) * (beside if dx else 1 - beside)
+        np.add.at(spikes, (rows.astype(int) + dy, columns.astype(int) + dx), share[:, None, None] * pulls)
+    spread = fft.irfft2(fft.rfft2(spikes.transpose(2, 3, 0, 1), padded) * spectrum, padded)
+    return np.asarray(spread[..., : shape[0], : shape[1]])
+
+
+def paint(seen: Measurement, window: Window, instance: Instance, colours: Array, most: int) -> Painting | None:
+    """From at `most` so many points. `seen` is the instance's `window`."""
+    model, pose, count = instance.model, instance.pose.seen_from(window), len(instance.model.variants)
+    points = _choose(seen, model, pose, most)
     if not len(points.places):
         return None
-    process = _Process(instance, _in_channels(instance, colours, points.cell))
-    kernels = process.kernels(points.places, points.places)
-    tuning = np.arange(0, len(points.places), -(-len(points.places) // TUNING_POINTS))
-    noises = observations.noise[:, None] ** 2 / points.weight + (LEAST_NOISE * gain) ** 2
+    gain, places = instance.fit.gain or 1 / np.sqrt(len(colours)), pose.to_part(points.places).astype("c8")
+    planes = _planes(instance, colours, points.cell)
+    taper, residual = _taper(model, places, places), _residual(model, places[:, None] - places)
+    noises = seen.noise[:, None] ** 2 / points.weight + (LEAST_NOISE * gain) ** 2
     channels = [
-        Kriging(each[:, :count], each[:, count:], kernels, y, noise, gain, tuning)
-        for each, y, noise in zip(process.features(points.places), points.values, noises)
+        Kriging.tuned(Channel(y, noise, each[:, :count], each[:, count:], taper, residual, gain))
+        for y, noise, each in zip(points.values, noises, model.sample(planes, places).swapaxes(0, 1).copy())
     ]
     if points.cell > 1:  # the points were averaged, but the picture should be as sharp as the model
-        process = _Process(instance, _in_channels(instance, colours, 1))
-    fine, coarse, pieces = _grid(observations.shape, MOST_CELLS), _grid(observations.shape, VARIANCE_CELLS), []
-    for places in np.array_split(fine.ravel(), -(-fine.size // 512)):
-        kernels, features = process.kernels(places, points.places), process.features(places)
-        pieces.append([c.mean(each[:, :count], each[:, count:], kernels) for c, each in zip(channels, features)])
-    means: Array = np.concatenate(pieces, axis=1).transpose(1, 2, 0).reshape(*fine.shape, -1)
-    kernels, features = process.kernels(coarse.ravel(), points.places), process.features(coarse.ravel())
-    variance = np.stack([c.variance(each[:, count:], kernels) for c, each in zip(channels, features)], axis=-1)
-    return Painting(
-        (slice(0, observations.shape[0]), slice(0, observations.shape[1])),
-        resized(means, observations.shape).transpose(2, 0, 1).reshape(count, len(channels), *observations.shape),
-        np.exp(resized(np.log(variance + 1e-12).reshape(*coarse.shape, -1), observations.shape)).transpose(2, 0, 1),
-        _fade(instance, _grid(observations.shape, observations.weight.size)),
-        np.sum([each.log_likelihood for each in channels], axis=0),
-        instance.model.log_prior,
-        instance.probability,
-        instance.model.part.relation is not None,
-    )
+        planes = _planes(instance, colours, 1)
+    pixels, cells = pose.to_part(centres(seen.shape)), pose.to_part(centres(seen.shape, most / 3)).astype("c8")
+    means = model.sample(_shapes(model, planes, places, channels), pixels).transpose(2, 3, 0, 1)
+    means += _residuals(model, pose.width, points, channels, seen.shape)
+    taper, residual = _taper(model, cells.ravel(), places), _residual(model, cells.reshape(-1, 1) - places)
+    modes = model.sample(planes, cells.ravel())[..., count:].swapaxes(0, 1)
+    variance = np.stack([each.variance(own, taper, residual) for each, own in zip(channels, modes)], axis=-1)
+    variance = np.exp(resized(np.log(variance + 1e-12).reshape(*cells.shape, -1), seen.shape)).transpose(2, 0, 1)
+    log_likelihood = np.sum([each.log_likelihood for each in channels], axis=0)
+    return Painting(window, instance.pose, most, means, variance, fade(model, pixels), log_likelihood)

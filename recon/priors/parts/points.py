@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from recon.common import Array
-from recon.priors.observations import Observations
-from recon.priors.parts.model import Model
+from recon.model.measurement import Measurement
+from recon.priors.parts.model import PartModel
 from recon.priors.parts.pose import Pose
 
 FULL_CELL = 3.4  # samples that a cell needs for their mean to be that of the whole cell
@@ -33,18 +33,18 @@ class Points:
         return Points(kept.places, kept.values, kept.weight, self.cell, self.thinned * most / len(self.places))
 
 
-def gather(observations: Observations, model: Model, pose: Pose, extent: complex, enough: float = np.inf) -> Points:
+def gather(measurement: Measurement, model: PartModel, pose: Pose, extent: complex, enough: float = np.inf) -> Points:
     """The samples under `extent`, averaged to the model's resolution, or further while `enough` full cells remain."""
-    window = pose.window(extent, observations.shape)
-    rows, columns = np.nonzero(observations.known[window])
-    area = observations.known[window].size
+    window = pose.window(extent, measurement.shape)
+    rows, columns = np.nonzero(measurement.known[window])
+    area = measurement.known[window].size
     cell, coarse = max(int(pose.width / model.resolution), 1), round(np.sqrt(area / enough))
     if coarse > cell and len(rows) * coarse**2 >= FULL_CELL * area:
         cell = coarse
-    weight, values = observations.weight[window][rows, columns], observations.values[:, *window][:, rows, columns]
+    weight, values = measurement.weight[window][rows, columns], measurement.values[:, *window][:, rows, columns]
     rows, columns = rows + window[0].start, columns + window[1].start
     if cell > 1 and len(rows):
-        labels = (rows // cell - rows[0] // cell) * (observations.shape[1] // cell + 1) + columns // cell
+        labels = (rows // cell - rows[0] // cell) * (measurement.shape[1] // cell + 1) + columns // cell
         total = np.bincount(labels, weight)
         means = np.array([np.bincount(labels, weight * each)[total > 0] for each in (rows, columns, *values)])
         weight = total[total > 0]

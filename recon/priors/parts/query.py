@@ -1,18 +1,18 @@
 """What to look for, and what was found."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from recon.common import Box, InputError
-from recon.priors.parts.model import Model
+from recon.priors.parts.model import PartModel
 
 Adapt = Literal["none", "translate", "scale"]
 
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    models: dict[str, Model]
+    models: dict[str, PartModel]
     adapt: Adapt = "scale"
     scale_range: tuple[float, float] | None = None
     count: int | Literal["any"] = 1
@@ -42,6 +42,17 @@ class Query:
 
 
 @dataclass(frozen=True)
+class Stage:
+    """A part at one β of the annealing. `variants` holds their weights."""
+
+    beta: float
+    probability: float
+    box: Box
+    tilt: float
+    variants: dict[str, float]
+
+
+@dataclass(frozen=True)
 class FoundPart:
     """A part judged present. `observed` is the share of its box that had data; `tilt` is in degrees, clockwise."""
 
@@ -52,3 +63,4 @@ class FoundPart:
     probability: float
     observed: float
     invented: bool
+    history: tuple[Stage, ...] = field(default=(), repr=False, compare=False)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import fft, ndimage
 
 from recon.common import Array
-from recon.priors.observations import Observations
-from recon.priors.parts.model import Model, resized
+from recon.model.measurement import Measurement
+from recon.priors.parts.model import PartModel, resized
 from recon.priors.parts.pose import Pose, lattice
 
 SIZE_STEP = 2 ** (1 / 5)  # refinement bridges half of this
@@ -30,14 +30,14 @@ class Candidate:
 class Scan:
     """The image at the resolution for parts of one `size`, the root of their area in pixels."""
 
-    def __init__(self, observations: Observations, guide: Array, size: float, longest: float) -> None:
-        density = max(float(observations.known.mean()), 1e-9)
+    def __init__(self, measurement: Measurement, guide: Array, size: float, longest: float) -> None:
+        density = max(float(measurement.known.mean()), 1e-9)
         step = max(size / CELLS, min(0.6 / np.sqrt(density), size / 8), 1.0)
         self.size, self.shape = size, (max(round(guide.shape[0] / step), 1), max(round(guide.shape[1] / step), 1))
         self.cell = complex(guide.shape[1] / self.shape[1], guide.shape[0] / self.shape[0])
         self.cells = size / step
-        trusted = observations.distance <= max(1.2 / np.sqrt(density), step / 2)
-        image, trust, samples = np.moveaxis(resized(np.dstack([guide, trusted, observations.known]), self.shape), 2, 0)
+        trusted = measurement.distance <= max(1.2 / np.sqrt(density), step / 2)
+        image, trust, samples = np.moveaxis(resized(np.dstack([guide, trusted, measurement.known]), self.shape), 2, 0)
         trust = trust.clip(0, 1)
         detail = image - self._shading(image, trust + 0.01)
         self.padded = tuple(fft.next_fast_len(length + int(longest / step) + 2, real=True) for length in self.shape)
@@ -60,7 +60,7 @@ class Scan:
             fft.irfft2(plane * spectrum, self.padded)[top : top + self.shape[0], left : left + self.shape[1]]
         )
 
-    def candidates(self, name: str, model: Model, most: int, tilts: tuple[float, ...]) -> Iterator[Candidate]:
+    def candidates(self, name: str, model: PartModel, most: int, tilts: tuple[float, ...]) -> Iterator[Candidate]:
         width = self.size / np.sqrt(model.aspect)
         reach = complex(1 + 0.2 * model.aspect, model.aspect + 0.2) * width
         rows, columns = (
@@ -83,7 +83,7 @@ class Scan:
                 look = model.sample(planes[..., variant], offsets * np.exp(-1j * tilt))
                 detail = look - self._shading(look, (inside > 0).astype("f4"))
                 kernel = detail * inside
-                if tilt == 0:  # how much of the template lies on trusted ground hardly depends on the tilt
+                if tilt == 0:  # how much of the template lies on trusted pixels hardly depends on the tilt
                     seen = np.maximum(self._correlate(self.trust, self._spectrum(kernel * detail), inside), 0)
                     scale = worth / np.sqrt(seen + 0.15 * np.sum(kernel * detail) + 1e-12)
                 score = self._correlate(self.detail, self._spectrum(kernel), inside) * scale * (1 - abs(tilt) / 5)

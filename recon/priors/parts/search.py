@@ -1,54 +1,31 @@
-"""Finding the instances of a library's parts: scan, refine, and let rivals compete."""
+"""Searching one window for top-level parts: scan, refine, and let rivals compete."""
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from recon.common import Box, Shape, Window
+from recon.common import Box, Shape
+from recon.model.measurement import Measurement
 from recon.native import threads
-from recon.priors.observations import Observations
-from recon.priors.parts.fit import Fit, PosePrior, refine, under
-from recon.priors.parts.model import Model
+from recon.priors.parts.fit import PosePrior, refine, under
+from recon.priors.parts.instance import FEW_POINTS, MANY_POINTS, Instance, net_evidence
+from recon.priors.parts.model import PartModel
 from recon.priors.parts.pose import Pose
 from recon.priors.parts.query import Query
 from recon.priors.parts.scan import LEAST_SAMPLES, SIZE_STEP, TILTS, Candidate, Scan
-from recon.priors.smooth import rough_fill
 
 WIDTHS = (12.0, 500.0)  # searched by default, in pixels
 TILT_SPREAD = 0.12  # radians
-SCREENING, JUDGING = 220, 800  # points under a part: first to weed out candidates, then to settle the rest
-BATCH, PATIENCE = 16, 2  # candidates are tried in batches, until so many batches in a row find nothing new
+BATCH, PATIENCE = 8, 4  # candidates are tried in batches, until so many batches in a row find nothing new
 MOST_CANDIDATES = 4000
-ODDS_AGAINST = 22.0  # nats: the price of choosing a pose, and of what the Gaussian ground cannot foresee
-ODDS_A_POINT = 0.015  # nats for each point, since the ground's faults add up
+ODDS_AGAINST = 22.0  # nats: the price of choosing a pose, and of what the Gaussian background cannot foresee
 LEAST_VISIBLE = 0.55  # share of a part's box that must lie in the image
 SAME_PLACE = 0.35  # two parts that share this much of the smaller one's box are rivals
 
 
-@dataclass(frozen=True, eq=False)
-class Instance:
-    name: str
-    model: Model
-    fit: Fit
-    log_odds: float  # of being present; infinite where the user placed it
-
-    @property
-    def box(self) -> Box:
-        return self.fit.pose.box(self.model.aspect)
-
-    @property
-    def probability(self) -> float:
-        return float(np.exp(-np.logaddexp(0, -self.log_odds)))
-
-    def placed_in(self, window: Window) -> "Instance":
-        """From the coordinates of `window` to those of its image."""
-        pose = Pose(window[1].start, window[0].start, 0.0).carry(self.fit.pose)
-        return replace(self, fit=replace(self.fit, pose=pose))
-
-
-def width_range(query: Query, model: Model, shape: Shape) -> tuple[float, float]:
+def width_range(query: Query, model: PartModel, shape: Shape) -> tuple[float, float]:
     """The widths, in pixels, at which a part is sought."""
     if query.adapt != "scale":
         return (model.part.box.width,) * 2 if model.part.box else (model.width,) * 2
@@ -58,25 +35,25 @@ def width_range(query: Query, model: Model, shape: Shape) -> tuple[float, float]
     return min(WIDTHS[0], model.width, widest), widest
 
 
-def _visible(pose: Pose, model: Model, shape: Shape) -> bool:
+def _visible(pose: Pose, model: PartModel, shape: Shape) -> bool:
     box = pose.box(model.aspect)
     return box.overlap(Box(0, 0, shape[1], shape[0])) >= LEAST_VISIBLE * box.area
 
 
-def _sizes(query: Query, model: Model, shape: Shape) -> list[float]:
+def _sizes(query: Query, model: PartModel, shape: Shape) -> list[float]:
     """The roots of the areas at which a part is scanned. All parts share one ladder, and so share the scans."""
     low, high = np.multiply(width_range(query, model, shape), np.sqrt(model.aspect))
     first, last = (round(np.log(each) / np.log(SIZE_STEP)) for each in (low, high))
     return [SIZE_STEP**step for step in range(first, last + 1)] if high > low * SIZE_STEP else [np.sqrt(low * high)]
 
 
-def _candidates(observations: Observations, query: Query) -> list[Candidate]:
+def _candidates(measurement: Measurement, query: Query) -> list[Candidate]:
     """Of all searched parts, the most promising first."""
-    guide, sizes = rough_fill(observations)[0].astype("f4"), dict[float, list[str]]()
-    densest = observations.known.mean() / max(np.mean(observations.distance <= 8), 1e-9)
+    guide, sizes = measurement.rough_fill()[0].astype("f4"), dict[float, list[str]]()
+    densest = measurement.known.mean() / max(np.mean(measurement.distance <= 8), 1e-9)
     for name in query.searched:
-        for size in _sizes(query, query.models[name], observations.shape):
-            if 1.5 * densest * size**2 > LEAST_SAMPLES and size < 2 * max(observations.shape):
+        for size in _sizes(query, query.models[name], measurement.shape):
+            if 1.5 * densest * size**2 > LEAST_SAMPLES and size < 2 * max(measurement.shape):
                 sizes.setdefault(size, []).append(name)
     most = MOST_CANDIDATES if query.count == "any" else 4 + 4 * query.count
     tilts = TILTS if query.adapt == "scale" else (0.0,)
@@ -84,9 +61,9 @@ def _candidates(observations: Observations, query: Query) -> list[Candidate]:
     def scan(size: float) -> list[Candidate]:
         aspects = [query.models[name].aspect for name in sizes[size]]
         longest = 1.25 * size * max(max(aspects), 1 / min(aspects)) ** 0.5
-        level = Scan(observations, guide, size, longest)
+        level = Scan(measurement, guide, size, longest)
         found = (each for name in sizes[size] for each in level.candidates(name, query.models[name], most, tilts))
-        return [each for each in found if _visible(each.pose, query.models[each.name], observations.shape)]
+        return [each for each in found if _visible(each.pose, query.models[each.name], measurement.shape)]
 
     return sorted(itertools.chain(*threads.each(scan, sizes)), key=lambda each: -each.promise)
 
@@ -95,24 +72,26 @@ def _same_pose(a: Pose, b: Pose) -> bool:
     return abs(complex(a.x - b.x, a.y - b.y)) < 0.12 * a.width and abs(a.log_width - b.log_width) < 0.17
 
 
-def _judge(observations: Observations, query: Query, name: str, start: Pose, points: int, rounds: int) -> Instance:
+def _judge(
+    measurement: Measurement, query: Query, name: str, start: Pose, points: int, shares: tuple[float, ...]
+) -> Instance:
     model = query.models[name]
-    low, high = np.log(width_range(query, model, observations.shape))
+    low, high = np.log(width_range(query, model, measurement.shape))
     pose = start._replace(log_width=float(np.clip(start.log_width, low, high)))
-    for _ in range(rounds):
+    for share in shares:
         free = query.adapt == "scale"
         spread = Pose(pose.width / 4, pose.width / 4, 0.25 * (high > low), TILT_SPREAD * free)
         prior = PosePrior(pose._replace(tilt=0.0), spread, (low, high))
-        fit = refine(under(observations, model, pose, points), model, pose, prior, 8)
+        fit = refine(under(measurement, model, pose, points), model, pose, prior, judge=True).relaxed(pose, share)
         pose = fit.pose
         if fit.evidence < ODDS_AGAINST / 4:
             break
-    log_odds = fit.evidence - ODDS_AGAINST - ODDS_A_POINT * fit.points - (pose.tilt / TILT_SPREAD) ** 2 / 2
-    return Instance(name, model, fit, log_odds if _visible(pose, model, observations.shape) else -np.inf)
+    log_odds = net_evidence(fit) - ODDS_AGAINST - (pose.tilt / TILT_SPREAD) ** 2 / 2
+    return Instance(name, model, prior, fit, log_odds if _visible(pose, model, measurement.shape) else -np.inf)
 
 
-def _screen(observations: Observations, query: Query, queue: list[Candidate]) -> list[Instance]:
-    """Try one part's candidates in turn, until they stop yielding."""
+def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> list[Instance]:
+    """Try one part's candidates in turn, until they stop yielding, or enough are beyond doubt."""
     found, tried, idle = list[Instance](), list[Pose](), 0
 
     def fresh() -> Iterator[Candidate]:
@@ -124,13 +103,15 @@ def _screen(observations: Observations, query: Query, queue: list[Candidate]) ->
     pending = fresh()
     while idle < PATIENCE and (batch := list(itertools.islice(pending, BATCH))):
         idle += 1
-        for each in threads.each(lambda c: _judge(observations, query, c.name, c.pose, SCREENING, 2), batch):
+        for each in threads.each(lambda c: _judge(measurement, query, c.name, c.pose, FEW_POINTS, (1, 1)), batch):
             if each.log_odds > -0.7 * ODDS_AGAINST:
                 elsewhere = not any(are_rivals(each, other) for other in found)
                 if elsewhere and each.log_odds > 0 and (query.count == "any" or len(found) < query.count):
                     idle = 0
                 found.append(each)
                 tried.append(each.fit.pose)
+        if query.count != "any" and sum(each.log_odds > ODDS_AGAINST for each in compete(found, np.inf)) >= query.count:
+            break
     return found
 
 
@@ -157,13 +138,13 @@ def compete(instances: list[Instance], count: float) -> list[Instance]:
     return winners
 
 
-def search(observations: Observations, query: Query) -> list[Instance]:
+def search(measurement: Measurement, query: Query) -> list[Instance]:
     """Plausible instances of the top-level parts in a grey image, rivals included."""
-    candidates = _candidates(observations, query)
+    candidates = _candidates(measurement, query)
     found = [
         each
         for name in query.searched
-        for each in _screen(observations, query, [c for c in candidates if c.name == name])
+        for each in _screen(measurement, query, [c for c in candidates if c.name == name])
     ]
     finalists = list[Instance]()
     for each in sorted(found, key=_strength, reverse=True):
@@ -172,10 +153,8 @@ def search(observations: Observations, query: Query) -> list[Instance]:
         room = query.count == "any" or sum(other.name == each.name for other in finalists) < 2 + 2 * query.count
         if room and not repeated and all(_strength(each) > _strength(other) / 2 for other in ahead):
             finalists.append(each)
-    return list(threads.each(lambda each: _judge(observations, query, each.name, each.fit.pose, JUDGING, 2), finalists))
-
-
-def fixed(observations: Observations, name: str, model: Model, pose: Pose, certain: bool) -> Instance:
-    """A part at a given pose. Unless it is `certain`, the data decide whether it is there."""
-    fit = refine(under(observations, model, pose, JUDGING), model, pose, PosePrior(pose, Pose(0, 0, 0, 0)), 0)
-    return Instance(name, model, fit, np.inf if certain else fit.evidence - ODDS_A_POINT * fit.points)
+    return list(
+        threads.each(
+            lambda each: _judge(measurement, query, each.name, each.fit.pose, MANY_POINTS, (1, 0.5)), finalists
+        )
+    )

@@ -1,0 +1,47 @@
+"""What a run found and guessed."""
+
+from dataclasses import dataclass, replace
+
+from recon.priors.parts.query import FoundPart
+
+
+@dataclass(frozen=True)
+class Report:
+    """Errors and noise are root mean squares in the data's units. Counts are of pixels; `clipped` is of values."""
+
+    observed: int
+    filled: int
+    outliers: int
+    clipped: int
+    denoised: bool
+    noise: float
+    smoothness: tuple[float, float, float]
+    weights: dict[str, float]
+    training_error: float
+    held_out_pixels: int
+    held_out_error: float | None
+    coverage: float | None
+    converged: bool
+    annealing: tuple[tuple[float, float], ...]
+    tiles: int
+    parts: tuple[FoundPart, ...] = ()
+    reference_gain: float | None = None
+    symmetry_axis: float | None = None
+    symmetry_likeness: float | None = None
+    dropped_priors: tuple[str, ...] = ()
+    huge: int = 0
+
+
+def merged(reports: list[Report]) -> Report:
+    """Of all bands. The choices are those of the first; counts and errors are the worst of any."""
+    worst = {
+        name: max((value for each in reports if (value := getattr(each, name)) is not None), default=None)
+        for name in ("filled", "outliers", "huge", "denoised", "noise", "training_error", "held_out_error")
+    }
+    return replace(
+        reports[0],
+        observed=min(each.observed for each in reports),
+        clipped=sum(each.clipped for each in reports),
+        converged=all(each.converged for each in reports),
+        **worst,  # type: ignore[arg-type]
+    )

@@ -1,0 +1,77 @@
+"""Windows: pairs of slices, for rows and columns."""
+
+import itertools
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from recon.common import Array, Shape, Window
+
+STEP = 60  # pieces start at multiples of every patch stride, so that neighbours lay the same patches
+
+
+def whole(shape: Shape) -> Window:
+    return slice(0, shape[0]), slice(0, shape[1])
+
+
+def size(window: Window) -> Shape:
+    return window[0].stop - window[0].start, window[1].stop - window[1].start
+
+
+def area(window: Window) -> int:
+    return math.prod(size(window))
+
+
+def widened(window: Window, margin: int, shape: Shape) -> Window:
+    rows, columns = (slice(max(s.start - margin, 0), min(s.stop + margin, length)) for s, length in zip(window, shape))
+    return rows, columns
+
+
+def within(inner: Window, outer: Window) -> Window:
+    """`inner`, counted from the corner of `outer`."""
+    rows, columns = (slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer))
+    return rows, columns
+
+
+def shared(first: Window, second: Window) -> Window | None:
+    rows, columns = (slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second))
+    return (rows, columns) if rows.start < rows.stop and columns.start < columns.stop else None
+
+
+def holds(outer: Window, inner: Window) -> bool:
+    return shared(outer, inner) == inner
+
+
+def around(windows: Iterable[Window]) -> Window:
+    """The smallest window that holds them all."""
+    rows, columns = (slice(min(s.start for s in spans), max(s.stop for s in spans)) for spans in zip(*windows))
+    return rows, columns
+
+
+def merged(windows: Iterable[Window]) -> list[Window]:
+    """Windows that hold all of these, and do not overlap."""
+    apart: list[Window] = []
+    for window in windows:
+        while touching := [each for each in apart if shared(each, window)]:
+            apart, window = [each for each in apart if each not in touching], around([window, *touching])
+        apart.append(window)
+    return apart
+
+
+def cut(shape: Shape, budget: int, margin: int) -> list[Window]:
+    """Pieces of about equal size that cover `shape`. Widened by `margin`, each has at most `budget` pixels."""
+    side = max(math.isqrt(budget), budget // min(shape))
+    longest = max((side - 2 * margin) // STEP, 1) * STEP
+    spans = []
+    for length in shape:
+        piece = length if length <= side else math.ceil(length / math.ceil(length / longest) / STEP) * STEP
+        spans.append([slice(start, min(start + piece, length)) for start in range(0, length, piece)])
+    return list(itertools.product(spans[0], spans[1]))
+
+
+def block_sums(planes: Array, side: int) -> Array:
+    """Over squares of `side` on the last two axes."""
+    dtype = "f8" if planes.dtype.kind == "f" else "i4"
+    rows = np.add.reduceat(planes, np.arange(0, planes.shape[-1], side), axis=-1, dtype=dtype)
+    return np.asarray(np.add.reduceat(rows, np.arange(0, planes.shape[-2], side), axis=-2))

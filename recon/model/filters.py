@@ -1,0 +1,65 @@
+"""Filters over the last two axes. Importing SciPy's would take longer than all the work of a small fill."""
+
+from typing import Literal
+
+import numpy as np
+
+from recon.common import Array
+from recon.native import threads
+from recon.native.jit import kernel
+
+Border = Literal["constant", "symmetric", "reflect", "wrap"]  # as in `np.pad`
+
+MIRRORED: tuple[Border, Border] = ("symmetric", "symmetric")
+
+
+def roughness(planes: Array) -> Array:
+    """Half the mean squared step to the next pixel."""
+    down, across = (np.diff(planes, axis=axis, append=planes.take([-1], axis)) for axis in (-2, -1))
+    return np.asarray((down**2 + across**2) / 4)
+
+
+def _padded(planes: Array, axis: int, reach: int, border: Border) -> Array:
+    rims = [(0, 0)] * planes.ndim
+    rims[axis] = (reach, reach)
+    return np.pad(planes, rims, border)
+
+
+def box_mean(planes: Array, side: int, borders: tuple[Border, Border] = MIRRORED) -> Array:
+    """Over the square of odd `side` about each pixel."""
+    means = planes
+    for axis, border in zip((-2, -1), borders):
+        sums = np.cumsum(_padded(means, axis, side // 2 + 1, border), axis, "f8").swapaxes(axis, -1)
+        means = (sums[..., side:-1] - sums[..., : -side - 1]).swapaxes(axis, -1)
+    return np.asarray(means / side**2, planes.dtype)
+
+
+def blur(planes: Array, sigma: float, borders: tuple[Border, Border] = MIRRORED, truncate: float = 3.0) -> Array:
+    """By a Gaussian that ends at `truncate` deviations, in float32."""
+    reach = int(truncate * sigma + 0.5)
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    rows, columns = (np.pad(np.arange(length), reach, border) for length, border in zip(planes.shape[-2:], borders))
+    source, result = np.require(planes, "f4", ["C", "W"]), np.zeros(planes.shape, "f4")
+    for index in np.ndindex(planes.shape[:-2]):
+        arguments = (source[index], (taps / taps.sum()).astype("f4"), rows, columns, result[index])
+        threads.split(_blur, planes.shape[-2], result[index].size, *arguments)
+    return result
+
+
+@kernel
+def _blur(first: int, last: int, plane: Array, taps: Array, rows: Array, columns: Array, out: Array) -> None:
+    """`rows` and `columns` give the source of each row and column of the padded plane."""
+    line, padded = np.empty(plane.shape[1], np.float32), np.empty(len(columns), np.float32)
+    for i in range(first, last):
+        for j in range(len(line)):
+            line[j] = 0
+        for k in range(len(taps)):
+            tap, source = taps[k], plane[rows[i + k]]
+            for j in range(len(line)):
+                line[j] += tap * source[j]
+        for j in range(len(padded)):
+            padded[j] = line[np.uintp(columns[j])]
+        for k in range(len(taps)):
+            tap, source, target = taps[k], padded[k:], out[i]
+            for j in range(len(line)):
+                target[j] += tap * source[j]

@@ -1,0 +1,105 @@
+"""The observed pixels, as every prior sees them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from recon.common import Array, Shape, Window
+from recon.concepts import Concept, Laplacians
+from recon.concepts.schemes import minimise
+from recon.grids.windows import within
+from recon.native.jit import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """A window of an image, in normalised and decorrelated channels that share their holes, the strongest first."""
+
+    values: Array  # (channels, height, width) float32; 0 where missing
+    weight: Array  # (height, width) float32: the precision, in samples (Eq. 57); 0 where missing
+    noise: Array  # (channels,): the standard deviation of a sample of weight 1
+    contrast: tuple[float, ...] = (1.0,)  # of each channel within patches, relative to a photograph's
+    wanted: "Array | None" = None  # where an estimate is needed; None for everywhere
+    reference: "Array | None" = None  # (its channels, height, width): another picture of the scene, without holes
+    origin: tuple[int, int] = (0, 0)  # the window's first row and column in the image
+    cell: int = 1  # each pixel here is the mean of a square of this side in the image
+
+    @property
+    def shape(self) -> Shape:
+        return self.weight.shape[0], self.weight.shape[1]
+
+    @property
+    def window(self) -> Window:
+        rows, columns = (slice(first, first + length) for first, length in zip(self.origin, self.shape))
+        return rows, columns
+
+    @cached_property
+    def known(self) -> Array:
+        return self.weight > 0
+
+    @cached_property
+    def places(self) -> Array:
+        """The observed pixels' flat indices."""
+        return np.flatnonzero(self.known)
+
+    @cached_property
+    def distance(self) -> Array:
+        """From each pixel to the nearest observed one, in pixels along the axes, diagonal steps counting one."""
+        distance = np.where(self.known, np.float32(0), np.float32(sum(self.shape)))
+        _spread(distance)
+        return distance
+
+    def noise_variance(self, channel: int, gain: float, floor: float) -> Array:
+        """σ²/weight in units of `gain`, with σ at least `floor`; 0 marks a missing pixel."""
+        variance = np.float32((self.noise[channel] / gain) ** 2 + floor**2)
+        return np.divide(variance, self.weight, out=np.zeros_like(self.weight), where=self.known)
+
+    @property
+    def scatter(self) -> Array:
+        """The variance of each observed value, (channels, height, width)."""
+        return np.asarray(self.noise[:, None, None] ** 2 / np.where(self.known, self.weight, 1))
+
+    def concept(self) -> Concept:
+        """The data term (Eq. 3)."""
+        return Concept(self.values, Laplacians(self.weight.astype("f8")))
+
+    def rough_fill(self) -> Array:
+        """A quick smooth fill with nothing tuned, for searching in."""
+        return minimise([self.concept(), Concept(0.0, Laplacians(0.0, 0.03, 0.03))], self.values, 0.03).x
+
+    def crop(self, window: Window) -> "Measurement":
+        """`window` is counted in the image."""
+        inner = within(window, self.window)
+        values, weight, wanted, reference = (
+            None if each is None else np.ascontiguousarray(each[..., *inner])
+            for each in (self.values, self.weight, self.wanted, self.reference)
+        )
+        assert values is not None and weight is not None
+        origin = (window[0].start, window[1].start)
+        return replace(self, values=values, weight=weight, wanted=wanted, reference=reference, origin=origin)
+
+    def without(self, hidden: Array) -> "Measurement":
+        wanted = None if self.wanted is None else self.wanted | hidden
+        return replace(self, values=self.values * ~hidden, weight=self.weight * ~hidden, wanted=wanted)
+
+
+@kernel
+def _spread(distance: Array) -> None:
+    """The chessboard distance transform, down and then up. SciPy's takes a quarter of a fast fill's time."""
+    height, width = distance.shape
+    one = np.float32(1)
+    for count in range(2 * height):
+        down = count < height
+        i = count if down else 2 * height - 1 - count
+        row, before = distance[i], distance[max(i - 1, 0) if down else min(i + 1, height - 1)]
+        for j in range(width):
+            row[j] = min(row[j], before[j] + one)
+        for j in range(width - 1):
+            row[j] = min(row[j], before[j + 1] + one)
+        for j in range(width - 1):
+            row[j + 1] = min(row[j + 1], before[j] + one)
+        last = row[0 if down else width - 1]
+        for step in range(width):
+            at = np.uintp(step if down else width - 1 - step)
+            row[at] = last = min(row[at], last + one)

@@ -1,0 +1,69 @@
+"""The measurement of a whole image, which may be too large for memory."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from recon.common import Array, Window
+from recon.grids.masked import MaskedImage
+from recon.model.bands import Bands
+from recon.model.measurement import Measurement
+
+SUSPECT = np.dtype([("row", "i4"), ("column", "i4"), ("probability", "f4"), ("weight", "f4")])
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """In normalised units."""
+
+    contrast: tuple[float, ...]  # of each channel within patches, relative to a photograph's
+    deviation: Array  # (channels,)
+    outliers: float = 0.0  # their share among the observed pixels
+
+    def added_to(self, measurement: Measurement) -> Measurement:
+        return replace(measurement, noise=self.deviation, contrast=self.contrast)
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    bands: Bands
+    noise: Noise
+    denoise: bool = True  # whether the observed pixels need an estimate too
+    suspects: Array = field(default_factory=lambda: np.empty(0, SUSPECT))  # of being outliers, with their new weights
+    reference: MaskedImage | None = None
+
+    def read(self, window: Window) -> Measurement:
+        measurement = self.noise.added_to(self.bands.read(window))
+        places, suspects = self._suspects_in(window)
+        measurement.weight[places] = suspects["weight"]
+        measurement.values[:, *places] *= suspects["weight"] > 0
+        wanted = None if self.denoise else (measurement.weight == 0) | (self.outlying(window) > 0.5)
+        reference = _without_holes(self.reference.floats(window)) if self.reference else None
+        return replace(measurement, wanted=wanted, reference=reference)
+
+    def outlying(self, window: Window) -> Array:
+        """Each pixel's probability of being an outlier."""
+        probability = np.zeros([span.stop - span.start for span in window], "f4")
+        places, suspects = self._suspects_in(window)
+        probability[places] = suspects["probability"]
+        return probability
+
+    def _suspects_in(self, window: Window) -> tuple[tuple[Array, Array], Array]:
+        rows, columns = self.suspects["row"] - window[0].start, self.suspects["column"] - window[1].start
+        inside = (rows >= 0) & (self.suspects["row"] < window[0].stop)
+        inside &= (columns >= 0) & (self.suspects["column"] < window[1].stop)
+        return (rows[inside], columns[inside]), self.suspects[inside]
+
+
+def _without_holes(planes: Array) -> Array:
+    """(channels, height, width), with its holes filled smoothly, so that they lend no detail."""
+    for channel in planes:
+        known = np.isfinite(channel)
+        if not known.any():
+            channel[:] = 0
+        elif not known.all():
+            level, spread = channel[known].mean(), channel[known].std() or 1.0
+            values = np.where(known, channel - level, 0)[None] / spread
+            sparse = Measurement(values.astype("f4"), known.astype("f4"), np.zeros(1))
+            channel[~known] = level + spread * sparse.rough_fill()[0, ~known]
+    return planes

@@ -1,0 +1,66 @@
+"""The one list of the priors that a fill tries."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from recon.common import InputError
+from recon.concepts import Term
+from recon.model.prior import Prior
+from recon.model.source import Source
+from recon.native import threads
+from recon.native.mapper import Mapper
+from recon.priors.parts.query import Query
+from recon.priors.patches import Patches
+from recon.priors.reference import Reference
+from recon.priors.similar import Similar
+from recon.priors.smooth import Smooth, Weights
+from recon.priors.spectral import Spectral
+from recon.priors.stated import stated
+from recon.priors.symmetry import Direction, Symmetry
+
+Quality = Literal["fast", "balanced", "best"]
+
+EXPERTS: dict[str, tuple[Prior, ...]] = {
+    "fast": (),
+    "balanced": (Patches(stride=5), Spectral(), Similar(steps=8, radius=15)),
+    "best": (Patches(stride=3), Spectral(), Similar(steps=20, radius=23, growth=4)),
+}
+
+
+@dataclass(frozen=True)
+class Presets:
+    """What a user may say about the priors."""
+
+    quality: Quality = "balanced"
+    smoothness: Weights | None = None
+    symmetry: Direction | None = None
+    parts: Query | None = None
+    terms: tuple[Term, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.quality not in EXPERTS:
+            raise InputError(f"The quality is one of {', '.join(EXPERTS)}, not {self.quality!r}.")
+        if self.symmetry not in (None, *get_args(Direction)):
+            raise InputError(f"The symmetry is {' or '.join(get_args(Direction))}, not {self.symmetry!r}.")
+        weights = self.smoothness
+        if weights is not None and not (len(weights) == 3 and all(0 <= w < math.inf for w in weights) and any(weights)):
+            raise InputError(f"The smoothness is three weights of 0 or more, not all 0; got {weights}.")
+        if wrong := [each for each in self.terms if not isinstance(each, Term)]:
+            raise InputError(f"A prior is a recon.concepts.Term, not {type(wrong[0]).__name__}.")
+
+    def candidates(self, source: Source, mapper: Mapper) -> list[Prior]:
+        """In the order in which they are tried: plain priors, then experts."""
+        bands, smooth = source.bands, Smooth(self.smoothness, fixed=True) if self.smoothness else Smooth()
+        priors: list[Prior] = [smooth]
+        if source.reference:
+            priors.append(Reference(smooth.weights, smooth.fixed, scale=bands.scale))
+        if self.symmetry:
+            priors.append(Symmetry(self.symmetry, bands.shape))
+        priors += [*stated(self.terms, bands), *EXPERTS[self.quality]]
+        if self.parts and (bands.spreads.any() or bands.channels[0] == 0):  # not in a constant alpha channel
+            from recon.priors.parts.prior import Parts  # slow to import, as it needs SciPy
+
+            with threads.using(None):
+                priors.append(Parts.proposed(source, self.parts, mapper))
+        return priors

@@ -1,0 +1,35 @@
+"""The periodogram of scattered samples."""
+
+import numpy as np
+
+from recon.common import Array
+from recon.model.filters import blur, box_mean
+from recon.model.measurement import Measurement
+
+BLUR = 0.8  # frequency cells over which the periodogram is averaged
+LEAST_PEAKS = 0.12  # share of the variance in sharp peaks, from which an image counts as a lattice
+
+
+def detrend(measurement: Measurement, channel: int) -> tuple[Array, Array]:
+    """The mean over a few hundred samples around each pixel, and the samples less that mean."""
+    known, values = measurement.known.astype("f4"), measurement.values[channel]
+    size = 2 * round(8 / np.sqrt(known.mean())) + 1
+    total, count = (box_mean(box_mean(each, size), size) for each in (values, known))
+    trend = (total + 1e-4 * values.sum() / known.sum() * known.mean()) / (count + 1e-4 * known.mean())
+    return trend, (values - trend) * known
+
+
+def periodogram(image: Array, shape: tuple[int, ...]) -> Array:
+    power = np.abs(np.fft.rfft2(image, shape)) ** 2 / image.size
+    return blur(power, BLUR, ("wrap", "reflect"), truncate=4)
+
+
+def has_peaks(measurement: Measurement) -> bool:
+    """Whether a good part of the variance lies at frequencies that stand far above their surroundings."""
+    if min(measurement.shape) < 32:
+        return False
+    samples = detrend(measurement, 0)[1]
+    power = periodogram(samples, samples.shape)
+    around = np.exp(box_mean(np.log(power + 1e-20), 15, ("wrap", "reflect")))
+    peaks = np.maximum(power - 4 * around, 0).mean() / measurement.known.mean()
+    return bool(peaks > LEAST_PEAKS * power.mean())

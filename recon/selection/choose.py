@@ -1,0 +1,110 @@
+"""Trying candidate priors one after another with pixels held back, to weigh or drop each (§3.2)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from recon.common import SEED, Array
+from recon.model.measurement import Measurement
+from recon.model.prior import Expert, Prior
+from recon.model.solve import Member, Model, Solution, cooling, solve
+from recon.model.trial import Trial
+from recon.selection.holdout import hold_back
+from recon.selection.uncertainty import Z95, Calibration
+
+GROUPS, RESAMPLES = 96, 24  # stretches of held-back pixels that count as independent, and draws of them
+USUAL_DEPARTURE = 0.18  # of the best step from a whole one
+LEAST_STEP = 0.1  # an expert that should have a smaller say is dropped, and one that should have all but this has all
+HARMLESS = 0.01  # share by which a plain prior may raise the squared error, as it may help where none was measured
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """What serves every tile. All is in normalised units."""
+
+    members: tuple[Member, ...]
+    grain: Array
+    calibration: Calibration
+    dropped: tuple[str, ...]  # the priors that harmed
+    findings: dict[str, Any]  # of all candidates, before any has answered
+    held: int
+    held_error: "Array | None"  # mean squares, (channels,)
+    coverage: float | None
+
+    def model(self, measurement: Measurement) -> Model:
+        return Model(measurement, self.members, cooling(max(prior.passes for prior, _ in self.members)), self.grain)
+
+
+def best_step(before: Array, after: Array) -> float:
+    """How far to go from one solution to the other, from 0 to 1, given their errors (channels, held).
+
+    A few edges hold most of the error, so a small sample chooses partly by chance. As far as resampling shows
+    that, the step leans towards the whole: a later prior has built on the earlier ones.
+    """
+    change = (before - after).astype("f8")
+    gains, sizes = ([each.sum() for each in np.array_split(change * other, GROUPS, 1)] for other in (before, change))
+    draws = np.random.default_rng(SEED).exponential(size=(RESAMPLES, GROUPS))
+    steps = np.clip((draws @ gains + 1e-20) / (draws @ sizes + 1e-20), 0, 1)
+    chance = steps.var() / (steps.var() + USUAL_DEPARTURE**2)
+    return float((1 - chance) * steps.mean() + chance)
+
+
+def _weigh(prior: Prior, before: Array, after: Array) -> tuple[float, float]:
+    """The step towards the solution with the prior at its most, and the odds that give that step; 0 drops it."""
+    step = best_step(before, after)
+    if not isinstance(prior, Expert):
+        kept = step > 0.5 or np.sum(after**2) <= (1 + HARMLESS) * np.sum(before**2)
+        return float(kept), float(kept)
+    least, most = (odds / (1 + odds) for odds in prior.odds)
+    share = max(least, most * (0 if step < LEAST_STEP else 1 if step > 1 - LEAST_STEP else step))
+    return share / most, share / (1 - share)
+
+
+def _grain(trial: Trial) -> Array:
+    """What plain priors leave out of a sample is about the geometric mean of their errors there and held back."""
+    training = trial.training
+    if not trial.held.any():
+        return np.zeros(len(training.values))
+    left = (training.values - trial.image)[:, training.known]
+    variance = np.sqrt(np.mean(left**2, axis=1) * np.mean(trial.errors**2, axis=1))
+    return np.asarray(np.clip(1 - training.noise**2 / (variance + 1e-12), 0, 1))
+
+
+def _try(prior: Prior, trial: Trial, before: Solution) -> tuple[Trial, Solution] | None:
+    """The trial and its solution with the prior at its best weight, or None if it harms."""
+    others = tuple(each for each in trial.members if each.prior.name != prior.replaces)
+    against = 1 + sum(weight for other, weight in others if other.uses_data)
+    full = Member(prior, against * prior.odds[1] if isinstance(prior, Expert) else 1.0)
+    settled = {name: each for name, each in before.answers.items() if name != prior.replaces}
+    model = Model(trial.training, (*others, full), cooling(prior.passes // 2), settled=settled)
+    after = solve(model, before.image)
+    step, odds = _weigh(prior, trial.errors, trial.truth - after.image[:, trial.held]) if trial.members else (1, 1)
+    if not odds:
+        return None
+    image, member = before.image + step * (after.image - before.image), Member(prior, against * odds)
+    return replace(trial, members=(*others, member), image=image), replace(after, image=image)
+
+
+def choose(sample: Measurement, allowed: Array, candidates: Sequence[Prior]) -> Choice:
+    """`allowed` marks where pixels may be held back. The first candidate is always kept; experts come last."""
+    held = hold_back(sample, allowed)
+    training = sample.without(held)
+    trial = plain = Trial(training, held, sample.values[:, held], (), training.values)
+    solution, dropped, findings = Solution(training.values, {}, (), True), [], dict[str, Any]()
+    for candidate in candidates:
+        prior = candidate.fit(trial)
+        findings = (prior or candidate).findings(None) | findings
+        if prior and (outcome := _try(prior, trial, solution)):
+            trial, solution = outcome
+            plain = plain if prior.uses_data else trial
+        elif prior:
+            dropped.append(prior.name)
+    calibration = Calibration.fit(sample, held, solution, trial.members)
+    choice = Choice(trial.members, _grain(plain), calibration, tuple(dropped), findings, int(held.sum()), None, None)
+    if not held.any():
+        return choice
+    expected = (calibration.variance(training, solution, trial.members) + sample.scatter)[0, held]
+    covered = trial.errors[0] ** 2 <= Z95**2 * expected + 1e-12
+    return replace(choice, held_error=np.mean(trial.errors**2, axis=1), coverage=float(covered.mean()))

@@ -1,0 +1,75 @@
+"""Holding observed pixels back, shaped like the real gaps, to try priors on (§3.2)."""
+
+import numpy as np
+
+from recon.common import SEED, Array
+from recon.grids.morphology import dilate, erode
+from recon.model.measurement import Measurement
+
+SHARE = 0.1  # of the observed pixels, at most
+ENOUGH = 6000  # pixels; more no longer change a choice
+LEAST = 12  # pixels; fewer would choose by chance
+PIECE = 24  # side of the pieces cut from real gaps: many small ones tell more than one large one
+
+
+def _blocks(shape: tuple[int, ...], side: int, rng: np.random.Generator) -> Array:
+    """Uniform random numbers, constant on square blocks."""
+    draws = rng.random((-(-shape[0] // side), -(-shape[1] // side)), "f4")
+    return draws.repeat(side, 0).repeat(side, 1)[: shape[0], : shape[1]]
+
+
+def _copies_of_gaps(measurement: Measurement, allowed: Array, count: float, rng: np.random.Generator) -> Array:
+    """Pieces of the real gaps, moved a little onto observed pixels."""
+    known, held = measurement.known, np.zeros(measurement.shape, bool)
+    clear = allowed & erode(known, 3)
+    count = min(count, max(2 * np.sum(~known), ENOUGH / 4))
+    for attempt in range(40):
+        reach = np.minimum(PIECE * (1 + attempt), measurement.shape)
+        tries = (np.roll(~known, rng.integers(-reach, reach + 1), (0, 1)) & clear for _ in range(8))
+        moved = max(tries, key=np.count_nonzero)  # the copy that real gaps cut into least
+        if moved.any():
+            held |= moved & (_blocks(held.shape, PIECE, rng) < min((count - held.sum()) / moved.sum(), 0.5))
+            clear &= ~dilate(held, 5)
+        if held.sum() > 0.8 * count:
+            break
+    return held
+
+
+def hold_back(measurement: Measurement, allowed: Array) -> Array:
+    """Which observed pixels to hide from every prior. None, if too few could be spared.
+
+    They are drawn with the image turned so that its centre of mass lies in one fixed octant. A turned or mirrored
+    image then holds the same pixels back, and gets the same settings.
+    """
+    mass = measurement.weight * (2 + np.tanh(measurement.values[0]))
+    down, across = (mass.sum(1 - axis, "f8") @ np.linspace(-1, 1, mass.shape[axis]) for axis in (0, 1))
+
+    def turned(plane: Array) -> Array:
+        flipped = plane[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
+        return flipped.T if abs(down) < abs(across) else flipped
+
+    weight, held = turned(measurement.weight).copy(), np.zeros(measurement.shape, bool)
+    turned(held)[:] = _draw(Measurement(weight[None], weight, np.zeros(1)), turned(allowed))
+    return held
+
+
+def _draw(measurement: Measurement, allowed: Array) -> Array:
+    known, rng = measurement.known, np.random.default_rng(SEED)
+    count = min(SHARE * known.sum(), ENOUGH)
+    held = np.zeros(measurement.shape, bool)
+    if not known.all() and erode(known, 3).sum() > known.sum() / 4:
+        held = _copies_of_gaps(measurement, allowed, count, rng)
+    if held.sum() < max(LEAST, count / 50):
+        held = _scattered(measurement, allowed, count / known.sum(), rng)
+    return held if held.sum() >= LEAST else np.zeros_like(held)
+
+
+def _scattered(measurement: Measurement, allowed: Array, share: float, rng: np.random.Generator) -> Array:
+    """Single pixels, or blocks where the samples come in lines or clumps and so lie nearer each other than the gaps."""
+    known = measurement.known
+    gap = 0.0 if known.all() else np.median(measurement.distance[~known])
+    for side in (1, 4, 8, 16):
+        held = known & allowed & (_blocks(known.shape, side, rng) < share)
+        if gap <= 1 or held.sum() < 20 * LEAST or np.median(measurement.without(held).distance[held]) >= 0.6 * gap:
+            break
+    return np.asarray(held)

@@ -1,0 +1,84 @@
+"""Contrast, noise and the share of outliers, by marginal likelihood under the patch mixture.
+
+The noise is Solla's effective temperature: with energies ½(y − h)², the data are best weighed by β = 1/σ².
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from recon.common import Array
+from recon.model.measurement import Measurement
+from recon.model.source import Noise
+from recon.priors.mixture import log_evidence, sample_patches
+from recon.priors.patch_kernels import JUDGED, SIDE
+from recon.priors.spectrum import has_peaks
+from recon.selection import outliers
+
+SAMPLES = 8000  # observed pixels in the patches that are judged: enough for σ to within 3%
+LEAST_PATCHES = 8
+CLEAN = 0.012  # noise below this many gains is the mixture's own floor
+UNDERREADING = 1.06  # the mixture takes a little of any noise for the grain of the photographs that it learnt from
+GAIN_STEP, NOISE_STEP = 2.0, 1.5
+
+
+def _peak(score: Callable[[int], float], start: int, low: int, high: int) -> float:
+    """Climb to a maximum over whole steps, then place it between them by a parabola."""
+    at = int(np.clip(start, low, high))
+    for direction in (1, -1):
+        while low <= at + direction <= high and score(at + direction) > score(at):
+            at += direction
+    if at in (low, high):
+        return at
+    left, middle, right = (score(at + step) for step in (-1, 0, 1))
+    return at + (left - right) / (2 * min(left - 2 * middle + right, -1e-9))
+
+
+def _fit_channel(stack: Measurement, channel: int, noise: float | None, guess: float | None) -> tuple[float, float]:
+    """The gain and the noise. They are searched on a grid whose unit is the channel's spread within patches."""
+    values = np.where(stack.known, stack.values[channel], np.nan).reshape(-1, SIDE**2)
+    spreads = np.ma.masked_invalid(values).var(axis=1)
+    unit = float(np.sqrt(spreads.mean())) if spreads.count() else 0.0
+    if unit < 1e-5:
+        return 1e-4, noise or 0.0
+
+    @functools.cache
+    def score(gain: int, level: int) -> float:
+        sigma = unit * NOISE_STEP**level if noise is None else noise
+        trial = replace(stack, noise=np.full(len(stack.values), sigma))
+        return float(log_evidence(trial, channel, unit * GAIN_STEP**gain).sum())
+
+    gain, level = 1, -4.0 if not guess else np.log(guess / unit) / np.log(NOISE_STEP)
+    for _ in range(2):
+        if noise is None:
+            level = _peak(functools.partial(score, gain), round(level), -10, 1)
+        gain = round(_peak(functools.partial(score, level=round(level)), gain, -2, 3))
+    contrast, sigma = unit * GAIN_STEP**gain, UNDERREADING * unit * NOISE_STEP**level
+    return contrast, (sigma if level > -10 and sigma > CLEAN * contrast else 0.0) if noise is None else noise
+
+
+def _fit(stack: Measurement, noise: float | None, guesses: "Array | list[None]") -> Noise:
+    gains, sigmas = zip(*(_fit_channel(stack, channel, noise, guess) for channel, guess in enumerate(guesses)))
+    return Noise(gains, np.array(sigmas))
+
+
+def measure(measurement: Measurement, given: float | None, robust: bool) -> Noise:
+    """A `given` deviation holds for all channels. With `robust`, outliers are looked for and left out."""
+    channels, per_patch = len(measurement.values), np.clip(measurement.known.mean() * SIDE**2, 12, JUDGED)
+    stack = sample_patches(measurement, int(SAMPLES / per_patch))
+    if stack.shape[0] < LEAST_PATCHES * SIDE:
+        return Noise((1.0,) * channels, np.full(channels, given or 0.0))
+    clean = noise = _fit(stack, given, [None] * channels)
+    outlying, share = np.zeros(stack.shape, "f4"), 0.02
+    for _ in range(4 if robust else 0):
+        for _ in range(2):
+            outlying = outliers.probabilities(noise.added_to(stack), SIDE, share, outlying, None)
+            share = max(float(outlying[stack.known].mean()), 1e-4)
+        if np.mean(outlying[stack.known] > 0.5) < outliers.WIDESPREAD / 2:
+            return clean
+        noise = replace(_fit(stack.without(outlying > 0.5), given, noise.deviation), outliers=share)
+    if noise.outliers < outliers.WIDESPREAD or has_peaks(measurement):  # a sparsely sampled lattice looks like them
+        return clean
+    return clean if outliers.borne_out(noise.added_to(measurement), SIDE // 2, share) else noise

@@ -1,0 +1,129 @@
+"""The data term as an OR of inlier and outlier (Remark 9).
+
+A solution that passes through an outlier confirms it, so each value is judged by its neighbours alone: its
+density under the patch mixture, against a flat density over the range of the data.
+"""
+
+import numpy as np
+
+from recon.common import SEED, Array
+from recon.concepts.terms import mixture_weights
+from recon.grids.morphology import dilate
+from recon.model.filters import box_mean
+from recon.model.measurement import Measurement
+from recon.model.source import SUSPECT
+from recon.priors.mixture import LEAST_NOISE, log_density_given_others
+
+STRIDE = 4  # of the patches that judge: each pixel is then near the middle of one
+ROUNDS = 3  # two outliers side by side hide each other in the first
+MEMORY = 0.25  # of the last round's verdict, without which two suspects take turns to blame each other
+WIDESPREAD = 0.006  # photographs have up to this share of true pixels that nothing around them predicts
+SURPRISE = 0.08  # share of true pixels that no patch foresees, but which the contrast around them allows
+BREADTH = 1.3  # their variance, in variances of their neighbours
+PREDICTABLE = 0.45  # the variance of a prediction from the neighbours, in the same unit
+WARINESS = 3.5  # a suspect is doubted this much more as a witness than as a sample, or it would clear its like
+SUSPICIOUS, SURE = 0.05, 0.995  # probabilities from which a sample is weighed down, and dropped
+WITNESSES = 0.3  # share of the pixels that is set aside to test the suspects
+BORNE_OUT = 0.7  # if so much of the suspects' pull on the witnesses is right, they are detail
+ECHO = 0.68  # if this share of adjacent pixels leans the same way, the suspects are stars or fine detail
+
+
+def _usual_range(measurement: Measurement) -> tuple[Array, Array]:
+    places = measurement.places[:: 1 + len(measurement.places) // 100_000]
+    low, high = np.quantile(measurement.values.reshape(len(measurement.values), -1)[:, places], (0.005, 0.995), 1)
+    return low[:, None, None], np.maximum(high, low + 1e-3)[:, None, None]
+
+
+def _neighbours(measurement: Measurement, outlying: Array) -> tuple[Array, Array]:
+    """The mean and variance of the 15 or so other inliers around each pixel."""
+    side = 2 * max(round(2 / np.sqrt(measurement.known.mean())), 2) + 1
+    weight = measurement.known * (1.0 - outlying)
+
+    def others(planes: Array) -> Array:
+        return np.asarray(box_mean(planes, side, ("constant", "constant")) * side**2 - planes)
+
+    count, values = np.maximum(others(weight), 0) + 1e-3, measurement.values.astype("f8")
+    mean = others(weight * values) / count
+    variance = np.maximum(others(weight * values**2) / count - mean**2, 0) + np.exp(-2 * count)
+    return mean, variance + measurement.noise[:, None, None] ** 2 + 1e-6
+
+
+def _doubt(variance: Array, outlying: Array) -> Array:
+    """The further variance that scales a sample's pull on the estimate by its chance of being an inlier."""
+    return np.asarray(PREDICTABLE * variance * outlying / (1 - outlying + 1e-3))
+
+
+def probabilities(measurement: Measurement, stride: int, share: float, before: Array, wanted: "Array | None") -> Array:
+    """One E-step: the probability that each `wanted` pixel is an outlier, given the last step's."""
+    mean, variance = _neighbours(measurement, before)
+    as_witness = np.minimum(WARINESS * _doubt(variance, before) + before**4, 4)
+    log_density = log_density_given_others(measurement, stride, as_witness, wanted)
+    judged = measurement.known & ~np.isnan(log_density).any(0) & (True if wanted is None else wanted)
+
+    # Three alternatives, each with an energy (channels, judged): foreseen, a surprise, or an outlier.
+    foreseen = -log_density[:, judged]
+    departure, breadth = (measurement.values - mean)[:, judged], BREADTH * variance[:, judged]
+    surprise = departure**2 / (2 * breadth) + np.log(2 * np.pi * breadth) / 2
+    low, high = _usual_range(measurement)
+    span = np.maximum(high - low, (high - low)[0] / 2)
+    anywhere = np.broadcast_to(np.log(span)[..., 0], departure.shape)
+
+    energies = np.sum([foreseen, surprise, anywhere], axis=1).T
+    log_prior = np.log([(1 - share) * (1 - SURPRISE), (1 - share) * SURPRISE, share])
+    after = before.copy()
+    after[judged] = mixture_weights(energies, log_prior, 1.0)[:, 2]
+    return after
+
+
+def _echoed(measurement: Measurement, suspects: Array) -> bool:
+    """Whether the pixels beside the suspects depart from their surroundings as the suspects do."""
+    rows, columns = (each[:: 1 + len(each) // 4000] for each in np.nonzero(suspects))
+    padded = np.pad(np.where(measurement.known, measurement.values[0], np.nan), 5, constant_values=np.nan)
+    around = np.lib.stride_tricks.sliding_window_view(padded, (11, 11))[rows, columns]
+    departures = around - np.nanmedian(around, axis=(1, 2), keepdims=True)
+    own, beside = departures[:, 5, 5, None], departures[:, (4, 5, 5, 6), (5, 4, 6, 5)]
+    leaning = np.sign(own * beside)
+    agree, count = np.sum(leaning > 0), np.sum(np.abs(leaning) > 0)
+    return bool(agree > max(ECHO * count, count / 2 + 0.8 * np.sqrt(count)))
+
+
+def _judge(measurement: Measurement, share: float) -> Array:
+    """Each pixel's probability of being one. Unless they are widespread, only far-out values are suspects."""
+    outlying, wanted = np.zeros(measurement.shape, "f4"), None
+    if share < WIDESPREAD:
+        low, high = _usual_range(measurement)
+        far = np.any((measurement.values > 2 * high - low) | (measurement.values < 2 * low - high), axis=0)
+        wanted = measurement.known & far
+        if not wanted.any() or _echoed(measurement, wanted):
+            return outlying
+    for done in range(ROUNDS):
+        verdict = probabilities(measurement, STRIDE, max(share, WIDESPREAD), outlying, wanted)
+        outlying = verdict if done < 2 else verdict + MEMORY * (outlying - verdict)
+        if share >= WIDESPREAD:
+            wanted = dilate(outlying > 0.1, 7)
+    return outlying
+
+
+def borne_out(measurement: Measurement, stride: int, share: float) -> bool:
+    """Whether the suspects help to predict other pixels, as print, stars and thin lines do and outliers do not."""
+    witnesses = measurement.known & (np.random.default_rng(SEED).random(measurement.shape) < WITNESSES)
+    rest = measurement.without(witnesses)
+    first = probabilities(rest, stride, share, np.zeros(rest.shape, "f4"), None)
+    suspects = probabilities(rest, stride, share, first, first > 0.5) > 0.5
+    trusting, wary = (each.rough_fill()[0, witnesses] for each in (rest, rest.without(suspects)))
+    pull = trusting - wary
+    return bool(pull @ (measurement.values[0, witnesses] - wary) >= BORNE_OUT * (pull @ pull))
+
+
+def suspects(measurement: Measurement, share: float) -> Array:
+    """The samples that may be outliers, given their `share` in the image, each with its probability and new weight."""
+    outlying = _judge(measurement, share) if measurement.known.any() else np.zeros(measurement.shape)
+    rows, columns = np.nonzero(outlying > SUSPICIOUS) if outlying.any() else np.empty((2, 0), int)
+    found = np.empty(len(rows), SUSPECT)
+    if len(found):
+        probability, weight = outlying[rows, columns], measurement.weight[rows, columns]
+        usual = measurement.noise[0] ** 2 + (LEAST_NOISE * measurement.contrast[0]) ** 2
+        doubt = _doubt(_neighbours(measurement, outlying)[1][0, rows, columns], probability)
+        found["row"], found["column"] = rows + measurement.origin[0], columns + measurement.origin[1]
+        found["probability"], found["weight"] = probability, (probability <= SURE) / (1 / weight + doubt / usual)
+    return found

@@ -1,0 +1,113 @@
+"""Error bars: a sum of cues to the error, weighed by their fit to the held-back pixels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from recon.common import Array
+from recon.model.filters import blur, roughness
+from recon.model.measurement import Measurement
+from recon.model.prior import Cue, near_data
+from recon.model.solve import Member, Solution
+
+LAGS = (1, 2, 4, 8, 16, 32, 64)
+Z95 = 1.96
+USUAL_ALONE, USUAL_BESIDE = (0.01, 1.0), (0.002, 0.02)  # factors of the general cues, without and with priors' own
+SURE_NOISE = 0.94  # of the noise variance, which may be read a little high; narrow bars mislead more than wide ones
+USUAL_WORTH = 4  # held-back pixels
+LEAST_PAIRS = 0.12  # share of adjacent pixels that are both observed, from which the slope around a gap is known
+STEEPER = 8.0  # times the squared slope around a gap, from which the slope inside is taken for an edge
+EDGE_SHARE = 1 / 3  # of a step's square: a ramp's mean squared error if the step lies at its end, as in a shadow
+LEAST_COVERAGE = 0.94  # of the held-back errors by their 95% bars
+
+
+def variogram(image: Array) -> Array:
+    """Half the mean squared difference at each of `LAGS`, never falling: (channels, lags)."""
+    halves = np.zeros((len(image), len(LAGS)))
+    for index, lag in enumerate(LAGS):
+        steps = [image[:, lag::3, ::3] - image[:, :-lag:3, ::3], image[:, ::3, lag::3] - image[:, ::3, :-lag:3]]
+        squares = np.concatenate([np.square(each).reshape(len(image), -1) for each in steps], axis=1)
+        halves[:, index] = squares.mean(1) / 2 if squares.size else 0
+    return np.asarray(np.maximum.accumulate(halves, axis=1) + 1e-12)
+
+
+def _cues(measurement: Measurement, solution: Solution, members: Sequence[Member], growth: Array) -> list[Cue]:
+    """Two that hold everywhere, and then the priors' own.
+
+    The two are the variogram at the distance from the data, by itself and times the roughness nearby.
+    """
+    distance = np.maximum(measurement.distance, 1)
+    far = [np.append(each, max(each[-1], 2 * min(4 * each[-1], 1))) for each in growth]
+    away = np.stack([np.interp(distance, (*LAGS, 8 * LAGS[-1]), each).astype("f4") for each in far])
+    near, unit = np.broadcast_to(near_data(measurement), distance.shape), growth[:, :1, None].astype("f4")
+    rough = (blur(roughness(solution.image) * near, 2) / unit + 0.02) / (blur(near, 2) + 0.02)
+    own = [cue for prior, state in solution.states(members) for cue in prior.cues(state, solution.image)]
+    return [*zip(USUAL_BESIDE, (away, away * rough ** (1 / (1 + distance / 8)))), *own]
+
+
+def _hidden_edges(measurement: Measurement, image: Array) -> "Array | float":
+    """The variance from not knowing where in a gap an edge lies, which the data on either side do not show.
+
+    Depth sensors lose just the pixels along edges, so held-back pixels cannot tell of this. It is judged by how
+    much steeper the fill is than the observed pixels around it, where enough of those are adjacent.
+    """
+    known, excess = measurement.known, np.zeros(image.shape, "f4")
+    for axis in (-2, -1):
+        pairs = known & np.roll(known, -1, axis)
+        if pairs.mean() < LEAST_PAIRS / 2:
+            return 0.0
+        squares, share = np.diff(image, axis=axis, append=image.take([-1], axis)) ** 2, blur(pairs, 2)
+        inside = blur(squares * ~pairs, 1) / (blur(~pairs, 1) + 0.01)
+        outside = blur(squares * pairs, 2) / (share + 1e-6)
+        excess += np.maximum(inside - STEEPER * outside, 0) * np.clip(share / LEAST_PAIRS - 1, 0, 1)
+    return np.asarray(EDGE_SHARE * excess * (2 * measurement.distance + 1) ** 2 * ~known)
+
+
+def _fit(usual: Array, signs: Array, squares: Array, noise: Array) -> Array:
+    """The most probable weights w ≥ 0 for errors of variance wᵀsigns + noise, raised if they cover too few.
+
+    Where noise hides the errors, the held-back pixels say little, and the weights stay near the usual ones.
+    """
+    weights = squares.mean() / (signs.mean(1) + 1e-30) / len(signs) + 1e-12
+    for _ in range(80):
+        total = weights @ signs + SURE_NOISE * noise + 1e-20
+        pull, push = signs @ (squares / total**2), signs @ (1 / total)
+        weights *= np.sqrt((pull + USUAL_WORTH * usual / weights**2) / (push + USUAL_WORTH / weights))
+    needed = (squares / Z95**2 - noise) / (weights @ signs + 1e-20)
+    return np.asarray(weights * np.clip(np.quantile(needed, LEAST_COVERAGE), 1, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    growth: Array  # the variogram, (channels, lags)
+    near: Array  # weights of all cues, (channels, cues), for pixels near the data
+    far: Array  # weights of the first two, for the inside of wide holes
+
+    @classmethod
+    def fit(cls, sample: Measurement, held: Array, solution: Solution, members: Sequence[Member]) -> "Calibration":
+        """From the errors of a `solution` that did not see the `held` pixels of the sample."""
+        growth = variogram(solution.image)
+        if not held.any():
+            return cls(growth, *np.ones((2, len(growth), 2)))
+        factors, planes = zip(*_cues(sample.without(held), solution, members, growth))
+        signs = np.array([each[:, held] for each in planes], "f8").swapaxes(0, 1)
+        squares, noise = (sample.values - solution.image)[:, held].astype("f8") ** 2, sample.scatter[:, held]
+        near, far = (
+            np.array([_fit(np.array(usual), signs[c, : len(usual)], squares[c], noise[c]) for c in range(len(signs))])
+            for usual in (factors if len(factors) > 2 else USUAL_ALONE, USUAL_ALONE)
+        )
+        return cls(growth, near, far)
+
+    def variance(self, measurement: Measurement, solution: Solution, members: Sequence[Member]) -> Array:
+        """Of the estimate at each pixel, before that pixel's own sample is counted."""
+        planes = [plane for _, plane in _cues(measurement, solution, members, self.growth)]
+        near, far = (
+            sum(weight[:, None, None].astype("f4") * plane for weight, plane in zip(weights.T, planes))
+            for weights in (self.near, self.far)
+        )
+        support = near_data(measurement)
+        variance = np.maximum(support * near + (1 - support) * far, _hidden_edges(measurement, solution.image))
+        for prior, state in solution.states(members):
+            variance = prior.revise(state, variance)
+        return np.asarray(variance)

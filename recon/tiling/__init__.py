@@ -1,0 +1,1 @@
+"""One model as many: tiles, and the processes that solve them."""

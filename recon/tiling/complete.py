@@ -1,0 +1,91 @@
+"""Solving the chosen model, tile by tile."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from recon.common import Array, InputError
+from recon.grids import windows
+from recon.model.bands import BLOCK
+from recon.model.prior import Prior
+from recon.model.solve import Model, solve
+from recon.model.source import Source
+from recon.native import threads
+from recon.native.mapper import Mapper
+from recon.selection.choose import Choice
+from recon.selection.uncertainty import Calibration
+from recon.tiling import layout
+from recon.tiling.coarse import Coarse
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The solution in a tile's core."""
+
+    tile: layout.Tile
+    image: Array  # (channels, height, width)
+    variance: "Array | None"
+    trusted: Array  # (height, width): observed, and no outlier
+    misfit: float  # the summed squared change of those pixels
+    history: tuple[tuple[float, float], ...]
+    converged: bool
+    findings: dict[str, Any]
+
+
+def budget(source: Source, priors: list[Prior], max_memory: int) -> int:
+    """The pixels that a tile may have. An image that some prior must see whole is refused if it has more."""
+    pixels = layout.pixel_budget(max_memory, len(source.bands.channels), any(prior.uses_data for prior in priors))
+    everything = windows.whole(source.bands.shape)
+    for prior in priors:
+        if everything in prior.regions() and windows.area(everything) > pixels:
+            raise InputError(f"The prior {prior.name} needs the whole image in memory at once. Raise --max-memory.")
+    return pixels
+
+
+def _tiles(source: Source, choice: Choice, pixels: int) -> list[layout.Tile]:
+    shape = source.bands.shape
+    tiles = layout.cut(shape, pixels)
+    if not source.denoise:
+        gaps = source.bands.gaps()
+        gaps[source.suspects["row"] // BLOCK, source.suspects["column"] // BLOCK] = 1
+        tiles = layout.around_gaps(tiles, gaps, shape)
+    return layout.keeping_whole(tiles, [region for prior, _ in choice.members for region in prior.regions()], shape)
+
+
+def _solve(job: tuple[layout.Tile, Model, Array], calibration: Calibration | None) -> Piece:
+    tile, model, outlying = job
+    measurement, inner = model.measurement, windows.within(tile.core, tile.window)
+    with threads.using(None):
+        solution = solve(model)
+        variance = calibration.variance(measurement, solution, model.members)[:, *inner] if calibration else None
+    image, trusted, misfit = solution.image[:, *inner], measurement.known[inner] & ~outlying, 0.0
+    if measurement.wanted is None:
+        misfit = float(np.sum((image - measurement.values[:, *inner]) ** 2, where=trusted & tile.owned()))
+    if variance is not None:  # an estimate that has its own sample too is the surer for it
+        scatter = measurement.scatter[:, *inner]
+        own = variance * scatter / (variance + scatter + 1e-30) if measurement.wanted is None else scatter
+        variance = np.where(trusted, own, variance)
+    findings = dict(
+        itertools.chain(*(prior.findings(state).items() for prior, state in solution.states(model.members)))
+    )
+    return Piece(tile, image, variance, trusted, misfit, solution.history, solution.converged, findings)
+
+
+def complete(source: Source, choice: Choice, pixels: int, with_variance: bool, mapper: Mapper) -> Iterator[Piece]:
+    """Tiles have at most about so many `pixels`. Where observed pixels are kept, they cover only the gaps."""
+    tiles = _tiles(source, choice, pixels)
+    coarse = Coarse.solve(source, choice.members[0].prior, tiles)
+
+    def job(tile: layout.Tile) -> tuple[layout.Tile, Model, Array]:
+        model = choice.model(source.read(tile.window))
+        return tile, coarse.anchored(model) if coarse else model, source.outlying(tile.core) > 0.5
+
+    # Only plain priors gain by several tiles at once, as much of their work is in passes that use one thread.
+    largest = max((windows.area(tile.window) for tile in tiles), default=1)
+    room = 1 if any(prior.uses_data for prior, _ in choice.members) else max(pixels // largest, 1)
+    function = functools.partial(_solve, calibration=choice.calibration if with_variance else None)
+    return mapper(function, map(job, tiles), len(tiles), room)

@@ -1,0 +1,85 @@
+"""What every prior owes the loop, and the manual's recipe for a new one."""
+
+import importlib
+import pickle
+import pkgutil
+import re
+
+import numpy as np
+import pytest
+from helpers import ROOT, camera, rms, sample, thin, with_hole
+
+import recon
+from recon.app import library
+from recon.concepts import Concept, Laplacians
+from recon.grids.masked import MaskedImage
+from recon.grids.windows import whole
+from recon.model.bands import Bands
+from recon.model.prior import Prior
+from recon.model.solve import Member, Model, solve
+from recon.model.source import Noise, Source
+from recon.model.trial import Trial
+from recon.native.mapper import here
+from recon.priors import presets
+from recon.priors.parts.query import Query
+from recon.selection.holdout import hold_back
+
+
+@pytest.fixture(scope="module")
+def setting():
+    """Every preset, fitted on a picture to which all of them apply."""
+    rows, columns = np.indices(sample("portrait").shape)
+    truth = sample("portrait") + 25 * np.cos(0.9 * rows + 0.3 * columns)
+    bands = Bands.of(MaskedImage(with_hole(thin(truth, 0.3, 3), 18, 42, 24, 20)[..., None]), [0])
+    source = Source(bands, Noise((1.0,), np.array([0.05])), reference=MaskedImage(truth[..., None]))
+    terms = (Concept(truth, Laplacians(0, 0.1)) | Concept(-truth, Laplacians(0, 0.1)),)
+    parts = Query(library.load("face"), place=(("face", recon.Box(15, 33, 62, 69)),))
+    candidates = presets.Presets(symmetry="left-right", parts=parts, terms=terms).candidates(source, here)
+    seen = source.read(whole(bands.shape))
+    held, first = hold_back(seen, seen.known), (Member(candidates[0]),)
+    trial = Trial(seen.without(held), held, seen.values[:, held], first, solve(Model(seen.without(held), first)).image)
+    return seen, trial.image, {type(each): each.fit(trial) for each in candidates}
+
+
+def every_prior():
+    modules = [
+        importlib.import_module(each.name) for each in pkgutil.walk_packages(recon.priors.__path__, "recon.priors.")
+    ]
+    found = {each for module in modules for each in vars(module).values() if isinstance(each, type)}
+    return sorted((each for each in found if issubclass(each, Prior) and ".priors." in each.__module__), key=str)
+
+
+@pytest.mark.parametrize("kind", every_prior(), ids=lambda kind: kind.__name__)
+def test_contract(setting, kind):
+    seen, h, fitted = setting
+    prior, before = fitted[kind], (h.copy(), seen.values.copy(), seen.weight.copy())
+    hot = prior.answer(seen, h, 0.1, None)
+    cold = prior.answer(seen, h, 1.0, hot.state)
+    travelled = pickle.loads(pickle.dumps(prior))  # as to a worker; no state may hide in a prior
+    again = travelled.answer(seen, h, 1.0, travelled.answer(seen, h, 0.1, None).state)
+    assert all(map(np.array_equal, before, (h, seen.values, seen.weight)))
+    concepts = cold.term.concepts(h, 1.0)
+    assert cold.solved and concepts
+    u, v = np.random.default_rng(0).standard_normal((2, *seen.shape))
+    for concept, twin in zip(concepts, again.term.concepts(h, 1.0), strict=True):
+        apply = concept.operator.apply
+        assert np.isfinite(np.broadcast_to(concept.template, h.shape)).all()
+        np.testing.assert_allclose(concept.gradient(h), twin.gradient(h), rtol=1e-4, atol=1e-6)
+        assert np.vdot(u, apply(v)) == pytest.approx(np.vdot(apply(u), v), rel=1e-6, abs=1e-9)
+        assert np.vdot(u, apply(u)) >= 0
+    assert all(
+        factor > 0 and plane.shape == h.shape and plane.min() >= 0 for factor, plane in prior.cues(cold.state, h)
+    )
+    assert prior.revise(cold.state, np.ones(h.shape)).min() >= 0
+    assert set(prior.findings(cold.state)) <= set(recon.Report.__dataclass_fields__)
+
+
+def test_a_prior_added_by_the_manuals_recipe_is_used_or_dropped(monkeypatch):
+    recipe = (ROOT / "docs" / "architecture.md").read_text().partition("## Adding a prior")[2]
+    exec(re.search(r"```python\n(.*?)```", recipe, re.DOTALL)[1], module := {"__name__": "recipe"})
+    striped = np.tile(np.random.default_rng(0).uniform(0, 255, (80, 1)), 80)
+    plain = recon.fill(thin(striped, 0.2), quality="fast")
+    monkeypatch.setitem(presets.EXPERTS, "fast", (module["Rows"](),))
+    result = recon.fill(thin(striped, 0.2), quality="fast")
+    assert result.report.weights["rows"] > 0.9 and rms(result.image, striped) < 0.1 * rms(plain.image, striped)
+    assert recon.fill(thin(camera(), 0.2), quality="fast").report.dropped_priors == ("rows",)
