@@ -146,7 +146,7 @@ def refine(
         if best.score - prior.energy(pose) < before + SETTLED:
             break
     best = likelihood.match(pose, likelihood.backgrounds)
-    stated = np.sqrt(covariance.diagonal() @ (0.5, 0.5, pose.width**2 / 12, pose.width**2 / 12))
-    wobble = float(max(stated, min(OVERCONFIDENCE * stated, prior.spread.x, STRIDE * pose.width)))
+    stated = float(np.sqrt(covariance.diagonal() @ (0.5, 0.5, pose.width**2 / 12, pose.width**2 / 12)))
+    wobble = max(stated, min(OVERCONFIDENCE * stated, prior.spread.x, STRIDE * pose.width))
     evidence = likelihood.evidence(best) if judge else 0.0
     return Fit(pose, best.variants, wobble, len(points.places), points.thinned, best.gain, evidence)
