@@ -91,9 +91,12 @@ class _Loop(Annealable):
             stiffness = sum((each.operator.local() for each in terms), Laplacians()).diagonal()
             if self.plain is None or not all(prior.uses_data for prior in asked):
                 self.plain = self._plain(concepts, h, stiffness)
-            total = 1 + sum(each.weight for each in experts)
+            # Fixed templates wait for the cold end, or they would hold back the experts that adapt.
+            waiting = beta**2 if any(prior.passes for prior, _ in experts) else 1.0
+            experts = [Member(prior, weight * (1 if prior.passes else waiting)) for prior, weight in experts]
+            total = waiting + sum(each.weight for each in experts)
             grip = GRIP * (np.median(stiffness) + self.model.measurement.weight.astype("f8")) / total
-            for each in [*self.plain.term.concepts(h), *self._concepts(experts, h, beta)]:
+            for each in [*weighed([self.plain.term], [waiting], h, beta), *self._concepts(experts, h, beta)]:
                 concepts.append(Concept(each.template, each.operator.local().scaled(grip)))
         return concepts, None
 

@@ -21,7 +21,6 @@ ROUGH_NOISES, SMOOTH_NOISES = (0.1, 0.005, 2.0), (0.002, 0.04)  # noise variance
 OWN = 0.8  # share of a present part's background that varies where and how its examples do
 OWN_NOISES = (0.15, 0.02, 0.8)
 STRIDE = 0.05  # a Gauss-Newton step is damped to about this, in part widths, log size and radians
-OVERCONFIDENCE = 4.0  # fits to different samples of one part differ by so many of their stated deviations
 STEPS = 8
 SETTLED = 0.05  # nats; a smaller gain ends the climb
 
@@ -146,7 +145,6 @@ def refine(
         if best.score - prior.energy(pose) < before + SETTLED:
             break
     best = likelihood.match(pose, likelihood.backgrounds)
-    stated = float(np.sqrt(covariance.diagonal() @ (0.5, 0.5, pose.width**2 / 12, pose.width**2 / 12)))
-    wobble = max(stated, min(OVERCONFIDENCE * stated, prior.spread.x, STRIDE * pose.width))
+    wobble = float(np.sqrt(covariance.diagonal() @ (0.5, 0.5, pose.width**2 / 12, pose.width**2 / 12)))
     evidence = likelihood.evidence(best) if judge else 0.0
     return Fit(pose, best.variants, wobble, len(points.places), points.thinned, best.gain, evidence)
