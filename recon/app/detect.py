@@ -13,7 +13,7 @@ from recon.native.mapper import here
 from recon.priors.parts.build import cut_example
 from recon.priors.parts.family import Family
 from recon.priors.parts.library import Part
-from recon.priors.parts.model import learn
+from recon.priors.parts.learn import learn
 from recon.priors.parts.pose import Pose
 from recon.priors.parts.propose import propose
 from recon.priors.parts.query import FoundPart, Query

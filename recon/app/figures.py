@@ -14,7 +14,6 @@ from recon.app.report import Report
 from recon.common import Array, Grid, InputError
 from recon.grids.masked import MaskedImage
 from recon.io import atomic
-from recon.priors.parts.library import Library, all_examples
 from recon.priors.parts.model import PartModel
 from recon.priors.parts.query import FoundPart
 
@@ -99,7 +98,7 @@ def _draw_histories(axes: Any, parts: Sequence[FoundPart]) -> None:
     moves.set(ylabel="pixels", ylim=(0, None))
 
 
-def draw_library(path: Path, library: Library, models: dict[str, PartModel]) -> None:
+def draw_library(path: Path, models: dict[str, PartModel]) -> None:
     """A row for each part and variant: examples, the mean, and the first modes of variation."""
     rows = [(name, index, variant) for name, model in models.items() for index, variant in enumerate(model.variants)][
         :ROWS_SHOWN
@@ -108,8 +107,8 @@ def draw_library(path: Path, library: Library, models: dict[str, PartModel]) -> 
     for axes, (name, index, variant) in zip(
         figure.subplots(len(rows), EXAMPLES_SHOWN + 1 + MODES_SHOWN, squeeze=False), rows
     ):
-        model, everything = models[name], all_examples(library, name)
-        examples = [everything[member] for member in model.members[index]]
+        model = models[name]
+        examples = model.examples[index]
         for each in axes:
             each.axis("off")
         for each, example in zip(axes, examples[:: max(len(examples) // EXAMPLES_SHOWN, 1)][:EXAMPLES_SHOWN]):

@@ -19,7 +19,7 @@ from recon.grids.masked import MaskedImage
 from recon.io.masks import equal_to, is_picture
 from recon.io.raster import as_page
 from recon.native import threads as workers
-from recon.priors.parts.query import Adapt, Query
+from recon.priors.parts.query import Adapt
 from recon.priors.presets import Quality
 from recon.priors.symmetry import Direction
 
@@ -61,10 +61,11 @@ def fill(
     denoise: bool | None = None,
     outliers: bool | None = None,
     smoothness: tuple[float, float, float] | None = None,
+    texture: bool | None = None,
     templates: str | Path | None = None,
     adapt: Adapt = "scale",
     scale_range: tuple[float, float] | None = None,
-    count: int | Literal["any"] = 1,
+    count: int | Literal["any"] | None = None,
     place: Mapping[str, Sequence[float]] | None = None,
     reference: ArrayLike | None = None,
     symmetry: Direction | None = None,
@@ -82,16 +83,17 @@ def fill(
     The other arguments are the options of `recon fill`. Bad input raises `InputError`.
     """
     masked = _masked("image", image, mask, nodata)
-    if templates is None and (place or scale_range or count != 1 or adapt != "scale"):
+    if templates is None and (place or scale_range or count not in (None, 1) or adapt != "scale"):
         raise InputError("`place`, `adapt`, `scale_range` and `count` need `templates`.")
     if threads is not None and threads < 1:
         raise InputError(f"The number of threads must be at least 1, not {threads}.")
     if any(len(box) != 4 for box in (place or {}).values()):
         raise InputError(f"A part's place is (x, y, width, height); got {place}.")
     boxes = tuple((name, Box(*box)) for name, box in (place or {}).items())
-    parts = None if templates is None else Query(library.load(templates), adapt, scale_range, count, boxes)
+    search = {"adapt": adapt, "scale_range": scale_range, "place": boxes}
+    parts = None if templates is None else library.query(templates, count, **search)
     terms = tuple(priors) if isinstance(priors, Iterable) else (priors,)
-    settings = Settings(quality, smoothness, symmetry, parts, terms, noise, denoise, outliers, max_memory)
+    settings = Settings(quality, smoothness, symmetry, parts, terms, texture, noise, denoise, outliers, max_memory)
     filled = np.empty(masked.pixels.shape, masked.pixels.dtype if dtype is None else dtype)
     deviation = np.zeros(filled.shape, "f4") if uncertainty else None
     output = Output(filled, deviation, () if nodata is None else (nodata,))

@@ -4,29 +4,33 @@ import functools
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from recon.common import Box
+from recon.grids.casting import convert
 from recon.io import layout, templates
 from recon.native import threads
 from recon.priors.parts.library import Example, Library, Part, Relation
-from recon.priors.parts.model import LARGEST_SIDE, PartModel, learn_all, resized
+from recon.priors.parts.learn import LARGEST_SIDE, learn_all
+from recon.priors.parts.model import PartModel
 from recon.priors.parts.pose import Pose
+from recon.priors.parts.query import Query
+from recon.priors.parts.sampling import resized
 
 USUAL_SPREAD = [0.03, 0.03, 0.08, 3.0]  # of a child whose layout gives none
 
 
 def _example(path: Path, variant: str | None) -> Example:
-    """Large examples are not kept whole: nothing finer than a part's grid is learnt."""
+    """Very large examples are not kept whole."""
     pixels, outline = templates.read_example(path)
     if max(pixels.shape) <= 4 * LARGEST_SIDE:
         return Example(pixels, outline, variant)
-    shrink = max(pixels.shape) / (2 * LARGEST_SIDE)
+    shrink = max(pixels.shape) / (4 * LARGEST_SIDE)
     shape = (max(round(pixels.shape[0] / shrink), 2), max(round(pixels.shape[1] / shrink), 2))
     outline = None if outline is None else resized(outline[..., None], shape)[..., 0]
-    return Example(resized(pixels, shape), outline, variant, shrink)
+    return Example(convert(resized(pixels, shape), pixels.dtype)[0], outline, variant, shrink)
 
 
 def _arranged(part: Part, entry: dict[str, Any]) -> Part:
@@ -60,9 +64,9 @@ def _entry(part: Part) -> dict[str, Any]:
 
 
 def read(directory: Path) -> Library:
-    library = Library()
-    for name, variant, path in templates.list_examples(directory):
-        library.setdefault(name, Part()).examples.append(_example(path, variant))
+    library, files = Library(), templates.list_examples(directory)
+    for (name, _, _), example in zip(files, threads.each(lambda file: _example(file[2], file[1]), files)):
+        library.setdefault(name, Part()).examples.append(example)
     entries = layout.read(directory / layout.NAME, library) if (directory / layout.NAME).exists() else {}
     return {name: _arranged(library[name], entries.get(name, {})) for name in [*entries, *library]}
 
@@ -76,6 +80,13 @@ def load(name: str | Path) -> dict[str, PartModel]:
     """The learnt parts. A process learns a directory once, for as long as its files stay the same."""
     stamps = tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in templates.files_read(name))
     return _learnt(templates.find(name), stamps)
+
+
+def query(name: str | Path, count: int | Literal["any"] | None = None, **search: Any) -> Query:
+    """Plain folders of crops say nothing of how many parts to expect, so all that the data support are sought."""
+    if count is None:
+        count = 1 if (templates.find(name) / layout.NAME).exists() else "any"
+    return Query(load(name), count=count, **search)
 
 
 @functools.lru_cache(maxsize=2)

@@ -11,7 +11,7 @@ import numpy
 import scipy
 
 import recon
-from recon.app.report import Report
+from recon.app.report import COUNTS, Report
 from recon.priors.parts.query import FoundPart
 
 FORMAT = 1
@@ -23,7 +23,7 @@ def opening() -> dict[str, Any]:
 
 def findings(report: Report) -> dict[str, Any]:
     return {
-        "counts": {name: getattr(report, name) for name in ("observed", "filled", "outliers", "huge", "clipped")},
+        "counts": {name: getattr(report, name) for name in ("observed", *COUNTS, "clipped")},
         "denoised": report.denoised,
         "noise": report.noise,
         "smoothness": report.smoothness,
@@ -67,7 +67,19 @@ def warnings(report: Report, narrowed: bool) -> list[str]:
     return [f"Warning: {text}." for text, applies in causes.items() if applies]
 
 
-def summary(report: Report, causes: Sequence[str], with_parts: bool) -> list[str]:
+def _inventions(report: Report, with_parts: bool, with_texture: bool) -> list[str]:
+    smooth = report.wide - report.textured
+    way_out = ", as --texture had too little to copy from, or other priors knew them" if with_texture else "; --texture gives them sharp, plausible detail"
+    lines = {
+        f"The detail of {report.textured} pixels is invented; --no-texture gives the mean instead.": report.textured,
+        f"{smooth} pixels in wide holes were filled smoothly{way_out}.": smooth > report.wide / 20,
+        f"No part covers a wide hole ({report.wide - report.under_parts} pixels); if one belongs there, "
+        "give its box to --place.": with_parts and report.wide > report.under_parts,
+    }
+    return [line for line, applies in lines.items() if applies]
+
+
+def summary(report: Report, causes: Sequence[str], with_parts: bool, with_texture: bool) -> list[str]:
     share = report.filled / (report.filled + report.observed)
     marked = f", marked by {' and '.join(causes)}" if causes else ""
     others = "denoised" if report.denoised else "kept"
@@ -79,4 +91,5 @@ def summary(report: Report, causes: Sequence[str], with_parts: bool) -> list[str
         f"Filled {report.filled} pixels ({share:.1%}){marked}; the others were {others}{outliers}.",
         f"Noise {report.noise:.3g}; held-out error {error}{parts}.",
         *[f"Dropped, as no help on held-back pixels: {dropped}."] * bool(dropped),
+        *_inventions(report, with_parts, with_texture),
     ]

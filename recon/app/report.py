@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 from recon.priors.parts.query import FoundPart
 
+COUNTS = ("filled", "outliers", "huge", "wide", "under_parts", "textured")
+
 
 @dataclass(frozen=True)
 class Report:
@@ -30,13 +32,16 @@ class Report:
     symmetry_likeness: float | None = None
     dropped_priors: tuple[str, ...] = ()
     huge: int = 0
+    wide: int = 0  # in wide holes
+    under_parts: int = 0  # in those of them that a part covers
+    textured: int = 0  # given sharp detail, which is plausible but invented
 
 
 def merged(reports: list[Report]) -> Report:
     """Of all bands. The choices are those of the first; counts and errors are the worst of any."""
     worst = {
         name: max((value for each in reports if (value := getattr(each, name)) is not None), default=None)
-        for name in ("filled", "outliers", "huge", "denoised", "noise", "training_error", "held_out_error")
+        for name in (*COUNTS, "denoised", "noise", "training_error", "held_out_error")
     }
     return replace(
         reports[0],

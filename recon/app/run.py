@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from recon.app.settings import Settings
 from recon.common import Array, InputError, strips
 from recon.grids.masked import MaskedImage
 from recon.model.bands import Bands
+from recon.model.prior import Expert
 from recon.model.source import Source
 from recon.native import threads
 from recon.native.mapper import Mapper, here
@@ -38,7 +40,8 @@ def run(
         sparse = np.mean([bands.density for bands in groups]) < 0.5
         denoise = bool(sparse or settings.noise) if settings.denoise is None else settings.denoise
         outliers = denoise if settings.outliers is None else settings.outliers
-        settings = replace(settings, denoise=denoise, outliers=outliers)
+        texture = settings.texture_for(image.pixels.dtype)
+        settings = replace(settings, denoise=denoise, outliers=outliers, texture=texture)
         return merged([_fill(bands, settings, output, reference, mapper) for bands in groups])
 
 
@@ -82,6 +85,7 @@ def _store(piece: Piece, source: Source, output: Output, discounting: bool) -> i
 @dataclass
 class _Totals:
     findings: dict[str, Any]
+    counts: Counter[str] = field(default_factory=Counter)
     clipped: int = 0
     tiles: int = 0
     misfit: float = 0.0
@@ -90,6 +94,7 @@ class _Totals:
 
     def add(self, piece: Piece, clipped: int) -> None:
         self.clipped += clipped
+        self.counts.update(piece.counts)
         self.tiles += 1
         self.misfit += piece.misfit
         self.converged &= piece.converged
@@ -102,7 +107,7 @@ def _weights(choice: Choice) -> dict[str, float]:
     """The shares of the plain priors' solution, and of the experts that speak everywhere."""
     base = choice.members[0].prior
     odds = {base.replaces or base.name: 1.0}
-    odds |= {prior.name: weight for prior, weight in choice.members if prior.uses_data and not prior.regions()}
+    odds |= {prior.name: weight for prior, weight in choice.members if isinstance(prior, Expert) and prior.everywhere}
     return {name: each / sum(odds.values()) for name, each in odds.items()}
 
 
@@ -133,5 +138,5 @@ def _report(source: Source, settings: Settings, choice: Choice, totals: _Totals)
         converged=totals.converged,
         annealing=tuple((beta, change * bands.scale) for beta, change in totals.history),
         tiles=totals.tiles,
-        **findings,  # type: ignore[arg-type]
+        **findings | totals.counts,  # type: ignore[arg-type]
     )

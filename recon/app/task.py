@@ -21,7 +21,6 @@ from recon.io.points import Gridding
 from recon.io.raster import Limits, Metadata, allocate
 from recon.native import threads
 from recon.native.mapper import Mapper, here
-from recon.priors.parts.query import Query
 
 LEAST_SPAN = 16  # whole numbers that a table's values must span to be rounded unasked
 
@@ -90,9 +89,10 @@ def perform(task: Task, mapper: Mapper = here) -> Outcome:
         messages.append(f"Warning: {task.output.name} does not keep the input's {', '.join(dropped)}.")
     if chosen.name == "JPEG":
         messages.append("Warning: JPEG is lossy, so it changes every pixel a little.")
+    textured = task.settings.texture_for(raster.dtype)
     for page, each in enumerate(reports, 1):
         warnings = record.warnings(each, narrowed=not np.can_cast(raster.dtype, dtype))
-        summary = [] if passing else record.summary(each, given.causes, task.templates is not None)
+        summary = [] if passing else record.summary(each, given.causes, task.templates is not None, textured)
         messages += [f"Page {page}: {line}" if len(reports) > 1 else line for line in warnings + summary]
     return Outcome(_record(task, given, reports, dropped), messages)
 
@@ -100,7 +100,7 @@ def perform(task: Task, mapper: Mapper = here) -> Outcome:
 def _fill_pages(task: Task, given: Input, outputs: list[Output], mapper: Mapper) -> list[Report]:
     settings, references = task.settings, _references(task, len(outputs))
     if task.templates is not None:
-        settings = replace(settings, parts=Query(library.load(task.templates), **task.search))
+        settings = replace(settings, parts=library.query(task.templates, **task.search))
     if settings.noise is None:
         settings = replace(settings, noise=given.noise)
     reports = []

@@ -9,6 +9,7 @@ import click
 
 import recon
 from recon.cli import compare, degrade, detect, fill, templates
+from recon.native import progress
 
 
 class _Refusal(click.ClickException):
@@ -20,6 +21,7 @@ class _Commands(click.Group):
         logger, handler = logging.getLogger("recon"), logging.StreamHandler()
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
+        showing = progress.shown.set(True)
         try:
             return super().invoke(ctx)
         except recon.InputError as error:
@@ -30,6 +32,7 @@ class _Commands(click.Group):
             click.echo("Interrupted.", err=True)
             ctx.exit(130)
         finally:
+            progress.shown.reset(showing)
             logger.removeHandler(handler)
 
 

@@ -15,17 +15,10 @@ from recon.app.task import Outcome, Task, perform
 from recon.common import InputError
 from recon.io import atomic
 from recon.native import mapper, threads
+from recon.native.progress import progress
 from recon.tiling import workers
 
 PARTLY_FAILED = 3
-
-
-def _progress(items: Iterable[Any], count: int, unit: str) -> Iterable[Any]:
-    if count < 2 or not sys.stderr.isatty():
-        return items
-    from tqdm import tqdm
-
-    return tqdm(items, total=count, unit=unit, leave=False)
 
 
 def _say(message: str) -> None:
@@ -43,7 +36,7 @@ def _on_threads(count: int | None, function: Callable[[Any], Any], item: Any) ->
 
 
 def _here(function: Callable[[Any], Any], items: Iterable[Any], count: int, room: int) -> Iterator[Any]:
-    return iter(_progress(mapper.here(function, items, count, room), count, "tile"))
+    return iter(progress(mapper.here(function, items, count, room), count, "tile"))
 
 
 def _on_workers(
@@ -55,7 +48,7 @@ def _on_workers(
         yield from map(function, items)
         return
     remote = functools.partial(_on_threads, each, function)
-    for answer in _progress(pool.map(remote, items, pool.count + 1), count, "tile"):
+    for answer in progress(pool.map(remote, items, pool.count + 1), count, "tile"):
         if isinstance(answer, workers.Lost):
             raise InputError("A worker died. If it ran out of memory, try a lower --max-memory or fewer --jobs.")
         yield answer
@@ -121,7 +114,7 @@ def run_batch(
         if report_path:
             _start_report(report_path, skipped)
         for answer, task in zip(
-            _progress(pool.map(_attempt, pending, 64 * pool.count), len(pending), "image"), pending
+            progress(pool.map(_attempt, pending, 64 * pool.count), len(pending), "image"), pending
         ):
             outcome = _failure(task, "its worker died.") if isinstance(answer, workers.Lost) else answer
             failed += outcome.record["status"] == "failed"

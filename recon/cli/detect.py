@@ -23,7 +23,6 @@ def detect(image: Path, **given: Any) -> None:
     from recon.io.inputs import open_input
     from recon.io.raster import Limits
     from recon.native import threads
-    from recon.priors.parts.query import Query
 
     images = open_input(
         image, options.marking_from(given), options.gridding_from(given), Limits(given["max_pixels"])
@@ -31,7 +30,7 @@ def detect(image: Path, **given: Any) -> None:
     if len(images) > 1:
         raise InputError(f"{image} is a stack of {len(images)} pages; parts are sought in one image at a time.")
     with threads.using(given["threads"]):
-        parts = detect(images[0], Query(library.load(given["templates"]), **options.search_from(given)))
+        parts = detect(images[0], library.query(given["templates"], **options.search_from(given)))
     entry = record.opening() | {"input": image, "found": bool(parts), "parts": [asdict(each) for each in parts]}
     click.echo(record.to_json(entry, 2), nl=False)
     click.echo(f"Parts: {record.list_parts(parts)}.", err=True)

@@ -42,6 +42,12 @@ SMOOTHNESS = options.Parsed("L0,L1,L2", lambda text: options.numbers(text, 3))
     "--outliers/--no-outliers", default=None, help="Discount stray observations; on by default when denoising."
 )
 @click.option("--smoothness", type=SMOOTHNESS, help="Fixed weights of I, −Δ and Δ², instead of tuned ones.")
+@click.option(
+    "--texture/--no-texture",
+    default=None,
+    help="Give wide holes and hidden parts sharp, plausible detail instead of the mean. By default for 8-bit images, "
+    "except at --quality fast.",
+)
 @click.option("--templates", metavar="DIR", help="A template directory, or `face` for the built-in one.")
 @options.searching
 @options.place

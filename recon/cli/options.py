@@ -140,7 +140,7 @@ searching = _group(
     click.option(
         "--count",
         type=Parsed("N|any", lambda t: "any" if t.lower() == "any" else int(t)),
-        help="At most so many of each top-level part; 1 by default.",
+        help="At most so many of each top-level part. The default is 1, or any if the directory has no layout.",
     ),
 )
 place = click.option(

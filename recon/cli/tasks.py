@@ -13,10 +13,9 @@ from recon.cli import options
 from recon.common import InputError
 from recon.io import atomic, formats, inputs, templates
 from recon.native import threads
-from recon.priors.parts.query import Query
 
 STEM = "{stem}"
-SETTINGS = ("quality", "noise", "denoise", "outliers", "smoothness", "symmetry", "max_memory")
+SETTINGS = ("quality", "noise", "denoise", "outliers", "smoothness", "symmetry", "texture", "max_memory")
 
 
 def _sources(arguments: tuple[Path, ...]) -> Iterator[Path]:
@@ -115,5 +114,5 @@ def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task]
         atomic.check_target(given["report"], replacing)
     if pending and pending[0].templates:
         # Faulty templates fail once, not for each image.
-        Query(library.load(pending[0].templates), **pending[0].search)
+        library.query(pending[0].templates, **pending[0].search)
     return pending, skipped

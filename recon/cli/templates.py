@@ -54,4 +54,4 @@ def show(directory: str, output: Path, overwrite: bool) -> None:
     if output.resolve() in templates.files_read(directory):
         raise InputError(f"{output} is one of the templates, and would be lost. Write the sheet elsewhere.")
     atomic.check_target(output, overwrite)
-    figures.draw_library(output, library.read(templates.find(directory)), library.load(directory))
+    figures.draw_library(output, library.load(directory))

@@ -28,6 +28,17 @@ def widened(window: Window, margin: int, shape: Shape) -> Window:
     return rows, columns
 
 
+def moved(window: Window, down: int, across: int) -> Window:
+    rows, columns = (slice(span.start + step, span.stop + step) for span, step in zip(window, (down, across)))
+    return rows, columns
+
+
+def scaled(blocks: Window, side: int, shape: Shape) -> Window:
+    """The pixels of a window of blocks."""
+    rows, columns = (slice(span.start * side, min(span.stop * side, length)) for span, length in zip(blocks, shape))
+    return rows, columns
+
+
 def within(inner: Window, outer: Window) -> Window:
     """`inner`, counted from the corner of `outer`."""
     rows, columns = (slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer))
@@ -57,6 +68,21 @@ def merged(windows: Iterable[Window]) -> list[Window]:
             apart, window = [each for each in apart if each not in touching], around([window, *touching])
         apart.append(window)
     return apart
+
+
+def clusters(mask: Array, gap: int) -> list[Window]:
+    """Tight windows that hold all of a mask. They are cut apart wherever more than `gap` rows or columns are empty."""
+    if not mask.any():
+        return []
+    runs = []
+    for axis in (1, 0):
+        used = np.flatnonzero(mask.any(axis))
+        pieces = np.split(used, np.flatnonzero(np.diff(used) > gap + 1) + 1)
+        runs.append([slice(int(each[0]), int(each[-1]) + 1) for each in pieces])
+    cells = list(itertools.product(runs[0], runs[1]))
+    if len(cells) == 1:
+        return cells
+    return [moved(each, cell[0].start, cell[1].start) for cell in cells for each in clusters(mask[cell], gap)]
 
 
 def cut(shape: Shape, budget: int, margin: int) -> list[Window]:

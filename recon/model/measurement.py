@@ -8,6 +8,7 @@ import numpy as np
 from recon.common import Array, Shape, Window
 from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
+from recon.grids.morphology import dilate
 from recon.grids.windows import within
 from recon.native.jit import kernel
 
@@ -24,6 +25,7 @@ class Measurement:
     reference: "Array | None" = None  # (its channels, height, width): another picture of the scene, without holes
     origin: tuple[int, int] = (0, 0)  # the window's first row and column in the image
     cell: int = 1  # each pixel here is the mean of a square of this side in the image
+    depth: float = np.inf  # the distance from the data at which a gap is a wide hole; a trial knows of none
 
     @property
     def shape(self) -> Shape:
@@ -49,6 +51,24 @@ class Measurement:
         distance = np.where(self.known, np.float32(0), np.float32(sum(self.shape)))
         _spread(distance)
         return distance
+
+    @cached_property
+    def holes(self) -> Array:
+        """The pixels of the wide holes."""
+        return self.hollows(self.depth)
+
+    def hollows(self, depth: float) -> Array:
+        """The gaps that reach `depth` from the data. Among dense data, their round rims and corners count too."""
+        deep = self.distance >= depth
+        if not deep.any():
+            return deep
+        squares = dilate(deep, 2 * int(depth) - 1)
+        density = self.known.sum() / max(np.sum(~squares), 1)
+        return np.asarray(dilate(squares, 2 * round(depth * density**2) + 1) & ~self.known)
+
+    def picture(self, h: Array) -> Array:
+        """`h` as it will be written: observed pixels that are not denoised keep their values."""
+        return h if self.wanted is None else np.where(self.wanted, h, self.values)
 
     def noise_variance(self, channel: int, gain: float, floor: float) -> Array:
         """σ²/weight in units of `gain`, with σ at least `floor`; 0 marks a missing pixel."""

@@ -60,9 +60,13 @@ class Prior(ABC):
         """For the error bars of `image`."""
         return []
 
-    def revise(self, state: Any, variance: Array) -> Array:
-        """The error bars, changed where held-back pixels cannot tell of this prior's errors."""
+    def revise(self, state: Any, image: Array, variance: Array) -> Array:
+        """The error bars of `image`, changed where held-back pixels cannot tell of this prior's errors."""
         return variance
+
+    def marks(self, state: Any) -> dict[str, Array]:
+        """Masks whose pixels are counted for the report, by their names there."""
+        return {}
 
 
 class Expert(Prior):
@@ -73,10 +77,14 @@ class Expert(Prior):
     """
 
     uses_data = True
+    everywhere = True  # whether it answers for the whole image, so that its weight is a share of it
 
     @property
     def odds(self) -> tuple[float, float]:
-        """Its weight against the experts before it: the least that the held-back pixels may give it, and the most."""
+        """Its weight against the experts before it: the least that the held-back pixels may give it, and the most.
+
+        If the two are equal, it is not tried.
+        """
         return 0.0, 50.0
 
     def fit(self, trial: "Trial") -> "Prior | None":

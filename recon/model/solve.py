@@ -12,6 +12,7 @@ from recon.concepts.schemes import minimise
 from recon.concepts.terms import Annealable, weighed
 from recon.model.measurement import Measurement
 from recon.model.prior import FADE, Answer, Prior, near_data
+from recon.native.progress import progress
 
 TOLERANCE = 4e-3  # of every solve, in standard deviations of the image: a fifth of a grey level in a photograph
 HOTTEST = 1 / 36  # β of the first pass: every prior starts six times as broad as it ends
@@ -54,7 +55,8 @@ def solve(model: Model, start: "Array | None" = None) -> Solution:
     """Annealed EM: every prior answers at β, multigrid solves their sum, and β rises."""
     loop, history, solved = _Loop(model), [], True
     h = model.measurement.values if start is None else start
-    for step in anneal(loop, h, model.schedule, steps=1, tolerance=model.tolerance):
+    steps = anneal(loop, h, model.schedule, steps=1, tolerance=model.tolerance)
+    for step in progress(steps, len(model.schedule), "step"):
         h, solved = step.h, solved and step.solved
         history.append((step.beta, step.change))
     solved = solved and all(answer.solved for answer in loop.answers.values())

@@ -8,7 +8,9 @@ from recon.common import Array, Window
 from recon.grids.masked import MaskedImage
 from recon.model.bands import Bands
 from recon.model.measurement import Measurement
+from recon.model.prior import LAST_REACH
 
+BY_CHANCE = 2.2  # spacings of the samples; one pixel in 10⁸ lies so far from all of them if they are scattered
 SUSPECT = np.dtype([("row", "i4"), ("column", "i4"), ("probability", "f4"), ("weight", "f4")])
 
 
@@ -39,7 +41,12 @@ class Source:
         measurement.values[:, *places] *= suspects["weight"] > 0
         wanted = None if self.denoise else (measurement.weight == 0) | (self.outlying(window) > 0.5)
         reference = _without_holes(self.reference.floats(window)) if self.reference else None
-        return replace(measurement, wanted=wanted, reference=reference)
+        return replace(measurement, wanted=wanted, reference=reference, depth=self.depth)
+
+    @property
+    def depth(self) -> float:
+        """See `Measurement`."""
+        return max(LAST_REACH, BY_CHANCE / self.bands.density**0.5)
 
     def outlying(self, window: Window) -> Array:
         """Each pixel's probability of being an outlier."""

@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
+
+import numpy as np
 
 from recon.common import InputError
 from recon.concepts import Term
@@ -37,6 +39,7 @@ class Presets:
     symmetry: Direction | None = None
     parts: Query | None = None
     terms: tuple[Term, ...] = ()
+    texture: bool | None = None
 
     def __post_init__(self) -> None:
         if self.quality not in EXPERTS:
@@ -48,6 +51,10 @@ class Presets:
             raise InputError(f"The smoothness is three weights of 0 or more, not all 0; got {weights}.")
         if wrong := [each for each in self.terms if not isinstance(each, Term)]:
             raise InputError(f"A prior is a recon.concepts.Term, not {type(wrong[0]).__name__}.")
+
+    def texture_for(self, dtype: np.dtype[Any]) -> bool:
+        """8-bit images are usually pictures, and others measurements."""
+        return dtype == "u1" and self.quality != "fast" if self.texture is None else self.texture
 
     def candidates(self, source: Source, mapper: Mapper) -> list[Prior]:
         """In the order in which they are tried: plain priors, then experts."""
@@ -62,5 +69,5 @@ class Presets:
             from recon.priors.parts.prior import Parts  # slow to import, as it needs SciPy
 
             with threads.using(None):
-                priors.append(Parts.proposed(source, self.parts, mapper))
+                priors.append(Parts.proposed(source, self.parts, bool(self.texture), mapper))
         return priors

@@ -77,6 +77,8 @@ def _try(prior: Prior, trial: Trial, before: Solution) -> tuple[Trial, Solution]
     others = tuple(each for each in trial.members if each.prior.name != prior.replaces)
     against = 1 + sum(weight for other, weight in others if other.uses_data)
     full = Member(prior, against * prior.odds[1] if isinstance(prior, Expert) else 1.0)
+    if isinstance(prior, Expert) and prior.odds[0] == prior.odds[1]:
+        return replace(trial, members=(*others, full)), before
     settled = {name: each for name, each in before.answers.items() if name != prior.replaces}
     model = Model(trial.training, (*others, full), cooling(prior.passes // 2), settled=settled)
     after = solve(model, before.image)
@@ -90,6 +92,7 @@ def _try(prior: Prior, trial: Trial, before: Solution) -> tuple[Trial, Solution]
 def choose(sample: Measurement, allowed: Array, candidates: Sequence[Prior]) -> Choice:
     """`allowed` marks where pixels may be held back. The first candidate is always kept; experts come last."""
     held = hold_back(sample, allowed)
+    sample = replace(sample, wanted=None if sample.wanted is None else held, depth=np.inf)
     training = sample.without(held)
     trial = plain = Trial(training, held, sample.values[:, held], (), training.values)
     solution, dropped, findings = Solution(training.values, {}, (), True), [], dict[str, Any]()

@@ -109,5 +109,5 @@ class Calibration:
         support = near_data(measurement)
         variance = np.maximum(support * near + (1 - support) * far, _hidden_edges(measurement, solution.image))
         for prior, state in solution.states(members):
-            variance = prior.revise(state, variance)
+            variance = prior.revise(state, solution.image, variance)
         return np.asarray(variance)

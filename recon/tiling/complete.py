@@ -1,7 +1,6 @@
 """Solving the chosen model, tile by tile."""
 
 import functools
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -34,6 +33,7 @@ class Piece:
     history: tuple[tuple[float, float], ...]
     converged: bool
     findings: dict[str, Any]
+    counts: dict[str, int]  # of the pixels in wide holes, and of those that priors marked
 
 
 def budget(source: Source, priors: list[Prior], max_memory: int) -> int:
@@ -69,10 +69,12 @@ def _solve(job: tuple[layout.Tile, Model, Array], calibration: Calibration | Non
         scatter = measurement.scatter[:, *inner]
         own = variance * scatter / (variance + scatter + 1e-30) if measurement.wanted is None else scatter
         variance = np.where(trusted, own, variance)
-    findings = dict(
-        itertools.chain(*(prior.findings(state).items() for prior, state in solution.states(model.members)))
-    )
-    return Piece(tile, image, variance, trusted, misfit, solution.history, solution.converged, findings)
+    findings, marks = dict[str, Any](), {"wide": measurement.holes}
+    for prior, state in solution.states(model.members):
+        findings |= prior.findings(state)
+        marks |= {name: mask | marks.get(name, False) for name, mask in prior.marks(state).items()}
+    counts = {name: int(np.count_nonzero(mask[inner] & tile.owned())) for name, mask in marks.items() if mask.any()}
+    return Piece(tile, image, variance, trusted, misfit, solution.history, solution.converged, findings, counts)
 
 
 def complete(source: Source, choice: Choice, pixels: int, with_variance: bool, mapper: Mapper) -> Iterator[Piece]:

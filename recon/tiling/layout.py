@@ -57,16 +57,13 @@ def cut(shape: Shape, budget: int) -> list[Tile]:
 
 
 def around_gaps(tiles: list[Tile], gaps: Array, shape: Shape) -> list[Tile]:
-    """The tiles that have missing pixels, each shrunk to them. `gaps` counts them in blocks."""
+    """Each tile gives way to one for each cluster of its missing pixels. `gaps` counts them in blocks."""
     shrunk = []
     for tile in tiles:
-        blocks = tuple(slice(span.start // BLOCK, -(-span.stop // BLOCK)) for span in tile.core)
-        if len((found := np.nonzero(gaps[blocks]))[0]):
-            rows, columns = (
-                slice((block.start + int(at.min())) * BLOCK, (block.start + int(at.max()) + 1) * BLOCK)
-                for at, block in zip(found, blocks)
-            )
-            shrunk.append(Tile.around(windows.shared((rows, columns), tile.core) or tile.core, shape))
+        rows, columns = (slice(span.start // BLOCK, -(-span.stop // BLOCK)) for span in tile.core)
+        for blocks in windows.clusters(gaps[rows, columns] > 0, 4 * overlap(shape) // BLOCK):
+            core = windows.scaled(windows.moved(blocks, rows.start, columns.start), BLOCK, shape)
+            shrunk.append(Tile.around(windows.shared(core, tile.core) or tile.core, shape))
     return shrunk
 
 

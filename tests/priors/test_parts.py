@@ -9,7 +9,7 @@ from recon.app import library
 from recon.app.detect import detect
 from recon.grids.masked import MaskedImage
 from recon.priors.parts.library import Example, Part
-from recon.priors.parts.model import learn
+from recon.priors.parts.learn import learn
 from recon.priors.parts.query import Query
 
 
@@ -116,7 +116,7 @@ def test_clusters_are_found_only_where_examples_fall_into_clumps():
         examples = [
             Example((glyph(each) + field((40, 32), 3, rng.integers(1e6)) / 3)[..., None]) for each in characters
         ]
-        return [len(members) for members in learn("sign", Part(), examples).members]
+        return [len(variant) for variant in learn("sign", Part(), examples).examples]
 
     assert sorted(variants("C" * 14 + "O" * 22)) == [14, 22]
     assert variants("C" * 36) == [36]

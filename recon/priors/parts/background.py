@@ -13,7 +13,7 @@ class Background:
     def __init__(self, correlation: Array, noise: float, points: Points) -> None:
         """`noise` is the variance of a usual point, relative to the field's."""
         covariance = correlation.copy()
-        covariance.flat[:: len(covariance) + 1] += noise * np.median(points.weight) / points.weight
+        covariance.flat[:: len(covariance) + 1] += noise * points.scatter
         self.factor = lapack.spotrf(covariance.T, lower=True, overwrite_a=True, clean=False)[0]
         constant = blas.strsv(self.factor, np.ones(len(covariance), "f4"), lower=True)
         self.level = constant / np.linalg.norm(constant)
@@ -24,7 +24,7 @@ class Background:
 
     def whiten(self, columns: Array) -> Array:
         white = blas.strsm(1.0, self.factor, columns.astype("f4"), lower=True)
-        return np.asarray(white - np.outer(self.level, self.level @ white), "f8")
+        return np.asarray(white - self.level[:, None] * (self.level @ white), "f8")
 
     @property
     def log_likelihood(self) -> float:

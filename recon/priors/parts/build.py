@@ -9,9 +9,11 @@ import numpy as np
 from recon.common import Array, Box, Drawn
 from recon.model.measurement import Measurement
 from recon.native import threads
+from recon.native.progress import progress
 from recon.priors.parts.fit import PosePrior, refine, under
 from recon.priors.parts.library import Example, Library, Part, Relation
-from recon.priors.parts.model import LARGEST_SIDE, PartModel, learn
+from recon.priors.parts.learn import LARGEST_SIDE, learn
+from recon.priors.parts.model import PartModel
 from recon.priors.parts.pose import Pose, cut_out
 
 MARGIN = 0.12  # of surroundings kept around a box, in its widths: there a part fades into the picture
@@ -21,7 +23,7 @@ LEAST_TO_ALIGN = 3
 LEAST_LEVER = 0.2  # children closer together than this, in their parent's widths, tell little of its size or tilt
 NESTED = 0.8  # share of a child's box that lies inside its parent's, in most pictures
 LEAST_SPREAD = (0.008, 0.008, 0.02, 0.015)  # of a child's pose, however well few examples agree
-DETAIL = 1.5  # a drawn part is kept at up to this many times the resolution that is learnt
+KEPT_SIDE, ALIGNING_SIDE = 1.5 * LARGEST_SIDE, 90  # the most pixels along a drawn part: when kept, and while aligned
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,9 @@ class _Piece:
     pose: Pose  # in the piece's pixel coordinates
 
 
+_Pieces = dict[str, list[_Piece]]
+
+
 def twin(name: str) -> str:
     """The name of a part's mirror image."""
     for own, other in (("left_", "right_"), ("right_", "left_")):
@@ -42,9 +47,8 @@ def twin(name: str) -> str:
     return name
 
 
-def _piece(drawn: Drawn, picture: Array, aspect: float) -> _Piece:
-    pose, extent = Pose.of(drawn.box, aspect), complex(1, aspect) + 0.4 * (1 + 1j) * (1 + max(aspect, 1))
-    step = pose.width * max(aspect, 1) / (DETAIL * LARGEST_SIDE)
+def _piece(drawn: Drawn, picture: Array, pose: Pose, aspect: float, side: float) -> _Piece:
+    extent, step = complex(1, aspect) + 0.4 * (1 + 1j) * (1 + max(aspect, 1)), pose.width * max(aspect, 1) / side
     if step <= 1:
         window = pose.window(extent, (picture.shape[0], picture.shape[1]))
         frame, pixels = Pose(window[1].start, window[0].start, 0.0), picture[window].astype("f4")
@@ -63,7 +67,7 @@ def cut_example(pixels: Array, pose: Pose, aspect: float, width: float, margin: 
 
 
 def _examples(pieces: list[_Piece], aspect: float, width: float) -> list[Example]:
-    return [cut_example(each.pixels, each.pose, aspect, width, MARGIN, each.drawn.variant) for each in pieces]
+    return list(threads.each(lambda p: cut_example(p.pixels, p.pose, aspect, width, MARGIN, p.drawn.variant), pieces))
 
 
 def _aligned(pieces: list[_Piece], starts: list[Pose], model: PartModel) -> list[_Piece]:
@@ -142,42 +146,51 @@ def _relation(parent: str, poses: Array) -> Relation:
     return Relation(parent, Pose(*poses.mean(0).tolist()), Pose(*spread.tolist()))
 
 
+def _cut(pieces: _Pieces, aspects: dict[str, float], twins: dict[str, str]) -> dict[str, list[Example]]:
+    """A part's examples, and its twin's, all get one size."""
+    widths = {name: [each.pose.width for each in pieces[name] + pieces[twins.get(name, name)]] for name in pieces}
+    return {name: _examples(pieces[name], aspects[name], float(np.median(widths[name]))) for name in pieces}
+
+
+def _all_aligned(pieces: _Pieces, aspects: dict[str, float], twins: dict[str, str]) -> _Pieces:
+    """Learning and moving in turn, on small grey copies."""
+    small = {
+        name: [_piece(p.drawn, p.pixels.mean(2, keepdims=True), p.pose, aspects[name], ALIGNING_SIDE) for p in own]
+        for name, own in pieces.items()
+    }
+    starts = {name: [each.pose for each in own] for name, own in small.items()}
+    rounds = [(modes, name) for modes in ALIGNING_MODES for name in small if len(small[name]) >= LEAST_TO_ALIGN]
+    for modes, name in progress(rounds, len(rounds), "round"):
+        examples = _cut({each: small[each] for each in (name, twins.get(name, name))}, aspects, twins)
+        mirrored = [each.mirrored() for each in examples[twins[name]]] if name in twins else []
+        model = learn(name, Part(margin=MARGIN), examples[name] + mirrored)
+        planes = model.planes[..., : len(model.variants) + min(modes, len(small[name]) // 10)]
+        small[name] = _aligned(small[name], starts[name], replace(model, planes=planes))
+    return {
+        name: [replace(piece, pose=copy.frame.carry(copy.pose)) for piece, copy in zip(own, small[name])]
+        for name, own in pieces.items()
+    }
+
+
 def build(rows: Sequence[Drawn], fetch: Callable[[str], Array], mirror: bool) -> Library:
     """`fetch` gives a picture as (height, width, 1 or 3). With `mirror`, twins are learnt from each other."""
     names = list(dict.fromkeys(row.name for row in rows))
     twins = {name: twin(name) for name in names if mirror and twin(name) in names}
-    kin = {name: {name, twins.get(name)} for name in names}
     aspects = {
-        name: float(np.median([r.box.height / r.box.width for r in rows if r.name in kin[name]])) for name in names
-    }
-    pieces, picture = {name: list[_Piece]() for name in names}, ("", np.empty(0))
-    for row in sorted(rows, key=lambda row: row.picture):
-        picture = picture if picture[0] == row.picture else (row.picture, fetch(row.picture))
-        pieces[row.name].append(_piece(row, picture[1], aspects[row.name]))
-    starts = {name: [each.pose for each in pieces[name]] for name in names}
-    widths = {
-        name: float(np.median([p.width for other in names if other in kin[name] for p in starts[other]]))
+        name: float(np.median([r.box.height / r.box.width for r in rows if r.name in (name, twins.get(name))]))
         for name in names
     }
-
-    def cut() -> dict[str, list[Example]]:
-        return {name: _examples(pieces[name], aspects[name], widths[name]) for name in names}
-
-    for modes in ALIGNING_MODES:
-        examples = cut()
-        for name in names:
-            if len(pieces[name]) >= LEAST_TO_ALIGN:
-                mirrored = [each.mirrored() for each in examples[twins[name]]] if name in twins else []
-                model = learn(name, Part(margin=MARGIN), examples[name] + mirrored)
-                model = replace(
-                    model, planes=model.planes[..., : len(model.variants) + min(modes, len(pieces[name]) // 10)]
-                )
-                pieces[name] = _aligned(pieces[name], starts[name], model)
+    pieces, picture = {name: list[_Piece]() for name in names}, ("", np.empty(0))
+    for row in progress(sorted(rows, key=lambda row: row.picture), len(rows), "box"):
+        picture = picture if picture[0] == row.picture else (row.picture, fetch(row.picture))
+        aspect = aspects[row.name]
+        pieces[row.name].append(_piece(row, picture[1], Pose.of(row.box, aspect), aspect, KEPT_SIDE))
+    pieces = _all_aligned(pieces, aspects, twins)
     library, parents = Library(), _parents(rows)
     for name in dict.fromkeys(parents.values()):
         pieces[name] = _following(pieces[name], [pieces[child] for child in parents if parents[child] == name])
     places = {name: [pose for _, pose in _relative_poses(pieces[name], pieces[parents[name]])] for name in parents}
-    for name, own in cut().items():
+    for name, own in _cut(pieces, aspects, twins).items():
         part, poses = Part(own, MARGIN, mirror=twins.get(name)), places.get(name, [])
         if name in parents and name in twins and parents.get(twins[name], "") == twins.get(parents[name]):
             poses = poses + [pose._replace(x=-pose.x, tilt=-pose.tilt) for pose in places[twins[name]]]

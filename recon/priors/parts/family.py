@@ -9,15 +9,14 @@ from recon.common import Array, Box
 from recon.grids import windows
 from recon.model.measurement import Measurement
 from recon.native import threads
-from recon.priors.parts.fit import LEAST_POINTS
-from recon.priors.parts.instance import WARM, Instance, cooled
+from recon.priors.parts.instance import Instance, cooled
 from recon.priors.parts.overlay import variant_weights
 from recon.priors.parts.paint import Painting, paint
 from recon.priors.parts.propose import in_grey
 from recon.priors.parts.query import FoundPart, Stage
 
-FEW_POINTS, MANY_POINTS = 400, 2400  # from which a part is painted, while it is hot and afterwards
-STILL = 0.003  # of its width; a part that has moved less keeps its painting
+FEW_POINTS, MANY_POINTS = 300, 2400  # from which a part is painted, while it is hot and at the end
+RIM_POINTS = 800  # enough where only holes are painted
 INVENTED_BELOW = 0.15  # of the share of pixels observed around a part or in the image, whichever is larger
 LEAST_SEEN = 4  # pixels; a part with fewer is invented in any case
 
@@ -37,11 +36,17 @@ class Family:
         count = len(list(root.family()))
         return cls(root, seen, rival, (None,) * count, ((),) * count)
 
+    def present(self, origin: tuple[int, int]) -> list[Instance]:
+        """Their poses counted from `origin`."""
+        root = self.root.shifted(*np.subtract(self.seen.origin, origin).tolist())
+        return [each for each in root.family() if each.log_odds > 0]
+
     def painted(self) -> list[tuple[Instance, Painting]]:
         return [(instance, each) for instance, each in zip(self.root.family(), self.paintings) if each]
 
     def cooled(self, beta: float, colours: Array) -> "Family":
-        root, most = cooled(self.root, in_grey(self.seen, colours), beta), MANY_POINTS if beta >= WARM else FEW_POINTS
+        root = cooled(self.root, in_grey(self.seen, colours), beta)
+        most = FEW_POINTS if beta < 1 else RIM_POINTS if self.seen.known.mean() > 0.5 else MANY_POINTS
         pairs = zip(root.family(), self.paintings)
         paintings = tuple(threads.each(lambda pair: self._painting(*pair, colours, most), pairs))
         stages = (self._stage(instance, painting, beta) for instance, painting in zip(root.family(), paintings))
@@ -49,15 +54,15 @@ class Family:
         return replace(self, root=root, paintings=paintings, histories=histories)
 
     def _painting(self, instance: Instance, last: Painting | None, colours: Array, most: int) -> Painting | None:
-        if last and last.most_points == most and np.abs(last.pose.relative(instance.pose)).max() < STILL:
+        if last and most == FEW_POINTS:
             return last
         window = instance.window(self.seen.shape)
         seen = replace(self.seen, origin=(0, 0)).crop(window)
         if self.rival is None or not windows.area(window) or (seen.wanted is not None and not seen.wanted.any()):
             return None
-        if instance.fit.points < LEAST_POINTS and not instance.model.part.relation:
+        if not instance.well_seen and not instance.model.part.relation:
             rim = ~seen.known  # a part inside a hole takes its brightness from the image along its window's rim
-            rim[1:-1, 1:-1] = False
+            rim[2:-2, 2:-2] = False
             seen = replace(seen, values=np.where(rim, self.rival[:, *window], seen.values), weight=seen.weight + rim)
         return paint(seen, window, instance, colours, most)
 

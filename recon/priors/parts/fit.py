@@ -4,6 +4,7 @@ Both sides take the kind of background that suits them best.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +54,7 @@ class Fit:
     thinned: float = 1.0  # the share of the points under the part that was used
     gain: float = 0.0
     evidence: float = 0.0  # ln p(y | present) − ln p(y | absent), if that was asked for
+    spanned: float = 0.0  # the share of the part that has points
 
     @classmethod
     def blind(cls, model: PartModel, prior: PosePrior) -> "Fit":
@@ -75,8 +77,9 @@ class _Likelihood:
         near = ((points.places - points.places[0]) / (REACH * start.width * np.sqrt(model.aspect))).astype("c8")
         self.apart = np.abs(near[:, None] - near)
         self.rough = np.exp(-self.apart)
-        self.backgrounds = self._own(start) if self.planes.shape[2] > len(model.variants) else self._stationary()
+        self.backgrounds = self._own(start) if self.planes.shape[2] > len(model.variants) else self._stationary
 
+    @cached_property
     def _stationary(self) -> list[Background]:
         smooth = (1 + 2 * self.apart) * self.rough**2
         kinds = [(self.rough, noise) for noise in ROUGH_NOISES] + [(smooth, noise) for noise in SMOOTH_NOISES]
@@ -95,7 +98,7 @@ class _Likelihood:
 
     def evidence(self, match: Match) -> float:
         nearness = np.tril(self.rough**4, -1)
-        absent = max(each.log_likelihood + unevenness(each.y, nearness) for each in self._stationary())
+        absent = max(each.log_likelihood + unevenness(each.y, nearness) for each in self._stationary)
         return match.score + unevenness(match.residual, nearness) - absent
 
     def _slopes(self, match: Match, pose: Pose) -> Array:
@@ -147,4 +150,10 @@ def refine(
     best = likelihood.match(pose, likelihood.backgrounds)
     wobble = float(np.sqrt(covariance.diagonal() @ (0.5, 0.5, pose.width**2 / 12, pose.width**2 / 12)))
     evidence = likelihood.evidence(best) if judge else 0.0
-    return Fit(pose, best.variants, wobble, len(points.places), points.thinned, best.gain, evidence)
+    return Fit(pose, best.variants, wobble, len(points.places), points.thinned, best.gain, evidence, _spanned(points, model, pose))
+
+
+def _spanned(points: Points, model: PartModel, pose: Pose) -> float:
+    own = pose.to_part(points.places)
+    cells = np.histogram2d(own.real, own.imag / model.aspect, 4, [(-0.5, 0.5)] * 2)[0]
+    return float(np.mean(cells > cells.max() / 5))

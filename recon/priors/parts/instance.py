@@ -15,7 +15,8 @@ FEW_POINTS, MANY_POINTS = 220, 800  # under a part: for a first look, and for a 
 WARM = 0.2  # β from which a pose is worth many points
 RELAXATION = 0.4  # of the moves of a part that the search has fitted already
 ODDS_A_POINT = 0.015  # nats against a part for each point, since the background's faults add up
-WELL_SEEN = 300  # points under a child; with fewer, its pose is less sure than what its parent's own fit implies
+LEAST_SPANNED = 0.4  # share of a part that must lie near data for its fit to tell its contrast
+MANY_SEEN = 300  # points under a child; with fewer, its pose is less sure than what its parent's own fit implies
 OWN_DOUBT = (0.02, 0.06)  # of a parent's own fit: its place in widths; its log size and tilt
 
 
@@ -30,6 +31,7 @@ class Instance:
     placed: bool = False  # by the user
     children: tuple["Instance", ...] = ()
     pull: Pose = Pose(0, 0, 0, 0)  # of the children on the fitted pose, in the part's own coordinates
+    exposure: float | None = None  # the picture's contrast over the examples', as parts that are well seen tell it
 
     @property
     def pose(self) -> Pose:
@@ -38,6 +40,20 @@ class Instance:
     @property
     def box(self) -> Box:
         return self.pose.box(self.model.aspect)
+
+    @property
+    def variant(self) -> int:
+        return int(self.fit.variants.argmax())
+
+    @property
+    def well_seen(self) -> bool:
+        return self.fit.spanned > LEAST_SPANNED
+
+    @property
+    def gain(self) -> float | None:
+        """Its contrast in the picture, if that is known."""
+        usual = self.exposure and self.exposure * self.model.contrast
+        return self.fit.gain if self.well_seen or (self.fit.gain and not usual) else usual
 
     def presence(self, beta: float = 1.0) -> float:
         """Its weight against "absent" (Eq. 88)."""
@@ -90,6 +106,7 @@ def _child_cooled(child: Instance, parent: Instance, grey: Measurement, beta: fl
     """While it is hot, a child is blurred by the doubt over its place. It then feels a match that lies further off."""
     if not child.placed:
         child = replace(child, prior=expected(child.model, parent.pose), log_odds=parent.log_odds)
+    child = replace(child, exposure=parent.gain and parent.gain / parent.model.contrast)
     return cooled(child, grey, beta, max(child.prior.spread[:2]) * max(1 - np.sqrt(beta / WARM), 0))
 
 
@@ -97,7 +114,7 @@ def _following(parent: Instance) -> Instance:
     """The parent moved towards where its children put it, as the examples were when the library was built."""
     pose, rows, sides = parent.fit.pose, [], []
     for each in parent.children:
-        if (relation := each.model.part.relation) and each.fit.points >= WELL_SEEN:
+        if (relation := each.model.part.relation) and each.fit.points >= MANY_SEEN:
             usual, actual = complex(*relation.place[:2]), complex(*pose.relative(each.pose)[:2])
             doubt = np.hypot(max(relation.spread[:2]), each.fit.wobble / pose.width)
             rows.append(np.array([1, usual]) / doubt)

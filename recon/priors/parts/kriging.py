@@ -20,7 +20,7 @@ LEVEL_PRECISION = 1e-4  # the level is all but free
 
 @dataclass(frozen=True, eq=False)
 class Channel:
-    """What is known at n points. The gain is about `gain`, give or take as much again."""
+    """What is known at n points. The gain is about `gain`, give or take the share `doubt` of it."""
 
     y: Array  # (n,)
     noise: Array  # (n,) variances
@@ -29,11 +29,12 @@ class Channel:
     taper: Array  # (n, n)
     residual: Array  # (n, n)
     gain: float
+    doubt: float = 1.0
 
     def every(self, step: int) -> "Channel":
         y, noise, means, modes = (each[::step] for each in (self.y, self.noise, self.means, self.modes))
         taper, residual = (np.ascontiguousarray(each[::step, ::step]) for each in (self.taper, self.residual))
-        return Channel(y, noise, means, modes, taper, residual, self.gain)
+        return Channel(y, noise, means, modes, taper, residual, self.gain, self.doubt)
 
 
 class Kriging:
@@ -45,7 +46,7 @@ class Kriging:
         covariance.flat[:: len(covariance) + 1] += channel.noise + JITTER * covariance.diagonal()
         self.factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
         y, ones, *means = self._whiten(np.column_stack([channel.y, np.ones(len(channel.y)), channel.means])).T
-        usual, precision = np.array([0, channel.gain]), np.array([LEVEL_PRECISION, 1 / channel.gain**2])
+        usual, precision = np.array([0, channel.gain]), np.array([LEVEL_PRECISION, (channel.doubt * channel.gain) ** -2])
         trends, rests, energies = [], [], []
         for mean in means:
             design = np.column_stack([ones, mean]).astype("f8")

@@ -17,6 +17,8 @@ SHARPNESS = 1.5  # estimates weigh variance to minus this power, not to −1, si
 CHILD_IN_HOLE = 0.1  # of its usual weight
 BLIND_FROM, BLIND_AT = 1.5, 4.5  # distances from the data, in pixels, over which other priors go blind to a part
 MOST_ODDS = 300.0
+OUTWEIGHING = 50  # points under a child, from which it soon outweighs its parent, whose errors are less local
+DENSITY = 0.2  # sparser gaps must be the wider to count as a hole
 LEVEL_WEIGHT = 0.05  # in a hole, of the template's values beside its gradients: a step at the rim fades in 5 pixels
 
 
@@ -45,14 +47,16 @@ def blend(
     """Parts overrule the `rival` image where their variance is smaller than its `doubt`."""
     total, presence = np.zeros((2, *distance.shape), "f4")
     mean, moment = np.zeros((2, *rival.shape))
-    blind = np.clip((distance - BLIND_FROM) / (BLIND_AT - BLIND_FROM), 0, 1)
+    spacing = np.sqrt(DENSITY / np.clip(np.mean(distance == 0), 1e-6, DENSITY))
+    blind, in_hole = (np.clip((distance / each - BLIND_FROM) / (BLIND_AT - BLIND_FROM), 0, 1) for each in (1, spacing))
     for instance, painting in painted:
         weights, at = variant_weights(instance, painting, beta), painting.window
         own = np.tensordot(weights, painting.means, 1)
         variance = painting.variance + np.tensordot(weights, (painting.means - own) ** 2, 1)
         weight = painting.fade * (variance.sum(0) + 1e-9) ** -SHARPNESS
         if instance.model.part.relation:  # in a hole it has only the rim to go by, while its parent sees its siblings
-            weight *= CHILD_IN_HOLE + (1 - CHILD_IN_HOLE) * (1 - blind[at]) ** 2
+            near = (1 + (instance.fit.points / OUTWEIGHING) ** 4 * painting.fade**2) * (1 - in_hole[at]) ** 2
+            weight *= CHILD_IN_HOLE + (1 - CHILD_IN_HOLE) * near
         weight = weight.astype("f4")
         total[at] += weight
         presence[at] = np.maximum(presence[at], instance.presence(beta) * painting.fade)

@@ -9,13 +9,15 @@ from recon.common import Array, Shape, Window
 from recon.model.measurement import Measurement
 from recon.priors.parts.instance import Instance
 from recon.priors.parts.kriging import Channel, Kriging
-from recon.priors.parts.model import TAPER, PartModel, resized
+from recon.priors.parts.model import TAPER, PartModel
 from recon.priors.parts.points import Points, gather
 from recon.priors.parts.pose import Pose, lattice
+from recon.priors.parts.sampling import resized
 
 KEPT = 0.5  # share of the covariance that is kept at any distance
 REACH = 0.16  # correlation length of the residual, in part sizes
 LEAST_NOISE = 0.015  # in gains; resampling the examples errs by about this much
+UNSEEN_DOUBT = 0.1  # over the gain of a hidden part; its rim alone would often talk it down
 RIM = 0.06  # a part fades out over this share of its size, or over its margin
 NODES = 0.4  # spacing, in lengths of the taper, at which a tapered sum is computed before it is interpolated
 
@@ -25,8 +27,6 @@ class Painting:
     """One instance's estimate of the pixels in `window`."""
 
     window: Window
-    pose: Pose  # at which it was painted
-    most_points: int
     means: Array  # (variants, channels, height, width)
     variance: Array  # (channels, height, width)
     fade: Array  # (height, width), from 0 at the part's rim to 1
@@ -43,18 +43,26 @@ def _residual(model: PartModel, offsets: Array) -> Array:
     return np.asarray(np.exp(np.abs(offsets) * np.float32(-1 / (REACH * np.sqrt(model.aspect)))))
 
 
-def _planes(instance: Instance, colours: Array, cell: int) -> Array:
+def shading(seen: Array, colours: Array) -> Array:
+    """How each channel changes with the grey level among the values `seen` (channels, pixels)."""
+    centred = seen - seen.mean(1, keepdims=True)
+    grey, neutral = colours.mean(0) @ centred, colours.sum(0)
+    least = 1e-6 * grey.size
+    return np.asarray((centred @ grey + least * neutral) / (grey @ grey + least), "f4")
+
+
+def _planes(instance: Instance, colours: Array, points: Points, cell: int) -> Array:
     """The means, the modes, and two more modes for the doubt over the pose: (rows, columns, channels, planes).
 
-    `colours` is (the image's own channels, its decorrelated ones).
+    `colours` is (the image's own channels, its decorrelated ones). Grey examples take the picture's shading.
     """
     model, width = instance.model, instance.pose.width
     planes = model.blur(model.planes, width / cell)
     if planes.shape[2] == len(colours) == 3:
         planes = colours.T.astype("f4") @ planes
     else:
-        planes = np.repeat(planes.mean(2, keepdims=True) * np.float32(np.sqrt(len(colours))), colours.shape[1], axis=2)
-    slopes = np.moveaxis(np.gradient(planes[..., int(instance.fit.variants.argmax())], axis=(0, 1)), 0, -1)
+        planes = planes.mean(2, keepdims=True) * shading(points.values, colours)[:, None]
+    slopes = np.moveaxis(np.gradient(planes[..., instance.variant], axis=(0, 1)), 0, -1)
     return np.concatenate([planes, slopes * np.float32(instance.fit.wobble * model.resolution / width)], axis=-1)
 
 
@@ -123,16 +131,17 @@ def paint(seen: Measurement, window: Window, instance: Instance, colours: Array,
     points = _choose(seen, model, pose, most)
     if not len(points.places):
         return None
-    gain, places = instance.fit.gain or 1 / np.sqrt(len(colours)), pose.to_part(points.places).astype("c8")
-    planes = _planes(instance, colours, points.cell)
+    gain, places = instance.gain or 1 / np.sqrt(len(colours)), pose.to_part(points.places).astype("c8")
+    planes = _planes(instance, colours, points, points.cell)
     taper, residual = _taper(model, places, places), _residual(model, places[:, None] - places)
     noises = seen.noise[:, None] ** 2 / points.weight + (LEAST_NOISE * gain) ** 2
+    doubt = UNSEEN_DOUBT if instance.exposure and not instance.well_seen else 1.0
     channels = [
-        Kriging.tuned(Channel(y, noise, each[:, :count], each[:, count:], taper, residual, gain))
+        Kriging.tuned(Channel(y, noise, each[:, :count], each[:, count:], taper, residual, gain, doubt))
         for y, noise, each in zip(points.values, noises, model.sample(planes, places).swapaxes(0, 1).copy())
     ]
     if points.cell > 1:  # the points were averaged, but the picture should be as sharp as the model
-        planes = _planes(instance, colours, 1)
+        planes = _planes(instance, colours, points, 1)
     pixels, cells = pose.to_part(centres(seen.shape)), pose.to_part(centres(seen.shape, most / 3)).astype("c8")
     means = model.sample(_shapes(model, planes, places, channels), pixels).transpose(2, 3, 0, 1)
     means += _residuals(model, pose.width, points, channels, seen.shape)
@@ -141,4 +150,4 @@ def paint(seen: Measurement, window: Window, instance: Instance, colours: Array,
     variance = np.stack([each.variance(own, taper, residual) for each, own in zip(channels, modes)], axis=-1)
     variance = np.exp(resized(np.log(variance + 1e-12).reshape(*cells.shape, -1), seen.shape)).transpose(2, 0, 1)
     log_likelihood = np.sum([each.log_likelihood for each in channels], axis=0)
-    return Painting(window, instance.pose, most, means, variance, fade(model, pixels), log_likelihood)
+    return Painting(window, means, variance, fade(model, pixels), log_likelihood)

@@ -1,6 +1,7 @@
 """A bounded set of observations under a part."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,11 @@ class Points:
     weight: Array  # (n,)
     cell: int  # each point is the mean of the samples in a square of this side
     thinned: float  # the share of such points that is here
+
+    @cached_property
+    def scatter(self) -> Array:
+        """Each point's noise variance, relative to a usual one's."""
+        return np.asarray(np.median(self.weight) / self.weight)
 
     def take(self, chosen: Array) -> "Points":
         return Points(self.places[chosen], self.values[:, chosen], self.weight[chosen], self.cell, self.thinned)

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from recon.common import Array, Box, Shape, Window
+from recon.model.filters import blur
+from recon.priors.parts.sampling import cubic
 
 
 class Pose(NamedTuple):
@@ -70,9 +71,7 @@ def cut_out(image: Array, pose: Pose, extent: complex, shape: Shape) -> Array:
     """The part of `image` (height, width, channels) under `extent`, upright, on a grid of `shape`."""
     step = pose.width * extent.real / shape[1]
     window = pose.window(extent + (8 + 4 * step) * (1 + 1j) / pose.width, (image.shape[0], image.shape[1]))
-    near = scipy.ndimage.gaussian_filter(image[window].astype("f4"), np.sqrt(max(step**2 - 1, 0) / 10), axes=(0, 1))
-    points = pose.seen_from(window).to_image(lattice(shape, extent))
-    places = (points.imag - 0.5, points.real - 0.5)
-    return np.stack(
-        [scipy.ndimage.map_coordinates(plane, places, mode="nearest") for plane in near.transpose(2, 0, 1)], axis=-1
-    )
+    near = image[window].astype("f4")
+    if step > 1.05:
+        near = np.moveaxis(blur(np.moveaxis(near, 2, 0), np.sqrt((step**2 - 1) / 10)), 0, 2)
+    return cubic(near, pose.seen_from(window).to_image(lattice(shape, extent)))

@@ -7,22 +7,31 @@ from typing import Any
 import numpy as np
 
 from recon.common import Array, Window
-from recon.concepts import And
+from recon.concepts import And, Concept
 from recon.grids import windows
+from recon.model.holes import labelled
 from recon.model.measurement import Measurement
-from recon.model.prior import LAST_REACH, Answer, Expert
+from recon.model.prior import Answer, Expert
 from recon.model.source import Source
 from recon.model.trial import Trial
 from recon.native import threads
 from recon.native.mapper import Mapper
+from recon.priors.lending import Lent
 from recon.priors.parts import overlay
 from recon.priors.parts.family import Family
+from recon.priors.parts.instance import Instance
+from recon.priors.parts.loans import Lender
 from recon.priors.parts.propose import Proposal, propose
+from recon.priors.parts.rims import HIDDEN
 from recon.priors.parts.query import Query
 
 PASSES = 3
 COOLER = 5.0  # parts move again once β has risen by this factor; between, only their weights change
 USUAL_DOUBT = 1.0  # the other priors' squared error, in units of `overlay.rival_doubt`, if none was measured
+LENDING = 1e6  # weight of a loan; it overrules all other priors, the picture's own texture too
+MONOCHROME = 0.02  # of the first channel's contrast: in a fainter channel the examples' colours fade too
+COVERED = 0.3  # share of a hole under parts, from which it counts as theirs
+TWINS_WITHIN = 4.0  # of a region's sides
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,22 +41,31 @@ class _State:
     families: dict[int, Family]  # by their proposals' numbers
     moved_at: float = 0.0  # β
     overlays: tuple[tuple[Window, overlay.Overlay], ...] = ()
+    lent: Lent | None = None
+    covered: "Array | None" = None  # the wide holes that lie under parts
 
 
 @dataclass(frozen=True, eq=False)
 class Parts(Expert):
     name = "parts"
+    everywhere = False
     proposals: Sequence[Proposal]
     colours: Array  # (the image's own channels, its decorrelated ones)
     density: float  # the share of the image that is observed
-    indispensable: bool  # whether a part was placed, or lies over a wide hole: no held-back pixel can tell of those
+    sharp: bool  # whether hidden parts get one example's detail, or the mean
+    least_odds: float  # no held-back pixel can tell of a part that was placed, or that lies over a wide hole
+    twins: tuple[Window, ...]  # each holds a hidden proposal and those that might lend to it
     doubt: float = USUAL_DOUBT
 
     @classmethod
-    def proposed(cls, source: Source, query: Query, mapper: Mapper) -> "Parts":
+    def proposed(cls, source: Source, query: Query, sharp: bool, mapper: Mapper) -> "Parts":
         proposals = propose(source, query, mapper)
-        hidden = any(source.read(each.region).distance.max() >= LAST_REACH for each in proposals)
-        return cls(proposals, source.bands.basis, source.bands.density, hidden or bool(query.place))
+        hidden = [each for each in proposals if source.read(each.region).distance.max() >= HIDDEN * source.depth]
+        least = 0.0 if not (hidden or query.place) else 0.1 if source.denoise else 1.0
+        twins = tuple(_with_twins(each, proposals) for each in hidden)
+        contrast = np.array(source.noise.contrast)
+        colours = source.bands.basis * np.minimum(contrast / contrast[0] / MONOCHROME, 1)
+        return cls(proposals, colours, source.bands.density, sharp, least, twins)
 
     @property
     def passes(self) -> int:
@@ -55,10 +73,10 @@ class Parts(Expert):
 
     @property
     def odds(self) -> tuple[float, float]:
-        return 0.1 * self.indispensable, 1.0
+        return self.least_odds, 1.0
 
     def regions(self) -> list[Window]:
-        return [each.region for each in self.proposals]
+        return [*(each.region for each in self.proposals), *self.twins]
 
     def fit(self, trial: Trial) -> "Parts | None":
         if not self.proposals or not trial.held.any():
@@ -82,7 +100,14 @@ class Parts(Expert):
             mean[:, *at] += own.share / (share[at] + own.share + 1e-30) * (own.mean - mean[:, *at])
             share[at] = np.maximum(share[at], own.share)
             overlays.append((at, own))
-        return Answer(overlay.concept(mean, share, state.rival, measurement), replace(state, overlays=tuple(overlays)))
+        state, lent = replace(state, overlays=tuple(overlays)), list[Concept]()
+        if beta == 1 and (hidden := measurement.hollows(HIDDEN * measurement.depth)).any():
+            instances = [each for family in state.families.values() for each in family.present(measurement.origin)]
+            picture = measurement.picture(np.where(hidden, state.rival + share * (mean - state.rival), h))
+            loans = Lent.of(Lender(instances, picture, hidden, self.colours).loans(self.sharp), picture, hidden)
+            state = replace(state, lent=loans, covered=_covered(measurement.holes, instances))
+            lent, share = loans.concepts(hidden, LENDING), share * (1 - loans.share)
+        return Answer(And([overlay.concept(mean, share, state.rival, measurement), *lent]), state)
 
     def _start(self, measurement: Measurement, h: Array) -> _State:
         window = measurement.window
@@ -98,8 +123,30 @@ class Parts(Expert):
             "parts": {number: each.found(self.density) for number, each in (state.families if state else {}).items()}
         }
 
-    def revise(self, state: _State, variance: Array) -> Array:
+    def marks(self, state: _State) -> dict[str, Array]:
+        if state.lent is None or state.covered is None:
+            return {}
+        return {"under_parts": state.covered, "textured": (state.lent.share > 0) & self.sharp}
+
+    def revise(self, state: _State, image: Array, variance: Array) -> Array:
         """Under a part its own posterior variance counts, with the doubt over its variant and pose."""
         for at, each in state.overlays:
             variance[:, *at] += each.share * (each.variance - variance[:, *at])
-        return variance
+        return state.lent.widened(image, variance) if state.lent and self.sharp else variance
+
+
+def _with_twins(hidden: Proposal, proposals: Sequence[Proposal]) -> Window:
+    def apart(other: Proposal) -> float:
+        return max(abs(a.start - b.start) / (b.stop - b.start) for a, b in zip(other.region, hidden.region))
+
+    kin = [each for each in proposals if each.root.name in (hidden.root.name, hidden.root.model.part.mirror)]
+    return windows.around(each.region for each in sorted(kin, key=apart)[:4] if apart(each) < TWINS_WITHIN)
+
+
+def _covered(holes: Array, instances: list[Instance]) -> Array:
+    boxed = np.zeros(holes.shape)
+    for each in instances:
+        boxed[each.window(holes.shape)] = 1
+    labels = labelled(holes)[0]
+    shares = np.bincount(labels.ravel(), boxed.ravel()) / np.maximum(np.bincount(labels.ravel()), 1)
+    return np.asarray(holes & (shares > COVERED)[labels])

@@ -17,6 +17,7 @@ from recon.priors.parts.fit import Fit, PosePrior, refine, under
 from recon.priors.parts.instance import MANY_POINTS, Instance, expected, net_evidence
 from recon.priors.parts.pose import Pose
 from recon.priors.parts.query import Query
+from recon.priors.parts.rims import in_holes
 
 SEARCH_PIXELS, SEARCH_OVERLAP = 4_500_000, 360  # of the windows searched at once; any part lies whole in one
 ROOM = 1.6  # times a part's extent: the region in which it may move
@@ -90,6 +91,7 @@ def propose(source: Source, query: Query, mapper: Mapper) -> list[Proposal]:
     found = [each for each in _top_level(source, query, mapper) if not any(search.are_rivals(each, r) for r in roots)]
     for each in search.compete(found, math.inf if query.count == "any" else query.count):
         roots.append(replace(each, price=net_evidence(each.fit) - each.log_odds))
+    roots += in_holes(source, query, roots)
     families = [_with_children(root, source, query, placed) for root in roots]
     while placed:  # children without a parent
         families.append(_with_children(placed.pop(0), source, query, placed))

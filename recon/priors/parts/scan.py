@@ -8,8 +8,9 @@ from scipy import fft, ndimage
 
 from recon.common import Array
 from recon.model.measurement import Measurement
-from recon.priors.parts.model import PartModel, resized
+from recon.priors.parts.model import PartModel
 from recon.priors.parts.pose import Pose, lattice
+from recon.priors.parts.sampling import resized
 
 SIZE_STEP = 2 ** (1 / 5)  # refinement bridges half of this
 TILTS = (0.0, -0.19, 0.19)  # radians

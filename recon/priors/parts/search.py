@@ -10,7 +10,7 @@ from recon.common import Box, Shape
 from recon.model.measurement import Measurement
 from recon.native import threads
 from recon.priors.parts.fit import PosePrior, refine, under
-from recon.priors.parts.instance import FEW_POINTS, MANY_POINTS, Instance, net_evidence
+from recon.priors.parts.instance import FEW_POINTS, MANY_POINTS, Instance, expected, net_evidence
 from recon.priors.parts.model import PartModel
 from recon.priors.parts.pose import Pose
 from recon.priors.parts.query import Query
@@ -19,8 +19,10 @@ from recon.priors.parts.scan import LEAST_SAMPLES, SIZE_STEP, TILTS, Candidate, 
 WIDTHS = (12.0, 500.0)  # searched by default, in pixels
 TILT_SPREAD = 0.12  # radians
 BATCH, PATIENCE = 8, 4  # candidates are tried in batches, until so many batches in a row find nothing new
-MOST_CANDIDATES = 4000
+MOST_CANDIDATES, USUAL_PIXELS = 4000, 2**18
 ODDS_AGAINST = 22.0  # nats: the price of choosing a pose, and of what the Gaussian background cannot foresee
+FURTHER_A_POINT, FAINTEST = 0.06, 0.15  # nats, and a share of the strongest instance's contrast
+CHILD_BY_CHANCE, CHILDRENS_SAY = 6.0, 0.3  # nats that a child finds anywhere; its pixels have been counted once
 LEAST_VISIBLE = 0.55  # share of a part's box that must lie in the image
 SAME_PLACE = 0.35  # two parts that share this much of the smaller one's box are rivals
 
@@ -47,6 +49,11 @@ def _sizes(query: Query, model: PartModel, shape: Shape) -> list[float]:
     return [SIZE_STEP**step for step in range(first, last + 1)] if high > low * SIZE_STEP else [np.sqrt(low * high)]
 
 
+def _crowding(shape: Shape) -> int:
+    """A larger picture has more places that look promising by chance."""
+    return int(np.ceil(np.sqrt(shape[0] * shape[1] / USUAL_PIXELS)))
+
+
 def _candidates(measurement: Measurement, query: Query) -> list[Candidate]:
     """Of all searched parts, the most promising first."""
     guide, sizes = measurement.rough_fill()[0].astype("f4"), dict[float, list[str]]()
@@ -55,7 +62,7 @@ def _candidates(measurement: Measurement, query: Query) -> list[Candidate]:
         for size in _sizes(query, query.models[name], measurement.shape):
             if 1.5 * densest * size**2 > LEAST_SAMPLES and size < 2 * max(measurement.shape):
                 sizes.setdefault(size, []).append(name)
-    most = MOST_CANDIDATES if query.count == "any" else 4 + 4 * query.count
+    most = MOST_CANDIDATES if query.count == "any" else (4 + 4 * query.count) * _crowding(measurement.shape)
     tilts = TILTS if query.adapt == "scale" else (0.0,)
 
     def scan(size: float) -> list[Candidate]:
@@ -90,6 +97,18 @@ def _judge(
     return Instance(name, model, prior, fit, log_odds if _visible(pose, model, measurement.shape) else -np.inf)
 
 
+def _verdict(measurement: Measurement, query: Query, finalist: Instance) -> Instance:
+    """On many points. An object unlike the examples as a whole may still have their parts, so those are heard too."""
+    instance, children = _judge(measurement, query, finalist.name, finalist.fit.pose, MANY_POINTS, (1, 0.5)), 0.0
+    for model in query.models.values() if abs(instance.log_odds) < ODDS_AGAINST else ():
+        if model.part.relation and model.part.relation.parent == instance.name:
+            prior = expected(model, instance.pose)
+            prior = replace(prior, spread=Pose(*np.multiply(prior.spread, 2).tolist()))
+            fit = refine(under(measurement, model, prior.centre, FEW_POINTS), model, prior.centre, prior, judge=True)
+            children += net_evidence(fit) - prior.energy(fit.pose) - CHILD_BY_CHANCE
+    return replace(instance, log_odds=instance.log_odds + CHILDRENS_SAY * max(children, 0))
+
+
 def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> list[Instance]:
     """Try one part's candidates in turn, until they stop yielding, or enough are beyond doubt."""
     found, tried, idle = list[Instance](), list[Pose](), 0
@@ -101,7 +120,7 @@ def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> l
                 yield candidate
 
     pending = fresh()
-    while idle < PATIENCE and (batch := list(itertools.islice(pending, BATCH))):
+    while idle < PATIENCE * _crowding(measurement.shape) and (batch := list(itertools.islice(pending, BATCH))):
         idle += 1
         for each in threads.each(lambda c: _judge(measurement, query, c.name, c.pose, FEW_POINTS, (1, 1)), batch):
             if each.log_odds > -0.7 * ODDS_AGAINST:
@@ -123,6 +142,14 @@ def _strength(instance: Instance) -> float:
     return instance.log_odds / instance.fit.thinned if instance.log_odds > 0 else instance.log_odds
 
 
+def _stands_beside(further: Instance, winners: list[Instance]) -> bool:
+    """Among many places, some look faintly like any part. One that is not the strongest must be plainer than those."""
+    if not winners:
+        return True
+    own, strongest = (each.fit.gain / each.model.contrast for each in (further, winners[0]))
+    return further.log_odds > FURTHER_A_POINT * further.fit.points and own > FAINTEST * strongest
+
+
 def compete(instances: list[Instance], count: float) -> list[Instance]:
     """The strongest at each place, at most `count` of a name. A close rival lowers the winner's probability."""
     winners = list[Instance]()
@@ -133,7 +160,8 @@ def compete(instances: list[Instance], count: float) -> list[Instance]:
             if winner.name != each.name and np.isfinite(winner.log_odds):
                 lead = max(_strength(winner) - _strength(each), 1e-6)
                 winners[index] = replace(winner, log_odds=min(winner.log_odds, lead))
-        if not beaten and each.log_odds > 0 and sum(winner.name == each.name for winner in winners) < count:
+        room = sum(winner.name == each.name for winner in winners) < count
+        if not beaten and room and each.log_odds > 0 and (count < np.inf or _stands_beside(each, winners)):
             winners.append(each)
     return winners
 
@@ -153,8 +181,4 @@ def search(measurement: Measurement, query: Query) -> list[Instance]:
         room = query.count == "any" or sum(other.name == each.name for other in finalists) < 2 + 2 * query.count
         if room and not repeated and all(_strength(each) > _strength(other) / 2 for other in ahead):
             finalists.append(each)
-    return list(
-        threads.each(
-            lambda each: _judge(measurement, query, each.name, each.fit.pose, MANY_POINTS, (1, 0.5)), finalists
-        )
-    )
+    return list(threads.each(lambda each: _verdict(measurement, query, each), finalists))

@@ -1,0 +1,20 @@
+"""Progress bars, which only the command line turns on."""
+
+import sys
+from collections.abc import Iterable
+from contextvars import ContextVar
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+DELAY = 1.0  # seconds; a shorter job shows none
+
+shown = ContextVar("progress", default=False)
+
+
+def progress(items: Iterable[Item], count: int, unit: str) -> Iterable[Item]:
+    if count < 2 or not shown.get() or not sys.stderr.isatty():
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, total=count, unit=unit, leave=False, delay=DELAY)

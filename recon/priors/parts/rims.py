@@ -1,0 +1,168 @@
+"""Each wide hole as a place for a part of which nothing is seen, judged on its size and its rim."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recon.common import SEED, Array, Box, Window
+from recon.grids import windows
+from recon.model.bands import Bands
+from recon.model.filters import blur
+from recon.model.holes import Hole, find_holes
+from recon.model.source import Source
+from recon.priors.parts.donors import Donor, aligned, rim_weight
+from recon.priors.parts.fit import Fit, PosePrior
+from recon.priors.parts.instance import Instance
+from recon.priors.parts.loans import Lender
+from recon.priors.parts.model import PartModel
+from recon.priors.parts.pose import Pose
+from recon.priors.parts.query import Query
+from recon.priors.parts.sampling import linear, resized
+from recon.priors.parts.search import width_range
+
+HIDDEN = 0.55  # of the depth of a wide hole: a gap so deep hides what a part may lend
+MOST_HOLES = 40  # the largest are judged
+SHAPE_SPREAD, SIZE_SPREAD = 0.2, 0.15  # of a hole's log aspect about a part's, and of its log width
+MOST_OVERSIZE = 0.5  # in log width; people paint a hole larger than what it hides
+PLACE_SPREAD = 0.08  # of a part's width, about the hole's centre
+AROUND = 2.5  # of a hole's sides: the surroundings, in which twins and the usual rims are sought
+HOPELESS = -8.0  # log odds from its size and shape, below which a hole's rim is not looked at
+LIKE_A_TWIN, NATS_A_LIKENESS = 0.45, 30.0
+SYMMETRIC_RIM = 0.5  # the likeness to its own mirror image that the rim of a symmetric part has at least
+RIM_POINTS, RIM_OFFSET, USUAL_RIMS = 32, 0.02, 600
+NUGGET = 0.5  # of the examples' variance at a point of the rim, taken as noise
+AMONG_PARTS = 4.0  # nats in favour of a part where others were found nearby
+DARKEST = 0.02  # of the brightest value; logarithms stop here
+
+
+def _outline(half: complex) -> Array:
+    """Evenly spaced in angle, about the origin."""
+    rays = np.exp(2j * np.pi * (np.arange(RIM_POINTS) + 0.5) / RIM_POINTS)
+    square = rays / np.maximum(abs(rays.real), abs(rays.imag))
+    return np.asarray(square.real * half.real + 1j * square.imag * half.imag)
+
+
+def _logarithm(rims: Array, brightest: float) -> Array:
+    logs = np.log(np.maximum(rims, DARKEST * brightest + 1e-30))
+    return np.asarray(logs - logs.mean(-1, keepdims=True))
+
+
+def _examples_rims(model: PartModel) -> Array:
+    shape = (max(round(24 * model.extent.imag), 2), round(24 * model.extent.real))
+    outline = _outline(complex(1, model.aspect) / 2)
+    greys = [resized(each.pixels, shape).mean(2) for variant in model.examples for each in variant]
+    greys += [grey[:, ::-1] for grey in greys] * model.symmetric
+    return np.array([_logarithm(model.sample(grey, outline), grey.max()) for grey in greys])
+
+
+def _log_density(rim: Array, covariance: Array, scales: tuple[float, ...]) -> float:
+    """Of a mixture of Gaussians that differ in scale."""
+    square = rim @ np.linalg.solve(covariance, rim)
+    each = [-square / scale**2 / 2 - len(rim) * np.log(scale) for scale in scales]
+    return float(np.logaddexp.reduce(each) - np.log(len(scales)) - np.linalg.slogdet(covariance)[1] / 2)
+
+
+def _rim_odds(model: PartModel, box: Box, brightness: Array, seen: Array) -> float:
+    """Log odds that light and dark along the rim of `box` are as in the examples, and not as elsewhere nearby."""
+    total, share = blur(np.stack([brightness * seen, seen]), max(0.75 * RIM_OFFSET * box.width, 1))
+    outline = _outline(complex(box.width, box.height) / 2 + RIM_OFFSET * box.width * (1 + 1j))
+    others = np.random.default_rng(SEED).random((USUAL_RIMS, 2)) * seen.shape @ (1j, 1)
+    places = np.append(complex(box.x + box.width / 2, box.y + box.height / 2), others)[:, None] + outline
+    values, shares = np.moveaxis(linear(np.dstack([total / (share + 1e-6), share]), places), 2, 0)
+    rims = _logarithm(values[np.append(True, shares[1:].min(1) > 0.3)], float(brightness.max()))
+    if len(rims) < RIM_POINTS or shares[0].min() < 0.01:
+        return -np.inf
+    own, usual = _examples_rims(model), rims[1:].T @ rims[1:] / len(rims)
+    spread = own - own.mean(0)
+    learnt = (spread.T @ spread + usual) / (len(own) + 1)
+    nugget = np.diag(NUGGET * learnt.diagonal() + 1e-5)
+    present = _log_density(rims[0] - own.mean(0), learnt + nugget, (0.5, 0.7, 1, 1.4))
+    return present - _log_density(rims[0], usual + nugget, (0.06, 0.12, 0.25, 0.5, 1, 2))
+
+
+def _lopsidedness(pose: Pose, model: PartModel, picture: Array, hidden: Array) -> float:
+    """Nats against a symmetric part whose surroundings are not so."""
+    window = pose.window(complex(1, model.aspect) + 0.5 + 0.5j, hidden.shape)
+    donor, weight = Donor.twin(picture[0, ..., None], ~hidden, pose, pose, True), rim_weight(hidden[window], pose.width)
+    likeness = aligned(donor, picture[0, *window], weight, window, pose.width, PLACE_SPREAD * pose.width / 2)[1]
+    return NATS_A_LIKENESS * max(SYMMETRIC_RIM - likeness, 0)
+
+
+def _sized(model: PartModel, box: Box, found: list[Instance]) -> tuple[Pose, float]:
+    """The part's pose in a hole, and the log odds from the hole's shape, and from its size beside the parts found."""
+    pose = Pose.of(box, model.aspect)
+    odds = -((np.log(box.height / box.width / model.aspect) / SHAPE_SPREAD) ** 2) / 2
+    if not found:
+        return pose, odds
+    nearest = min(found, key=lambda each: abs(complex(each.pose.x - pose.x, each.pose.y - pose.y)))
+    usual = nearest.pose.log_width + np.log(model.width / nearest.model.width)
+    oversize = pose.log_width - usual
+    odds -= ((oversize - np.clip(oversize, 0, MOST_OVERSIZE)) / SIZE_SPREAD) ** 2 / 2
+    log_width = usual if nearest.model is model else min(pose.log_width, usual + SIZE_SPREAD)
+    return pose._replace(log_width=float(log_width), tilt=nearest.pose.tilt), odds
+
+
+@dataclass(frozen=True, eq=False)
+class _Place:
+    """A hole and its surroundings. All is counted from their corner."""
+
+    box: Box
+    picture: Array
+    hidden: Array
+    found: list[Instance]
+    bands: Bands
+
+    def judged(self, name: str, model: PartModel) -> Instance:
+        """A visible twin's rim tells most. Failing that, the examples' rims are asked."""
+        pose, odds = _sized(model, self.box, self.found)
+        exposures = [each.fit.gain / each.model.contrast for each in self.found]
+
+        def instance(pose: Pose, odds: float) -> Instance:
+            exposure = float(np.median(exposures)) if exposures else None
+            return Instance(name, model, PosePrior(pose), Fit.blind(model, PosePrior(pose)), odds, exposure=exposure)
+
+        if odds < HOPELESS:
+            return instance(pose, odds)
+        hidden = instance(pose, odds)
+        if twin := Lender([hidden, *self.found], self.picture, self.hidden, self.bands.basis).best_twin(hidden):
+            donor, likeness = twin
+            if likeness > LIKE_A_TWIN or donor.facing:
+                pose = pose._replace(x=donor.origin.real, y=donor.origin.imag)
+                return instance(pose, odds + NATS_A_LIKENESS * (likeness - LIKE_A_TWIN))
+        odds += _rim_odds(model, self.box, self.bands.restore(self.picture).mean(2), ~self.hidden)
+        odds += AMONG_PARTS * bool(self.found)
+        if model.symmetric and odds > 0:
+            odds -= _lopsidedness(pose, model, self.picture, self.hidden)
+        return instance(pose, odds)
+
+
+def _box(window: Window) -> Box:
+    return Box(window[1].start, window[0].start, *windows.size(window)[::-1])
+
+
+def _best_part(hole: Hole, source: Source, query: Query, found: list[Instance]) -> Instance | None:
+    window = windows.widened(hole.window, round(AROUND * max(windows.size(hole.window))), source.bands.shape)
+    seen, box = source.read(window), _box(windows.within(hole.window, window))
+    near = [each.shifted(-window[0].start, -window[1].start) for each in found if each.box.overlap(_box(window))]
+    picture, hidden = seen.rough_fill(), seen.hollows(HIDDEN * seen.depth)
+    place, judged = _Place(box, picture, hidden, [each for each in near if each.well_seen], source.bands), []
+    for name in query.searched:
+        model = query.models[name]
+        low, high = width_range(query, model, source.bands.shape)
+        room = query.count == "any" or sum(each.name == name for each in found) < query.count
+        if room and low / 1.2 <= Pose.of(box, model.aspect).width <= high * np.exp(MOST_OVERSIZE):
+            judged.append(place.judged(name, model))
+    best = max(judged, key=lambda each: each.log_odds, default=None)
+    return best.shifted(*seen.origin) if best and best.log_odds > 0 else None
+
+
+def in_holes(source: Source, query: Query, found: list[Instance]) -> list[Instance]:
+    """Top-level parts for the wide holes that none of those `found` covers."""
+    added = list[Instance]()
+    holes = find_holes(source, source.depth) if query.adapt != "none" and query.searched else []
+    for hole in sorted(holes, key=lambda each: -each.area)[:MOST_HOLES]:
+        box = _box(hole.window)
+        covered = any(each.box.overlap(box) > box.area / 3 for each in found)
+        if not covered and box.area < source.bands.observed / source.bands.density / 4:
+            added += filter(None, [_best_part(hole, source, query, found + added)])
+    return added
