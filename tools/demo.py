@@ -4,32 +4,25 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sheets import draw, psnr, read
+import numpy as np
+from sheets import draw, read
 
 SAMPLES, OUT = Path("sample_images"), Path("out")
-RUNS = {
-    "astronaut-eye": ("An eye hidden", "--templates", "face"),
-    "portrait-sparse": ("10% known, noisy, no eye", "--templates", "face"),
-    "astronaut-sparse": ("15% known, noisy",),
-    "camera-sparse": ("20% known",),
+RUNS = {  # the title, the flags, and the part that is shown
+    "astronaut-eye": ("An eye hidden", ["--templates", "face"], np.s_[45:165, 42:162]),
+    "rocket": ("A rocket too many", ["--mask", f"{SAMPLES}/rocket-mask.png"], ...),
+    "portrait-sparse": ("10% known, noisy, no eye", ["--templates", "face"], np.s_[15:107]),
+    "camera-sparse": ("20% known", [], ...),
 }
 
 if __name__ == "__main__":
     before, after = {}, {}
-    for name, (title, *flags) in RUNS.items():
-        command = [
-            "fill",
-            f"{SAMPLES / name}.png",
-            "-o",
-            f"{OUT / name}.png",
-            "--figure",
-            f"{OUT / name}-sheet.png",
-            *flags,
-        ]
-        print("recon", *command, flush=True)
-        subprocess.run([sys.executable, "-m", "recon", *command, "--overwrite"], check=True)
-        result, truth = read(f"{OUT / name}.png"), read(SAMPLES / f"{name.split('-')[0]}.png")
-        before[title] = read(f"{SAMPLES / name}.png")
-        after[f"{' '.join(flags) or 'no flags'}: {psnr(result, truth):.1f} dB"] = result
-    draw(OUT / "demo.png", before, after, size=2.4)
+    for name, (title, flags, shown) in RUNS.items():
+        command = ["fill", f"{SAMPLES / name}.png", "-o", f"{OUT / name}.png", "--figure", f"{OUT / name}-sheet.png"]
+        print("recon", *command, *flags, flush=True)
+        subprocess.run([sys.executable, "-m", "recon", *command, *flags, "--overwrite"], check=True)
+        before[title] = read(f"{SAMPLES / name}.png")[shown]
+        label = " ".join(flags).replace(f"{SAMPLES}/", "") or "no flags"
+        after[label + " " * len(after)] = read(f"{OUT / name}.png")[shown]  # titles are keys, and so must differ
+    draw(OUT / "demo.png", before, after, size=2.8)
     print(f"See {OUT / 'demo.png'}.")

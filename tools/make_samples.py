@@ -23,6 +23,15 @@ DAMAGE = {
 STROKES = ((10, 30, 70, 95, 180, 120), (120, 5, 105, 90, 130, 185), (20, 170, 90, 140, 175, 165))
 
 
+def rocket():
+    """A photograph, and a mask painted over the thing to take out."""
+    Image.fromarray(skimage.data.rocket()[90:427, 150:487]).save(FOLDER / "rocket.png")
+    mask = Image.new("1", (337, 337))
+    ImageDraw.Draw(mask).line((172, 40, 172, 312), 1, 42)
+    ImageDraw.Draw(mask).ellipse((151, 20, 193, 60), 1)
+    mask.save(FOLDER / "rocket-mask.png")
+
+
 def scratch():
     mask, photo = Image.new("1", (192, 192)), Image.open(FOLDER / "astronaut.png")
     for stroke in STROKES:
@@ -38,6 +47,7 @@ if __name__ == "__main__":
     Image.fromarray(skimage.data.coins()).save(FOLDER / "coins.png")
     Image.fromarray(read_faces(Path(sys.argv[1]))[f"{LEFT_OUT[0]}/1"][..., 0]).save(FOLDER / "portrait.png")
     scratch()
+    rocket()
     for name, (source, *flags) in DAMAGE.items():
         command = ["degrade", source, "-o", name, "--seed", "1", "--overwrite", *flags]
         subprocess.run([sys.executable, "-m", "recon", *command], cwd=FOLDER, check=True)

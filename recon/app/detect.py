@@ -12,8 +12,8 @@ from recon.native import threads
 from recon.native.mapper import here
 from recon.priors.parts.build import cut_example
 from recon.priors.parts.family import Family
-from recon.priors.parts.library import Part
 from recon.priors.parts.learn import learn
+from recon.priors.parts.library import Part
 from recon.priors.parts.pose import Pose
 from recon.priors.parts.propose import propose
 from recon.priors.parts.query import FoundPart, Query
@@ -34,7 +34,7 @@ def detect(image: MaskedImage, query: Query) -> list[FoundPart]:
         for proposal in propose(source, query, here):
             family = Family.of(proposal.root, source.read(proposal.region))
             for beta in cooling(3)[1:]:
-                family = family.cooled(beta, bands.basis)
+                family = family.moved(beta, bands.basis).repainted(beta, bands.basis)
             found += family.found(bands.density)
         return found
 

@@ -12,8 +12,8 @@ from recon.common import Box
 from recon.grids.casting import convert
 from recon.io import layout, templates
 from recon.native import threads
-from recon.priors.parts.library import Example, Library, Part, Relation
 from recon.priors.parts.learn import LARGEST_SIDE, learn_all
+from recon.priors.parts.library import Example, Library, Part, Relation
 from recon.priors.parts.model import PartModel
 from recon.priors.parts.pose import Pose
 from recon.priors.parts.query import Query

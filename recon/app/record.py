@@ -69,7 +69,11 @@ def warnings(report: Report, narrowed: bool) -> list[str]:
 
 def _inventions(report: Report, with_parts: bool, with_texture: bool) -> list[str]:
     smooth = report.wide - report.textured
-    way_out = ", as --texture had too little to copy from, or other priors knew them" if with_texture else "; --texture gives them sharp, plausible detail"
+    way_out = (
+        ", as --texture had too little to copy from, or other priors knew them"
+        if with_texture
+        else "; --texture gives them sharp, plausible detail"
+    )
     lines = {
         f"The detail of {report.textured} pixels is invented; --no-texture gives the mean instead.": report.textured,
         f"{smooth} pixels in wide holes were filled smoothly{way_out}.": smooth > report.wide / 20,

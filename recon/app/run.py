@@ -22,6 +22,7 @@ from recon.selection.choose import Choice, choose
 from recon.selection.measure import measure
 from recon.selection.sample import Sample
 from recon.tiling.complete import Piece, budget, complete
+from recon.tiling.layout import pixel_budget
 
 
 def run(
@@ -50,9 +51,9 @@ def _fill(bands: Bands, settings: Settings, output: Output, reference: MaskedIma
     denoise = bool(settings.denoise and (source.noise.deviation.any() or settings.smoothness))
     source = replace(source, denoise=denoise, reference=reference)
 
-    candidates = settings.candidates(source, mapper)
+    candidates = settings.candidates(source, pixel_budget(settings.max_memory, len(bands.channels), True), mapper)
     pixels = budget(source, candidates, settings.max_memory)
-    sample = Sample.of(bands, [region for prior in candidates for region in prior.regions()])
+    sample = Sample.of(bands, [region for prior in candidates if prior.tried for region in prior.regions()])
     unsuspected = sample.join([source.outlying(window) < 0.2 for window in sample.windows])
     choice = choose(sample.read(source.read), sample.away_from_seams() & unsuspected, candidates)
 

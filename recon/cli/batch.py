@@ -113,9 +113,7 @@ def run_batch(
     with _workers(jobs, scheduler) as pool:
         if report_path:
             _start_report(report_path, skipped)
-        for answer, task in zip(
-            progress(pool.map(_attempt, pending, 64 * pool.count), len(pending), "image"), pending
-        ):
+        for answer, task in zip(progress(pool.map(_attempt, pending, 64 * pool.count), len(pending), "image"), pending):
             outcome = _failure(task, "its worker died.") if isinstance(answer, workers.Lost) else answer
             failed += outcome.record["status"] == "failed"
             _say(f"{task.source}: {' '.join(outcome.messages)}")

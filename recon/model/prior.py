@@ -44,6 +44,11 @@ class Prior(ABC):
         """The steps that it needs to adapt to `h`. With 0 it answers once, at β = 1, before there is an image."""
         return 0
 
+    @property
+    def tried(self) -> bool:
+        """Whether held-back pixels decide its weight."""
+        return True
+
     def fit(self, trial: "Trial") -> "Prior | None":
         """The prior with its settings chosen on held-back pixels, or None if it does not apply."""
         return self
@@ -81,11 +86,12 @@ class Expert(Prior):
 
     @property
     def odds(self) -> tuple[float, float]:
-        """Its weight against the experts before it: the least that the held-back pixels may give it, and the most.
-
-        If the two are equal, it is not tried.
-        """
+        """Its weight against the experts before it: the least that the held-back pixels may give it, and the most."""
         return 0.0, 50.0
+
+    @property
+    def tried(self) -> bool:
+        return self.odds[0] < self.odds[1]
 
     def fit(self, trial: "Trial") -> "Prior | None":
         return self if trial.held.any() else None

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from recon.common import Array, Window
+from recon.common import Array, Window, strips
 from recon.grids.masked import MaskedImage
+from recon.grids.windows import block_sums
 from recon.model.bands import Bands
 from recon.model.measurement import Measurement
 from recon.model.prior import LAST_REACH
@@ -47,6 +48,21 @@ class Source:
     def depth(self) -> float:
         """See `Measurement`."""
         return max(LAST_REACH, BY_CHANCE / self.bands.density**0.5)
+
+    def binned(self, factor: int) -> Measurement:
+        """The image on a grid `factor` times coarser."""
+        sums, references = [], []
+        for window in strips(self.bands.shape, factor):
+            seen = self.read(window)
+            sums.append(block_sums(np.concatenate([seen.weight[None], seen.values * seen.weight]), factor))
+            if seen.reference is not None:  # its mean is taken over the same pixels, where there are any
+                weight = seen.weight + np.float32(1e-9)
+                references.append(block_sums(seen.reference * weight, factor) / block_sums(weight, factor))
+        weight, *totals = np.concatenate(sums, axis=1)
+        values = np.array(totals) / np.maximum(weight, 1e-30)
+        reference = np.concatenate(references, axis=1) if references else None
+        binned = Measurement(values.astype("f4"), weight.astype("f4"), seen.noise, reference=reference, cell=factor)
+        return self.noise.added_to(binned)
 
     def outlying(self, window: Window) -> Array:
         """Each pixel's probability of being an outlier."""

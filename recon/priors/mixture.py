@@ -79,7 +79,7 @@ def log_evidence(stack: Measurement, channel: int, gain: float) -> Array:
     def job(part: slice) -> None:
         patch_kernels.evidence(model.table, model.log_prior, values, noise, starts[part], _offsets(SIDE), scores[part])
 
-    list(threads.each(job, [slice(first, first + 64) for first in range(0, len(starts), 64)]))
+    list(threads.each(job, [slice(first, first + 24) for first in range(0, len(starts), 24)]))
     counts = np.minimum(stack.known.reshape(-1, PIXELS).sum(1), patch_kernels.JUDGED)
     return np.asarray(scores - np.maximum(counts - 1, 0) * np.log(gain))
 

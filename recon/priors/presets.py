@@ -16,10 +16,11 @@ from recon.priors.parts.query import Query
 from recon.priors.patches import Patches
 from recon.priors.reference import Reference
 from recon.priors.similar import Similar
-from recon.priors.smooth import Smooth, Weights
+from recon.priors.smooth import FOR_WIDE_HOLES, Smooth, Weights
 from recon.priors.spectral import Spectral
 from recon.priors.stated import stated
 from recon.priors.symmetry import Direction, Symmetry
+from recon.priors.texture.prior import Texture
 
 Quality = Literal["fast", "balanced", "best"]
 
@@ -28,6 +29,7 @@ EXPERTS: dict[str, tuple[Prior, ...]] = {
     "balanced": (Patches(stride=5), Spectral(), Similar(steps=8, radius=15)),
     "best": (Patches(stride=3), Spectral(), Similar(steps=20, radius=23, growth=4)),
 }
+ALL_TEXTURE = 0.98  # share of the gaps; experts and tuning would then serve only rims, which the texture covers
 
 
 @dataclass(frozen=True)
@@ -56,18 +58,23 @@ class Presets:
         """8-bit images are usually pictures, and others measurements."""
         return dtype == "u1" and self.quality != "fast" if self.texture is None else self.texture
 
-    def candidates(self, source: Source, mapper: Mapper) -> list[Prior]:
-        """In the order in which they are tried: plain priors, then experts."""
-        bands, smooth = source.bands, Smooth(self.smoothness, fixed=True) if self.smoothness else Smooth()
+    def candidates(self, source: Source, pixels: int, mapper: Mapper) -> list[Prior]:
+        """In the order in which they are tried: plain priors, then experts. So many `pixels` fit in memory."""
+        bands = source.bands
+        texture = [Texture.proposed(source, pixels)] if self.texture and bands.spreads.any() else []
+        only_texture = texture and not source.denoise and texture[0].pixels >= ALL_TEXTURE * bands.gaps().sum()
+        smooth = (
+            Smooth(self.smoothness, fixed=True) if self.smoothness else FOR_WIDE_HOLES if only_texture else Smooth()
+        )
         priors: list[Prior] = [smooth]
         if source.reference:
             priors.append(Reference(smooth.weights, smooth.fixed, scale=bands.scale))
         if self.symmetry:
             priors.append(Symmetry(self.symmetry, bands.shape))
-        priors += [*stated(self.terms, bands), *EXPERTS[self.quality]]
+        priors += [*stated(self.terms, bands), *(() if only_texture else EXPERTS[self.quality])]
         if self.parts and (bands.spreads.any() or bands.channels[0] == 0):  # not in a constant alpha channel
             from recon.priors.parts.prior import Parts  # slow to import, as it needs SciPy
 
             with threads.using(None):
                 priors.append(Parts.proposed(source, self.parts, bool(self.texture), mapper))
-        return priors
+        return priors + texture

@@ -88,3 +88,6 @@ class Smooth(Prior):
             while error(at) * (1 - WORTHWHILE) > error(onward := (at[0] + step[0], at[1] + step[1])):
                 at = onward
         return errors
+
+
+FOR_WIDE_HOLES = Smooth(_weights_at(3, 0), fixed=True, reach=LEAST_REACH)

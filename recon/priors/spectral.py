@@ -14,6 +14,7 @@ from recon.priors.spectrum import detrend, has_peaks, periodogram
 
 ROUNDS = 4  # of spectrum and solution in turn; each removes more of the leakage that the holes cause
 FLOOR = 2.5  # times the periodogram's median: what lies below it is leakage or noise
+DENSEST = 0.5  # share of pixels observed; denser samples show a pattern to other priors too, and solve slowly here
 MARGIN = 16  # pixels of padding, so that opposite borders are not neighbours
 TOLERANCE = 0.03  # of the largest residual, in standard deviations of the samples
 
@@ -40,7 +41,8 @@ class Spectral(Expert):
     name = "spectral"
 
     def fit(self, trial: Trial) -> "Spectral | None":
-        return self if trial.held.any() and has_peaks(trial.training) else None
+        sparse = trial.training.known.mean() < DENSEST
+        return self if sparse and trial.held.any() and has_peaks(trial.training) else None
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
         known, density = measurement.known, float(measurement.known.mean())

@@ -77,7 +77,7 @@ def _try(prior: Prior, trial: Trial, before: Solution) -> tuple[Trial, Solution]
     others = tuple(each for each in trial.members if each.prior.name != prior.replaces)
     against = 1 + sum(weight for other, weight in others if other.uses_data)
     full = Member(prior, against * prior.odds[1] if isinstance(prior, Expert) else 1.0)
-    if isinstance(prior, Expert) and prior.odds[0] == prior.odds[1]:
+    if not prior.tried:
         return replace(trial, members=(*others, full)), before
     settled = {name: each for name, each in before.answers.items() if name != prior.replaces}
     model = Model(trial.training, (*others, full), cooling(prior.passes // 2), settled=settled)

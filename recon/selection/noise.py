@@ -18,6 +18,7 @@ from recon.priors.spectrum import has_peaks
 from recon.selection import outliers
 
 SAMPLES = 8000  # observed pixels in the patches that are judged: enough for σ to within 3%
+FEWER_SAMPLES = 3000  # where the data are dense and trusted, little hangs on it
 LEAST_PATCHES = 8
 CLEAN = 0.012  # noise below this many gains is the mixture's own floor
 UNDERREADING = 1.06  # the mixture takes a little of any noise for the grain of the photographs that it learnt from
@@ -67,7 +68,8 @@ def _fit(stack: Measurement, noise: float | None, guesses: "Array | list[None]")
 def measure(measurement: Measurement, given: float | None, robust: bool) -> Noise:
     """A `given` deviation holds for all channels. With `robust`, outliers are looked for and left out."""
     channels, per_patch = len(measurement.values), np.clip(measurement.known.mean() * SIDE**2, 12, JUDGED)
-    stack = sample_patches(measurement, int(SAMPLES / per_patch))
+    samples = SAMPLES if robust or measurement.known.mean() < 0.5 else FEWER_SAMPLES
+    stack = sample_patches(measurement, int(samples / per_patch))
     if stack.shape[0] < LEAST_PATCHES * SIDE:
         return Noise((1.0,) * channels, np.full(channels, given or 0.0))
     clean = noise = _fit(stack, given, [None] * channels)

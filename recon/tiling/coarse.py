@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from recon.common import Array, Window, strips
+from recon.common import Array, Window
 from recon.concepts import And, Concept, Laplacians
-from recon.grids.windows import block_sums
 from recon.model.bands import BLOCK
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Prior
@@ -41,22 +40,6 @@ def _concepts(prior: Prior, measurement: Measurement) -> list[Concept]:
     return prior.answer(measurement, measurement.values, 1.0, None).term.concepts(measurement.values)
 
 
-def _binned(source: Source, factor: int) -> Measurement:
-    """The image on a grid `factor` times coarser."""
-    sums, references = [], []
-    for window in strips(source.bands.shape, factor):
-        seen = source.read(window)
-        sums.append(block_sums(np.concatenate([seen.weight[None], seen.values * seen.weight]), factor))
-        if seen.reference is not None:  # its mean is taken over the same pixels, where there are any
-            weight = seen.weight + np.float32(1e-9)
-            references.append(block_sums(seen.reference * weight, factor) / block_sums(weight, factor))
-    weight, *totals = np.concatenate(sums, axis=1)
-    values = np.array(totals) / np.maximum(weight, 1e-30)
-    reference = np.concatenate(references, axis=1) if references else None
-    binned = Measurement(values.astype("f4"), weight.astype("f4"), seen.noise, reference=reference, cell=factor)
-    return source.noise.added_to(binned)
-
-
 def _cuts_a_hole(tile: Tile, source: Source) -> bool:
     """Whether an edge of its window, other than the image's, runs through a block without data."""
     blocks = source.bands.counts[*(slice(span.start // BLOCK, -(-span.stop // BLOCK)) for span in tile.window)]
@@ -80,7 +63,7 @@ class Coarse:
         if not any(_cuts_a_hole(tile, source) for tile in tiles):
             return None
         factor, margin = coarsening(source.bands.shape), overlap(source.bands.shape)
-        binned = _binned(source, factor)
+        binned = source.binned(factor)
         departure = solve(Model(binned, [Member(base)])).image - _concepts(base, binned)[0].template
         depth = (binned.distance * factor / margin - ANCHOR_FROM) / (ANCHOR_FULL - ANCHOR_FROM)
         return cls(base, factor, departure, np.clip(depth, 0, 1))

@@ -16,6 +16,11 @@ LARGEST_TILE = 4_700_000  # pixels; larger ones are no faster, and leave fewer t
 COARSE_PIXELS = 2**20
 
 
+def _aligned(window: Window) -> Window:
+    rows, columns = (slice(span.start // STEP * STEP, span.stop) for span in window)
+    return rows, columns
+
+
 @dataclass(frozen=True)
 class Tile:
     core: Window  # the pixels that it answers for
@@ -24,8 +29,7 @@ class Tile:
 
     @classmethod
     def around(cls, core: Window, shape: Shape) -> "Tile":
-        rows, columns = (slice(s.start // STEP * STEP, s.stop) for s in windows.widened(core, overlap(shape), shape))
-        return cls(core, (rows, columns))
+        return cls(core, _aligned(windows.widened(core, overlap(shape), shape)))
 
     def owned(self) -> Array:
         """Which pixels of the core it answers for."""
@@ -74,7 +78,7 @@ def keeping_whole(tiles: list[Tile], regions: Sequence[Window], shape: Shape) ->
         cuts = {index: shared for index, tile in enumerate(tiles) if (shared := windows.shared(tile.core, region))}
         if len(cuts) == 1:
             (index,) = cuts
-            window = windows.around([tiles[index].window, Tile.around(region, shape).window])
+            window = windows.around([tiles[index].window, _aligned(region)])
             tiles[index] = replace(tiles[index], window=window)
             continue
         for index, shared in cuts.items():

@@ -129,3 +129,18 @@ def test_an_existing_output_needs_a_flag(cli):
 def test_help_loads_no_numerical_library():
     code = "import sys, recon.cli; sys.exit(bool({'numpy', 'numba'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_summary_says_what_became_of_a_wide_hole(cli):
+    cli("degrade", SAMPLES / "astronaut.png", "-o", "in.png", "--hole", "5,5,30,30")
+    smooth = cli("fill", "in.png", "-o", "a.png", "--quality", "fast", "--templates", "face").stderr
+    assert "900 pixels in wide holes were filled smoothly; --texture" in smooth and "--place" in smooth
+    sharp = cli("fill", "in.png", "-o", "b.png", "--report", "r.json").stderr
+    assert "900 pixels is invented" in sharp and "smoothly" not in sharp and "--place" not in sharp
+    assert json.loads(Path("r.json").read_text())["counts"]["textured"] == 900
+
+
+def test_the_summary_names_a_dropped_prior_and_no_overshoot(cli):
+    words = (SAMPLES / "camera-sparse.png", "--quality", "fast", "--reference", SAMPLES / "camera.png")
+    said = cli("fill", *words, "--symmetry", "up-down", "-o", "out.png").stderr
+    assert "Dropped, as no help on held-back pixels: symmetry." in said and "clipped" not in said

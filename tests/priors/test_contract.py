@@ -34,7 +34,8 @@ def setting():
     source = Source(bands, Noise((1.0,), np.array([0.05])), reference=MaskedImage(truth[..., None]))
     terms = (Concept(truth, Laplacians(0, 0.1)) | Concept(-truth, Laplacians(0, 0.1)),)
     parts = Query(library.load("face"), place=(("face", recon.Box(15, 33, 62, 69)),))
-    candidates = presets.Presets(symmetry="left-right", parts=parts, terms=terms).candidates(source, here)
+    choices = presets.Presets(symmetry="left-right", parts=parts, terms=terms, texture=True)
+    candidates = choices.candidates(source, 10**6, here)
     seen = source.read(whole(bands.shape))
     held, first = hold_back(seen, seen.known), (Member(candidates[0]),)
     trial = Trial(seen.without(held), held, seen.values[:, held], first, solve(Model(seen.without(held), first)).image)
@@ -70,8 +71,8 @@ def test_contract(setting, kind):
     assert all(
         factor > 0 and plane.shape == h.shape and plane.min() >= 0 for factor, plane in prior.cues(cold.state, h)
     )
-    assert prior.revise(cold.state, np.ones(h.shape)).min() >= 0
-    assert set(prior.findings(cold.state)) <= set(recon.Report.__dataclass_fields__)
+    assert prior.revise(cold.state, h, np.ones(h.shape)).min() >= 0
+    assert {*prior.findings(cold.state), *prior.marks(cold.state)} <= set(recon.Report.__dataclass_fields__)
 
 
 def test_a_prior_added_by_the_manuals_recipe_is_used_or_dropped(monkeypatch):

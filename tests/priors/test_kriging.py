@@ -8,8 +8,8 @@ from recon.grids.windows import whole
 from recon.priors.parts import kriging, paint
 from recon.priors.parts.fit import Fit, PosePrior
 from recon.priors.parts.instance import Instance
-from recon.priors.parts.library import Example, Part
 from recon.priors.parts.learn import learn
+from recon.priors.parts.library import Example, Part
 from recon.priors.parts.pose import Pose
 
 rng = np.random.default_rng(0)

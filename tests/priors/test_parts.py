@@ -8,8 +8,8 @@ import recon
 from recon.app import library
 from recon.app.detect import detect
 from recon.grids.masked import MaskedImage
-from recon.priors.parts.library import Example, Part
 from recon.priors.parts.learn import learn
+from recon.priors.parts.library import Example, Part
 from recon.priors.parts.query import Query
 
 
@@ -54,10 +54,10 @@ def test_parts_compete_and_every_instance_is_found(tmp_path):
     placed = [("3", 8, 6), ("8", 60, 12), ("3", 12, 70), ("B", 75, 75)]
     truth = sheet(128, *((glyph(name), x, y) for name, x, y in placed))
     sparse, folder = thin(truth, 0.15, 4), folder_of(tmp_path, **{name: glyph(name) for name in "38BX"})
-    result = recon.fill(sparse, templates=folder, count="any")
+    result = recon.fill(sparse, templates=folder)
     assert sorted((part.name, round(part.box.x), round(part.box.y)) for part in result.report.parts) == sorted(placed)
     assert rms(result.image, truth) < 0.5 * rms(recon.fill(sparse).image, truth)
-    assert sorted(part.name for part in found_in(sparse, folder)) == ["3", "8", "B"]
+    assert sorted(part.name for part in found_in(sparse, folder, count=1)) == ["3", "8", "B"]
 
 
 def test_named_variants_are_told_apart(tmp_path):
@@ -149,8 +149,8 @@ def test_a_hidden_eye_is_invented_where_the_face_puts_it():
     parts = {part.name: part for part in result.report.parts}
     assert set(parts) == {"face", "left_eye", "right_eye", "nose", "mouth"}
     assert [name for name, part in parts.items() if part.invented] == ["left_eye"]
-    x, y, width, height = parts["left_eye"].box
-    assert np.hypot(x + width / 2 - 79, y + height / 2 - 91) < 3
+    (seen,) = (part for part in found_in(truth, "face") if part.name == "left_eye")
+    assert parts["left_eye"].box.overlap(seen.box) > 0.8 * seen.box.area
     assert rms(result.image, truth, hole) < 0.8 * rms(recon.fill(holed).image, truth, hole)
 
 

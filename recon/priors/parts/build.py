@@ -11,8 +11,8 @@ from recon.model.measurement import Measurement
 from recon.native import threads
 from recon.native.progress import progress
 from recon.priors.parts.fit import PosePrior, refine, under
-from recon.priors.parts.library import Example, Library, Part, Relation
 from recon.priors.parts.learn import LARGEST_SIDE, learn
+from recon.priors.parts.library import Example, Library, Part, Relation
 from recon.priors.parts.model import PartModel
 from recon.priors.parts.pose import Pose, cut_out
 

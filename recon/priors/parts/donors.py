@@ -28,7 +28,7 @@ class Donor:
     pixels: Array  # (height, width, channels), in the measurement's units
     visible: Array  # (height, width)
     origin: complex  # the receiver's centre
-    centre: complex  # the donor's, in its pixels
+    own: Pose  # the donor's, in its pixels
     turn: complex
     mirrored: bool
     facing: bool = False  # in the same picture, and reflected about the line half-way between the two
@@ -37,7 +37,7 @@ class Donor:
     def posed(cls, pixels: Array, visible: Array, own: Pose, receiver: Pose, mirrored: bool) -> "Donor":
         tilt = own.tilt + receiver.tilt if mirrored else own.tilt - receiver.tilt
         turn = np.exp(complex(own.log_width - receiver.log_width, tilt)) * (-1 if mirrored else 1)
-        return cls(pixels, visible, complex(receiver.x, receiver.y), complex(own.x, own.y), complex(turn), mirrored)
+        return cls(pixels, visible, complex(receiver.x, receiver.y), own, complex(turn), mirrored)
 
     @classmethod
     def twin(cls, pixels: Array, visible: Array, own: Pose, receiver: Pose, mirrored: bool) -> "Donor":
@@ -48,6 +48,17 @@ class Donor:
         if mirrored and beside and abs(own.log_width - receiver.log_width) < 0.3:
             return replace(donor, turn=-((way / abs(way)) ** 2), facing=True)
         return donor
+
+    @property
+    def centre(self) -> complex:
+        return complex(self.own.x, self.own.y)
+
+    @property
+    def receiver(self) -> Pose:
+        """The pose that the donor's has in the receiver's image."""
+        turn = np.log(-self.turn if self.mirrored else self.turn)
+        tilt = turn.imag - self.own.tilt if self.mirrored else self.own.tilt - turn.imag
+        return Pose(self.origin.real, self.origin.imag, float(self.own.log_width - turn.real), float(tilt))
 
     def places(self, points: Array) -> Array:
         offsets = points - self.origin
@@ -94,7 +105,9 @@ def rim_weight(hidden: Array, width: float) -> Array:
     return np.asarray(~hidden * np.minimum(4 * near / (near.max() + 1e-9), 1))
 
 
-def aligned(donor: Donor, target: Array, weight: Array, window: Window, width: float, spread: float) -> tuple[Donor, float]:
+def aligned(
+    donor: Donor, target: Array, weight: Array, window: Window, width: float, spread: float
+) -> tuple[Donor, float]:
     """The donor moved so that its gradients match those of `target`, and how alike they then are, up to 1.
 
     `target` and `weight` cover `window`. The receiver is `width` pixels wide, and its place is known to `spread`.

@@ -1,6 +1,7 @@
 """A top-level part and its descendants on their way through the annealing."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +20,7 @@ FEW_POINTS, MANY_POINTS = 300, 2400  # from which a part is painted, while it is
 RIM_POINTS = 800  # enough where only holes are painted
 INVENTED_BELOW = 0.15  # of the share of pixels observed around a part or in the image, whichever is larger
 LEAST_SEEN = 4  # pixels; a part with fewer is invented in any case
+MOSTLY = 0.6  # as is one with this share of its middle in a wide hole
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +46,23 @@ class Family:
     def painted(self) -> list[tuple[Instance, Painting]]:
         return [(instance, each) for instance, each in zip(self.root.family(), self.paintings) if each]
 
-    def cooled(self, beta: float, colours: Array) -> "Family":
-        root = cooled(self.root, in_grey(self.seen, colours), beta)
+    def moved(self, beta: float, colours: Array) -> "Family":
+        return replace(self, root=cooled(self.root, in_grey(self.seen, colours), beta))
+
+    def changed(self, change: Callable[[Instance], Instance], origin: tuple[int, int]) -> "Family":
+        """`change` counts poses from `origin`."""
+        down, across = np.subtract(self.seen.origin, origin).tolist()
+        return replace(self, root=self.root.shifted(down, across).each_changed(change).shifted(-down, -across))
+
+    def repainted(self, beta: float, colours: Array) -> "Family":
+        """And with this β in its history."""
+        root = self.root
         most = FEW_POINTS if beta < 1 else RIM_POINTS if self.seen.known.mean() > 0.5 else MANY_POINTS
         pairs = zip(root.family(), self.paintings)
         paintings = tuple(threads.each(lambda pair: self._painting(*pair, colours, most), pairs))
         stages = (self._stage(instance, painting, beta) for instance, painting in zip(root.family(), paintings))
         histories = tuple((*history, stage) for history, stage in zip(self.histories, stages))
-        return replace(self, root=root, paintings=paintings, histories=histories)
+        return replace(self, paintings=paintings, histories=histories)
 
     def _painting(self, instance: Instance, last: Painting | None, colours: Array, most: int) -> Painting | None:
         if last and most == FEW_POINTS:
@@ -77,8 +88,9 @@ class Family:
         found = []
         for instance, painting, history in zip(self.root.family(), self.paintings, self.histories):
             if instance.log_odds > 0:
-                inner, boxed, outer = (self._observed(instance, scale) for scale in (0.8, 1.0, 2.0))
+                inner, boxed, outer = (self._boxed(self.seen.known, instance, scale) for scale in (0.8, 1.0, 2.0))
                 invented = inner.sum() < max(INVENTED_BELOW * max(outer.mean(), density) * inner.size, LEAST_SEEN)
+                invented |= self._boxed(self.seen.holes, instance, 0.8).mean() > MOSTLY
                 variant = instance.model.variants[int(variant_weights(instance, painting, 1.0).argmax())]
                 box, tilt, probability = history[-1].box, history[-1].tilt, history[-1].probability
                 observed = round(float(boxed.mean()), 4)
@@ -87,8 +99,8 @@ class Family:
                 )
         return found
 
-    def _observed(self, instance: Instance, scale: float) -> Array:
-        """Which pixels of an upright box about the part were observed; one that was not, if none is in the image."""
+    def _boxed(self, mask: Array, instance: Instance, scale: float) -> Array:
+        """The mask in an upright box about the part; one false pixel, if none of the box is in the image."""
         extent = scale * complex(1, instance.model.aspect) - (1 + 1j) / instance.pose.width
-        known = self.seen.known[instance.pose._replace(tilt=0.0).window(extent, self.seen.shape)]
-        return known if known.size else np.zeros(1, bool)
+        boxed = mask[instance.pose._replace(tilt=0.0).window(extent, self.seen.shape)]
+        return boxed if boxed.size else np.zeros(1, bool)

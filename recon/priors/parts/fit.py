@@ -150,7 +150,16 @@ def refine(
     best = likelihood.match(pose, likelihood.backgrounds)
     wobble = float(np.sqrt(covariance.diagonal() @ (0.5, 0.5, pose.width**2 / 12, pose.width**2 / 12)))
     evidence = likelihood.evidence(best) if judge else 0.0
-    return Fit(pose, best.variants, wobble, len(points.places), points.thinned, best.gain, evidence, _spanned(points, model, pose))
+    return Fit(
+        pose,
+        best.variants,
+        wobble,
+        len(points.places),
+        points.thinned,
+        best.gain,
+        evidence,
+        _spanned(points, model, pose),
+    )
 
 
 def _spanned(points: Points, model: PartModel, pose: Pose) -> float:

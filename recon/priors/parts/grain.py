@@ -1,5 +1,7 @@
 """Giving borrowed pixels the sharpness and the grain of the picture that they go into."""
 
+import itertools
+
 import numpy as np
 
 from recon.common import SEED, Array
@@ -7,18 +9,24 @@ from recon.grids.morphology import erode
 from recon.model.filters import blur
 
 SCALES = (0.7, 1.4, 2.8)  # pixels; the blurs that part the fine bands
-CALM, EDGES = 0.3, 0.97  # quantiles of a band's size that tell of the grain, and of the sharpest edges
+GRAINY = (1.0, 0.9, 0.4)  # share of each band that is grain, and not shape
+CALM, EDGES = 0.12, 0.97  # quantiles of a band's size that tell of the grain, and of the sharpest edges
 EDGE_ALLOWANCE = 2.0  # a part may well have edges so much stronger than any around it
 LEAST_SEEN = 50  # pixels
 
 
 def _bands(planes: Array) -> tuple[list[Array], Array]:
     blurred = [planes, *(blur(planes, sigma) for sigma in SCALES)]
-    return [finer - coarser for finer, coarser in zip(blurred, blurred[1:])], blurred[-1]
+    return [finer - coarser for finer, coarser in itertools.pairwise(blurred)], blurred[-1]
 
 
-def _size(band: Array, where: Array, quantile: float) -> Array:
-    return np.asarray(np.quantile(np.abs(band[:, where]), quantile, axis=1)[:, None, None])
+def _edges(band: Array, where: Array) -> float:
+    return float(np.quantile(np.abs(band[0, where]), EDGES)) + 1e-9
+
+
+def _grain(band: Array, where: Array) -> Array:
+    """Each channel's variance in the calmest places."""
+    return np.asarray(np.quantile(blur(band**2, 3.0)[:, where], CALM, axis=1)[:, None, None] + 1e-18)
 
 
 def matched(template: Array, lent: Array, picture: Array, seen: Array) -> Array:
@@ -28,9 +36,8 @@ def matched(template: Array, lent: Array, picture: Array, seen: Array) -> Array:
         return template
     bands, result = _bands(template)
     noise = _bands(np.random.default_rng(SEED).standard_normal(template.shape, "f4"))[0]
-    for band, model, grain in zip(bands, _bands(picture)[0], noise):
-        edges = EDGE_ALLOWANCE * _size(model[:1], clear, EDGES) / (_size(band[:1], lent, EDGES) + 1e-9)
-        softened = np.minimum(edges, 1) * band
-        lack = np.maximum(_size(model, clear, CALM) ** 2 - _size(softened, lent, CALM) ** 2, 0)
-        result = result + softened + np.sqrt(lack) / (_size(grain, lent, CALM) + 1e-9) * grain
+    for band, model, grain, share in zip(bands, _bands(picture)[0], noise, GRAINY):
+        softened = min(EDGE_ALLOWANCE * _edges(model, clear) / _edges(band, lent), 1) * band
+        lack = np.maximum(_grain(model, clear) - _grain(softened, lent), 0)
+        result = result + softened + share * np.sqrt(lack / _grain(grain, lent)) * grain
     return result

@@ -1,6 +1,6 @@
 """An instance of a part, with the parts within it, and how annealing moves them (Example 1)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -68,13 +68,25 @@ class Instance:
         for child in self.children:
             yield from child.family()
 
+    def at(self, pose: Pose) -> "Instance":
+        return replace(self, fit=replace(self.fit, pose=pose), pull=Pose(0, 0, 0, 0))
+
+    def each_changed(self, change: Callable[["Instance"], "Instance"]) -> "Instance":
+        """Itself and its descendants."""
+        return replace(change(self), children=tuple(child.each_changed(change) for child in self.children))
+
     def shifted(self, down: float, across: float) -> "Instance":
-        shift = Pose(across, down, 0.0)
+        return self.carried(Pose(across, down, 0.0))
+
+    def carried(self, frame: Pose) -> "Instance":
+        """Into an image in which its own lies at the upright pose `frame`."""
+        centre, spread, log_widths = frame.carry(self.prior.centre), self.prior.spread, self.prior.log_widths
+        spread = spread._replace(x=spread.x * frame.width, y=spread.y * frame.width)
         return replace(
             self,
-            prior=replace(self.prior, centre=shift.carry(self.prior.centre)),
-            fit=replace(self.fit, pose=shift.carry(self.fit.pose)),
-            children=tuple(child.shifted(down, across) for child in self.children),
+            prior=PosePrior(centre, spread, (log_widths[0] + frame.log_width, log_widths[1] + frame.log_width)),
+            fit=replace(self.fit, pose=frame.carry(self.fit.pose), wobble=self.fit.wobble * frame.width),
+            children=tuple(child.carried(frame) for child in self.children),
         )
 
 

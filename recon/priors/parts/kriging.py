@@ -46,7 +46,10 @@ class Kriging:
         covariance.flat[:: len(covariance) + 1] += channel.noise + JITTER * covariance.diagonal()
         self.factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
         y, ones, *means = self._whiten(np.column_stack([channel.y, np.ones(len(channel.y)), channel.means])).T
-        usual, precision = np.array([0, channel.gain]), np.array([LEVEL_PRECISION, (channel.doubt * channel.gain) ** -2])
+        usual, precision = (
+            np.array([0, channel.gain]),
+            np.array([LEVEL_PRECISION, (channel.doubt * channel.gain) ** -2]),
+        )
         trends, rests, energies = [], [], []
         for mean in means:
             design = np.column_stack([ones, mean]).astype("f8")

@@ -96,7 +96,9 @@ def learn(name: str, part: Part, examples: list[Example]) -> PartModel:
 
 def _mirrored(model: PartModel, part: Part) -> PartModel:
     examples = [[each.mirrored() for each in variant] for variant in model.examples]
-    return replace(model, part=part, examples=examples, planes=model.planes[:, ::-1].copy(), outline=model.outline[:, ::-1])
+    return replace(
+        model, part=part, examples=examples, planes=model.planes[:, ::-1].copy(), outline=model.outline[:, ::-1]
+    )
 
 
 def learn_all(library: Library) -> dict[str, PartModel]:

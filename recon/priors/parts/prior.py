@@ -22,8 +22,8 @@ from recon.priors.parts.family import Family
 from recon.priors.parts.instance import Instance
 from recon.priors.parts.loans import Lender
 from recon.priors.parts.propose import Proposal, propose
-from recon.priors.parts.rims import HIDDEN
 from recon.priors.parts.query import Query
+from recon.priors.parts.rims import HIDDEN
 
 PASSES = 3
 COOLER = 5.0  # parts move again once β has risen by this factor; between, only their weights change
@@ -89,10 +89,12 @@ class Parts(Expert):
         state = state or self._start(measurement, h)
         if not state.families:
             return Answer(And([]), state)
+        hidden = measurement.hollows(HIDDEN * measurement.depth) if beta == 1 else np.zeros(0, bool)
         if beta == 1 or beta >= COOLER * state.moved_at:
             with threads.using(None):
-                families = {number: each.cooled(beta, self.colours) for number, each in state.families.items()}
-            state = replace(state, families=families, moved_at=beta)
+                state = replace(
+                    state, families=self._cooled(state.families, measurement, h, beta, hidden), moved_at=beta
+                )
         mean, share, overlays = state.rival.copy(), np.zeros(measurement.shape), []
         for family in state.families.values():
             at = windows.within(family.seen.window, measurement.window)
@@ -101,13 +103,23 @@ class Parts(Expert):
             share[at] = np.maximum(share[at], own.share)
             overlays.append((at, own))
         state, lent = replace(state, overlays=tuple(overlays)), list[Concept]()
-        if beta == 1 and (hidden := measurement.hollows(HIDDEN * measurement.depth)).any():
-            instances = [each for family in state.families.values() for each in family.present(measurement.origin)]
+        if hidden.any():
+            instances = _present(state.families, measurement)
             picture = measurement.picture(np.where(hidden, state.rival + share * (mean - state.rival), h))
             loans = Lent.of(Lender(instances, picture, hidden, self.colours).loans(self.sharp), picture, hidden)
             state = replace(state, lent=loans, covered=_covered(measurement.holes, instances))
             lent, share = loans.concepts(hidden, LENDING), share * (1 - loans.share)
         return Answer(And([overlay.concept(mean, share, state.rival, measurement), *lent]), state)
+
+    def _cooled(
+        self, families: dict[int, Family], measurement: Measurement, h: Array, beta: float, hidden: Array
+    ) -> dict[int, Family]:
+        """Parts move by the pixels under them, and `hidden` ones by their rims. Then they are painted."""
+        families = {number: each.moved(beta, self.colours) for number, each in families.items()}
+        if hidden.any():
+            lender = Lender(_present(families, measurement), measurement.picture(h), hidden, self.colours)
+            families = {number: each.changed(lender.placed, measurement.origin) for number, each in families.items()}
+        return {number: each.repainted(beta, self.colours) for number, each in families.items()}
 
     def _start(self, measurement: Measurement, h: Array) -> _State:
         window = measurement.window
@@ -133,6 +145,10 @@ class Parts(Expert):
         for at, each in state.overlays:
             variance[:, *at] += each.share * (each.variance - variance[:, *at])
         return state.lent.widened(image, variance) if state.lent and self.sharp else variance
+
+
+def _present(families: dict[int, Family], measurement: Measurement) -> list[Instance]:
+    return [each for family in families.values() for each in family.present(measurement.origin)]
 
 
 def _with_twins(hidden: Proposal, proposals: Sequence[Proposal]) -> Window:

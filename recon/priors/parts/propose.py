@@ -1,6 +1,7 @@
 """Proposing where the parts of a whole image are. The loop then moves them, and weighs them against "absent"."""
 
 import functools
+import itertools
 import math
 from dataclasses import dataclass, replace
 
@@ -20,6 +21,7 @@ from recon.priors.parts.query import Query
 from recon.priors.parts.rims import in_holes
 
 SEARCH_PIXELS, SEARCH_OVERLAP = 4_500_000, 360  # of the windows searched at once; any part lies whole in one
+REDUCED_PIXELS = 2**16
 ROOM = 1.6  # times a part's extent: the region in which it may move
 
 
@@ -67,7 +69,20 @@ def _top_level(source: Source, query: Query, mapper: Mapper) -> list[Instance]:
         windows.widened(each, SEARCH_OVERLAP, shape) for each in windows.cut(shape, SEARCH_PIXELS, SEARCH_OVERLAP)
     ]
     greys = (in_grey(source.read(piece), source.bands.basis) for piece in pieces)
-    return [each for found in mapper(functools.partial(_search, query=query), greys, len(pieces), 1) for each in found]
+    found = mapper(functools.partial(_search, query=query), greys, len(pieces), 1)
+    return [*itertools.chain(*found), *_large(source, query)]
+
+
+def _large(source: Source, query: Query) -> list[Instance]:
+    """Parts too wide for the first search are sought in a reduced picture."""
+    free = {name: model for name, model in query.models.items() if not model.part.scales}
+    if min(source.bands.shape) < query.widths[1] or query.adapt != "scale" or query.scale_range:
+        return []
+    factor = math.ceil(math.sqrt(math.prod(source.bands.shape) / REDUCED_PIXELS))
+    reduced = in_grey(source.binned(factor), source.bands.basis)
+    larger = Query(free, count=query.count, widths=(0.8 * query.widths[1] / factor, math.inf))
+    found = _search(replace(reduced, cell=1), larger)
+    return [each.carried(Pose(0, 0, math.log(factor))) for each in found if each.name in query.searched]
 
 
 def _with_children(parent: Instance, source: Source, query: Query, placed: list[Instance]) -> Instance:
@@ -91,7 +106,7 @@ def propose(source: Source, query: Query, mapper: Mapper) -> list[Proposal]:
     found = [each for each in _top_level(source, query, mapper) if not any(search.are_rivals(each, r) for r in roots)]
     for each in search.compete(found, math.inf if query.count == "any" else query.count):
         roots.append(replace(each, price=net_evidence(each.fit) - each.log_odds))
-    roots += in_holes(source, query, roots)
+    roots = in_holes(source, query, roots)
     families = [_with_children(root, source, query, placed) for root in roots]
     while placed:  # children without a parent
         families.append(_with_children(placed.pop(0), source, query, placed))

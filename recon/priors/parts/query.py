@@ -17,6 +17,7 @@ class Query:
     scale_range: tuple[float, float] | None = None
     count: int | Literal["any"] = 1
     place: tuple[tuple[str, Box], ...] = ()
+    widths: tuple[float, float] = (0.0, 500.0)  # in pixels, searched unless scales are given
 
     def __post_init__(self) -> None:
         if self.adapt not in get_args(Adapt):

@@ -1,6 +1,6 @@
 """Each wide hole as a place for a part of which nothing is seen, judged on its size and its rim."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,21 +13,20 @@ from recon.model.source import Source
 from recon.priors.parts.donors import Donor, aligned, rim_weight
 from recon.priors.parts.fit import Fit, PosePrior
 from recon.priors.parts.instance import Instance
-from recon.priors.parts.loans import Lender
+from recon.priors.parts.loans import LIKE_A_TWIN, SPREAD, Lender
 from recon.priors.parts.model import PartModel
 from recon.priors.parts.pose import Pose
 from recon.priors.parts.query import Query
 from recon.priors.parts.sampling import linear, resized
-from recon.priors.parts.search import width_range
+from recon.priors.parts.search import are_rivals, width_range
 
 HIDDEN = 0.55  # of the depth of a wide hole: a gap so deep hides what a part may lend
 MOST_HOLES = 40  # the largest are judged
 SHAPE_SPREAD, SIZE_SPREAD = 0.2, 0.15  # of a hole's log aspect about a part's, and of its log width
 MOST_OVERSIZE = 0.5  # in log width; people paint a hole larger than what it hides
-PLACE_SPREAD = 0.08  # of a part's width, about the hole's centre
 AROUND = 2.5  # of a hole's sides: the surroundings, in which twins and the usual rims are sought
 HOPELESS = -8.0  # log odds from its size and shape, below which a hole's rim is not looked at
-LIKE_A_TWIN, NATS_A_LIKENESS = 0.45, 30.0
+NATS_A_LIKENESS = 30.0
 SYMMETRIC_RIM = 0.5  # the likeness to its own mirror image that the rim of a symmetric part has at least
 RIM_POINTS, RIM_OFFSET, USUAL_RIMS = 32, 0.02, 600
 NUGGET = 0.5  # of the examples' variance at a point of the rim, taken as noise
@@ -84,7 +83,7 @@ def _lopsidedness(pose: Pose, model: PartModel, picture: Array, hidden: Array) -
     """Nats against a symmetric part whose surroundings are not so."""
     window = pose.window(complex(1, model.aspect) + 0.5 + 0.5j, hidden.shape)
     donor, weight = Donor.twin(picture[0, ..., None], ~hidden, pose, pose, True), rim_weight(hidden[window], pose.width)
-    likeness = aligned(donor, picture[0, *window], weight, window, pose.width, PLACE_SPREAD * pose.width / 2)[1]
+    likeness = aligned(donor, picture[0, *window], weight, window, pose.width, SPREAD * pose.width / 2)[1]
     return NATS_A_LIKENESS * max(SYMMETRIC_RIM - likeness, 0)
 
 
@@ -124,11 +123,12 @@ class _Place:
         if odds < HOPELESS:
             return instance(pose, odds)
         hidden = instance(pose, odds)
-        if twin := Lender([hidden, *self.found], self.picture, self.hidden, self.bands.basis).best_twin(hidden):
+        if twin := Lender([hidden, *self.found], self.picture, self.hidden, self.bands.basis).best_twin(
+            hidden, spread=SPREAD
+        ):
             donor, likeness = twin
             if likeness > LIKE_A_TWIN or donor.facing:
-                pose = pose._replace(x=donor.origin.real, y=donor.origin.imag)
-                return instance(pose, odds + NATS_A_LIKENESS * (likeness - LIKE_A_TWIN))
+                return instance(donor.receiver, odds + NATS_A_LIKENESS * (likeness - LIKE_A_TWIN))
         odds += _rim_odds(model, self.box, self.bands.restore(self.picture).mean(2), ~self.hidden)
         odds += AMONG_PARTS * bool(self.found)
         if model.symmetric and odds > 0:
@@ -148,7 +148,7 @@ def _best_part(hole: Hole, source: Source, query: Query, found: list[Instance]) 
     place, judged = _Place(box, picture, hidden, [each for each in near if each.well_seen], source.bands), []
     for name in query.searched:
         model = query.models[name]
-        low, high = width_range(query, model, source.bands.shape)
+        low, high = width_range(replace(query, widths=(0, np.inf)), model, source.bands.shape)
         room = query.count == "any" or sum(each.name == name for each in found) < query.count
         if room and low / 1.2 <= Pose.of(box, model.aspect).width <= high * np.exp(MOST_OVERSIZE):
             judged.append(place.judged(name, model))
@@ -157,12 +157,13 @@ def _best_part(hole: Hole, source: Source, query: Query, found: list[Instance]) 
 
 
 def in_holes(source: Source, query: Query, found: list[Instance]) -> list[Instance]:
-    """Top-level parts for the wide holes that none of those `found` covers."""
+    """The top-level parts `found`, and others for the wide holes. These displace any that was found by a sliver."""
+    sure = [each for each in found if each.well_seen or each.placed]
     added = list[Instance]()
     holes = find_holes(source, source.depth) if query.adapt != "none" and query.searched else []
     for hole in sorted(holes, key=lambda each: -each.area)[:MOST_HOLES]:
         box = _box(hole.window)
-        covered = any(each.box.overlap(box) > box.area / 3 for each in found)
+        covered = any(each.box.overlap(box) > box.area / 3 for each in sure)
         if not covered and box.area < source.bands.observed / source.bands.density / 4:
-            added += filter(None, [_best_part(hole, source, query, found + added)])
-    return added
+            added += filter(None, [_best_part(hole, source, query, sure + added)])
+    return [each for each in found if each in sure or not any(are_rivals(each, other) for other in added)] + added

@@ -68,7 +68,9 @@ def _linear(planes: Array, points: Array, out: Array) -> None:
         below, beside = min(row + 1, len(planes) - 1), min(column + 1, planes.shape[1] - 1)
         for k in range(out.shape[1]):
             upper = planes[row, column, k] + np.float32(across) * (planes[row, beside, k] - planes[row, column, k])
-            lower = planes[below, column, k] + np.float32(across) * (planes[below, beside, k] - planes[below, column, k])
+            lower = planes[below, column, k] + np.float32(across) * (
+                planes[below, beside, k] - planes[below, column, k]
+            )
             out[n, k] = upper + np.float32(down) * (lower - upper)
 
 

@@ -16,7 +16,7 @@ from recon.priors.parts.pose import Pose
 from recon.priors.parts.query import Query
 from recon.priors.parts.scan import LEAST_SAMPLES, SIZE_STEP, TILTS, Candidate, Scan
 
-WIDTHS = (12.0, 500.0)  # searched by default, in pixels
+LEAST_WIDTH = 12.0  # pixels, unless the examples are smaller
 TILT_SPREAD = 0.12  # radians
 BATCH, PATIENCE = 8, 4  # candidates are tried in batches, until so many batches in a row find nothing new
 MOST_CANDIDATES, USUAL_PIXELS = 4000, 2**18
@@ -33,8 +33,8 @@ def width_range(query: Query, model: PartModel, shape: Shape) -> tuple[float, fl
         return (model.part.box.width,) * 2 if model.part.box else (model.width,) * 2
     if scales := query.scale_range or model.part.scales:
         return scales[0] * model.width, scales[1] * model.width
-    widest = min(max(WIDTHS[1], 1.5 * model.width), 1.3 * shape[1], 1.3 * shape[0] / model.aspect)
-    return min(WIDTHS[0], model.width, widest), widest
+    widest = min(max(query.widths[1], 1.5 * model.width), 1.3 * shape[1], 1.3 * shape[0] / model.aspect)
+    return min(max(query.widths[0], min(LEAST_WIDTH, model.width)), widest), widest
 
 
 def _visible(pose: Pose, model: PartModel, shape: Shape) -> bool:

@@ -1,0 +1,102 @@
+"""The texture prior: for each wide hole, an OR over shifted copies of the picture, under a Laplacian."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Array, Window
+from recon.concepts import And
+from recon.grids import windows
+from recon.model.filters import roughness
+from recon.model.holes import find_holes, labelled
+from recon.model.measurement import Measurement
+from recon.model.prior import Answer, Expert
+from recon.model.source import Source
+from recon.model.trial import Trial
+from recon.native.progress import progress
+from recon.priors.lending import Lent, Loan
+from recon.priors.texture.levels import pyramid
+from recon.priors.texture.synthesis import synthesise
+
+LEAST_MARGIN, MOST_MARGIN = 100, 400  # pixels about a hole that it may copy from; between them, 0.7 of its size
+LENDING = 30.0  # weight of the loan's gradients, beside 1 for the values that other experts give near the rim
+REACH, REACH_A_DEPTH = 6.0, 0.15  # pixels, and a share of a deep hole's depth: what is coarser is the mean's
+LEAST_KNOWN = 0.3  # share of its surroundings that a hole must leave
+INFORMED = 0.1  # of the roughness around a hole; a fill with more has its detail from another prior
+
+
+def _surroundings(box: Window, share: float, shape: tuple[int, int]) -> Window:
+    margin = np.clip(0.7 * max(windows.size(box)), LEAST_MARGIN, MOST_MARGIN)
+    return windows.widened(box, max(round(share * margin), 2), shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Texture(Expert):
+    name = "texture"
+    everywhere = False
+    areas: tuple[Window, ...]  # the holes with their surroundings
+    pixels: int  # in those holes
+    modest: bool = False  # whether other priors may know what lies in a hole
+
+    @classmethod
+    def proposed(cls, source: Source, pixels: int) -> "Texture":
+        """Surroundings shrink until each group of holes fits into so many `pixels`. Those that never do stay smooth."""
+        holes, shape = find_holes(source, source.depth), source.bands.shape
+        for share in (1.0, 0.5, 0.0):
+            areas = windows.merged(_surroundings(each.window, share, shape) for each in holes)
+            if all(windows.area(each) <= pixels for each in areas):
+                break
+        kept = tuple(each for each in areas if windows.area(each) <= pixels)
+        return cls(kept, sum(each.area for each in holes if any(windows.holds(area, each.window) for area in kept)))
+
+    @property
+    def passes(self) -> int:
+        return 1
+
+    @property
+    def odds(self) -> tuple[float, float]:
+        """No held-back pixel lies deep in a hole, and the mean would win there anyway."""
+        return 1.0, 1.0
+
+    def regions(self) -> tuple[Window, ...]:
+        return self.areas
+
+    def fit(self, trial: Trial) -> "Texture | None":
+        modest = any(prior.replaces or (prior.regions() and not prior.uses_data) for prior, _ in trial.members)
+        return replace(self, modest=modest) if self.areas else None
+
+    def answer(self, measurement: Measurement, h: Array, beta: float, state: Lent | None) -> Answer:
+        """It waits for the cold end, when the other priors have settled the picture that it copies from."""
+        if beta < 1 or not measurement.holes.any():
+            return Answer(And([]))
+        picture, (labels, boxes) = measurement.picture(h).astype("f4"), labelled(measurement.holes)
+        mean, loans = picture.copy(), []
+        for label, box in enumerate(progress(boxes, len(boxes), "hole"), 1):
+            at = _surroundings(box, 1.0, measurement.shape)
+            hole, known = labels[at] == label, labels[at] == 0
+            if not self._is_mine(windows.moved(box, *measurement.origin)) or known.mean() < LEAST_KNOWN:
+                continue
+            depth = measurement.distance[at]
+            if self.modest and _has_detail(picture[0, *at], hole & (depth >= measurement.depth), known):
+                continue
+            if levels := pyramid(picture[:, *at], hole, known, depth):
+                window, sharp, hot = synthesise(levels, picture[:, *at])
+                share, window = hole[window], windows.moved(window, at[0].start, at[1].start)
+                np.copyto(mean[:, *window], hot, where=share)
+                loans.append(Loan(window, sharp, share.astype("f4"), max(REACH, REACH_A_DEPTH * depth[hole].max())))
+        lent = Lent.of(loans, mean, measurement.holes)
+        return Answer(And(lent.concepts(measurement.holes, LENDING)), lent)
+
+    def _is_mine(self, box: Window) -> bool:
+        return any(windows.holds(area, box) for area in self.areas)
+
+    def marks(self, state: Lent | None) -> dict[str, Array]:
+        return {"textured": state.share > 0} if state else {}
+
+    def revise(self, state: Lent | None, image: Array, variance: Array) -> Array:
+        return state.widened(image, variance) if state else variance
+
+
+def _has_detail(plane: Array, deep: Array, known: Array) -> bool:
+    rough = np.sqrt(roughness(plane))
+    return bool(deep.any() and rough[deep].mean() > np.sqrt(INFORMED) * rough[known].mean())
