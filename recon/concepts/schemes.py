@@ -8,36 +8,54 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recon.common import Array
+from recon.common import Array, Window
 from recon.concepts.operators import Laplacians
 from recon.concepts.terms import Concept
+from recon.grids import windows
 from recon.multigrid import Multigrid, Solution, solve
 
+RIM = 4  # pinned pixels around those that are solved for
 
-def _average(
-    concepts: Sequence[Concept], whole: Laplacians, shape: tuple[int, ...], tolerance: float
-) -> "Array | None":
-    """The short cut: a division, if all that is off the diagonal could not move a pixel by the tolerance."""
-    coupling = Laplacians(0.0, whole.l1, whole.l2).diagonal()
+
+def _average(concepts: Sequence[Concept], whole: Laplacians, start: Array, tolerance: float) -> tuple[Array, Array]:
+    """The short cut: a division, and the pixels where all that is off the diagonal could move it by the tolerance."""
     distant = [each.operator.local() for each in concepts if not isinstance(each.operator, Laplacians)]
-    coupling = coupling + sum(each.l0 for each in distant)
-    if not np.all(whole.l0 > coupling):
-        return None
-    total = np.zeros(shape)
+    coupling = Laplacians(0.0, whole.l1, whole.l2).diagonal() + sum(each.l0 for each in distant)
+    pinned = np.broadcast_to(whole.l0 > coupling, start.shape[-2:])
+    if not pinned.all() and (distant or pinned.mean() < 0.5):
+        return start, np.ones(pinned.shape, bool)
+    total = np.zeros(start.shape)
     for each in concepts:
         if isinstance(each.operator, Laplacians) and np.any(each.operator.l0):
             total += each.operator.l0 * each.template
-    total /= whole.l0
+    total /= np.where(pinned, whole.l0, np.inf)
     reach = np.ptp(total) + max(np.ptp(each.template) for each in concepts) if np.any(coupling) else 0
-    return total if np.all(coupling * reach <= 2 * tolerance * whole.l0) else None
+    return total, ~pinned | (coupling * reach > 2 * tolerance * whole.l0)
+
+
+def _cropped(concept: Concept, window: Window, shape: tuple[int, ...]) -> Concept:
+    weights = (each[window] if np.ndim(each) else each for each in concept.operator.local()._stencil.weights)  # type: ignore[index]
+    template = np.broadcast_to(concept.template, shape)[..., *window] if np.ndim(concept.template) else concept.template
+    return Concept(template, Laplacians(*weights))
 
 
 def minimise(concepts: Sequence[Concept], start: Array, tolerance: float) -> Solution:
     """The template average (Σ K)⁻¹ Σ K t (Eq. 46), to about `tolerance` at each pixel."""
+    whole = functools.reduce(operator.add, (each.operator.local() for each in concepts))
+    average, free = _average(concepts, whole, start, tolerance)
+    if not free.any():
+        return Solution(average, 0, True)
+    window = windows.widened(windows.clusters(free, sum(free.shape))[0], RIM, free.shape)
+    if windows.area(window) > 0.8 * free.size or not all(isinstance(each.operator, Laplacians) for each in concepts):
+        return _iterate(concepts, start, tolerance)
+    inner = _iterate([_cropped(each, window, start.shape) for each in concepts], start[..., *window], tolerance)
+    average[..., *window] = inner.x
+    return Solution(average, inner.iterations, inner.converged)
+
+
+def _iterate(concepts: Sequence[Concept], start: Array, tolerance: float) -> Solution:
     operators = [concept.operator for concept in concepts]
     whole = functools.reduce(operator.add, (each.local() for each in operators))
-    if (average := _average(concepts, whole, start.shape, tolerance)) is not None:
-        return Solution(average, 0, True)
     distant = [each for each in operators if not isinstance(each, Laplacians)]
     local = sum((each for each in operators if isinstance(each, Laplacians)), Laplacians()) if distant else whole
     pulling = [concept for concept in concepts if np.ndim(concept.template) or concept.template]

@@ -65,7 +65,7 @@ class Family:
         return replace(self, paintings=paintings, histories=histories)
 
     def _painting(self, instance: Instance, last: Painting | None, colours: Array, most: int) -> Painting | None:
-        if last and most == FEW_POINTS:
+        if most == FEW_POINTS and (last or self.seen.known.mean() > 0.5):  # amid dense data, no other prior gains by it
             return last
         window = instance.window(self.seen.shape)
         seen = replace(self.seen, origin=(0, 0)).crop(window)

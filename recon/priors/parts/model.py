@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-import scipy
 
 from recon.common import Array
+from recon.model.filters import blur
 from recon.priors.parts.library import Example, Part
 from recon.priors.parts.sampling import linear
 
@@ -45,7 +45,9 @@ class PartModel:
         sigma = np.sqrt(max((self.resolution / cells) ** 2 - 1, 0) / 12)
         if sigma <= 0.2:
             return planes
-        return np.asarray(scipy.ndimage.gaussian_filter(planes, sigma, axes=(0, 1), mode="nearest"))
+        rows, columns = (blur(np.eye(length)[:, None], sigma)[:, 0] for length in planes.shape[:2])
+        down = (rows @ planes.reshape(len(planes), -1)).reshape(*planes.shape[:2], -1)
+        return np.asarray(columns @ down).reshape(planes.shape)
 
     def grey(self, cells: float) -> Array:
         """The means and the first modes in grey, at about that resolution: (rows, columns, variants + modes)."""

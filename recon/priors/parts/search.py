@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from recon.common import Box, Shape
+from recon.common import Array, Box, Shape
 from recon.model.measurement import Measurement
 from recon.native import threads
 from recon.priors.parts.fit import PosePrior, refine, under
@@ -17,6 +17,7 @@ from recon.priors.parts.query import Query
 from recon.priors.parts.scan import LEAST_SAMPLES, SIZE_STEP, TILTS, Candidate, Scan
 
 LEAST_WIDTH = 12.0  # pixels, unless the examples are smaller
+SMALL = 48.0  # pixels; smaller sizes take most of the time, and are scanned only if larger ones do not suffice
 TILT_SPREAD = 0.12  # radians
 BATCH, PATIENCE = 8, 4  # candidates are tried in batches, until so many batches in a row find nothing new
 MOST_CANDIDATES, USUAL_PIXELS = 4000, 2**18
@@ -54,13 +55,13 @@ def _crowding(shape: Shape) -> int:
     return int(np.ceil(np.sqrt(shape[0] * shape[1] / USUAL_PIXELS)))
 
 
-def _candidates(measurement: Measurement, query: Query) -> list[Candidate]:
-    """Of all searched parts, the most promising first."""
-    guide, sizes = measurement.rough_fill()[0].astype("f4"), dict[float, list[str]]()
+def _candidates(measurement: Measurement, guide: Array, query: Query, between: tuple[float, float]) -> list[Candidate]:
+    """Of all searched parts at sizes `between` two, the most promising first."""
+    sizes = dict[float, list[str]]()
     densest = measurement.known.mean() / max(np.mean(measurement.distance <= 8), 1e-9)
     for name in query.searched:
         for size in _sizes(query, query.models[name], measurement.shape):
-            if 1.5 * densest * size**2 > LEAST_SAMPLES and size < 2 * max(measurement.shape):
+            if 1.5 * densest * size**2 > LEAST_SAMPLES and between[0] <= size < min(between[1], 2 * max(guide.shape)):
                 sizes.setdefault(size, []).append(name)
     most = MOST_CANDIDATES if query.count == "any" else (4 + 4 * query.count) * _crowding(measurement.shape)
     tilts = TILTS if query.adapt == "scale" else (0.0,)
@@ -129,9 +130,14 @@ def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> l
                     idle = 0
                 found.append(each)
                 tried.append(each.fit.pose)
-        if query.count != "any" and sum(each.log_odds > ODDS_AGAINST for each in compete(found, np.inf)) >= query.count:
+        if _enough(found, query):
             break
     return found
+
+
+def _enough(found: list[Instance], query: Query) -> bool:
+    """Whether as many instances of one part as are wanted are beyond doubt."""
+    return query.count != "any" and sum(each.log_odds > ODDS_AGAINST for each in compete(found, len(found))) >= query.count
 
 
 def are_rivals(a: Instance, b: Instance) -> bool:
@@ -168,12 +174,13 @@ def compete(instances: list[Instance], count: float) -> list[Instance]:
 
 def search(measurement: Measurement, query: Query) -> list[Instance]:
     """Plausible instances of the top-level parts in a grey image, rivals included."""
-    candidates = _candidates(measurement, query)
-    found = [
-        each
-        for name in query.searched
-        for each in _screen(measurement, query, [c for c in candidates if c.name == name])
-    ]
+    guide, found = measurement.rough_fill()[0].astype("f4"), list[Instance]()
+    for between in [(0.0, np.inf)] if query.count == "any" else [(SMALL, np.inf), (0.0, SMALL)]:
+        candidates = _candidates(measurement, guide, query, between)
+        for name in query.searched:
+            found += _screen(measurement, query, [each for each in candidates if each.name == name])
+        if all(_enough([each for each in found if each.name == name], query) for name in query.searched):
+            break
     finalists = list[Instance]()
     for each in sorted(found, key=_strength, reverse=True):
         ahead = [other for other in finalists if are_rivals(each, other)]
