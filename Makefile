@@ -37,4 +37,4 @@ bench: .venv/has-bench
 pictures: demo
 	cp out/demo.png docs/images/
 	$(BIN)/python tools/make_pictures.py
-	for script in $(filter-out %/setting.py,$(wildcard examples/*.py)); do $(BIN)/python $$script docs/images || exit; done
+	for script in $(filter-out %/setting.py %/recipe_inputs.py,$(wildcard examples/*.py)); do $(BIN)/python $$script docs/images || exit; done

@@ -10,14 +10,39 @@ from typing import TYPE_CHECKING, Any
 from recon.common import Box, InputError
 
 if TYPE_CHECKING:
-    from recon.app.fill import Result, fill
+    from recon.app.building import build_templates
+    from recon.app.compare import Comparison, compare
+    from recon.app.detect import detect
+    from recon.app.files import fill_file
+    from recon.app.fill import Result, fill, fill_points
     from recon.app.report import Report
     from recon.priors.parts.query import FoundPart
 
 __version__ = "0.1.0"
-__all__ = ["Box", "FoundPart", "InputError", "Report", "Result", "fill"]
+__all__ = [
+    "Box",
+    "Comparison",
+    "FoundPart",
+    "InputError",
+    "Report",
+    "Result",
+    "build_templates",
+    "compare",
+    "detect",
+    "fill",
+    "fill_file",
+    "fill_points",
+]
 
-_HOMES = {"fill": "app.fill", "Result": "app.fill", "Report": "app.report", "FoundPart": "priors.parts.query"}
+_HOMES = {
+    **dict.fromkeys(("fill", "fill_points", "Result"), "app.fill"),
+    **dict.fromkeys(("compare", "Comparison"), "app.compare"),
+    "build_templates": "app.building",
+    "detect": "app.detect",
+    "fill_file": "app.files",
+    "Report": "app.report",
+    "FoundPart": "priors.parts.query",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """The types and limits that every package shares. Importing this loads no numerical library."""
 
+import unicodedata
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
@@ -34,8 +35,14 @@ class Grid(Protocol):
     def __setitem__(self, window: Window, values: Array, /) -> None: ...
 
 
+def composed(name: str) -> str:
+    """One spelling of a part's name: macOS stores é as two characters, where keyboards give one."""
+    return unicodedata.normalize("NFC", name)
+
+
 def strips(shape: tuple[int, ...], multiple: int = 1) -> Iterator[Window]:
-    rows = max(STRIP_PIXELS // (shape[1] * multiple), 1) * multiple
+    """Of a `shape` (height, width[, channels]). Many channels make them thinner."""
+    rows = max(STRIP_PIXELS // (shape[1] * multiple * max((*shape, 1)[2] // 4, 1)), 1) * multiple
     return ((slice(top, min(top + rows, shape[0])), slice(0, shape[1])) for top in range(0, shape[0], rows))
 
 

@@ -18,6 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 )
 def test_examples_run(page, tmp_path):
     (tmp_path / SAMPLES.name).symlink_to(SAMPLES)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for language, code in EXAMPLE.findall(page.read_text()):
         command = ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code]

@@ -17,7 +17,7 @@ import numpy as np
 from PIL import Image
 
 from recon.app import library
-from recon.app.detect import detect
+from recon.app.detect import find
 from recon.common import Box, Drawn
 from recon.grids.masked import MaskedImage
 from recon.native import threads
@@ -58,7 +58,7 @@ def main() -> None:
     rough = build([Drawn(name, "face", BOXES["face"]) for name in faces], faces.__getitem__, mirror=True)
     query, by_person = Query(learn_all(rough), scale_range=(0.8, 1.25)), defaultdict(list)
     for name, picture in faces.items():
-        for found in detect(MaskedImage(picture), query):
+        for found in find(MaskedImage(picture), query):
             pose = pose_of(found.box)._replace(tilt=np.radians(found.tilt))
             by_person[name.split("/")[0]].append((abs(pose.x - pose_of(BOXES["face"]).x), name, pose))
     frontal = [each for pictures in by_person.values() for each in sorted(pictures)[:A_PERSON]]

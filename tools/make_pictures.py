@@ -1,5 +1,6 @@
 """Draw the pictures of docs/, from the project's root. The figures in their titles are measured here."""
 
+import contextlib
 import subprocess
 import sys
 import tempfile
@@ -92,7 +93,38 @@ def templates():
             subprocess.run([sys.executable, "-m", "recon", *line.split()], check=True)
 
 
+def recipes():
+    told = {
+        "depth": {"reference": "photo.png"},
+        "counts": {"noise": "poisson"},
+        "sky": {"noise": "sigma.npy"},
+        "coast": {"enclosed": True},
+        "rain": {"bounds": (0, np.inf)},
+        "cover": {"classes": True},
+    }
+    script, picture, rows = (
+        Path("examples/recipe_inputs.py").resolve(),
+        (IMAGES / "recipes.png").resolve(),
+        [{}, {}, {}, {}],
+    )
+    with tempfile.TemporaryDirectory() as work, contextlib.chdir(work):
+        subprocess.run([sys.executable, script], check=True)
+        for name, options in told.items():
+            truth, grid = np.load(f"{name}-truth.npy"), {"size": (128, 128)} if name == "rain" else {}
+            source, low, high = name + (".csv" if grid else ".npy"), np.nanmin(truth) - 3 * bool(grid), np.nanmax(truth)
+            recon.fill_file(source, "blind.npy", overwrite=True, denoise=name == "sky" or None, **grid)
+            recon.fill_file(source, "told.npy", overwrite=True, **grid, **options)
+            given = np.full(truth.shape, np.nan) if grid else np.load(source)
+            for x, y, value in np.loadtxt(source, delimiter=",", skiprows=1) if grid else ():
+                given[int(y), int(x)] = value
+            titles = (name, f"{name}, blind", f"--{next(iter(options))}" + " " * len(rows[0]), f"{name}, truth")
+            for row, title, image in zip(rows, titles, (given, np.load("blind.npy"), np.load("told.npy"), truth)):
+                row[title] = 255 * (image - low) / (high - low)
+    draw(picture, *rows, size=1.7)
+
+
 if __name__ == "__main__":
     priors()
     guides()
     templates()
+    recipes()

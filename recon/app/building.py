@@ -1,14 +1,15 @@
 """Making template directories from boxes drawn on pictures."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from recon.app import library
+from recon.app import checks, library
 from recon.app.detect import find_similar
 from recon.common import Array, Box, InputError
-from recon.io import layout, templates
+from recon.io import atomic, layout, templates
 from recon.io.boxes import read_boxes
 from recon.native import threads
 from recon.priors.parts import build
@@ -27,8 +28,24 @@ def _misfit(box: Box, picture: Array) -> str | None:
     )
 
 
-def build_directory(path: Path, directory: Path, mirror: bool, encoding: str | None, overwrite: bool) -> Library:
-    """From a table of boxes."""
+def build_templates(
+    boxes: str | Path,
+    directory: str | Path,
+    *,
+    mirror: bool = False,
+    encoding: str | None = None,
+    overwrite: bool = False,
+) -> dict[str, int]:
+    """Make a template directory from a table of boxes, as `recon templates build` does. Counts each part's examples."""
+    with checks.on_files():
+        built = _build(checks.path("boxes", boxes), checks.path("directory", directory), mirror, encoding, overwrite)
+    for name, part in built.items():
+        inside = f", inside {part.relation.parent}" if part.relation else ""
+        logging.getLogger("recon").info("%s: %d examples%s.", name, len(part.examples), inside)
+    return {name: len(part.examples) for name, part in built.items()}
+
+
+def _build(path: Path, directory: Path, mirror: bool, encoding: str | None, overwrite: bool) -> Library:
     rows, table = read_boxes(path, encoding)
     dtypes, on_picture = set[np.dtype[Any]](), dict[str, list[int]]()
     for index, each in enumerate(rows):
@@ -59,7 +76,10 @@ def add_examples(folder: Path, image: Path, drawn: list[Box], similar: bool) -> 
     for box in drawn:
         if problem := _misfit(box, picture):
             raise InputError(f"{image}: {problem}.")
-    for part in (folder.resolve(), folder.resolve().parent):  # new examples need the margin of the part's old ones
+    for part in (
+        atomic.real(folder),
+        atomic.real(folder).parent,
+    ):  # new examples need the margin of the part's old ones
         if (part.parent / layout.NAME).is_file() and (known := library.read(part.parent).get(part.name)):
             margin = known.margin
     aspect = float(np.median([box.height / box.width for box in drawn]))

@@ -1,13 +1,19 @@
 """Comparing images with their golden copies, whatever their formats and types."""
 
+import itertools
 import math
-from dataclasses import dataclass
+import numbers
+import os
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from recon.common import Array, InputError, strips
-from recon.io import formats
+from recon.app import arrays, checks
+from recon.common import Array, InputError, Window, strips
+from recon.io import atomic, formats
 from recon.io.raster import EVERYTHING, Limits, Raster, allocate
 
 SSIM_WINDOW = 7
@@ -20,11 +26,24 @@ class Tolerance:
     atol: float | None = None
     min_psnr: float | None = None
     min_ssim: float | None = None
+    max_differing: int | None = None
+    strict: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if value is not None and not (isinstance(value, numbers.Real) and float(value) >= 0):
+                raise InputError(f"`{name}` is a number of 0 or more, not {value!r}.")
+
+    @property
+    def allowed(self) -> float:
+        """The difference past which a pixel counts."""
+        by_score = self.max_differing is None and (self.min_psnr, self.min_ssim) != (None, None)
+        return self.atol if self.atol is not None else math.inf if by_score else 0.0
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`psnr` is None where the values are equal, and `ssim` unless it was asked for."""
+    """`differing` counts values. `psnr` is None where they are equal, and `ssim` unless it was asked for."""
 
     first: str
     second: str
@@ -33,6 +52,11 @@ class Comparison:
     largest: float | None = None
     psnr: float | None = None
     ssim: float | None = None
+    warnings: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        """Whether the two agree within the tolerance."""
+        return not self.faults
 
 
 def _peak(golden: Raster) -> float:
@@ -53,6 +77,26 @@ def _difference(a: Array, b: Array) -> Array:
     return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.nan_to_num(apart, nan=np.inf, posinf=np.inf))
 
 
+def _apart(first: Raster, second: Raster, page: int, window: Window) -> Array:
+    """Colours that are fully transparent in both do not differ."""
+    a, b = first.pages[page][window], second.pages[page][window]
+    apart = _difference(a, b)
+    return np.where((a[..., -1:] == 0) & (b[..., -1:] == 0), 0, apart) if first.alpha and second.alpha else apart
+
+
+def _moved(first: Raster, second: Raster) -> bool:
+    """Whether their georeferencing differs by more than rounding."""
+    own, theirs = (each.metadata.georeferencing or {} for each in (first, second))
+    if own.keys() != theirs.keys() or own.get("crs") != theirs.get("crs") or own.get("rpcs") != theirs.get("rpcs"):
+        return True
+    points = [[(each.row, each.col, each.x, each.y) for each in place.get("gcps", ())] for place in (own, theirs)]
+    size = max(first.pages[0].shape[:2])
+    corners = np.array([(0, size, 0), (0, 0, size), (1, 1, 1)])
+    ours, other = (np.reshape(place.get("transform", np.eye(3)), (3, 3)) for place in (own, theirs))
+    back = np.linalg.lstsq(ours[:2, :2], (other - ours)[:2] @ corners)[0]  # the corners' shifts, in pixels
+    return points[0] != points[1] or bool(np.abs(back).max() > 1e-3)
+
+
 def _ssim(first: Raster, second: Raster, peak: float) -> float:
     from skimage.metrics import structural_similarity
 
@@ -70,9 +114,9 @@ def _write_difference(path: Path, first: Raster, second: Raster, largest: float)
     """Exact where the format holds floats; else the worst channel, stretched so that any difference shows."""
     exact, shape = formats.for_output(path).holds(np.dtype("f4")), first.pages[0].shape
     pages = allocate((len(first.pages), *shape) if exact else (1, *shape[:2], 1), "f4" if exact else "u1", Limits())
-    for index, (a, b) in enumerate(zip(first.pages, second.pages)):
+    for index in range(len(first.pages)):
         for window in strips(shape):
-            apart = _difference(a[window], b[window])
+            apart = _apart(first, second, index, window)
             if exact:
                 pages[index][window] = apart
             else:
@@ -83,47 +127,76 @@ def _write_difference(path: Path, first: Raster, second: Raster, largest: float)
     formats.write(path, Raster(pages, stack=first.stack if exact else ()))
 
 
-def compare_files(
-    path: Path, golden: Path, tolerance: Tolerance, diff: Path | None, always_diff: bool = True
+def _opened(name: str, image: "ArrayLike | str | Path") -> tuple[str, Raster]:
+    if isinstance(image, str | os.PathLike):
+        return str(image), formats.read(checks.path(name, image))
+    return name, Raster([arrays.page(name, image)])
+
+
+def compare(
+    result: "ArrayLike | str | Path",
+    golden: "ArrayLike | str | Path",
+    *,
+    atol: float | None = None,
+    min_psnr: float | None = None,
+    min_ssim: float | None = None,
+    max_differing: int | None = None,
+    strict: bool = False,
+    diff: str | Path | None = None,
 ) -> Comparison:
-    first, second = formats.read(path), formats.read(golden)
+    """Compare two arrays or files, as `recon compare` does. The answer is true if they agree."""
+    tolerance = Tolerance(atol, min_psnr, min_ssim, max_differing, strict)
+    with checks.on_files():
+        (name, first), (other, second) = _opened("result", result), _opened("golden", golden)
+        path = None if diff is None else checks.path("diff", diff)
+        if path and atomic.real(path) in (atomic.real(formats.split(Path(each))[0]) for each in (name, other)):
+            raise InputError(f"--diff {path} would be written over one of the images. Put it elsewhere.")
+        found = _compared(name, other, first, second, tolerance)
+        if path and found.largest is not None:
+            _write_difference(path, first, second, found.largest)
+        return found
+
+
+def _compared(name: str, other: str, first: Raster, second: Raster, tolerance: Tolerance) -> Comparison:
     if (len(first.pages), first.pages[0].shape) != (len(second.pages), second.pages[0].shape):
-        return Comparison(str(path), str(golden), [f"the shapes differ: {first.shape} and {second.shape}"])
-    differing, holes, largest, squares = 0, 0, 0.0, 0.0
-    for a, b in zip(first.pages, second.pages):
-        for window in strips(a.shape):
-            apart = _difference(a[window], b[window])
-            finite = apart[np.isfinite(apart)]
-            differing, holes = differing + int(np.count_nonzero(apart)), holes + apart.size - finite.size
-            largest, squares = max(largest, float(finite.max(initial=0))), squares + float(np.sum(finite**2))
-    peak = _peak(second)
-    psnr = 10 * math.log10(peak**2 * math.prod(first.shape) / squares) if 0 < squares < math.inf else None
-    ssim = None if tolerance.min_ssim is None else _ssim(first, second, peak)
-    atol = 0 if tolerance == Tolerance() else tolerance.atol
-    faults = [f"{holes} values are missing in only one image"] * bool(holes)
-    if atol is not None and largest > atol:
-        faults.append(f"{differing} values differ, by up to {largest:.6g}")
-    if tolerance.min_psnr is not None and squares and (psnr or -math.inf) < tolerance.min_psnr:
-        faults.append(f"the PSNR is {psnr or -math.inf:.2f} dB, under {tolerance.min_psnr:g}")
-    if ssim is not None and tolerance.min_ssim is not None and ssim < tolerance.min_ssim:
-        faults.append(f"the SSIM is {ssim:.4f}, under {tolerance.min_ssim:g}")
-    if diff and (faults or always_diff):
-        _write_difference(diff, first, second, largest)
-    return Comparison(str(path), str(golden), faults, differing, largest, psnr, ssim)
+        return Comparison(name, other, [f"the shapes differ: {first.shape} and {second.shape}"])
+    differing, beyond, holes, largest, squares = 0, 0, 0, 0.0, 0.0
+    for page, window in itertools.product(range(len(first.pages)), strips(first.pages[0].shape)):
+        apart = _apart(first, second, page, window)
+        finite = np.where(np.isfinite(apart), apart, 0)
+        differing, holes = differing + int(np.count_nonzero(apart)), holes + int(np.isinf(apart).sum())
+        beyond += int(np.count_nonzero(finite.max(2) > tolerance.allowed))
+        with np.errstate(over="ignore"):
+            largest, squares = max(largest, float(finite.max())), squares + float(np.sum(finite**2))
+    peak, least_psnr, least_ssim = _peak(second), tolerance.min_psnr, tolerance.min_ssim
+    psnr = 20 * math.log10(peak) - 10 * math.log10(squares / math.prod(first.shape)) if 0 < squares < math.inf else None
+    ssim = None if least_ssim is None else _ssim(first, second, peak)
+    moved = ["the georeferencing differs"] * (name != "result" and other != "golden" and _moved(first, second))
+    faults = [f"{holes} values are missing in only one image"] * bool(holes) + moved * tolerance.strict
+    if beyond > (tolerance.max_differing or 0):
+        faults.append(f"{beyond} pixels differ by more than {tolerance.allowed:g}, by up to {largest:.6g}")
+    if least_psnr is not None and squares and (psnr or -math.inf) < least_psnr:
+        faults.append(f"the PSNR is {psnr or -math.inf:.2f} dB, under {least_psnr:g}")
+    if ssim is not None and least_ssim is not None and ssim < least_ssim:
+        faults.append(f"the SSIM is {ssim:.4f}, under {least_ssim:g}")
+    return Comparison(name, other, faults, differing, largest, psnr, ssim, tuple(moved * (not tolerance.strict)))
 
 
-def compare_folders(folder: Path, golden: Path, tolerance: Tolerance, diffs: Path | None) -> list[Comparison]:
-    """Images are paired by their paths below the folders. Each pair that fails gets a picture in `diffs`."""
+def compare_folders(folder: Path, golden: Path, diffs: Path | None, **tolerance: Any) -> list[Comparison]:
+    """Images are paired by their paths below the folders. Only a pair that fails has a picture in `diffs`."""
     own, theirs = (
         {each.relative_to(root) for each in root.rglob("*") if formats.is_image(each)} for root in (folder, golden)
     )
     if not own | theirs:
         raise InputError(f"Neither {folder} nor {golden} holds an image.")
-    return [
-        compare_files(folder / name, golden / name, tolerance, diffs and diffs / f"{name}.diff.png", always_diff=False)
-        if name in own & theirs
-        else Comparison(
-            str(folder / name), str(golden / name), [f"it is missing from {golden if name in own else folder}"]
+    found = []
+    for name in sorted(own | theirs):
+        pair, absent = (folder / name, golden / name), [f"it is missing from {golden if name in own else folder}"]
+        found.append(
+            compare(*pair, **tolerance) if name in own & theirs else Comparison(str(pair[0]), str(pair[1]), absent)
         )
-        for name in sorted(own | theirs)
-    ]
+        if diffs:
+            (diffs / f"{name}.diff.png").unlink(missing_ok=True)
+            if not found[-1] and found[-1].differing:
+                compare(*pair, diff=diffs / f"{name}.diff.png")
+    return found

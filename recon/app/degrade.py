@@ -8,8 +8,8 @@ import numpy as np
 from recon.common import Array, Box, InputError
 from recon.grids.casting import convert
 from recon.io import formats
+from recon.io.holes import Marking, find_holes
 from recon.io.inputs import is_table
-from recon.io.masks import Marking, find_holes
 from recon.io.points import write_points
 from recon.io.raster import EVERYTHING, Limits
 
@@ -53,7 +53,14 @@ def degrade(source: Path, output: Path, keep: float, noise: float, holes: list[B
         knowns.append(known)
     if chosen:
         formats.write(
-            output, replace(raster, pages=pages, alpha=not floats, metadata=replace(raster.metadata, nodata=None))
+            output,
+            replace(
+                raster,
+                pages=pages,
+                alpha=not floats,
+                metadata=replace(raster.metadata, nodata=None, masked=False),
+                invalid=None,
+            ),
         )
     elif len(pages) > 1:
         raise InputError(f"{output}: a table cannot hold a stack of {len(pages)} pages.")

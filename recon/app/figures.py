@@ -34,6 +34,11 @@ def _save(figure: Figure, path: Path) -> None:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=100)
 
 
+def _printable(name: str) -> str:
+    """A file's name need not be UTF-8."""
+    return name.encode(errors="replace").decode()
+
+
 def _rgb(pixels: Array, low: float, high: float) -> Array:
     shown = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1].repeat(3, 2)
     return np.asarray(np.clip((np.nan_to_num(shown.astype("f8")) - low) / (high - low or 1), 0, 1))
@@ -49,10 +54,10 @@ def draw_run(path: Path, name: str, masked: MaskedImage, result: Grid, deviation
     """Input, result, parts, uncertainty and annealing."""
     (height, width), step = masked.shape, math.ceil(max(masked.shape) / LONGEST)
     window = (slice(0, height, step), slice(0, width, step))
-    (given, missing), filled, doubt = masked.read(window), result[window], deviation[window].mean(2)
-    low, high = (0, 255) if filled.dtype == "u1" else np.quantile(filled[..., :3].astype("f8"), (0.002, 0.998))
+    (given, missing), filled, doubt = masked.read(window), result[window], np.nan_to_num(deviation[window].mean(2))
+    low, high = (0, 255) if filled.dtype == "u1" else np.nanquantile(filled[..., :3].astype("f8"), (0.002, 0.998))
     figure = Figure((19 if report.parts else 16, 0.9 + 3 * min(max(height / width, 0.7), 1.5)), layout="constrained")
-    figure.suptitle(name, parse_math=False)
+    figure.suptitle(_printable(name), parse_math=False)
     axes, frame = figure.subplots(1, 6 if report.parts else 5), (0, width, height, 0)
     _show(axes[0], np.where(missing.any(2, keepdims=True), HOLE, _rgb(given, low, high)), "Input", extent=frame)
     _show(axes[1], _rgb(filled, low, high), "Result", extent=frame)
@@ -63,7 +68,9 @@ def draw_run(path: Path, name: str, masked: MaskedImage, result: Grid, deviation
         axes[2].add_patch(
             Rectangle(corner, *size, angle=part.tilt, rotation_point="center", fill=False, color=colour, ls=style)
         )
-        axes[2].text(*corner, part.name, color=colour, fontsize=7, va="bottom", parse_math=False, clip_on=True)
+        axes[2].text(
+            *corner, _printable(part.name), color=colour, fontsize=7, va="bottom", parse_math=False, clip_on=True
+        )
     shown = _show(
         axes[3], doubt, "Standard deviation", extent=frame, cmap="magma", vmin=0, vmax=np.quantile(doubt, 0.999) or None
     )
@@ -92,7 +99,9 @@ def _draw_histories(axes: Any, parts: Sequence[FoundPart]) -> None:
         weights = [stage.probability * stage.variants.get(part.variant or "", 1) for stage in part.history]
         (line,) = axes.plot(betas, weights, "o-")
         moves.plot(betas, [math.dist(stage.box, part.box) for stage in part.history], ":", color=line.get_color())
-    for text in axes.legend(axes.lines, [f" {part.name}" for part in parts], fontsize=7, loc="center left").texts:
+    for text in axes.legend(
+        axes.lines, [f" {_printable(part.name)}" for part in parts], fontsize=7, loc="center left"
+    ).texts:
         text.set_parse_math(False)
     axes.set(xscale="log", xlabel="β", ylim=(0, 1.05))
     moves.set(ylabel="pixels", ylim=(0, None))
@@ -114,7 +123,9 @@ def draw_library(path: Path, models: dict[str, PartModel]) -> None:
         for each, example in zip(axes, examples[:: max(len(examples) // EXAMPLES_SHOWN, 1)][:EXAMPLES_SHOWN]):
             _show(each, _rgb(example.pixels, float(example.pixels.min()), float(example.pixels.max())))
         label = f"{name}/{variant}" if variant else name
-        axes[0].set_title(f"{label} ({len(examples)})", fontsize=10, loc="left", parse_math=False).set_in_layout(False)
+        axes[0].set_title(
+            f"{_printable(label)} ({len(examples)})", fontsize=10, loc="left", parse_math=False
+        ).set_in_layout(False)
         mean, modes = model.planes[..., index], model.planes[..., len(model.variants) :].mean(2)
         _show(axes[EXAMPLES_SHOWN], np.dstack([_rgb(mean, mean.min(), mean.max()), model.outline.clip(0, 1)]), "mean")
         for number, (each, mode) in enumerate(zip(axes[EXAMPLES_SHOWN + 1 :], np.moveaxis(modes, 2, 0))):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recon.common import Array, Grid, Window, strips
+from recon.common import Array, Grid, InputError, Window, strips
 from recon.grids.casting import convert
 from recon.grids.masked import MaskedImage
 
@@ -26,22 +26,36 @@ class Output:
     image: Grid  # (height, width, channels)
     deviation: Grid | None = None  # the same shape
     nodata: tuple[float, ...] = ()  # values that no computed pixel may take
+    left: Grid | None = None  # (height, width, 1): receives the pixels that stay missing
 
-    def copy(self, image: MaskedImage, channels: list[int]) -> int:
-        """Start from the observed pixels. Returns how many values were clipped."""
+    def copy(self, image: MaskedImage, channels: list[int], bounds: tuple[float, float] | None) -> int:
+        """Start from the observed pixels, and those that stay missing. Returns how many values were clipped."""
         clipped, chosen = 0, slice(None) if len(channels) == self.image.shape[2] else channels
-        for window in strips(image.shape):
+        for window in strips(image.pixels.shape):
             pixels, missing = (each[..., chosen] for each in image.read(window))
+            stays = missing & ~np.expand_dims(image.changeable(window), -1)
+            values = np.where(missing ^ stays, pixels.dtype.type(0), pixels) if missing.any() else pixels
+            if self.image.dtype.kind != "f" and stays.any() and not np.isfinite(values).all():
+                raise InputError(f"Pixels that stay missing are NaN, which {self.image.dtype} cannot hold.")
+            if bounds and (outside := ~missing & ((values < bounds[0]) | (values > bounds[1]))).any():
+                values, clipped = np.where(outside, np.clip(values, *bounds), values), clipped + int(outside.sum())
             written = self.image[window]
-            written[..., chosen], over = convert(np.where(missing, pixels.dtype.type(0), pixels), self.image.dtype)
+            written[..., chosen], over = convert(values, self.image.dtype)
             self.image[window] = written
             clipped += int(np.count_nonzero(over))
+            if stays.any():
+                self._leave(window, channels, stays.any(2))
         return clipped
+
+    def _leave(self, window: Window, channels: list[int], stays: Array) -> None:
+        self.put_deviation(window, channels, np.array(np.nan), stays)
+        if self.left is not None:
+            self.left[window] = self.left[window] | stays[..., None]
 
     def put(self, window: Window, channels: list[int], values: Array, changed: Array) -> int:
         """Write `values` (height, width, channels) where `changed` is True. Returns how many were clipped."""
         converted, clipped = convert(values, self.image.dtype)
-        for nodata in self.nodata:
+        for nodata in (*sorted(self.nodata), *sorted(self.nodata, reverse=True)[1:]):  # a step may land on another
             _avoid(converted, values, nodata)
         pixels = self.image[window]
         for index, channel in enumerate(channels):
@@ -52,5 +66,5 @@ class Output:
     def put_deviation(self, window: Window, channels: list[int], values: Array, where: "Array | bool" = True) -> None:
         if self.deviation is not None:
             pixels = self.deviation[window]
-            pixels[..., channels] = np.where(np.expand_dims(where, -1), values, pixels[..., channels])
+            pixels[..., channels] = np.where(np.expand_dims(where, -1), np.minimum(values, 3e38), pixels[..., channels])
             self.deviation[window] = pixels

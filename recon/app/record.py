@@ -1,6 +1,7 @@
 """A run's report as JSON, and as a line or two for people."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -26,6 +27,7 @@ def findings(report: Report) -> dict[str, Any]:
         "counts": {name: getattr(report, name) for name in ("observed", *COUNTS, "clipped")},
         "denoised": report.denoised,
         "noise": report.noise,
+        "like_counts": report.like_counts,
         "smoothness": report.smoothness,
         "weights": report.weights,
         "dropped_priors": report.dropped_priors,
@@ -38,7 +40,9 @@ def findings(report: Report) -> dict[str, Any]:
             "steps": [{"beta": beta, "change": change} for beta, change in report.annealing],
         },
         "tiles": report.tiles,
-        "reference": None if report.reference_gain is None else {"gain": report.reference_gain},
+        "reference": None
+        if report.reference_gain is None
+        else {"gain": report.reference_gain, "edges": report.reference_edges},
         "symmetry": None
         if report.symmetry_axis is None
         else {"axis": report.symmetry_axis, "likeness": report.symmetry_likeness},
@@ -46,8 +50,17 @@ def findings(report: Report) -> dict[str, Any]:
     }
 
 
+def _finite(value: Any) -> Any:
+    """JSON has no infinity and no NaN, so they are written as text."""
+    if isinstance(value, dict):
+        return {key: _finite(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(each) for each in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
 def to_json(record: dict[str, Any], indent: int | None = None) -> str:
-    return json.dumps(record, indent=indent, default=str) + "\n"
+    return json.dumps(_finite(record), indent=indent, default=str) + "\n"
 
 
 def list_parts(parts: Sequence[FoundPart]) -> str:
@@ -58,11 +71,13 @@ def list_parts(parts: Sequence[FoundPart]) -> str:
 def warnings(report: Report, narrowed: bool) -> list[str]:
     """Clipping is news only if the output's type is `narrowed`: any estimate may overshoot the input's own range."""
     causes = {
-        f"{report.clipped} values were clipped to the range of the output's type": report.clipped and narrowed,
+        f"{report.clipped} values were clipped to the bounds or the range of the output's type": report.clipped
+        and narrowed,
         f"{report.huge} pixels are so far larger than the rest that they had no say; if they mark holes, "
         "give their value to --nodata": report.huge,
         "the solver did not converge": not report.converged,
-        "the reference did not help, and was not used": report.reference_gain == 0,
+        "the reference did not help, and was not used": report.reference_gain == 0 and not report.reference_edges,
+        "the values and their noise look like photon counts; if they are, give --noise poisson": report.like_counts,
     }
     return [f"Warning: {text}." for text, applies in causes.items() if applies]
 
@@ -83,17 +98,20 @@ def _inventions(report: Report, with_parts: bool, with_texture: bool) -> list[st
     return [line for line, applies in lines.items() if applies]
 
 
-def summary(report: Report, causes: Sequence[str], with_parts: bool, with_texture: bool) -> list[str]:
-    share = report.filled / (report.filled + report.observed)
+def summary(report: Report, causes: Sequence[str], with_parts: bool, with_texture: bool, classes: bool) -> list[str]:
+    share = report.filled / (report.filled + report.left + report.observed)
     marked = f", marked by {' and '.join(causes)}" if causes else ""
     others = "denoised" if report.denoised else "kept"
     outliers = f", {report.outliers} of them discounted as outliers" if report.outliers else ""
     error = "not measured (too few pixels)" if report.held_out_error is None else f"{report.held_out_error:.3g}"
+    left = f" {report.left} pixels stay missing." if report.left else ""
     parts = f"; parts: {list_parts(report.parts)}" if with_parts else ""
     dropped = ", ".join(report.dropped_priors)
     return [
-        f"Filled {report.filled} pixels ({share:.1%}){marked}; the others were {others}{outliers}.",
-        f"Noise {report.noise:.3g}; held-out error {error}{parts}.",
+        f"Filled {report.filled} pixels ({share:.1%}){marked}; the others were {others}{outliers}.{left}",
+        f"Share of held-back labels guessed wrongly: {error}."
+        if classes
+        else f"Noise {report.noise:.3g}; held-out error {error}{parts}.",
         *[f"Dropped, as no help on held-back pixels: {dropped}."] * bool(dropped),
-        *_inventions(report, with_parts, with_texture),
+        *_inventions(report, with_parts, with_texture) * (not classes),
     ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from recon.priors.parts.query import FoundPart
 
-COUNTS = ("filled", "outliers", "huge", "wide", "under_parts", "textured")
+COUNTS = ("filled", "left", "outliers", "huge", "wide", "under_parts", "textured")
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,9 @@ class Report:
     wide: int = 0  # in wide holes
     under_parts: int = 0  # in those of them that a part covers
     textured: int = 0  # given sharp detail, which is plausible but invented
+    left: int = 0  # missing, and not to be filled
+    reference_edges: bool = False
+    like_counts: bool = False  # whether the noise, which was not given, looks like that of photon counts
 
 
 def merged(reports: list[Report]) -> Report:

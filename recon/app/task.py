@@ -1,28 +1,64 @@
-"""Filling one file: from its path and the user's options to its outputs and its report."""
+"""What it takes to fill one file: its paths and the user's options, checked before any work starts."""
 
-from dataclasses import asdict, dataclass, field, replace
+import numbers
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from recon.app import library, record
-from recon.app.output import Output
-from recon.app.report import Report
-from recon.app.run import run
-from recon.app.settings import Settings
+from recon.app import arrays, checks, library
+from recon.app.settings import Settings, is_number
 from recon.common import MAX_PIXELS, InputError
-from recon.grids.casting import convert
-from recon.grids.masked import MaskedImage
-from recon.io import formats
-from recon.io.inputs import is_table, open_input
-from recon.io.masks import Input, Marking, guess_nodata
-from recon.io.points import Gridding
-from recon.io.raster import Limits, Metadata, allocate
-from recon.native import threads
-from recon.native.mapper import Mapper, here
+from recon.io import atomic, formats, templates
+from recon.io.gridding import Gridding
+from recon.io.holes import Marking
+from recon.io.raster import Limits
+from recon.priors.parts.query import Query
 
-LEAST_SPAN = 16  # whole numbers that a table's values must span to be rounded unasked
+SETTINGS = (
+    *("quality", "denoise", "outliers", "smoothness", "symmetry", "texture", "max_memory"),
+    *("bounds", "classes", "enclosed", "max_distance"),
+)
+SEARCH = ("adapt", "scale_range", "count", "place")
+READING = (
+    "mask",
+    "invert_mask",
+    "grow",
+    "nodata",
+    "size",
+    "pixel_size",
+    "extent",
+    "y_up",
+    "columns",
+    "encoding",
+    "crs",
+    "max_pixels",
+)
+PATHS = ("reference", "within", "uncertainty", "figure")
+OPTIONS = (*SETTINGS, *SEARCH, *READING, *PATHS, "noise", "templates", "dtype", "threads")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How an input is opened."""
+
+    marking: Marking = field(default_factory=Marking)
+    gridding: Gridding = field(default_factory=Gridding)
+    max_pixels: int = MAX_PIXELS
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> "Reading":
+        get, grow, most = options.get, options.get("grow") or 0, options.get("max_pixels") or MAX_PIXELS
+        if get("invert_mask") and get("mask") is None:
+            raise InputError("--invert-mask needs --mask.")
+        if not (isinstance(grow, numbers.Integral) and int(grow) >= 0 and is_number(most, 1)):
+            raise InputError(f"`grow` and `max_pixels` are counts of pixels; got {grow!r} and {most!r}.")
+        mask = None if get("mask") is None else checks.path("mask", get("mask"))
+        marking = Marking(mask, bool(get("invert_mask")), int(grow), arrays.nodata_from(get("nodata")))
+        columns, crs = get("columns") and tuple(map(str, options["columns"])), get("crs") and str(get("crs"))
+        grid = (get("size"), checks.sizes(get("pixel_size")), get("extent"), bool(get("y_up")))
+        return cls(marking, Gridding(*grid, columns, get("encoding"), crs), int(most))
 
 
 @dataclass(frozen=True)
@@ -32,148 +68,84 @@ class Task:
     source: Path
     output: Path
     settings: Settings
-    marking: Marking = field(default_factory=Marking)
-    gridding: Gridding = field(default_factory=Gridding)
-    templates: str | None = None
-    search: dict[str, Any] = field(default_factory=dict)  # the other fields of a Query
-    reference: Path | None = None
-    uncertainty: Path | None = None
-    figure: Path | None = None
-    dtype: str | None = None
-    threads: int | None = None
-    max_pixels: int = MAX_PIXELS
+    reading: Reading
+    templates: str | None
+    search: dict[str, Any]  # the other fields of a Query
+    noise_map: Path | None
+    reference: Path | None
+    within: Path | None
+    uncertainty: Path | None
+    figure: Path | None
+    dtype: str | None
+    threads: int | None
     in_batch: bool = False
+
+    @classmethod
+    def of(cls, source: Any, output: Any, options: dict[str, Any], in_batch: bool = False) -> "Task":
+        """From the options of `recon fill`, by their names in Python."""
+        if unknown := options.keys() - set(OPTIONS):
+            raise InputError(f"There is no option `{min(unknown)}`.")
+        given = {name: value for name, value in options.items() if value is not None}
+        noise, directory, dtype = given.get("noise"), given.get("templates"), checks.dtype(given.get("dtype"))
+        mapped = noise is not None and not isinstance(noise, numbers.Real) and str(noise) != "poisson"
+        search = checks.search(directory, *map(given.get, SEARCH))
+        settings = {name: given[name] for name in SETTINGS if name in given}
+        return cls(
+            source=checks.path("source", source),
+            output=checks.path("output", output),
+            settings=Settings(noise=1.0 if mapped else noise, **settings),
+            reading=Reading.of(given),
+            templates=directory if directory in (None, templates.BUILT_IN) else os.path.abspath(directory),  # noqa: PTH100
+            search=search,
+            noise_map=checks.path("noise", noise) if mapped else None,
+            **{name: checks.path(name, given[name]) if name in given else None for name in PATHS},
+            dtype=None if dtype is None else dtype.name,
+            threads=checks.threads(given.get("threads")),
+            in_batch=in_batch,
+        )
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.max_pixels, self.settings.max_memory // 32)
+        return Limits(self.reading.max_pixels, self.settings.max_memory // 32)
+
+    def read(self) -> list[Path]:
+        paths = (self.source, self.reading.marking.mask, self.noise_map, self.reference, self.within)
+        return [formats.split(path)[0] for path in paths if path]
+
+    def written(self) -> list[Path]:
+        return [path for path in (self.output, self.uncertainty, self.figure) if path]
+
+    def check(self, replacing: bool, hint: str) -> None:
+        """Refuse outputs that cannot be written."""
+        if formats.for_output(self.output) is not formats.TIFF and self.reading.gridding.crs:
+            raise InputError(f"Cannot write {self.output}: with --crs the result is a GeoTIFF, so name a .tif file.")
+        if self.uncertainty and formats.for_output(self.uncertainty).name not in ("TIFF", "FITS", "NPY"):
+            raise InputError(
+                f"Cannot write {self.uncertainty}: the uncertainty is in floats, so it needs TIFF, FITS or NPY."
+            )
+        if self.figure:
+            from recon.app.figures import check_suffix
+
+            check_suffix(self.figure)
+        for path in self.written():
+            atomic.check_target(path, replacing, hint)
+
+    def query(self) -> Query | None:
+        return None if self.templates is None else library.query(self.templates, **self.search)
 
 
-@dataclass(frozen=True)
-class Outcome:
-    record: dict[str, Any]  # for the JSON report
-    messages: list[str]
-
-
-def perform(task: Task, mapper: Mapper = here) -> Outcome:
-    """The image is written last, so that its presence means that the task is done."""
-    given = open_input(task.source, task.marking, task.gridding, task.limits)
-    raster, messages, chosen = given.raster, list(given.notes), formats.for_output(task.output)
-    passing = not given.causes and not task.settings.denoise
-    if passing and not (task.in_batch or task.marking.mask or task.marking.nodata):
-        raise InputError(f"{task.source} has nothing marked as missing{guess_nodata(raster)}")
-    dtype, shape = _output_type(task, given, chosen, messages), (len(raster.pages), *raster.pages[0].shape)
-    chosen.check(task.output, shape[1:], dtype, shape[0])
-    if task.uncertainty:
-        formats.for_output(task.uncertainty).check(task.uncertainty, shape[1:], np.dtype("f4"), shape[0])
-    images = allocate(shape, dtype, task.limits)
-    deviations = allocate(shape, "f4", task.limits) if task.uncertainty or task.figure else None
-    metadata = _for_type(raster.metadata, dtype)
-    nodata = (*([] if metadata.nodata is None else [metadata.nodata]), *(task.marking.nodata or ()))
-    outputs = [Output(image, deviations[page] if deviations else None, nodata) for page, image in enumerate(images)]
-    reports = _fill_pages(task, given, outputs, mapper)
-    if passing:
-        messages.append("Warning: nothing is marked as missing, so the image passes through unchanged.")
-    if task.uncertainty and deviations:
-        located = Metadata(
-            dpi=metadata.dpi, placement=metadata.placement, georeferencing=metadata.georeferencing, fits=metadata.fits
-        )
-        formats.write(task.uncertainty, replace(raster, pages=deviations, alpha=False, metadata=located))
-    if task.figure and deviations:
-        from recon.app.figures import draw_run
-
-        draw_run(task.figure, task.source.name, given.images[0], images[0], deviations[0], reports[0])
-    dropped = formats.write(task.output, replace(raster, pages=images, metadata=metadata))
-    dropped += ["nodata value"] * (metadata.nodata is None and raster.metadata.nodata is not None)
-    if dropped:
-        messages.append(f"Warning: {task.output.name} does not keep the input's {', '.join(dropped)}.")
-    if chosen.name == "JPEG":
-        messages.append("Warning: JPEG is lossy, so it changes every pixel a little.")
-    textured = task.settings.texture_for(raster.dtype)
-    for page, each in enumerate(reports, 1):
-        warnings = record.warnings(each, narrowed=not np.can_cast(raster.dtype, dtype))
-        summary = [] if passing else record.summary(each, given.causes, task.templates is not None, textured)
-        messages += [f"Page {page}: {line}" if len(reports) > 1 else line for line in warnings + summary]
-    return Outcome(_record(task, given, reports, dropped), messages)
-
-
-def _fill_pages(task: Task, given: Input, outputs: list[Output], mapper: Mapper) -> list[Report]:
-    settings, references = task.settings, _references(task, len(outputs))
-    if task.templates is not None:
-        settings = replace(settings, parts=library.query(task.templates, **task.search))
-    if settings.noise is None:
-        settings = replace(settings, noise=given.noise)
-    reports = []
-    with threads.using(task.threads):
-        for page, (masked, output, reference) in enumerate(zip(given.images, outputs, references)):
-            try:
-                reports.append(run(masked, settings, output, reference, mapper))
-            except InputError as error:
-                raise InputError(f"{task.source}{f', page {page + 1}' * (len(outputs) > 1)}: {error}") from error
-    return reports
-
-
-def _references(task: Task, pages: int) -> list[MaskedImage | None]:
-    if task.reference is None:
-        return [None] * pages
-    given = open_input(task.reference, Marking(nodata=task.marking.nodata), task.gridding, task.limits)
-    if len(given.images) not in (1, pages):
-        raise InputError(
-            f"The reference {task.reference} has {len(given.images)} pages, but {task.source} has {pages}."
-        )
-    return [given.images[page % len(given.images)] for page in range(pages)]
-
-
-def _output_type(task: Task, given: Input, chosen: formats.Format, messages: list[str]) -> np.dtype[Any]:
-    """The input's, unless the user names one. A table has none, and takes the plainest that suits its values."""
-    if task.dtype or not is_table(task.source):
-        return np.dtype(task.dtype or given.raster.dtype)
-    values = given.raster.array()
-    values = values[np.isfinite(values)]
-    if chosen.holds(np.dtype("f4")):
-        rounding = np.abs(convert(values, np.dtype("f4"))[0] - values)
-        return np.dtype("f8" if len(values) and rounding.max() > 1e-6 * (np.ptp(values) or 1) else "f4")
-    for dtype in map(np.dtype, ("u1", "u2")):
-        whole = np.all(values == np.round(values))
-        if chosen.holds(dtype) and not convert(values, dtype)[1].any() and (whole or np.ptp(values) >= LEAST_SPAN):
-            messages.append(f"The values are rounded to {dtype} for {chosen.name}; a TIFF would keep them.")
-            return dtype
-    return np.dtype("f4")
-
-
-def _for_type(metadata: Metadata, dtype: np.dtype[Any]) -> Metadata:
-    """Without a nodata value that `dtype` cannot express."""
-    if (nodata := metadata.nodata) is None:
-        return metadata
-    if dtype.kind == "f":
-        fits = not np.isfinite(nodata) or abs(nodata) <= float(np.finfo(dtype).max)
-    else:
-        fits = np.isfinite(nodata) and convert(np.array([nodata], "f8"), dtype)[0][0] == nodata
-    return metadata if fits else replace(metadata, nodata=None)
-
-
-def _record(task: Task, given: Input, reports: list[Report], dropped: list[str]) -> dict[str, Any]:
-    """A stack's record is its first page's with the counts of all, and has every page's under `pages`."""
-    settings: dict[str, Any] = (
-        asdict(task.settings)
-        | asdict(task.marking)
-        | {"templates": task.templates, "reference": task.reference}
-        | task.search
-    )
-    del settings["parts"], settings["terms"]
-    settings["nodata"] = settings["nodata"] and [
-        each if np.isfinite(each) else str(each) for each in settings["nodata"]
-    ]
-    placement, pages = given.raster.metadata.placement, [record.findings(each) for each in reports]
-    entry = record.opening() | {
-        "status": "filled" if given.causes or task.settings.denoise else "unchanged",
-        "input": task.source,
-        "output": task.output,
-        "settings": settings,
-        "missing": given.causes,
-        "placement": placement and asdict(placement),
-        "dropped": dropped,
-        **pages[0],
-    }
-    counts = {name: sum(page["counts"][name] for page in pages) for name in pages[0]["counts"]}
-    return entry | {"counts": counts, "pages": pages} if len(pages) > 1 else entry
+def refuse_clashes(tasks: Sequence[Task], report: Path | None) -> None:
+    """Names that differ only in case clash too, as they do on many file systems."""
+    read = {atomic.real(path) for task in tasks for path in task.read()}
+    if tasks[0].templates:
+        read.update(templates.files_read(tasks[0].templates))
+    written = dict[str, Path]()
+    owned: Iterable[tuple[Path, Path]] = [(task.source, path) for task in tasks for path in task.written()]
+    for owner, path in [*owned, (report, report)] if report else owned:
+        if atomic.real(path) in read:
+            raise InputError(f"{path} is an input, and would be lost. Write the result elsewhere.")
+        if (key := str(atomic.real(path)).casefold()) in written:
+            same = written[key] == owner
+            advice = "Give each output a name of its own." if same else "Put {stem} in the path, or rename one input."
+            raise InputError(f"{path} would be written twice, for {written[key]} and for {owner}. {advice}")
+        written[key] = owner

@@ -11,7 +11,8 @@ from typing import Any
 import click
 
 from recon.app import record
-from recon.app.task import Outcome, Task, perform
+from recon.app.files import Outcome, perform
+from recon.app.task import Task
 from recon.common import InputError
 from recon.io import atomic
 from recon.native import mapper, threads
@@ -64,13 +65,10 @@ def run_single(
         return 0
     (task,) = pending
     if jobs == 1 and not scheduler:
-        outcome = perform(task, _here)
+        outcome = perform(task, _here, report_path)
     else:
         with _workers(jobs, scheduler) as pool:
-            outcome = perform(task, functools.partial(_on_workers, pool, task.threads, bool(scheduler)))
-    if report_path:
-        with atomic.writing(report_path) as file:
-            file.write(record.to_json(outcome.record, 2).encode())
+            outcome = perform(task, functools.partial(_on_workers, pool, task.threads, bool(scheduler)), report_path)
     for message in outcome.messages:
         _say(message)
     return 0

@@ -3,9 +3,11 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
+import recon
 from recon.cli import options
 from recon.common import InputError
 
@@ -14,35 +16,28 @@ from recon.common import InputError
 @click.argument("result", type=options.PATH)
 @click.argument("golden", type=options.PATH)
 @click.option("--atol", type=options.NON_NEGATIVE, help="The largest difference allowed, in the data's units.")
+@click.option("--max-differing", type=click.IntRange(0), metavar="N", help="So many pixels may exceed --atol.")
+@click.option("--strict", is_flag=True, help="Another place or coordinate system is a difference, not a warning.")
 @click.option("--min-psnr", type=options.NON_NEGATIVE, help="The least PSNR allowed, in dB.")
 @click.option("--min-ssim", type=options.NON_NEGATIVE, help="The least structural similarity allowed.")
 @click.option("--diff", type=options.PATH, help="Write the difference to this image or, for folders, into this folder.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
-def compare(
-    result: Path,
-    golden: Path,
-    atol: float | None,
-    min_psnr: float | None,
-    min_ssim: float | None,
-    diff: Path | None,
-    as_json: bool,
-) -> None:
+def compare(result: Path, golden: Path, diff: Path | None, as_json: bool, **tolerance: Any) -> None:
     """Compare RESULT with GOLDEN: two images or two folders. Exits with 1 if they differ.
 
     Without a tolerance, all values must be equal.
     """
-    from recon.app.compare import Tolerance, compare_files, compare_folders
+    from recon.app.compare import compare_folders
+    from recon.io.atomic import real
 
-    tolerance = Tolerance(atol, min_psnr, min_ssim)
     if result.is_dir() != golden.is_dir():
         raise InputError(f"{result} and {golden} must be two files or two folders that exist.")
-    if diff and any(diff.resolve().is_relative_to(each.resolve()) for each in (result, golden)):
+    if diff and any(real(diff).is_relative_to(real(each)) for each in (result, golden)):
         raise InputError(f"--diff {diff} would be written over or among the images. Put it elsewhere.")
-    found = (
-        compare_folders(result, golden, tolerance, diff)
-        if result.is_dir()
-        else [compare_files(result, golden, tolerance, diff)]
-    )
+    if result.is_dir():
+        found = compare_folders(result, golden, diff, **tolerance)
+    else:
+        found = [recon.compare(result, golden, diff=diff, **tolerance)]
     for each in found:
         within = "equal"
         if each.differing:
@@ -50,7 +45,9 @@ def compare(
             within += "" if each.psnr is None else f", the PSNR {each.psnr:.2f} dB"
             within += "" if each.ssim is None else f", the SSIM {each.ssim:.4f}"
         click.echo(f"{each.first}: {'; '.join(each.faults) or within}.", err=True)
-    same = not any(each.faults for each in found)
+        for warning in each.warnings:
+            click.echo(f"Warning: {warning}; --strict makes that a difference.", err=True)
+    same = all(found)
     if as_json:
         click.echo(json.dumps({"format": 1, "same": same, "images": [asdict(each) for each in found]}, indent=2))
     click.get_current_context().exit(0 if same else 1)

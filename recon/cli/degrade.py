@@ -31,9 +31,9 @@ def degrade(
 ) -> None:
     """Damage IMAGE, so that `recon fill` can be tried where the truth is known."""
     from recon.app.degrade import degrade
-    from recon.io import atomic
+    from recon.io import atomic, formats
 
-    if output.resolve() == image.resolve():
+    if atomic.real(output) == atomic.real(formats.split(image)[0]):
         raise InputError(f"{output} is the input, and would be lost. Write the result elsewhere.")
     atomic.check_target(output, overwrite)
     click.echo(f"Kept {degrade(image, output, keep, noise, list(holes), seed):.1%} of the pixels.", err=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+import recon
 from recon.cli import options
-from recon.common import InputError
 
 
 @click.command(short_help="Say whether and where parts are.")
@@ -18,19 +18,9 @@ from recon.common import InputError
 @options.threads
 def detect(image: Path, **given: Any) -> None:
     """Print, as JSON, the parts found in IMAGE, which may be whole or sparse. Exits with 1 if there are none."""
-    from recon.app import library, record
-    from recon.app.detect import detect
-    from recon.io.inputs import open_input
-    from recon.io.raster import Limits
-    from recon.native import threads
+    from recon.app import record
 
-    images = open_input(
-        image, options.marking_from(given), options.gridding_from(given), Limits(given["max_pixels"])
-    ).images
-    if len(images) > 1:
-        raise InputError(f"{image} is a stack of {len(images)} pages; parts are sought in one image at a time.")
-    with threads.using(given["threads"]):
-        parts = detect(images[0], library.query(given["templates"], **options.search_from(given)))
+    parts = recon.detect(image, **given)
     entry = record.opening() | {"input": image, "found": bool(parts), "parts": [asdict(each) for each in parts]}
     click.echo(record.to_json(entry, 2), nl=False)
     click.echo(f"Parts: {record.list_parts(parts)}.", err=True)

@@ -11,9 +11,27 @@ from recon.common import MAX_MEMORY
 
 DTYPES = ("uint8", "uint16", "uint32", "int8", "int16", "int32", "float16", "float32", "float64")
 SMOOTHNESS = options.Parsed("L0,L1,L2", lambda text: options.numbers(text, 3))
+SECTIONS = {  # of the help; what is not listed comes last
+    "Main options": ("output", "mask", "nodata", "quality", "templates"),
+    "What else is written": ("uncertainty", "report", "figure", "dtype", "overwrite"),
+    "What is missing, and where to fill": ("invert_mask", "grow", "within", "enclosed", "max_distance"),
+    "What the values are": ("noise", "denoise", "outliers", "bounds", "classes"),
+    "What you know of the picture": ("texture", "reference", "symmetry", "smoothness"),
+    "Finding templates": ("adapt", "scale_range", "count", "place"),
+    "Tables of points": ("size", "pixel_size", "extent", "y_up", "crs", "columns", "encoding"),
+}
 
 
-@click.command(short_help="Complete images or tables of points.")
+class _InSections(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows = {each.name: row for each in self.get_params(ctx) if (row := each.get_help_record(ctx))}
+        sections = {title: [rows.pop(name) for name in names] for title, names in SECTIONS.items()}
+        for title, listed in (sections | {"Batches and large images": list(rows.values())}).items():
+            with formatter.section(title):
+                formatter.write_dl(listed)
+
+
+@click.command(cls=_InSections, short_help="Complete images or tables of points.")
 @click.argument("inputs", nargs=-1, required=True, type=PATH)
 @click.option("-o", "--output", type=PATH, help="The result; its suffix picks the format.")
 @click.option("--out-dir", type=PATH, help="A folder for the results, under the inputs' names.")
@@ -31,8 +49,16 @@ SMOOTHNESS = options.Parsed("L0,L1,L2", lambda text: options.numbers(text, 3))
 @options.reading
 @click.option("--quality", type=click.Choice(["fast", "balanced", "best"]), default="balanced", show_default=True)
 @click.option(
-    "--noise", type=options.NON_NEGATIVE, help="Its standard deviation, in the data's units; estimated by default."
+    "--noise",
+    type=options.NOISE,
+    help="Its standard deviation in the data's units, a file with one for each pixel, or photon counts. Estimated by "
+    "default.",
 )
+@click.option("--bounds", type=options.BOUNDS, help="The result lies within them; inf is allowed.")
+@click.option("--classes", is_flag=True, default=None, help="Values are labels; only those that occur are filled in.")
+@click.option("--within", type=PATH, help="Fill only where this mask is set.")
+@click.option("--enclosed", is_flag=True, help="Fill only holes that do not touch the border.")
+@click.option("--max-distance", type=options.NON_NEGATIVE, metavar="N", help="Fill only within N pixels of data.")
 @click.option(
     "--denoise/--keep-known",
     default=None,
@@ -51,7 +77,7 @@ SMOOTHNESS = options.Parsed("L0,L1,L2", lambda text: options.numbers(text, 3))
 @click.option("--templates", metavar="DIR", help="A template directory, or `face` for the built-in one.")
 @options.searching
 @options.place
-@click.option("--reference", type=PATH, help="Another picture of the same scene.")
+@click.option("--reference", type=PATH, help="Another picture of the same scene, which lends its detail or its edges.")
 @click.option("--symmetry", type=click.Choice(["left-right", "up-down"]), help="The picture is about mirror symmetric.")
 @options.threads
 @click.option("--jobs", type=click.IntRange(1, 1024), default=1, metavar="N", help="Images or tiles at once.")
@@ -75,6 +101,7 @@ def fill(inputs: tuple[Path, ...], **given: Any) -> None:
         raise click.UsageError("Give either -o FILE or --out-dir DIR.")
     if given["overwrite"] and given["skip_existing"]:
         raise click.UsageError("Give only one of --overwrite and --skip-existing.")
+    options.check_search(given)
     pending, skipped = tasks.plan(inputs, given)
     run = batch.run_batch if (pending or skipped)[0].in_batch else batch.run_single
     click.get_current_context().exit(run(pending, skipped, given["report"], given["jobs"], given["scheduler"]))

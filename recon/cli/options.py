@@ -4,15 +4,11 @@ import math
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from recon.common import MAX_PIXELS, Box
-
-if TYPE_CHECKING:
-    from recon.io.masks import Marking
-    from recon.io.points import Gridding
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
@@ -43,6 +39,27 @@ def numbers(text: str, *counts: int, least: float = -math.inf) -> tuple[float, .
     """Finite numbers above `least`, with commas or `x` between them."""
     values = tuple(map(float, re.split("[,xX×]", text)))
     _require(len(values) in counts and all(least < each < math.inf for each in values))
+    return values
+
+
+def _exact(text: str) -> float:
+    """A float would round the largest integers."""
+    return int(text) if re.fullmatch(r"\s*[-+]?\d+\s*", text) else float(text)
+
+
+def _noise(text: str) -> float | str | Path:
+    if text.lower() == "poisson":
+        return "poisson"
+    try:
+        float(text)
+    except ValueError:
+        return Path(text)
+    return numbers(text, 1, least=-5e-324)[0]
+
+
+def _bounds(text: str) -> tuple[float, ...]:
+    values = tuple(map(float, text.split(",")))
+    _require(len(values) == 2 and values[0] < values[1])
     return values
 
 
@@ -77,6 +94,8 @@ def _placed(text: str) -> tuple[str, Box]:
 
 BOX = Parsed("X,Y,W,H", _box, " with a positive width and height")
 BYTES = Parsed("SIZE", _bytes, ", such as 2G")
+NOISE = Parsed("SIGMA|FILE|poisson", _noise, "; SIGMA is 0 or more")
+BOUNDS = Parsed("LO,HI", _bounds, " with the lower bound first")
 NON_NEGATIVE = Parsed("NUMBER", lambda text: numbers(text, 1, least=-5e-324)[0], " of 0 or more")
 
 
@@ -93,14 +112,17 @@ overwrite = click.option("--overwrite", is_flag=True, help="Replace outputs that
 encoding = click.option("--encoding", metavar="NAME", help="Of a table that is not UTF-8, such as cp1252 or utf-16.")
 reading = _group(
     click.option(
-        "--mask", type=PATH, help="An image that marks the holes: white or a colour on black, or a painted layer."
+        "--mask",
+        type=PATH,
+        help="An image that marks the holes: white or a colour on black, a painted layer, or flags.",
     ),
     click.option("--invert-mask", is_flag=True, help="Black means missing instead."),
     click.option("--grow", type=click.IntRange(0), default=0, metavar="N", help="Widen the mask by N pixels."),
     click.option(
         "--nodata",
-        type=Parsed("VALUE", lambda t: tuple(map(float, t.split(","))), ", such as 0, or 255,0,0 for red"),
-        help="A value, or a colour R,G,B, that means missing.",
+        type=Parsed("VALUE", lambda t: tuple(map(_exact, t.split(","))), ", such as 0, or 255,0,0 for red"),
+        multiple=True,
+        help="A value, or a colour R,G,B, that means missing. Repeatable.",
     ),
     click.option("--size", type=Parsed("WxH", _size), help="The grid for a table of points."),
     click.option(
@@ -116,6 +138,9 @@ reading = _group(
         "--columns",
         type=Parsed("X,Y,VALUE", lambda t: tuple(t.split(","))),
         help="The table's columns, by name or by number from 1.",
+    ),
+    click.option(
+        "--crs", metavar="CRS", help="The table's coordinate system, such as EPSG:32633; the result is a GeoTIFF."
     ),
     encoding,
     click.option(
@@ -151,27 +176,7 @@ threads = click.option(
 )
 
 
-def marking_from(options: dict[str, Any]) -> "Marking":
-    from recon.io.masks import Marking
-
-    if options["invert_mask"] and not options["mask"]:
-        raise click.UsageError("--invert-mask needs --mask.")
-    return Marking(options["mask"], options["invert_mask"], options["grow"], options["nodata"])
-
-
-def gridding_from(options: dict[str, Any]) -> "Gridding":
-    from recon.io.points import Gridding
-
-    return Gridding(*(options[name] for name in ("size", "pixel_size", "extent", "y_up", "columns", "encoding")))
-
-
-def search_from(options: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a Query that were given."""
-    given = {
-        name: options[name]
-        for name in ("adapt", "scale_range", "count", "place")
-        if options.get(name) not in (None, ())
-    }
+def check_search(options: dict[str, Any]) -> None:
+    given = [name for name in ("adapt", "scale_range", "count", "place") if options.get(name) not in (None, ())]
     if given and options["templates"] is None:
-        raise click.UsageError(f"--{next(iter(given)).replace('_', '-')} needs --templates.")
-    return given
+        raise click.UsageError(f"--{given[0].replace('_', '-')} needs --templates.")

@@ -4,13 +4,16 @@ from pathlib import Path
 
 import click
 
+import recon
 from recon.cli import options
 from recon.common import Box, InputError
 
 
 @click.group(short_help="Make and inspect template directories.")
-def templates() -> None:
+@click.pass_context
+def templates(ctx: click.Context) -> None:
     """Make and inspect template directories."""
+    ctx.meta["recon.inner"] = ctx.invoked_subcommand
 
 
 @templates.command(short_help="Make a directory from a table of boxes.")
@@ -21,11 +24,7 @@ def templates() -> None:
 @options.overwrite
 def build(boxes: Path, output: Path, mirror: bool, encoding: str | None, overwrite: bool) -> None:
     """Cut, align and nest the examples listed in BOXES, a table of image,part,x,y,width,height."""
-    from recon.app.building import build_directory
-
-    for name, part in build_directory(boxes, output, mirror, encoding, overwrite).items():
-        inside = f", inside {part.relation.parent}" if part.relation else ""
-        click.echo(f"{name}: {len(part.examples)} examples{inside}.", err=True)
+    recon.build_templates(boxes, output, mirror=mirror, encoding=encoding, overwrite=overwrite)
 
 
 @templates.command(short_help="Add examples of a part from boxes on one image.")
@@ -51,7 +50,7 @@ def show(directory: str, output: Path, overwrite: bool) -> None:
     from recon.io import atomic, templates
 
     figures.check_suffix(output)
-    if output.resolve() in templates.files_read(directory):
+    if atomic.real(output) in templates.files_read(directory):
         raise InputError(f"{output} is one of the templates, and would be lost. Write the sheet elsewhere.")
     atomic.check_target(output, overwrite)
     figures.draw_library(output, library.load(directory))

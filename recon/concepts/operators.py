@@ -38,15 +38,24 @@ class Operator(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Laplacians(Operator):
-    """λ₀ + λ₁(−Δ) + λ₂Δ² with reflecting borders (Eq. 97). Each λ ≥ 0 is a number or a (height, width) array."""
+    """λ₀ + λ₁(−Δ) + λ₂Δ² with reflecting borders (Eq. 97). Each λ ≥ 0 is a number or a (height, width) array.
+
+    `edges` adds a Laplacian with a weight for each two neighbours: (2, height, width), from each pixel to the one below
+    it and to the one on its right.
+    """
 
     l0: "Array | float" = 0.0
     l1: "Array | float" = 0.0
     l2: "Array | float" = 0.0
+    edges: "Array | float" = 0.0
+
+    def __post_init__(self) -> None:
+        if np.shape(self.edges)[:-2] != (2,) and np.any(self.edges):
+            raise InputError(f"The edges' weights have shape {np.shape(self.edges)}, not (2, height, width).")
 
     @property
     def _stencil(self) -> Stencil:
-        return Stencil(self.l0, self.l1, self.l2)
+        return Stencil(self.l0, self.l1, self.l2, self.edges)
 
     def __add__(self, other: "Laplacians") -> "Laplacians":
         return Laplacians(*(self._stencil + other._stencil).weights)
@@ -64,8 +73,16 @@ class Laplacians(Operator):
         return self
 
     def diagonal(self) -> "Array | float":
-        """Away from the borders, and from changes of the weights."""
-        return self.l0 + 4 * self.l1 + 20 * self.l2
+        """Away from the borders, and from changes of the weights. Edges count with their largest."""
+        return self.l0 + 4 * (self.l1 + float(np.max(self.edges))) + 20 * self.l2
+
+    def cropped(self, window: tuple[slice, ...]) -> "Laplacians":
+        return Laplacians(
+            *(
+                w[..., window[0], window[1]] if isinstance(w, np.ndarray) and w.ndim else w
+                for w in self._stencil.weights
+            )
+        )
 
     def spectrum(self, shape: Shape) -> Array:
         if self._stencil.order and any(map(np.ndim, self._stencil.weights)):
@@ -96,8 +113,7 @@ class Mirror(Operator):
         axis, paired = self._paired(h.shape)
         result = np.zeros(h.shape)
         if result[paired].size:
-            metric = Laplacians(*(w[paired] if isinstance(w, np.ndarray) else w for w in self.metric._stencil.weights))
-            pull = metric.apply(h[paired] - np.flip(h[paired], axis))
+            pull = self.metric.cropped(paired).apply(h[paired] - np.flip(h[paired], axis))
             result[paired] = pull - np.flip(pull, axis)
         return result
 

@@ -4,7 +4,7 @@ import functools
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,7 +20,7 @@ RIM = 4  # pinned pixels around those that are solved for
 def _average(concepts: Sequence[Concept], whole: Laplacians, start: Array, tolerance: float) -> tuple[Array, Array]:
     """The short cut: a division, and the pixels where all that is off the diagonal could move it by the tolerance."""
     distant = [each.operator.local() for each in concepts if not isinstance(each.operator, Laplacians)]
-    coupling = Laplacians(0.0, whole.l1, whole.l2).diagonal() + sum(each.l0 for each in distant)
+    coupling = replace(whole, l0=0.0).diagonal() + sum(each.l0 for each in distant)
     pinned = np.broadcast_to(whole.l0 > coupling, start.shape[-2:])
     if not pinned.all() and (distant or pinned.mean() < 0.5):
         return start, np.ones(pinned.shape, bool)
@@ -34,9 +34,8 @@ def _average(concepts: Sequence[Concept], whole: Laplacians, start: Array, toler
 
 
 def _cropped(concept: Concept, window: Window, shape: tuple[int, ...]) -> Concept:
-    weights = (each[window] if np.ndim(each) else each for each in concept.operator.local()._stencil.weights)  # type: ignore[index]
     template = np.broadcast_to(concept.template, shape)[..., *window] if np.ndim(concept.template) else concept.template
-    return Concept(template, Laplacians(*weights))
+    return Concept(template, concept.operator.local().cropped(window))
 
 
 def minimise(concepts: Sequence[Concept], start: Array, tolerance: float) -> Solution:

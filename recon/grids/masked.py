@@ -11,7 +11,8 @@ from recon.common import Array, Grid, Shape, Window, strips
 class MaskedImage:
     pixels: Grid  # (height, width, channels); NaN and infinity are missing
     mask: Grid | None = None  # (height, width, 1 or channels); True is missing
-    weight: "Array | None" = None  # (height, width): samples in each pixel, or their inverse variance
+    weight: Grid | None = None  # (height, width): samples in each pixel, or their inverse variance
+    area: Grid | None = None  # (height, width): the pixels that may change; None for all
 
     @property
     def shape(self) -> Shape:
@@ -26,6 +27,9 @@ class MaskedImage:
         if self.weight is not None:
             missing |= self.weight[window][..., None] == 0
         return pixels, missing
+
+    def changeable(self, window: Window) -> "Array | bool":
+        return True if self.area is None else self.area[window]
 
     def floats(self, window: Window) -> Array:
         """(channels, height, width) in float64, with NaN where missing."""

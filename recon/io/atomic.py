@@ -8,6 +8,13 @@ from typing import BinaryIO
 
 from recon.common import InputError
 
+LONGEST = 240  # bytes of a name that fit into a partial file's
+
+
+def real(path: Path) -> Path:
+    """With its links followed. `Path.resolve` raises RuntimeError where they loop."""
+    return Path(os.path.realpath(path))
+
 
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
@@ -17,9 +24,9 @@ def writing(path: Path) -> Iterator[BinaryIO]:
             with path.open("wb") as file:
                 yield file
             return
-        target = path.resolve()
+        target = real(path)
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}.partial")
+        partial = target.with_name(f".{os.fsdecode(os.fsencode(target.name)[:LONGEST])}.partial")
         try:
             with partial.open("wb") as file:
                 yield file
@@ -34,6 +41,8 @@ def writing(path: Path) -> Iterator[BinaryIO]:
 
 def check_target(path: Path, overwrite: bool, hint: str = "--overwrite") -> None:
     """Refuse, before any work is done, a path that may not or cannot be written."""
+    if path.is_symlink() and real(path).is_symlink():
+        raise InputError(f"Cannot write {path}: it is a link that leads back to itself.")
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder.")
     if path.is_file() and not overwrite:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from recon.common import MAX_EXAMPLES, MAX_PARTS, Box, Drawn, InputError
+from recon.common import MAX_EXAMPLES, MAX_PARTS, Box, Drawn, InputError, composed
 from recon.io.table import Table, plain_name, read_table
 
 COLUMNS = {
@@ -32,7 +32,7 @@ def read_boxes(path: Path, encoding: str | None) -> tuple[list[Drawn], Table]:
     for row, (image, label, box) in enumerate(
         zip(table.columns[found["image"]], table.columns[found["part"]], boxes.tolist())
     ):
-        names = [spellings.setdefault(each.strip().lower(), each.strip()) for each in label.split("/", 1)]
+        names = [spellings.setdefault(each.strip().lower(), each.strip()) for each in composed(label).split("/", 1)]
         if not all(map(_FOLDER_NAME.fullmatch, names)):
             raise table.error(row, f"{label!r} cannot be the name of a folder, as a part's name must.")
         rows.append(Drawn(image.strip().replace("\\", "/"), names[0], Box(*box), (*names, None)[1]))

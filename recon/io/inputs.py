@@ -5,9 +5,10 @@ from pathlib import Path
 
 from recon.common import InputError
 from recon.io import formats, table
-from recon.io.masks import Input, Marking, find_holes
-from recon.io.points import Gridding, read_points
-from recon.io.raster import Limits
+from recon.io.gridding import Gridding
+from recon.io.holes import Input, Marking, find_holes
+from recon.io.points import read_points
+from recon.io.raster import Limits, in_colours
 
 SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 
@@ -16,11 +17,16 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() in table.SUFFIXES
 
 
-def open_input(path: Path, marking: Marking, gridding: Gridding, limits: Limits) -> Input:
+def open_input(path: Path, marking: Marking, gridding: Gridding, limits: Limits, classes: bool | None = False) -> Input:
+    """With `classes`, a palette's indices are kept. None keeps them if the raster is georeferenced."""
     if path.suffix.lower() in SPREADSHEETS:
         raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
     if not is_table(path):
-        given = find_holes(path, formats.read(path, limits), marking, limits)
+        if gridding.crs:
+            raise InputError(f"{path} is an image; --crs applies to tables of points.")
+        raster = formats.read(path, limits, indexed=True)
+        indexed = bool(raster.metadata.georeferencing) if classes is None else classes
+        given = find_holes(path, raster if indexed else in_colours(raster), marking, limits)
         unused = ("Warning: this is an image, so the options for tables do not apply.",) * (gridding != Gridding())
         return replace(given, notes=given.notes + unused)
     if marking.mask or marking.grow:

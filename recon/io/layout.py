@@ -8,7 +8,7 @@ from typing import Any
 
 import tomli_w
 
-from recon.common import InputError
+from recon.common import InputError, composed
 
 NAME = "layout.toml"
 FORMAT = 1
@@ -50,7 +50,7 @@ def _problem(entry: Any, parts: Collection[str]) -> str | None:
 
 def _entries(path: Path) -> Entries:
     try:
-        layout = tomllib.loads(path.read_text("utf-8-sig"))
+        layout = tomllib.loads(composed(path.read_text("utf-8-sig")))
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read: {error}.") from error
     if layout.get("format") != FORMAT:

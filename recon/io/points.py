@@ -1,16 +1,19 @@
-"""Point tables: which columns mean what, and the grid that the points fall on."""
+"""Point tables: which columns mean what."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from recon.common import Array, InputError
 from recon.grids.masked import MaskedImage
 from recon.io import atomic
-from recon.io.masks import Input
-from recon.io.raster import Limits, Metadata, Placement, Raster
+from recon.io.gridding import Gridding, grid_points
+from recon.io.holes import Input
+from recon.io.nodata import Nodata, unmarked
+from recon.io.raster import Limits, Metadata, Raster
 from recon.io.table import Table, plain_name, read_table
 
 NORTHWARD = ("northing", "north", "lat", "latitude", "hochwert")
@@ -31,25 +34,20 @@ BY_COUNT = {
     5: ("x", "y", "r", "g", "b"),
     6: ("x", "y", "r", "g", "b", "sigma"),
 }
-MAX_GRID = 10**8  # pixels; the grid of a table is held in memory
-UNASKED_GRID = 4 * 10**6  # pixels up to which a grid is made from few points, with no size given
+WORDS = {"x": "x|easting|longitude|lon|lng|rechtswert", "y": "y|northing|latitude|lat|hochwert"}  # within longer names
+LONGITUDES = "lon|long|lng|longitude"
 
 
-@dataclass(frozen=True)
-class Gridding:
-    size: tuple[int, int] | None = None  # width, height
-    pixel_size: tuple[float, ...] | None = None
-    extent: tuple[float, ...] | None = None  # least x, least y, largest x, largest y
-    y_up: bool = False
-    columns: tuple[str, ...] | None = None
-    encoding: str | None = None
+def _has_word(name: str, words: str) -> bool:
+    """`name` as it is written, as its capitals part words too: POINT_X, decimalLatitude, UTM Easting 33N."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name).lower()
+    return bool(re.search(rf"(?<![a-z])({words})(coord|pos|\b|(?![a-z]))", spaced))
 
 
 def _role(name: str) -> str | None:
     """Also of names with a unit after them, as `x_mm`."""
-    return ROLES.get(name) or (
-        ROLES.get(match[1]) if (match := re.fullmatch(r"(\w+?)[_ /]+(px|[nµumck]?m|ft|deg)", name)) else None
-    )
+    match = re.fullmatch(r"(\w+?)[_ /]+(px|[nµumck]?m|ft|deg)", name)
+    return ROLES.get(name) or (ROLES.get(match[1]) if match else None)
 
 
 def _chosen(table: Table, wanted: tuple[str, ...], used: list[int]) -> dict[str, int]:
@@ -75,12 +73,18 @@ def _roles(table: Table, wanted: tuple[str, ...] | None) -> dict[str, int]:
         return _chosen(table, wanted, used)
     names = {index: plain_name(table.header[index]) if table.header else "?" for index in used}
     named = {role: [index for index in used if _role(names[index]) == role] for role in NAMES}
+    for axis in "xy" if table.header else "":
+        named[axis] = named[axis] or [i for i in used if _has_word((table.header or [])[i], WORDS[axis])]
     used = [index for index in used if names[index] not in COUNTERS]
     if not any(named[role] for role in "xy"):
         if len(used) in (3, 5) or (len(used) in BY_COUNT and _ends_in_sigma(table, used, named)):
             return dict(zip(BY_COUNT[len(used)], used))
     else:
-        others = [index for index in used if _role(names[index]) in (None, "r", "g", "b")]
+        others = [
+            index
+            for index in used
+            if _role(names[index]) in (None, "r", "g", "b") and index not in named["x"] + named["y"]
+        ]
         exact = {role: [i for i in found if names[i] == role] or found for role, found in named.items()}
         exact["value"] = exact["value"] or others
         roles = ["x", "y", *("rgb" if all(exact[each] for each in "rgb") else ["value"])] + ["sigma"] * bool(
@@ -105,51 +109,37 @@ def _ends_in_sigma(table: Table, used: list[int], named: dict[str, list[int]]) -
     return not counted and not decimals
 
 
-def _cells(path: Path, x: Array, y: Array, gridding: Gridding, y_up: bool) -> tuple[Array, Array, Placement | None]:
-    """Each point's column and row, the grid's width and height, and where it lies."""
-    places, size = np.stack([x, y]), gridding.size and np.array(gridding.size)
-    low, high = places.min(1), places.max(1)
-    if gridding.pixel_size is None and gridding.extent is None:
-        if np.all(places == np.round(places)):
-            size = high + 1 if size is None else size
-            if (
-                low.min() < 0
-                or np.any(high >= size)
-                or (gridding.size is None and size.prod() > max(UNASKED_GRID, 1000 * len(x)))
-            ):
-                raise InputError(
-                    f"{path} has whole coordinates from ({low[0]:.0f}, {low[1]:.0f}) to ({high[0]:.0f}, "
-                    f"{high[1]:.0f}), which as pixel indices do not suit the image. Give a --size that holds them "
-                    "or, if they are physical, --pixel-size or --extent."
-                )
-            return np.stack([x, size[1] - 1 - y if y_up else y]), size, None
-        if size is None:
-            raise InputError(f"{path} has coordinates that are not whole pixels. Give --size WxH or --pixel-size.")
-    step = None if gridding.pixel_size is None else np.resize(gridding.pixel_size, 2)
-    if gridding.extent is not None:
-        low, high = np.reshape(gridding.extent, (2, 2))
-        if step is None and size is None:
-            raise InputError("--extent needs --size WxH or --pixel-size.")
-        step = (high - low) / size if step is None else step
-        size = np.ceil((high - low) / step - 1e-9) if size is None else size
-    else:  # the outermost points lie at pixel centres, so that points on a lattice each get a pixel
-        if step is None:
-            step = np.where(high > low, high - low, 1) / np.maximum(np.subtract(gridding.size or 1, 1), 1)
-        size = np.floor((high - low) / step + 0.5) + 1 if size is None else size
-        low, high = low - step / 2, high + step / 2
-    corner, step = np.array([low[0], high[1] if y_up else low[1]]), step * (1, -1 if y_up else 1)
-    along = (places - corner[:, None]) / step[:, None]
-    along[np.abs(along - size[:, None]) < 1e-9] -= 0.5  # the far edge belongs to the last pixel
-    return np.floor(along), size, Placement(*corner.tolist(), *step.tolist())
+def _is_total(table: Table, data: dict[str, Array]) -> Array:
+    """Rows that a word marks so, and a last one whose place and value are the sums of the others."""
+    totals = table.labelled_totals()
+    columns = np.array([each for role, each in data.items() if role != "sigma"])
+    totals[-1] |= len(totals) > 3 and np.allclose(np.nansum(columns[:, :-1], axis=1), columns[:, -1], 1e-9, 0)
+    return totals
 
 
-def read_points(path: Path, gridding: Gridding, nodata: tuple[float, ...] | None, limits: Limits) -> Input:
-    """Points in one pixel are averaged, and the pixel weighs as much as they do together (Eq. 57, 58)."""
-    table = read_table(
-        path,
-        gridding.encoding,
-        frozenset(ROLES) | {plain_name(each) for each in gridding.columns or () if not each.isdigit()},
-    )
+def _georeferenced(path: Path, x: Array, gridding: Gridding, longitudes: bool) -> tuple[Array, Any]:
+    """The coordinate system if there is one, and x, which as a longitude does not jump at 180°."""
+    crs = None
+    if gridding.crs:
+        from recon.io.formats.gdal import coordinate_system
+
+        crs = coordinate_system(gridding.crs)
+        if longitudes and not crs.is_geographic and np.all(np.abs(x) <= 360):
+            raise InputError(
+                f"{path} holds longitudes, but --crs {gridding.crs} is projected. Perhaps it is EPSG:4326."
+            )
+        if crs.is_geographic and np.any(np.abs(x) > 360):
+            raise InputError(f"--crs {gridding.crs} is in degrees, but {path} has an x of {np.abs(x).max():g}.")
+    if len(x) and (crs.is_geographic if crs else longitudes) and np.all(np.abs(x) <= 360):
+        if gridding.extent:
+            return gridding.extent[0] + (x - gridding.extent[0]) % 360 if gridding.extent[2] > 180 else x, crs
+        return min((x, x % 360, (x + 180) % 360 - 180), key=lambda each: np.ptp(each) + 1e-6 * (each is not x)), crs
+    return x, crs
+
+
+def read_points(path: Path, gridding: Gridding, nodata: Nodata, limits: Limits) -> Input:
+    names = frozenset(ROLES) | {plain_name(each) for each in gridding.columns or () if not each.isdigit()}
+    table = read_table(path, gridding.encoding, names)
     roles = _roles(table, gridding.columns)
     used = ", ".join(f"{role} from {table.label(column)}" for role, column in roles.items())
     try:
@@ -158,38 +148,36 @@ def read_points(path: Path, gridding: Gridding, nodata: tuple[float, ...] | None
         if table.header or gridding.columns:
             raise
         raise InputError(f"{error} With no header, recon takes {used}; --columns picks others.") from error
-    values = np.column_stack([data[role] for role in ("r", "g", "b", "value") if role in data])
-    present = np.isfinite(values).all(1) & ~(
-        np.all(values == np.resize(nodata, values.shape[1]), axis=1) if nodata else np.False_
+    values, totals = (
+        np.column_stack([data[role] for role in ("r", "g", "b", "value") if role in data]),
+        _is_total(table, data),
     )
-    for role in data.keys() & {"x", "y", "sigma"}:
+    present = np.isfinite(values).all(1) & ~totals
+    for each in nodata:
+        present &= ~np.all(values == np.resize(each, values.shape[1]), axis=1)
+    for role in sorted(data.keys() & {"x", "y", "sigma"}):
         if (bad := present & ~(np.isfinite(data[role]) & ((data[role] > 0) | (role != "sigma")))).any():
-            raise table.error(
-                int(bad.argmax()), f"{table.label(roles[role])} needs a {'positive ' * (role == 'sigma')}number."
-            )
-    if not present.any():
-        raise InputError(f"{path} holds no point with a value.")
-    y_up = gridding.y_up or bool(table.header and plain_name(table.header[roles["y"]]).startswith(NORTHWARD))
-    cells, size, placement = _cells(path, data["x"][present], data["y"][present], gridding, y_up)
-    width, height = map(int, size)
-    limits.check(path, height, width)
-    if width * height > MAX_GRID:
-        raise InputError(f"{path} would need a grid of {width} x {height} pixels; the limit for a table is {MAX_GRID}.")
-    inside = np.all((cells >= 0) & (cells < size[:, None]), axis=0)
-    flat = (cells[1, inside] * width + cells[0, inside]).astype(int)
-    sigma = data.get("sigma", np.ones(len(values)))[present][inside]
-    typical = float(np.median(sigma)) if len(sigma) else 1.0
-    weights = np.clip((typical / sigma) ** 2, 1e-8, 1e8)
-    total = np.bincount(flat, weights, width * height)
-    sums = np.column_stack([np.bincount(flat, weights * each, width * height) for each in values[present][inside].T])
-    page = (sums / np.where(total > 0, total, np.nan)[:, None]).reshape(height, width, -1)
-    left_out = {"without a value": np.sum(~present), "outside the grid": np.sum(~inside)}
-    way = "up" if y_up else "down (a map needs --y-up)" if placement else "down"
-    notes = [f"Read {len(flat)} points into {width} x {height} pixels, y {way}: {used}."]
-    notes += [f"Left out {count} points {why}." for why, count in left_out.items() if count]
-    masked = MaskedImage(page, weight=total.reshape(height, width).astype("f4"))
-    raster = Raster([page], metadata=Metadata(placement=placement))
-    return Input(raster, [masked], ("the lack of a point",), tuple(notes), typical if "sigma" in data else None)
+            kind = "positive number" if role == "sigma" else "number"
+            raise table.error(int(bad.argmax()), f"{table.label(roles[role])} needs a {kind}.")
+    across, down = (table.header[roles[axis]] if table.header else "" for axis in "xy")
+    gridding = replace(gridding, y_up=gridding.y_up or bool(gridding.crs) or _has_word(down, "|".join(NORTHWARD)))
+    x, crs = _georeferenced(path, data["x"][present], gridding, _has_word(across, LONGITUDES))
+    sigma = data.get("sigma", np.ones(len(values)))[present]
+    grid = grid_points(path, x, data["y"][present], values[present], sigma, gridding, limits)
+    height, width = grid.weight.shape
+    way = "up" if gridding.y_up else "down (a map needs --y-up)" if grid.placement else "down"
+    left_out = {
+        "points without a value": np.sum(~present & ~totals),
+        "points outside the grid": grid.outside,
+        "rows of totals": totals.sum(),
+        "rows of numbers in comments": table.commented,
+    }
+    notes = [f"Read {len(x) - grid.outside} points into {width} x {height} pixels, y {way}: {used}."]
+    notes += [f"Left out {count} {what}." for what, count in left_out.items() if count]
+    masked = MaskedImage(grid.means, weight=grid.weight)
+    raster = Raster([grid.means], metadata=Metadata(placement=grid.placement, georeferencing=crs and {"crs": crs}))
+    noise = grid.noise if "sigma" in data else None
+    return Input(raster, [masked], ("the lack of a point",), (*notes, *unmarked(masked)), noise)
 
 
 def write_points(path: Path, page: Array, known: Array) -> None:

@@ -3,13 +3,14 @@
 import math
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from recon.common import MAX_CHANNELS, MAX_PIXELS, Array, Grid, InputError, Window
+from recon.grids.mapped import Mapped
 
 EVERYTHING = (slice(None), slice(None))
 
@@ -19,10 +20,11 @@ class Limits:
     pixels: int = MAX_PIXELS  # of all pages together
     in_memory: int = 2**28  # bytes; a larger array stays on disk, where the format allows
 
-    def check(self, path: Path, height: int, width: int, channels: int = 1, pages: int = 1) -> None:
+    def check(self, path: Path | str, height: int, width: int, channels: int = 1, pages: int = 1) -> None:
         """To be called with the header's figures, before anything is decoded."""
         if height * width * pages > self.pixels:
             size = f"{width} x {height}" + (f" x {pages}" if pages > 1 else "")
+            size = size if len(size) < 60 else "far too many"
             raise InputError(f"{path} has {size} pixels, past the limit of {self.pixels}. Raise it with --max-pixels.")
         if channels > MAX_CHANNELS:
             raise InputError(f"{path} has {channels} channels; the limit is {MAX_CHANNELS}.")
@@ -54,13 +56,22 @@ class Metadata:
     xmp: bytes | None = _named("XMP")
     nodata: float | None = _named("nodata value")
     placement: Placement | None = _named("pixel size")
-    georeferencing: tuple[Any, ...] | None = _named("georeferencing")
+    georeferencing: dict[str, Any] | None = _named("georeferencing")  # keywords of `rasterio.open`
+    bands: dict[str, list[Any]] | None = _named("scales, units or names of the bands")  # by rasterio's attributes
+    gdal_tags: list[dict[str, str]] | None = _named("GDAL tags")  # the file's, then each band's
+    palette: "Array | None" = _named("palette")  # (entries, 4) in 8 bits; the pixels are then indices
     tiff_tags: tuple[Any, ...] | None = _named("descriptive TIFF tags")
+    axes: dict[str, Any] | None = _named("axes and spacing")  # keywords of `tifffile.imwrite`
     png_chunks: tuple[tuple[bytes, bytes], ...] | None = _named("PNG text and colour chunks")
     fits: Any = _named("FITS header")
     largest: int | None = _named("PNM maximum value")
-    lost: tuple[str, ...] = ()  # what no output can hold
-    compressed: bool = False
+    lost: tuple[str, ...] = ()  # what no output can hold, or what describes the old pixels
+    compression: str | None = None  # of a TIFF, in lower case
+    lossy: bool = False
+    masked: bool = False  # whether a mask band marks what is missing
+
+    def losing(self, *names: str) -> "Metadata":
+        return replace(self, lost=(*self.lost, *names))
 
     def dropped(self, held: frozenset[str]) -> list[str]:
         present = [each for each in fields(self) if each.metadata and getattr(self, each.name) is not None]
@@ -74,6 +85,7 @@ class Raster:
     metadata: Metadata = Metadata()
     stack: tuple[int, ...] = ()  # the shape of the axes that number the pages
     channel_axis: bool = False  # whether the file has one even for a single channel
+    invalid: Sequence[Grid] | None = None  # for each page, what GDAL takes as missing: (height, width, 1 or channels)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -90,6 +102,23 @@ class Raster:
 
     def array(self) -> Array:
         return np.reshape([page[EVERYTHING] for page in self.pages], self.shape)
+
+
+def in_colours(raster: Raster) -> Raster:
+    """With the palette's colours for its indices."""
+    if (palette := raster.metadata.palette) is None:
+        return raster
+    alpha = raster.invalid is None and bool(palette[:, 3].min() < 255)
+    table = np.pad(palette[:, : 3 + alpha], ((0, 2 ** (8 * raster.dtype.itemsize)), (0, 0)))
+    pages = [Mapped(page, lambda indices: table[indices[..., 0].astype(int)]) for page in raster.pages]
+    return replace(raster, pages=pages, alpha=alpha, metadata=replace(raster.metadata, palette=None, nodata=None))
+
+
+def opaque_value(largest: float, dtype: np.dtype[Any]) -> float:
+    """Of an alpha channel with this largest value: 12 bits may be stored in 16, and 8 in floats."""
+    if dtype.kind in "fb":
+        return 1.0 if largest <= 1 else 255.0 if largest <= 255 else largest
+    return largest if largest in (255, 1023, 4095, 16383) else float(np.iinfo(dtype).max)
 
 
 def native(array: Array) -> Array:

@@ -5,7 +5,9 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +22,11 @@ BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-"})
 _EMPTY = ' \t,;|"'  # all that a row without data may hold
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,'’\xa0\u202f ]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _SPACING = str.maketrans("−－．，", "--.,", "'’\xa0\u202f ")
+_LABELLED = re.compile(r'[ "]*#[^\s#,;|]*("?[,;|\t]|(?<=\d) )(.*?[,;|\s]+)??("?[-+]?\.?\d[\d.eE+-]*"?([,;|\s]+|$)){3}')
+_DECIMAL = {mark: re.compile(rf"[-+]?\d*\{mark}\d+") for mark in ",."}
+_TOTAL = re.compile(
+    r"^ *((grand |sub)?totals?|sum(me|ma)?|mean|average|avg|median|min|max|gesamt|mittelwert|Σ):? *$", re.I | re.M
+)
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (",.", ".,")}
 
 
@@ -35,6 +42,7 @@ class Table:
     header: list[str] | None
     columns: list[list[str]]
     lines: list[int]  # each row's line in the file
+    commented: int = 0  # rows of numbers that were taken for comments
 
     def label(self, column: int) -> str:
         return repr(self.header[column]) if self.header and self.header[column] else f"column {column + 1}"
@@ -42,8 +50,18 @@ class Table:
     def error(self, row: int, message: str) -> InputError:
         return InputError(f"{self.path}, line {self.lines[row]}: {message}")
 
+    def labelled_totals(self) -> Array:
+        """The rows in which a cell says that they sum up the others."""
+        totals = np.zeros(len(self.lines), bool)
+        for cells in self.columns:
+            if _TOTAL.search("\n".join(cells)):
+                totals |= [bool(_TOTAL.fullmatch(cell)) for cell in cells]
+        return totals
+
     def numbers(self, column: int) -> Array:
         """The column in float64, with NaN for blank cells."""
+        if self._decimals == "," and self._may_be_grouped(column, "."):
+            raise self._ambiguous(column, ".")
         try:
             return np.array(self.columns[column], "f8")
         except ValueError:
@@ -51,7 +69,7 @@ class Table:
         decimal = self._decimal_mark(column, cells)
         grouping, values = "." if decimal == "," else ",", np.full(len(cells), np.nan)
         for row, cell in enumerate(cells):
-            if cell.lower() not in BLANKS:
+            if cell.lower() not in BLANKS and not _TOTAL.fullmatch(cell):
                 grouped = grouping in cell and _GROUPED[grouping].fullmatch(cell)
                 try:
                     values[row] = float((cell.replace(grouping, "") if grouped else cell).replace(decimal, "."))
@@ -67,17 +85,40 @@ class Table:
             return "." if any("." in cell and _GROUPED[","].fullmatch(cell) for cell in commas) else ","
         if not commas or any("." in cell for cell in cells) or any(cell.count(",") > 1 for cell in commas):
             return "."
-        if self.separator == "," or sum(cell.lstrip("+-").isdigit() for cell in cells) > 0.1 * len(cells):
-            advice = "Save the table without thousands separators, or with decimal points."
-            raise self.error(
-                cells.index(commas[0]), f"the comma in {commas[0]!r} may mark thousands or decimals. {advice}"
-            )
+        whole = sum(cell.lstrip("+-").isdigit() for cell in cells) > 0.1 * len(cells)
+        if self.separator == "," or whole or (self._decimals or ("," if self.separator == ";" else ".")) == ".":
+            raise self._ambiguous(column, ",")
         return ","
 
+    @cached_property
+    def _decimals(self) -> str | None:
+        """The decimal mark that numbers anywhere in the first rows show beyond doubt."""
+        cells = [cell.strip() for column in self.columns for cell in column[:SNIFFED]]
+        plain = (
+            mark
+            for mark in ",."
+            for cell in cells
+            if _DECIMAL[mark].fullmatch(cell) and not _GROUPED[mark].fullmatch(cell)
+        )
+        return next(plain, None)
 
-def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    def _may_be_grouped(self, column: int, mark: str) -> bool:
+        marked = [cell.strip() for cell in self.columns[column] if "." in cell or "," in cell]
+        return bool(marked) and all(
+            _GROUPED[mark].fullmatch(cell) and _DECIMAL[mark].fullmatch(cell) for cell in marked
+        )
+
+    def _ambiguous(self, column: int, mark: str) -> InputError:
+        row, cell = next((row, cell.strip()) for row, cell in enumerate(self.columns[column]) if mark in cell)
+        advice = "Save the table without thousands separators, and with decimal points."
+        return self.error(
+            row, f"the {'comma' if mark == ',' else 'point'} in {cell!r} may mark thousands or decimals. {advice}"
+        )
+
+
+def _split(lines: Iterable[str], separator: str) -> Any:
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -86,7 +127,8 @@ def _count_numbers(cells: list[str]) -> int:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip(' "').startswith(("#", "//", "%"))
+    """A label such as #12 or #N/A before three numbers starts a row of data."""
+    return line.lstrip(' "').startswith(("#", "//", "%")) and not _LABELLED.match(line)
 
 
 def _text(path: Path, encoding: str | None) -> str:
@@ -147,33 +189,43 @@ def _layout(path: Path, lines: list[str], names: frozenset[str]) -> tuple[str, l
     return separator, [cell.strip() for cell in header] or None, first
 
 
+def _rows(path: Path, lines: list[str], first: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """From the line `first` on, each with the index of the line where it starts. Quoted cells may span lines."""
+    reader, start = _split((line + "\n" for line in lines[first:]), separator), first
+    for cells in reader:
+        end = first + reader.line_num
+        swallowed = (line.partition('"')[0].split(separator) for line in lines[start + 1 : end])
+        if end > start + 1 and ('"' not in lines[end - 1] or any(_count_numbers(each) >= 3 for each in swallowed)):
+            raise InputError(f"{path}, line {start + 1}: a quotation mark is not closed.")
+        if lines[start].strip(_EMPTY):
+            yield start, cells
+        start = end
+
+
 def read_table(path: Path, encoding: str | None, names: frozenset[str]) -> Table:
     """A line with two of `names`, which are in lower case, is the header."""
-    lines = _text(path, encoding).split("\n")
+    lines, columns, kept, commented = _text(path, encoding).split("\n"), list[list[str]](), list[int](), 0
     try:
         separator, header, first = _layout(path, lines, names)
-        numbers = [i + 1 for i in range(first, len(lines)) if lines[i].strip(_EMPTY) and not _is_comment(lines[i])]
-        columns, kept = list[list[str]](), list[int]()
-        for line, cells in zip(numbers, _split((lines[each - 1] for each in numbers), separator)):
-            if lines[line - 1].count('"') % 2:
-                raise InputError(f"{path}, line {line}: a quotation mark is not closed.")
+        for line, cells in _rows(path, lines, first, separator):
+            if _is_comment(lines[line]):
+                commented += _count_numbers(_cells(lines[line], separator)) >= 3
+                continue
             if not columns:
                 if header and len(cells) == len(header) + 1 and cells[0] == "1" and separator == " ":
                     header = ["", *header]  # R numbers the rows, and gives that column no name
                 columns = [[] for _ in header or cells]
             if cells == header:
                 continue
-            if len(cells) != len(columns):
-                if any(map(str.strip, cells[len(columns) :])):
-                    raise InputError(
-                        f"{path}, line {line}: there are {len(cells)} cells, but only {len(columns)} columns."
-                    )
-                cells += [""] * (len(columns) - len(cells))
-            for column, cell in zip(columns, cells):
+            if any(map(str.strip, cells[len(columns) :])):
+                raise InputError(
+                    f"{path}, line {line + 1}: there are {len(cells)} cells, but only {len(columns)} columns."
+                )
+            for column, cell in zip(columns, itertools.chain(cells, itertools.repeat(""))):
                 column.append(cell)
-            kept.append(line)
+            kept.append(line + 1)
     except csv.Error as error:
         raise InputError(f"{path} cannot be read as a table: {error}.") from error
     if not kept:
         raise InputError(f"{path} holds no rows of numbers.")
-    return Table(path, separator, header, columns, kept)
+    return Table(path, separator, header, columns, kept, commented)

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from recon.common import MAX_EXAMPLES, MAX_PARTS, Array, InputError
+from recon.common import MAX_EXAMPLES, MAX_PARTS, Array, InputError, composed
 from recon.grids.casting import convert
-from recon.io import formats, layout
+from recon.io import atomic, formats, layout
 from recon.io.raster import EVERYTHING, Limits, Raster
 
 BUILT_IN = "face"
@@ -61,6 +61,8 @@ def read_picture(path: Path, limits: Limits = EXAMPLE_LIMITS) -> tuple[Array, "A
     raster = formats.read(path, limits)
     page = raster.pages[0][EVERYTHING]
     colours = page[..., : raster.channels - raster.alpha]
+    if raster.alpha and (seen := page[..., -1] > 0).any():  # what lies under transparency is arbitrary
+        colours = np.where(seen[..., None], colours, colours[seen].mean(0).astype(colours.dtype))
     if not np.isfinite(colours).all():
         raise InputError(f"{path} has holes, but examples must be whole.")
     opacity = page[..., -1] / np.float32(page[..., -1].max() or 1) if raster.alpha else None
@@ -76,7 +78,8 @@ def read_example(path: Path) -> tuple[Array, "Array | None"]:
 
 def list_examples(directory: Path) -> list[tuple[str, str | None, Path]]:
     """The part, the variant and the path of each example."""
-    files = list(itertools.islice(_files(directory), MAX_EXAMPLES + 1))
+    listed = itertools.islice(_files(directory), MAX_EXAMPLES + 1)
+    files = [(composed(name), variant and composed(variant), path) for name, variant, path in listed]
     if not files:
         raise InputError(f"The template directory {directory} holds no images.")
     if len(files) > MAX_EXAMPLES or len({name for name, _, _ in files}) > MAX_PARTS:
@@ -101,7 +104,7 @@ def _built_files(directory: Path) -> list[Path]:
         return []
     built, parts, shapes = [path], layout.part_names(path), dict[str, tuple[int, ...]]()
     for name, _, example in _files(directory):
-        if name in parts and example.parent != directory and re.fullmatch(r"\d{4,}\.(png|tif)", example.name):
+        if composed(name) in parts and example.parent != directory and re.fullmatch(r"\d{4,}\.(png|tif)", example.name):
             shape = formats.read(example, EXAMPLE_LIMITS).shape[:2]
             if shapes.setdefault(name, shape) == shape:
                 built.append(example)
@@ -125,7 +128,7 @@ def files_read(name: str | Path) -> list[Path]:
     """The examples and the layout of a template directory, resolved."""
     directory = find(name)
     examples = (path for _, _, path in itertools.islice(_files(directory), MAX_EXAMPLES))
-    return [path.resolve() for path in (*examples, *directory.glob(layout.NAME))]
+    return [atomic.real(path) for path in (*examples, *directory.glob(layout.NAME))]
 
 
 def write_directory(

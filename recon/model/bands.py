@@ -1,11 +1,13 @@
 """The channels of an image that are filled together, and their units."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from recon.common import Array, Shape, Window, strips
+from recon.common import Array, Grid, InputError, Shape, Window, strips
 from recon.grids.masked import MaskedImage
+from recon.grids.morphology import dilate
 from recon.grids.windows import block_sums
 from recon.model.measurement import Measurement
 
@@ -15,13 +17,14 @@ TAIL = 0.002  # share of the values at either end that has no say in the units
 FAINT = 0.02  # of the strongest channel's spread
 LARGEST = 1e4  # normalised value; sums of its squares must stay well inside float32
 MARKER = 1e20  # times the other values: a number so large marks a hole, however common it is
+LARGEST_VALUE = 1e150  # its square is still a number
 QUANTUM = 2.0**-20  # normalised values are rounded to this, so that a change of units flips no later choice
 
 
 def _survey(image: MaskedImage, channels: list[int], limit: float) -> tuple[Array, Array, Array]:
     """Observed pixels in each block, a sample of their values, and the extremes. None is larger than `limit`."""
     counts, samples, ends = [], [], []
-    for window in strips(image.shape, BLOCK):
+    for window in strips(image.pixels.shape, BLOCK):
         known, seen = _read(image, window, channels, limit)
         counts.append(block_sums(known, BLOCK))
         if len(seen):
@@ -64,6 +67,7 @@ class Bands:
     spreads: Array  # of each channel, in the data's units
     limit: float  # larger values are read as missing
     huge: int  # how many pixels have one
+    changeable: "Array | None" = None  # where the image has an area: its pixels in each block, and the missing ones
 
     @classmethod
     def of(cls, image: MaskedImage, channels: list[int]) -> "Bands":
@@ -71,6 +75,10 @@ class Bands:
         limit, everything = _plausible(sample, ends), counts.sum()
         if limit < np.inf:
             counts, sample, ends = _survey(image, channels, limit)
+        if np.abs(ends).max() > LARGEST_VALUE:
+            raise InputError(
+                f"Values as large as {np.abs(ends).max():.3g} overflow. Scale them, or give them to --nodata."
+            )
         tamed = np.clip(sample, *np.quantile(sample, (TAIL, 1 - TAIL), axis=0, method="nearest"))
         offset = np.median(tamed, axis=0)
         extent = float(np.abs(ends - offset).max())
@@ -95,6 +103,15 @@ class Bands:
                 found.append(bands)
         return sorted(found, key=lambda bands: (not bands.spreads.any(), bands.channels))
 
+    def within(self, area: Grid | None) -> "Bands":
+        if area is None:
+            return self
+        image, counts = replace(self.image, area=area), []
+        for window in strips(image.pixels.shape, BLOCK):
+            missing = ~_read(image, window, self.channels, self.limit)[0]
+            counts.append(block_sums(np.stack([area[window], area[window] & missing]), BLOCK))
+        return replace(self, image=image, changeable=np.concatenate(counts, axis=1))
+
     @property
     def shape(self) -> Shape:
         return self.image.shape
@@ -105,10 +122,16 @@ class Bands:
 
     @property
     def density(self) -> float:
-        return self.observed / (self.shape[0] * self.shape[1])
+        """The share of pixels observed, in and around the area."""
+        if self.changeable is None or not self.changeable[1].any():
+            return self.observed / (self.observed + int(self.gaps().sum()))
+        observed = max(int(self.counts[dilate(self.changeable[0] > 0, 5)].sum()), 1)
+        return max(observed / (observed + int(self.changeable[1].sum())), self.observed / math.prod(self.shape))
 
     def gaps(self) -> Array:
-        """Missing pixels in each block."""
+        """Missing pixels in each block that are to be filled."""
+        if self.changeable is not None:
+            return np.array(self.changeable[1])
         down, across = (np.minimum(length - np.arange(0, length, BLOCK), BLOCK) for length in self.shape)
         return np.asarray(np.outer(down, across) - self.counts)
 
@@ -121,7 +144,9 @@ class Bands:
         if self.image.weight is not None:
             weight[known] = self.image.weight[window][known]
         origin = (window[0].start, window[1].start)
-        return Measurement(values.reshape(-1, *known.shape), weight, np.zeros(count), (1.0,) * count, origin=origin)
+        area = None if self.image.area is None else np.ascontiguousarray(self.image.area[window])
+        values = values.reshape(-1, *known.shape)
+        return Measurement(values, weight, np.zeros(count), (1.0,) * count, origin=origin, area=area)
 
     def normalise(self, pixels: Array) -> Array:
         """From the data's units; the channels are on the last axis."""

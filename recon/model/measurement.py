@@ -26,6 +26,7 @@ class Measurement:
     origin: tuple[int, int] = (0, 0)  # the window's first row and column in the image
     cell: int = 1  # each pixel here is the mean of a square of this side in the image
     depth: float = np.inf  # the distance from the data at which a gap is a wide hole; a trial knows of none
+    area: "Array | None" = None  # the pixels that may change; None for all
 
     @property
     def shape(self) -> Shape:
@@ -59,12 +60,13 @@ class Measurement:
 
     def hollows(self, depth: float) -> Array:
         """The gaps that reach `depth` from the data. Among dense data, their round rims and corners count too."""
-        deep = self.distance >= depth
+        deep = (self.distance >= depth) & (True if self.area is None else self.area)
         if not deep.any():
             return deep
         squares = dilate(deep, 2 * int(depth) - 1)
         density = self.known.sum() / max(np.sum(~squares), 1)
-        return np.asarray(dilate(squares, 2 * round(depth * density**2) + 1) & ~self.known)
+        grown = dilate(squares, 2 * round(depth * min(density, 1) ** 2) + 1)
+        return np.asarray(grown & ~self.known & (True if self.area is None else self.area))
 
     def picture(self, h: Array) -> Array:
         """`h` as it will be written: observed pixels that are not denoised keep their values."""
@@ -91,13 +93,9 @@ class Measurement:
     def crop(self, window: Window) -> "Measurement":
         """`window` is counted in the image."""
         inner = within(window, self.window)
-        values, weight, wanted, reference = (
-            None if each is None else np.ascontiguousarray(each[..., *inner])
-            for each in (self.values, self.weight, self.wanted, self.reference)
-        )
-        assert values is not None and weight is not None
-        origin = (window[0].start, window[1].start)
-        return replace(self, values=values, weight=weight, wanted=wanted, reference=reference, origin=origin)
+        planes = {name: getattr(self, name) for name in ("values", "weight", "wanted", "reference", "area")}
+        cropped = {name: np.ascontiguousarray(each[..., *inner]) for name, each in planes.items() if each is not None}
+        return replace(self, origin=(window[0].start, window[1].start), **cropped)  # type: ignore[arg-type]
 
     def without(self, hidden: Array) -> "Measurement":
         wanted = None if self.wanted is None else self.wanted | hidden

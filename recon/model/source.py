@@ -41,6 +41,8 @@ class Source:
         measurement.weight[places] = suspects["weight"]
         measurement.values[:, *places] *= suspects["weight"] > 0
         wanted = None if self.denoise else (measurement.weight == 0) | (self.outlying(window) > 0.5)
+        if measurement.area is not None and wanted is not None:
+            wanted &= measurement.area
         reference = _without_holes(self.reference.floats(window)) if self.reference else None
         return replace(measurement, wanted=wanted, reference=reference, depth=self.depth)
 
@@ -52,7 +54,7 @@ class Source:
     def binned(self, factor: int) -> Measurement:
         """The image on a grid `factor` times coarser."""
         sums, references = [], []
-        for window in strips(self.bands.shape, factor):
+        for window in strips(self.bands.image.pixels.shape, factor):
             seen = self.read(window)
             sums.append(block_sums(np.concatenate([seen.weight[None], seen.values * seen.weight]), factor))
             if seen.reference is not None:  # its mean is taken over the same pixels, where there are any

@@ -44,10 +44,13 @@ class Level:
 
     @classmethod
     def finest(cls, stencil: Stencil, shape: Shape) -> "Level":
-        level = cls(shape, 6 if stencil.order == 2 else 2, uniform=np.ndim(stencil.slope) == np.ndim(stencil.bend) == 0)
+        level = cls(shape, 6 if stencil.order == 2 else 2, uniform=not any(map(np.ndim, stencil.weights[1:])))
         (mass, slope, bend), height = stencil.planes(shape), level.couplings.shape[1] - 2 * TOP
         level.inside(level.mass)[:] = mass
         threads.split(_assemble, height, height * shape[1], slope, bend, height, level.couplings)
+        if isinstance(stencil.edges, np.ndarray):
+            level.inside(level.couplings[0])[:, :-1] -= stencil.edges[1, :, :-1]
+            level.inside(level.couplings[1])[:-1] -= stencil.edges[0, :-1]
         level.invert_diagonal()
         return level
 

@@ -13,16 +13,18 @@ from recon.native.jit import helper, kernel
 class Stencil:
     """W₀ + DᵀW₁D + LᵀW₂L, with differences D, the five-point Laplacian L and reflecting borders.
 
-    Each weight is a number or one number a pixel. A difference weighs the mean W₁ of its two pixels.
+    Each weight is a number or one number a pixel. A difference weighs the mean W₁ of its two pixels, plus its own
+    entry in `edges`: (2, height, width), from each pixel to the one below it and to the one on its right.
     """
 
     mass: "Array | float" = 0.0
     slope: "Array | float" = 0.0
     bend: "Array | float" = 0.0
+    edges: "Array | float" = 0.0
 
     @property
     def weights(self) -> "tuple[Array | float, ...]":
-        return self.mass, self.slope, self.bend
+        return self.mass, self.slope, self.bend, self.edges
 
     def __add__(self, other: "Stencil") -> "Stencil":
         return Stencil(*map(_add, self.weights, other.weights))
@@ -33,7 +35,7 @@ class Stencil:
     @property
     def order(self) -> int:
         """The highest power of the Laplacian in it."""
-        return 2 if np.any(self.bend) else int(np.any(self.slope))
+        return 2 if np.any(self.bend) else int(np.any(self.slope) or np.any(self.edges))
 
     def planes(self, shape: Shape) -> tuple[Array, ...]:
         """The weights for kernels: (height, width) each, or a single row that serves all rows."""
@@ -41,7 +43,7 @@ class Stencil:
             np.require(weight, "f8", ["C", "W"]).reshape(shape)
             if np.ndim(weight)
             else np.full((1, shape[1]), weight, "f8")
-            for weight in self.weights
+            for weight in self.weights[:3]
         )
 
     def apply(self, x: Array) -> Array:
@@ -49,6 +51,8 @@ class Stencil:
         x = np.require(x, "f8", ["C", "W"])
         product = np.empty_like(x)
         threads.split(_apply, len(x), x.size, *self.planes(x.shape), x, product)
+        if np.ndim(self.edges) and self.order:
+            threads.split(_add_edges, len(x), x.size, np.require(self.edges, "f8", ["C", "W"]), x, product)
         return product
 
 
@@ -97,3 +101,16 @@ def _apply(first: int, last: int, mass: Array, slope: Array, bend: Array, x: Arr
             result[j] = pull[j] * here[j] + 0.5 * (vertical + flux[j] - flux[j + 1])
         for j in range(width):
             result[j] += above[j + 1] + below[j + 1] + level[j] + level[j + 2] - 4 * level[j + 1]
+
+
+@kernel
+def _add_edges(first: int, last: int, edges: Array, x: Array, out: Array) -> None:
+    for i in range(first, last):
+        up, here, down, result = x[nearest(x, i - 1)], x[i], x[nearest(x, i + 1)], out[i]
+        above, below, beside = edges[0, nearest(x, i - 1)], edges[0, i], edges[1, i]
+        for j in range(len(here)):
+            result[j] += above[j] * (here[j] - up[j]) + below[j] * (here[j] - down[j])
+        for j in range(len(here) - 1):
+            result[j] += beside[j] * (here[j] - here[j + 1])
+        for j in range(len(here) - 1):
+            result[j + 1] += beside[j] * (here[j + 1] - here[j])

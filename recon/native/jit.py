@@ -27,13 +27,22 @@ def _digest(folder: Path) -> str:
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """numba's cache, with two changes. They use its private names, so pyproject.toml bounds its version."""
+    """numba's cache, with three changes. They use its private names, so pyproject.toml bounds its version."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """numba would first set up its compiler and import scipy.linalg, which takes longer than a small fill."""
         rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
+        try:
             return self._load_overload(sig, target_context)
+        except Exception:  # a damaged file fails to unpickle in many ways
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        """A cache that is damaged or cannot be written only means compiling again."""
+        with contextlib.suppress(Exception):
+            super().save_overload(sig, data)
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         """numba would notice changes only in the kernel's own file."""

@@ -12,6 +12,7 @@ from recon.model.prior import Prior
 from recon.model.source import Source
 from recon.native import threads
 from recon.native.mapper import Mapper
+from recon.priors.edges import Edges
 from recon.priors.parts.query import Query
 from recon.priors.patches import Patches
 from recon.priors.reference import Reference
@@ -44,7 +45,7 @@ class Presets:
     texture: bool | None = None
 
     def __post_init__(self) -> None:
-        if self.quality not in EXPERTS:
+        if self.quality not in tuple(EXPERTS):
             raise InputError(f"The quality is one of {', '.join(EXPERTS)}, not {self.quality!r}.")
         if self.symmetry not in (None, *get_args(Direction)):
             raise InputError(f"The symmetry is {' or '.join(get_args(Direction))}, not {self.symmetry!r}.")
@@ -68,7 +69,7 @@ class Presets:
         )
         priors: list[Prior] = [smooth]
         if source.reference:
-            priors.append(Reference(smooth.weights, smooth.fixed, scale=bands.scale))
+            priors += [Reference(smooth.weights, smooth.fixed, scale=bands.scale), *[Edges()] * (not self.smoothness)]
         if self.symmetry:
             priors.append(Symmetry(self.symmetry, bands.shape))
         priors += [*stated(self.terms, bands), *(() if only_texture else EXPERTS[self.quality])]

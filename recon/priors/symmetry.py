@@ -42,7 +42,7 @@ class Symmetry(Prior):
 
     def fit(self, trial: Trial) -> "Symmetry":
         position, likeness = _axis(trial.training, trial.image, self.direction)
-        smooth = next(prior for prior, _ in trial.members if isinstance(prior, Smooth))
+        smooth = next((prior for prior, _ in trial.members if isinstance(prior, Smooth)), Smooth())
         return replace(self, position=position, likeness=likeness, metric=smooth)
 
     def regions(self) -> list[Window]:

@@ -17,6 +17,7 @@ from recon.selection.uncertainty import Z95, Calibration
 GROUPS, RESAMPLES = 96, 24  # stretches of held-back pixels that count as independent, and draws of them
 USUAL_DEPARTURE = 0.18  # of the best step from a whole one
 LEAST_STEP = 0.1  # an expert that should have a smaller say is dropped, and one that should have all but this has all
+CLEAR_GAIN = 0.1  # of the absolute error, which a few unlucky edges sway less
 HARMLESS = 0.01  # share by which a plain prior may raise the squared error, as it may help where none was measured
 
 
@@ -29,33 +30,39 @@ class Choice:
     calibration: Calibration
     dropped: tuple[str, ...]  # the priors that harmed
     findings: dict[str, Any]  # of all candidates, before any has answered
-    held: int
-    held_error: "Array | None"  # mean squares, (channels,)
+    base: str  # the first candidate's name
+    truth: Array  # at the held-back pixels, (channels, held)
+    estimate: Array  # of them
     coverage: float | None
 
     def model(self, measurement: Measurement) -> Model:
         return Model(measurement, self.members, cooling(max(prior.passes for prior, _ in self.members)), self.grain)
 
 
-def best_step(before: Array, after: Array) -> float:
+def best_step(before: Array, after: Array, usual: float = 1.0) -> float:
     """How far to go from one solution to the other, from 0 to 1, given their errors (channels, held).
 
     A few edges hold most of the error, so a small sample chooses partly by chance. As far as resampling shows
-    that, the step leans towards the whole: a later prior has built on the earlier ones.
+    that, the step leans towards the `usual` one.
     """
     change = (before - after).astype("f8")
     gains, sizes = ([each.sum() for each in np.array_split(change * other, GROUPS, 1)] for other in (before, change))
     draws = np.random.default_rng(SEED).exponential(size=(RESAMPLES, GROUPS))
     steps = np.clip((draws @ gains + 1e-20) / (draws @ sizes + 1e-20), 0, 1)
     chance = steps.var() / (steps.var() + USUAL_DEPARTURE**2)
-    return float((1 - chance) * steps.mean() + chance)
+    return float((1 - chance) * steps.mean() + chance * usual)
 
 
-def _weigh(prior: Prior, before: Array, after: Array) -> tuple[float, float]:
-    """The step towards the solution with the prior at its most, and the odds that give that step; 0 drops it."""
-    step = best_step(before, after)
+def _weigh(prior: Prior, trial: Trial, after: Array) -> tuple[float, float]:
+    """The step towards the solution with the prior at its most, and the odds that give that step; 0 drops it.
+
+    A later prior has usually built on the earlier ones. But an expert lacks what a reference has told them.
+    """
+    before, informed = trial.errors, isinstance(prior, Expert) and prior.everywhere and trial.members[0].prior.replaces
+    step = best_step(before, after, 0.0 if informed else 1.0)
     if not isinstance(prior, Expert):
         kept = step > 0.5 or np.sum(after**2) <= (1 + HARMLESS) * np.sum(before**2)
+        kept = kept or np.abs(after).sum() < (1 - CLEAR_GAIN) * np.abs(before).sum()
         return float(kept), float(kept)
     least, most = (odds / (1 + odds) for odds in prior.odds)
     share = max(least, most * (0 if step < LEAST_STEP else 1 if step > 1 - LEAST_STEP else step))
@@ -82,7 +89,7 @@ def _try(prior: Prior, trial: Trial, before: Solution) -> tuple[Trial, Solution]
     settled = {name: each for name, each in before.answers.items() if name != prior.replaces}
     model = Model(trial.training, (*others, full), cooling(prior.passes // 2), settled=settled)
     after = solve(model, before.image)
-    step, odds = _weigh(prior, trial.errors, trial.truth - after.image[:, trial.held]) if trial.members else (1, 1)
+    step, odds = _weigh(prior, trial, trial.truth - after.image[:, trial.held]) if trial.members else (1, 1)
     if not odds:
         return None
     image, member = before.image + step * (after.image - before.image), Member(prior, against * odds)
@@ -98,16 +105,17 @@ def choose(sample: Measurement, allowed: Array, candidates: Sequence[Prior]) -> 
     solution, dropped, findings = Solution(training.values, {}, (), True), [], dict[str, Any]()
     for candidate in candidates:
         prior = candidate.fit(trial)
-        findings = (prior or candidate).findings(None) | findings
-        if prior and (outcome := _try(prior, trial, solution)):
+        outcome = prior and _try(prior, trial, solution)
+        findings = (prior if prior and (outcome or not prior.replaces) else candidate).findings(None) | findings
+        if prior and outcome:
             trial, solution = outcome
             plain = plain if prior.uses_data else trial
         elif prior:
             dropped.append(prior.name)
     calibration = Calibration.fit(sample, held, solution, trial.members)
-    choice = Choice(trial.members, _grain(plain), calibration, tuple(dropped), findings, int(held.sum()), None, None)
-    if not held.any():
-        return choice
-    expected = (calibration.variance(training, solution, trial.members) + sample.scatter)[0, held]
-    covered = trial.errors[0] ** 2 <= Z95**2 * expected + 1e-12
-    return replace(choice, held_error=np.mean(trial.errors**2, axis=1), coverage=float(covered.mean()))
+    coverage = None
+    if held.any():
+        expected = (calibration.variance(training, solution, trial.members) + sample.scatter)[0, held]
+        coverage = float(np.mean(trial.errors[0] ** 2 <= Z95**2 * expected + 1e-12))
+    held_out = (trial.truth, trial.image[:, held], coverage)
+    return Choice(trial.members, _grain(plain), calibration, tuple(dropped), findings, candidates[0].name, *held_out)

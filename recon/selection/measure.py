@@ -15,6 +15,7 @@ from recon.selection import noise, outliers
 from recon.selection.sample import Sample
 
 PIECE_PIXELS = 2**20  # judged at once
+LOUDEST = 1e3  # noise, in standard deviations of the image; more changes nothing, and would overflow
 
 
 def _suspects(piece: tuple[Measurement, Window], share: float) -> Array:
@@ -28,7 +29,9 @@ def _suspects(piece: tuple[Measurement, Window], share: float) -> Array:
 
 def measure(bands: Bands, sample: Sample, deviation: float | None, robust: bool, mapper: Mapper) -> Source:
     """`deviation` is the noise in the data's units, if it is known. With `robust`, outliers are discounted."""
-    found = noise.measure(sample.read(bands.read), None if deviation is None else deviation / bands.scale, robust)
+    found = noise.measure(
+        sample.read(bands.read), None if deviation is None else min(deviation / bands.scale, LOUDEST), robust
+    )
     if not robust:
         return Source(bands, found)
     cores = windows.cut(bands.shape, PIECE_PIXELS, windows.STEP)

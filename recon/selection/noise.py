@@ -19,7 +19,7 @@ from recon.selection import outliers
 
 SAMPLES = 8000  # observed pixels in the patches that are judged: enough for σ to within 3%
 FEWER_SAMPLES = 3000  # where the data are dense and trusted, little hangs on it
-LEAST_PATCHES = 8
+LEAST_PATCHES, LEAST_TRIPLES = 8, 300
 CLEAN = 0.012  # noise below this many gains is the mixture's own floor
 UNDERREADING = 1.06  # the mixture takes a little of any noise for the grain of the photographs that it learnt from
 GAIN_STEP, NOISE_STEP = 2.0, 1.5
@@ -84,3 +84,19 @@ def measure(measurement: Measurement, given: float | None, robust: bool) -> Nois
     if noise.outliers < outliers.WIDESPREAD or has_peaks(measurement):  # a sparsely sampled lattice looks like them
         return clean
     return clean if outliers.borne_out(noise.added_to(measurement), SIDE // 2, share) else noise
+
+
+def looks_like_counts(pixels: Array, known: Array) -> bool:
+    """Whole numbers that stray from the line between their neighbours as Poisson's law says, in dark and bright."""
+    (rows, columns), values = np.nonzero(known), pixels[known].astype("f8")
+    close = np.flatnonzero((rows[2:] == rows[:-2]) & (columns[2:] - columns[:-2] <= 6))
+    if len(close) < LEAST_TRIPLES or values.min() < 0 or np.any(values % 1):
+        return False
+    (left, middle, right), at = (
+        np.stack([each[close], each[close + 1], each[close + 2]]) for each in (values, columns)
+    )
+    share, level = (at[1] - at[0]) / (at[2] - at[0]), (left + middle + right) / 3
+    squares = (middle - left - share * (right - left)) ** 2 / (1 + share**2 + (1 - share) ** 2)
+    dark, _, bright = np.array_split(np.argsort(level, kind="stable"), 3)
+    ratios = [np.minimum(squares[each] / np.maximum(level[each], 0.3), 6).mean() for each in (dark, bright)]
+    return bool(level[bright].mean() > 2 * level[dark].mean() and all(0.7 < each < 1.35 for each in ratios))

@@ -59,6 +59,7 @@ class Sample:
         first = pieces[0]
         return replace(
             first,
+            area=None,
             values=self.join([each.values for each in pieces]),
             weight=self.join([each.weight for each in pieces]),
             wanted=None if first.wanted is None else self.join([np.asarray(each.wanted) for each in pieces]),

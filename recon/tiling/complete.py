@@ -49,7 +49,9 @@ def budget(source: Source, priors: list[Prior], max_memory: int) -> int:
 def _tiles(source: Source, choice: Choice, pixels: int) -> list[layout.Tile]:
     shape = source.bands.shape
     tiles = layout.cut(shape, pixels)
-    if not source.denoise:
+    if source.denoise and source.bands.changeable is not None:
+        tiles = layout.around_gaps(tiles, source.bands.changeable[0], shape)
+    elif not source.denoise:
         gaps = source.bands.gaps()
         gaps[source.suspects["row"] // BLOCK, source.suspects["column"] // BLOCK] = 1
         tiles = layout.around_gaps(tiles, gaps, shape)

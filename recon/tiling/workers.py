@@ -120,10 +120,15 @@ def cluster(address: str) -> Iterator[Workers]:
             client.wait_for_workers(1, WORKER_SECONDS)
         except TimeoutError as error:
             raise InputError(f"The scheduler at {address} has no workers. Start some with `dask worker`.") from error
-        count = sum(client.nthreads().values())
         try:
+            count = sum(client.nthreads().values())
             yield Workers(
                 lambda function, item: client.submit(function, item, pure=False), count, (distributed.KilledWorker,)
             )
-        except distributed.client.FutureCancelledError as error:
+        except (
+            distributed.client.FutureCancelledError,
+            distributed.client.ClosedClientError,
+            ConnectionError,
+            distributed.comm.CommClosedError,
+        ) as error:
             raise InputError(f"The scheduler at {address} was lost.") from error

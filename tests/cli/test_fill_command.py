@@ -23,7 +23,17 @@ def test_golden_images(cli):
     """After a change that is meant to alter results, copy the new images from the folder that the failure names."""
     for name, (source, *flags) in GOLDEN.items():
         cli("fill", SAMPLES / source, "-o", f"new/{name}", *flags)
-    cli("compare", Path("new").resolve(), ROOT / "tests" / "golden", "--min-psnr", 45)
+    cli(
+        "compare",
+        Path("new").resolve(),
+        ROOT / "tests" / "golden",
+        "--atol",
+        3,
+        "--max-differing",
+        10,
+        "--min-psnr",
+        45,
+    )
 
 
 @pytest.mark.parametrize("suffix", ["png", "tif", "npy", "fits", "webp", "csv"])

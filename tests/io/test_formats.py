@@ -93,22 +93,6 @@ def test_metadata_is_carried_or_named_as_dropped(tmp_path, suffix, dropped):
             assert "EXIF" in dropped or written.getexif()[0x013B] == "Artist"
 
 
-def test_geotiff_tags_are_carried(tmp_path):
-    tags = [
-        (33550, "d", 3, (30, 30, 0)),
-        (34735, "H", 4, (1, 1, 0, 0)),
-        (34737, "s", 0, "WGS 84|"),
-        (42113, "s", 0, "-999"),
-    ]
-    tifffile.imwrite(
-        tmp_path / "a.tif", RGB[..., 0].astype("i2"), extratags=tags, description="Höhe".encode(), metadata=None
-    )
-    formats.write(tmp_path / "b.tif", formats.read(tmp_path / "a.tif"))
-    with tifffile.TiffFile(tmp_path / "b.tif") as written:
-        assert [written.pages[0].tags[code].value for code, *_ in tags] == [value for *_, value in tags]
-        assert written.pages[0].description == "Höhe"
-
-
 def test_fits_keeps_its_headers_its_blank_and_its_other_units(tmp_path):
     science = fits.ImageHDU(RGB[..., 0].astype("u2"), fits.Header({"OBJECT": "M 51", "BLANK": -32768}), name="SCI")
     flags = fits.ImageHDU(RGB[..., 1] * np.uint16(250), name="DQ")

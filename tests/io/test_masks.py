@@ -6,7 +6,8 @@ from scipy import ndimage
 
 from recon import InputError
 from recon.io import formats
-from recon.io.masks import Marking, find_holes, guess_nodata
+from recon.io.holes import Marking, find_holes
+from recon.io.nodata import guess_nodata
 from recon.io.raster import EVERYTHING, Limits, Raster
 
 HOLE = np.zeros((24, 32), bool)
@@ -79,17 +80,20 @@ def test_a_pure_colour_is_guessed_as_nodata():
 def test_alpha_marks_holes_only_when_no_option_does():
     raster = Raster([np.dstack([IMAGE.pages[0], 255 - WHITE])], alpha=True)
     np.testing.assert_array_equal(missing(raster), np.dstack([HOLE] * 3))
-    np.testing.assert_array_equal(missing(raster, nodata=(0,)), np.zeros((24, 32, 4)))
+    given = find_holes("in.png", raster, Marking(nodata=((0,),)), Limits())
+    assert not given.causes and given.raster.alpha
+    np.testing.assert_array_equal(given.images[0].read(EVERYTHING)[1], np.dstack([HOLE] * 3 + [0 * HOLE]))
+    np.testing.assert_array_equal(given.images[0].changeable(EVERYTHING), ~HOLE)
 
 
 def test_nodata_in_a_picture_is_a_colour():
     raster = Raster([np.array([[[0, 0, 0], [255, 0, 0], [255, 0, 255]]], "u1")])
     assert (
-        missing(raster, nodata=(0,)).all(2).tolist()
-        == missing(raster, nodata=(0,)).any(2).tolist()
+        missing(raster, nodata=((0,),)).all(2).tolist()
+        == missing(raster, nodata=((0,),)).any(2).tolist()
         == [[True, False, False]]
     )
-    assert missing(raster, nodata=(255, 0, 255)).any(2).tolist() == [[False, False, True]]
+    assert missing(raster, nodata=((255, 0, 255),)).any(2).tolist() == [[False, False, True]]
 
 
 @pytest.mark.parametrize(

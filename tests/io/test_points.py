@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from recon import InputError
-from recon.io.points import Gridding, read_points
+from recon.io.gridding import Gridding
+from recon.io.points import read_points
 from recon.io.raster import Limits, Placement
 
 EXPECTED = [[np.nan, 1234.5, np.nan], [-2.25, np.nan, 7]]
@@ -11,7 +12,7 @@ ROWS = "1,0,1234.5\n0,1,-2.25\n2,1,7\n"
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, nodata=None, **gridding):
+    def read(text, nodata=(), **gridding):
         (tmp_path / "p.csv").write_bytes(
             text.encode(gridding.get("encoding", "utf-8")) if isinstance(text, str) else text
         )
@@ -59,7 +60,7 @@ def test_tables_as_people_save_them(read, text):
         ("u,v,t,s\n" + ROWS.replace("\n", ",1\n"), {"columns": ("U", "v", "t")}),
         ("9," + ROWS.replace("\n", "\n9,")[:-2], {"columns": ("2", "3", "4")}),
         ("0,1,1234.5\n1,0,-2.25\n1,2,7\n", {"columns": ("y", "x", "value")}),
-        (ROWS + "0,0,-999\n", {"nodata": (-999,)}),
+        (ROWS + "0,0,-999\n", {"nodata": ((-999,),)}),
     ],
 )
 def test_options_that_say_how_to_read(read, text, options):
@@ -112,3 +113,34 @@ def test_physical_units_the_right_way_up(read, header, options):
     raster = read(f"{header}\n500030,4000030,1234.5\n500000,4000000,-2.25\n500060,4000000,7\n", **options).raster
     np.testing.assert_array_equal(raster.array(), EXPECTED)
     assert raster.metadata.placement == Placement(499985, 4000045, 30, -30)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,x,y,value\n1,0,0,1\n2,1,0,2\n3,0,1,3\n4,1,1,4\nTotal,2,2,10\n",
+        "x,y,value\n0,0,1\n1,0,2\n0,1,3\n1,1,4\n2,2,10\n",
+        "x,y,value\n0,0,1\n1,0,2\n0,1,3\n1,1,4\nSum:,,10\n",
+        "id,x,y,value\n#1,0,0,1\n#2,1,0,2\n# 9,1,1,99\n#3,0,1,3\n#N/A,1,1,4\n",
+        "POINT_Y,Reading,POINT_X\n0,1,0\n0,2,1\n1,3,0\n1,4,1\n",
+        "y coordinate,xPos,Reading\n0,0,1\n0,1,2\n1,0,3\n1,1,4\n",
+        'x,y,value,note\n0,0,1,6" pipe\n1,0,2,"two\n\n#lines\n"\n0,1,3,\n1,1,4,\n',
+    ],
+)
+def test_totals_hashes_long_names_and_quotes(tmp_path, text):
+    (tmp_path / "p.csv").write_text(text)
+    assert read_points(tmp_path / "p.csv", Gridding(), (), Limits()).raster.array().tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x\ty\tvalue\n0.5\t0.5\t1,250\n5.5\t1.5\t2,500\n", "line 2: the comma"),
+        ("x;y;value\n0,5;0,5;1.250\n5,5;1,5;2.500\n", "line 2: the point"),
+        ('x,y,value,note\n0,0,1,"open\n1,0,2,\n0,1,3,"again\n', "line 2: a quotation mark"),
+    ],
+)
+def test_what_could_be_read_two_ways_is_refused(tmp_path, text, message):
+    (tmp_path / "p.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_points(tmp_path / "p.csv", Gridding(size=(8, 8)), (), Limits())

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import pytest
 from helpers import SAMPLES
 
 
@@ -22,7 +23,7 @@ print(*sys.modules)
 """
     loaded = [set(python(script, cwd=tmp_path).split()) for _ in range(2)][-1]
     assert "numba" in loaded
-    assert not loaded & {"numba.np.arraymath", "scipy.linalg", "scipy.ndimage", "scipy.fft", "matplotlib", "PIL"}
+    assert not loaded & {"numba.np.arraymath", "scipy.linalg", "scipy.ndimage", "scipy.fft", "matplotlib", "rasterio"}
 
 
 def test_no_input_compiles_a_kernel_a_second_time():
@@ -49,3 +50,13 @@ def test_the_cache_notices_an_edit_to_a_helper_in_another_file(tmp_path):
         source = f"from recon.native.jit import helper\n@helper\ndef inner(): return {number}"
         (tmp_path / "inner.py").write_text(source)
         assert python("import outer; print(outer.outer())", cwd=tmp_path, env=environment).strip() == number
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_means_compiling_again(tmp_path, suffix):
+    (tmp_path / "seven.py").write_text("from recon.native.jit import kernel\n@kernel\ndef seven(): return 7")
+    script = "import seven; print(seven.seven(), len(seven.seven.stats.cache_hits))"
+    python(script, cwd=tmp_path)
+    (damaged,) = tmp_path.rglob(f"*.{suffix}")
+    damaged.write_bytes(b"")
+    assert [python(script, cwd=tmp_path).split() for _ in range(2)] == [["7", "0"], ["7", "1"]]

@@ -21,6 +21,7 @@ from recon.model.source import Noise, Source
 from recon.model.trial import Trial
 from recon.native.mapper import here
 from recon.priors import presets
+from recon.priors.edges import Edges
 from recon.priors.parts.query import Query
 from recon.selection.holdout import hold_back
 
@@ -39,7 +40,8 @@ def setting():
     seen = source.read(whole(bands.shape))
     held, first = hold_back(seen, seen.known), (Member(candidates[0]),)
     trial = Trial(seen.without(held), held, seen.values[:, held], first, solve(Model(seen.without(held), first)).image)
-    return seen, trial.image, {type(each): each.fit(trial) for each in candidates}
+    fitted = {type(each): each.fit(trial) for each in candidates}
+    return seen, trial.image, fitted | {Edges: Edges(replaces="smooth", mixing=np.full((1, 1), 0.1))}
 
 
 def every_prior():

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 import recon
 from recon.app import library
-from recon.app.detect import detect
+from recon.app.detect import find
 from recon.grids.masked import MaskedImage
 from recon.io import templates
 from recon.priors.parts import grain, sampling
@@ -118,5 +118,5 @@ def test_a_part_wider_than_the_first_search_is_found(tmp_path):
     coin = sample("coins")[170:220, 75:130]
     Image.fromarray(coin.astype("u1")).save(tmp_path / "coin.png")
     large = np.pad(ndimage.zoom(coin, 11, order=1), 40, "edge")
-    (part,) = detect(MaskedImage(large[..., None]), library.query(tmp_path, 1))
+    (part,) = find(MaskedImage(large[..., None]), library.query(tmp_path, 1))
     np.testing.assert_allclose(part.box, (40, 40, 605, 550), atol=10)

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import recon
 from recon.app import library
-from recon.app.detect import detect
+from recon.app.detect import find
 from recon.grids.masked import MaskedImage
 from recon.priors.parts.learn import learn
 from recon.priors.parts.library import Example, Part
@@ -37,7 +37,7 @@ def folder_of(folder, **files):
 
 
 def found_in(image, directory, **options):
-    return detect(MaskedImage(np.atleast_3d(image)), Query(library.load(directory), **options))
+    return find(MaskedImage(np.atleast_3d(image)), Query(library.load(directory), **options))
 
 
 @pytest.mark.parametrize(

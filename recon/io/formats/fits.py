@@ -1,6 +1,9 @@
 """FITS. Rows keep their stored order, and the file's other units are carried along."""
 
+import gzip
 import math
+import re
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,7 +17,23 @@ try:
 except ImportError as error:
     raise InputError("FITS files need astropy. Install recon with its extra: pip install '.[fits]'.") from error
 
-STALE = ("BZERO", "BSCALE", "BLANK", "CHECKSUM", "DATASUM", "DATAMIN", "DATAMAX")
+STALE = (
+    "BZERO",
+    "BSCALE",
+    "BLANK",
+    "CHECKSUM",
+    "DATASUM",
+    "DATAMIN",
+    "DATAMAX",
+    "DATAMEAN",
+    "GOODMIN",
+    "GOODMAX",
+    "GOODMEAN",
+)
+PLACE = re.compile(
+    r"(WCSAXES|WCSNAME|C(TYPE|UNIT|RPIX|RVAL|DELT|ROTA)\d|(CD|PC|PV|PS)\d_\d+|L(ON|AT)POLE|RADE?SYS|RADECSYS|EQUINOX|EPOCH"
+    r"|SPECSYS|RESTFRQ|RESTWAV)[A-Z]?|[AB]P?_(ORDER|\d+_\d+)|LT[VM]\d(_\d)?|BUNIT"
+)
 
 
 def _shift(dtype: np.dtype[Any]) -> int:
@@ -35,20 +54,43 @@ def _physical(stored: Array, header: Any) -> tuple[Array, float | None]:
     return (values if blank is None else np.where(stored == blank, np.nan, values)), None
 
 
-def read(path: Path, limits: Limits) -> Raster:
+def _index(path: Path, units: Any, extension: str | None) -> int:
+    """`extension` is a name, a name and a version as in SCI,2, or a number from 0."""
+    images = [i for i, unit in enumerate(units) if unit.is_image and unit.header.get("NAXIS", 0) >= 2]
+    if not images:
+        raise InputError(f"{path} holds no image.")
+    wanted = (extension or str(images[0])).upper().replace(" ", "")
+    for index in images:
+        if wanted in (str(index), units[index].name.upper(), f"{units[index].name.upper()},{units[index].ver}"):
+            return index
+    names = ", ".join(units[index].name or str(index) for index in images)
+    raise InputError(f"{path} has no image extension {extension}; it has {names}.")
+
+
+def other_images(metadata: Metadata) -> list[str]:
+    """The names of the file's other images."""
+    _, source, index = metadata.fits
+    with fits.open(source) as units:
+        return [unit.name or str(i) for i, unit in enumerate(units) if i != index and unit.is_image and unit.shape]
+
+
+def place_only(metadata: Metadata) -> tuple[Any, None, int]:
+    """A header of the world coordinates and the unit alone."""
+    return fits.Header([card for card in metadata.fits[0].cards if PLACE.fullmatch(card.keyword)]), None, 0
+
+
+def read(path: Path, limits: Limits, extension: str | None = None) -> Raster:
     with fits.open(path, memmap=False, do_not_scale_image_data=True) as units:
-        index = next((i for i, unit in enumerate(units) if unit.is_image and unit.header.get("NAXIS", 0) >= 2), None)
-        if index is None:
-            raise InputError(f"{path} holds no image.")
+        index = _index(path, units, extension)
         *stack, height, width = units[index].shape
         limits.check(path, height, width, pages=math.prod(stack))
         header = units[index].header.copy()
         values, blank = _physical(native(np.array(units[index].data)), header)
-    metadata = Metadata(nodata=blank, fits=(header, path, index))
+    metadata = Metadata(nodata=blank, fits=(header, path, index), lost=tuple(key for key in STALE[3:] if key in header))
     return Raster(list(values.reshape(-1, height, width, 1)), metadata=metadata, stack=tuple(stack))
 
 
-def write(file: BinaryIO, raster: Raster) -> None:
+def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
     metadata, data = raster.metadata, raster.array()
     header, source, index = metadata.fits or (fits.Header(), None, 0)
     header = fits.Header([card for card in header.copy().cards if card.keyword not in STALE])
@@ -59,7 +101,7 @@ def write(file: BinaryIO, raster: Raster) -> None:
     if where := metadata.placement:
         for axis, corner, step in ((1, where.x, where.step_x), (2, where.y, where.step_y)):
             unit.header.update({f"CRPIX{axis}": 0.5, f"CRVAL{axis}": corner, f"CDELT{axis}": step})
-    with fits.open(source, do_not_scale_image_data=True) if source else fits.HDUList([unit]) as units:
-        fits.HDUList([unit if i == index else each for i, each in enumerate(units)]).writeto(
-            file, output_verify="silentfix+ignore"
-        )
+    packed = gzip.GzipFile("", "wb", fileobj=file, mtime=0) if suffix.endswith(".gz") else nullcontext(file)
+    with fits.open(source, do_not_scale_image_data=True) if source else fits.HDUList([unit]) as units, packed as target:
+        changed = fits.HDUList([unit if i == index else each for i, each in enumerate(units)])
+        changed.writeto(target, output_verify="silentfix+ignore")

@@ -33,7 +33,7 @@ def read(path: Path, limits: Limits) -> Raster:
     return Raster(pages, stack=stack, channel_axis=channel_axis)
 
 
-def write(file: BinaryIO, raster: Raster) -> None:
+def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
     np.lib.format.write_array_header_1_0(
         file, {"descr": raster.dtype.str, "fortran_order": False, "shape": raster.shape}
     )

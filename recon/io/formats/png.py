@@ -1,4 +1,7 @@
-"""PNG. Pixels go through libpng, since Pillow cuts 16-bit colour to 8 bits; the chunks around them are ours."""
+"""PNG. Pixels go through imageio, and the chunks around them are ours.
+
+imageio cuts 16-bit colour to 8 bits, cannot write it, and drops a transparent colour. Those go through imagecodecs.
+"""
 
 import struct
 import zlib
@@ -7,15 +10,19 @@ from pathlib import Path
 from typing import BinaryIO
 
 import imagecodecs
+import imageio.v3 as iio
 import numpy as np
 
-from recon.io.formats import exif
+from recon.common import Array
+from recon.io.formats import orientation, pictures  # noqa: F401  (it lifts Pillow's limit)
 from recon.io.raster import EVERYTHING, Limits, Metadata, Raster, as_page, upright
 
 HEADER = 33  # bytes: the signature and the IHDR chunk
 INCH = 0.0254  # metres
 KEPT = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"tEXt", b"zTXt", b"iTXt")
 XMP = b"XML:com.adobe.xmp\0\0\0\0\0"
+STALE = (b"Raw profile type", b"exif:", b"Thumb::")  # texts in which ImageMagick repeats EXIF
+INDEXED = 3  # the colour type
 LARGEST_PROFILE = 2**26  # bytes, once unpacked
 
 
@@ -28,6 +35,12 @@ def _chunks(content: bytes) -> Iterator[tuple[bytes, bytes]]:
         at += length + 12
 
 
+def _palette(chunks: dict[bytes, bytes]) -> Array:
+    colours = np.frombuffer(chunks[b"PLTE"], "u1").reshape(-1, 3)
+    opacity = np.frombuffer(chunks.get(b"tRNS", b"").ljust(len(colours), b"\xff"), "u1")
+    return np.column_stack([colours, opacity[: len(colours)]])
+
+
 def read(path: Path, limits: Limits) -> Raster:
     with path.open("rb") as file:
         width, height = struct.unpack_from(">II", header := file.read(HEADER), 16)
@@ -35,18 +48,30 @@ def read(path: Path, limits: Limits) -> Raster:
         content = header + file.read()
     chunks = list(_chunks(content))
     single = dict(chunks)
-    orientation, block = exif.take_orientation(single.get(b"eXIf"))
-    page = upright(as_page(imagecodecs.png_decode(content)), orientation)
+    exif, xmp = (
+        orientation.upright_exif(single.get(b"eXIf")),
+        next((data for _, data in chunks if data.startswith(XMP)), b""),
+    )
+    turn, (depth, kind) = exif.orientation or orientation.xmp_orientation(xmp), header[24:26]
+    if kind == INDEXED:
+        stored = iio.imread(content, index=0, plugin="pillow", mode="P")
+    elif depth == 16 or b"tRNS" in single:
+        stored = imagecodecs.png_decode(content)
+    else:
+        stored = iio.imread(content, index=0, plugin="pillow", mode="L" if kind == 0 else None)
+    page = upright(as_page(stored), turn)
     across, down, in_metres = struct.unpack(">IIB", single.get(b"pHYs", bytes(9)))
-    across, down = (down, across) if orientation > 4 else (across, down)
+    across, down = (down, across) if turn > 4 else (across, down)
     packed = single.get(b"iCCP", b"").partition(b"\0")[2][1:]
+    stale = any(data.startswith(STALE) for _, data in chunks)
     metadata = Metadata(
         profile=zlib.decompressobj().decompress(packed, LARGEST_PROFILE) or None,
         dpi=(across * INCH, down * INCH) if in_metres and across and down else None,
-        exif=block,
-        xmp=next((data.removeprefix(XMP) for _, data in chunks if data.startswith(XMP)), None),
-        png_chunks=tuple((kind, data) for kind, data in chunks if kind in KEPT and not data.startswith(XMP)) or None,
-        lost=("animation",) * (b"acTL" in single),
+        exif=exif.block,
+        xmp=orientation.upright_xmp(xmp.removeprefix(XMP), turn),
+        palette=_palette(single) if kind == INDEXED else None,
+        png_chunks=tuple(each for each in chunks if each[0] in KEPT and not each[1].startswith((XMP, *STALE))) or None,
+        lost=exif.lost + ("animation",) * (b"acTL" in single) + ("old previews and profiles in text",) * stale,
     )
     return Raster([page], page.shape[2] in (2, 4), metadata)
 
@@ -64,12 +89,21 @@ def _ancillary(metadata: Metadata) -> Iterator[tuple[bytes, bytes]]:
         text = f"corner {where.x!r}, {where.y!r}; pixel size {where.step_x!r}, {where.step_y!r}"
         yield b"tEXt", b"Placement\0" + text.encode()
     yield from metadata.png_chunks or ()
+    if metadata.palette is not None:
+        yield b"PLTE", metadata.palette[:256, :3].tobytes()
+        yield b"tRNS", metadata.palette[:256, 3].tobytes()
 
 
-def write(file: BinaryIO, raster: Raster) -> None:
+def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
     page = raster.pages[0][EVERYTHING]
-    content = imagecodecs.png_encode(np.ascontiguousarray(page * np.uint8(255) if page.dtype == bool else page))
-    file.write(content[:HEADER])
-    for kind, data in _ancillary(raster.metadata):
+    page = np.ascontiguousarray(page * np.uint8(255) if page.dtype == bool else page)
+    page = page[..., 0] if raster.channels == 1 else page
+    deep = page.dtype == "u2"
+    content = imagecodecs.png_encode(page) if deep else iio.imwrite("<bytes>", page, plugin="pillow", extension=".png")
+    header = bytearray(content[16 : HEADER - 4])
+    if raster.metadata.palette is not None:  # indices are stored as grey levels are
+        header[9] = INDEXED
+    file.write(content[:8])
+    for kind, data in ((b"IHDR", bytes(header)), *_ancillary(raster.metadata)):
         file.write(struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data)))
     file.write(content[HEADER:])

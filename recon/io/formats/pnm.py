@@ -1,4 +1,4 @@
-"""PGM and PPM with their values as stored: Pillow rescales them, and cuts 16-bit colour to 8 bits."""
+"""PGM and PPM with their values as stored: imageio rescales them, and cuts 16-bit colour to 8 bits."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,6 @@ from typing import BinaryIO
 
 import numpy as np
 
-from recon.io.formats import pillow
 from recon.io.raster import EVERYTHING, Limits, Metadata, Raster, native
 
 _HEADER = re.compile(rb"P([2356])" + 3 * rb"(?:\s|#[^\r\n]*[\r\n])+(\d+)" + rb"\s")
@@ -15,8 +14,8 @@ _HEADER = re.compile(rb"P([2356])" + 3 * rb"(?:\s|#[^\r\n]*[\r\n])+(\d+)" + rb"\
 def read(path: Path, limits: Limits) -> Raster:
     with path.open("rb") as file:
         header = _HEADER.match(file.read(2**16))
-        if header is None:  # a bitmap, or damaged
-            return pillow.read(path, limits)
+        if header is None:
+            raise ValueError("its header is damaged")
         kind, width, height, largest = map(int, header.groups())
         limits.check(path, height, width)
         file.seek(header.end())
@@ -27,11 +26,12 @@ def read(path: Path, limits: Limits) -> Raster:
     return Raster([native(values).reshape(height, width, channels)], metadata=metadata)
 
 
-def write(file: BinaryIO, raster: Raster) -> None:
+def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
     page = raster.pages[0][EVERYTHING]
+    page = page.repeat(3, 2) if suffix == ".ppm" and raster.channels == 1 else page
     deep = page.dtype == "u2"
     largest = 1 if page.dtype == bool else 65535 if deep else 255
     if raster.metadata.largest and (raster.metadata.largest > 255) == deep:
         largest = max(raster.metadata.largest, int(page.max()))
-    file.write(b"P%d\n%d %d\n%d\n" % (5 if raster.channels == 1 else 6, page.shape[1], page.shape[0], largest))
+    file.write(b"P%d\n%d %d\n%d\n" % (5 if page.shape[2] == 1 else 6, page.shape[1], page.shape[0], largest))
     file.write(page.astype(">u2" if deep else "u1").tobytes())

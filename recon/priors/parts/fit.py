@@ -54,7 +54,7 @@ class Fit:
     thinned: float = 1.0  # the share of the points under the part that was used
     gain: float = 0.0
     evidence: float = 0.0  # ln p(y | present) − ln p(y | absent), if that was asked for
-    spanned: float = 0.0  # the share of the part that has points
+    spanned: float = 0.0  # the share of the part's middle that has points
 
     @classmethod
     def blind(cls, model: PartModel, prior: PosePrior) -> "Fit":
@@ -164,5 +164,4 @@ def refine(
 
 def _spanned(points: Points, model: PartModel, pose: Pose) -> float:
     own = pose.to_part(points.places)
-    cells = np.histogram2d(own.real, own.imag / model.aspect, 4, [(-0.5, 0.5)] * 2)[0]
-    return float(np.mean(cells > cells.max() / 5))
+    return float(np.mean(np.histogram2d(own.real, own.imag / model.aspect, 3, [(-0.36, 0.36)] * 2)[0] > 0))

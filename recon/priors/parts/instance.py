@@ -15,7 +15,7 @@ FEW_POINTS, MANY_POINTS = 220, 800  # under a part: for a first look, and for a 
 WARM = 0.2  # β from which a pose is worth many points
 RELAXATION = 0.4  # of the moves of a part that the search has fitted already
 ODDS_A_POINT = 0.015  # nats against a part for each point, since the background's faults add up
-LEAST_SPANNED = 0.4  # share of a part that must lie near data for its fit to tell its contrast
+LEAST_SPANNED = 0.35  # share of a part's middle that must have data for its fit to tell its contrast
 MANY_SEEN = 300  # points under a child; with fewer, its pose is less sure than what its parent's own fit implies
 OWN_DOUBT = (0.02, 0.06)  # of a parent's own fit: its place in widths; its log size and tilt
 

@@ -153,7 +153,7 @@ def _present(families: dict[int, Family], measurement: Measurement) -> list[Inst
 
 def _with_twins(hidden: Proposal, proposals: Sequence[Proposal]) -> Window:
     def apart(other: Proposal) -> float:
-        return max(abs(a.start - b.start) / (b.stop - b.start) for a, b in zip(other.region, hidden.region))
+        return float(max(abs(a.start - b.start) / (b.stop - b.start) for a, b in zip(other.region, hidden.region)))
 
     kin = [each for each in proposals if each.root.name in (hidden.root.name, hidden.root.model.part.mirror)]
     return windows.around(each.region for each in sorted(kin, key=apart)[:4] if apart(each) < TWINS_WITHIN)

@@ -137,7 +137,9 @@ def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> l
 
 def _enough(found: list[Instance], query: Query) -> bool:
     """Whether as many instances of one part as are wanted are beyond doubt."""
-    return query.count != "any" and sum(each.log_odds > ODDS_AGAINST for each in compete(found, len(found))) >= query.count
+    return (
+        query.count != "any" and sum(each.log_odds > ODDS_AGAINST for each in compete(found, len(found))) >= query.count
+    )
 
 
 def are_rivals(a: Instance, b: Instance) -> bool:

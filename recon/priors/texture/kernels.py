@@ -23,7 +23,7 @@ def _cost(features: Array, weights: Array, top: int, left: int, row: int, column
             total += weight[j] * (own[j] - other[j]) ** 2
         if total > enough:
             break
-    return total
+    return float(total)
 
 
 @helper

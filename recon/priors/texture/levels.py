@@ -44,7 +44,7 @@ class Level:
             spans.append(slice(start, start + SIDE + steps * stride))
         window = (spans[0], spans[1])
         patches = np.lib.stride_tricks.sliding_window_view(self.hole[window], (SIDE, SIDE))
-        return window, patches[::stride, ::stride].any((2, 3))
+        return window, np.asarray(patches[::stride, ::stride].any((2, 3)))
 
     def halved(self) -> "Level":
         def means(planes: Array) -> Array:

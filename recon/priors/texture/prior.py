@@ -73,7 +73,7 @@ class Texture(Expert):
         mean, loans = picture.copy(), []
         for label, box in enumerate(progress(boxes, len(boxes), "hole"), 1):
             at = _surroundings(box, 1.0, measurement.shape)
-            hole, known = labels[at] == label, labels[at] == 0
+            hole, known = labels[at] == label, (labels[at] == 0) & (measurement.distance[at] < measurement.depth)
             if not self._is_mine(windows.moved(box, *measurement.origin)) or known.mean() < LEAST_KNOWN:
                 continue
             depth = measurement.distance[at]

@@ -1,0 +1,129 @@
+"""The files that a fill writes: their types, their metadata, and the arrays that receive the result."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from recon.app.output import Output
+from recon.app.report import Report
+from recon.app.task import Task
+from recon.common import Grid, strips
+from recon.grids.casting import convert
+from recon.io import formats
+from recon.io.holes import TRANSPARENCY, Input
+from recon.io.inputs import is_table
+from recon.io.raster import Metadata, Raster, allocate, opaque_value
+
+LEAST_SPAN = 16  # whole numbers that a table's values must span to be rounded unasked
+
+
+def _output_type(task: Task, given: Input, messages: list[str]) -> np.dtype[Any]:
+    """The input's, unless the user names one. A table has none, and takes the plainest that suits its values."""
+    if task.dtype or not is_table(task.source):
+        return np.dtype(task.dtype or given.raster.dtype)
+    values, chosen = given.raster.array(), formats.for_output(task.output)
+    values = values[np.isfinite(values)]
+    if chosen.holds(np.dtype("f4")):
+        rounding = np.abs(convert(values, np.dtype("f4"))[0] - values)
+        return np.dtype("f8" if len(values) and rounding.max() > 1e-6 * (np.ptp(values) or 1) else "f4")
+    for dtype in map(np.dtype, ("u1", "u2")):
+        whole = np.all(values == np.round(values))
+        if chosen.holds(dtype) and not convert(values, dtype)[1].any() and (whole or np.ptp(values) >= LEAST_SPAN):
+            messages.append(f"The values are rounded to {dtype} for {chosen.name}; a TIFF would keep them.")
+            return dtype
+    return np.dtype("f4")
+
+
+def _for_type(metadata: Metadata, dtype: np.dtype[Any]) -> Metadata:
+    """Without a nodata value that `dtype` cannot express."""
+    if (nodata := metadata.nodata) is None:
+        return metadata
+    if dtype.kind == "f":
+        fits = not np.isfinite(nodata) or abs(nodata) <= float(np.finfo(dtype).max)
+    else:
+        fits = np.isfinite(nodata) and convert(np.array([nodata], "f8"), dtype)[0][0] == nodata
+    return metadata if fits else replace(metadata, nodata=None).losing("nodata value")
+
+
+def _for_deviations(metadata: Metadata) -> Metadata:
+    """The place and the scale, and nothing else: a deviation has no offset."""
+    fits = None
+    if metadata.fits:
+        from recon.io.formats.fits import place_only
+
+        fits = place_only(metadata)
+    return Metadata(
+        dpi=metadata.dpi,
+        placement=metadata.placement,
+        georeferencing=metadata.georeferencing,
+        bands=metadata.bands
+        and {"scales": np.abs(metadata.bands["scales"]).tolist(), "units": metadata.bands["units"]},
+        gdal_tags=metadata.gdal_tags and [{"AREA_OR_POINT": metadata.gdal_tags[0].get("AREA_OR_POINT", "Area")}],
+        axes=metadata.axes,
+        fits=fits,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Files:
+    task: Task
+    given: Input
+    dtype: np.dtype[Any]
+    metadata: Metadata
+    outputs: list[Output]  # one a page
+
+    @classmethod
+    def planned(cls, task: Task, given: Input, messages: list[str]) -> "Files":
+        """Refuses what the formats could not hold."""
+        raster, dtype, settings = given.raster, _output_type(task, given, messages), task.settings
+        metadata, shape = _for_type(raster.metadata, dtype), (len(raster.pages), *raster.pages[0].shape)
+        partly = bool(task.within or settings.enclosed or settings.max_distance)
+        channels = shape[3] + (partly and TRANSPARENCY in given.causes)
+        formats.for_output(task.output, metadata).check(task.output, (*shape[1:3], channels), dtype, shape[0])
+        if task.uncertainty:
+            formats.for_output(task.uncertainty).check(task.uncertainty, shape[1:], np.dtype("f4"), shape[0])
+        nothing: list[Grid | None] = [None] * shape[0]
+        deviations = allocate(shape, "f4", task.limits) if task.uncertainty or task.figure else nothing
+        left = allocate((*shape[:3], 1), bool, task.limits) if partly else nothing
+        nodata = (*([] if metadata.nodata is None else [metadata.nodata]), *sum(task.reading.marking.nodata, ()))
+        pages = zip(allocate(shape, dtype, task.limits), deviations, left)
+        return cls(task, given, dtype, metadata, [Output(image, sd, nodata, stay) for image, sd, stay in pages])
+
+    def _result(self) -> Raster:
+        """Pixels that stay missing are marked as the input marked them."""
+        raster = replace(
+            self.given.raster, pages=[each.image for each in self.outputs], metadata=self.metadata, invalid=None
+        )
+        left = [each.left for each in self.outputs if each.left is not None]
+        if not left or TRANSPARENCY not in self.given.causes:
+            return replace(raster, invalid=left if left and self.metadata.masked else None)
+        height, width, channels = raster.pages[0].shape
+        pages = allocate((len(left), height, width, channels + 1), self.dtype, self.task.limits)
+        for page, colours, clear in zip(pages, raster.pages, left):
+            for window in strips(page.shape):
+                page[window] = np.dstack([colours[window], ~clear[window] * opaque_value(0, self.dtype)])
+        return replace(raster, pages=pages, alpha=True)
+
+    def write(self, reports: list[Report], messages: list[str]) -> list[str]:
+        """Returns the names of the metadata that the result does not keep."""
+        task, result, first = self.task, self._result(), self.outputs[0]
+        if task.uncertainty:
+            pages = [each.deviation for each in self.outputs if each.deviation is not None]
+            formats.write(
+                task.uncertainty,
+                replace(result, pages=pages, alpha=False, metadata=_for_deviations(self.metadata), invalid=None),
+            )
+        if task.figure and first.deviation is not None:
+            from recon.app.figures import draw_run
+
+            draw_run(task.figure, task.source.name, self.given.images[0], first.image, first.deviation, reports[0])
+        if dropped := formats.write(task.output, result):
+            messages.append(f"Warning: {task.output.name} does not keep the input's {', '.join(dropped)}.")
+        if formats.for_output(task.output).name == "JPEG":
+            messages.append("Warning: JPEG is lossy, so it changes every pixel a little.")
+        if stale := [each.name for each in formats.sidecars(task.output) if each not in formats.sidecars(task.source)]:
+            messages.append(
+                f"Warning: GDAL will read {', '.join(stale)} with the result, but recon did not write that."
+            )
+        return dropped

@@ -1,0 +1,125 @@
+"""Deciding which pixels are missing: NaN, nodata, transparency and masks."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from recon.common import Array, Grid, InputError, Window, strips
+from recon.grids.mapped import Mapped, channels_of
+from recon.grids.masked import MaskedImage
+from recon.grids.morphology import dilate
+from recon.io.masks import Mask, extremes
+from recon.io.nodata import Nodata, equal_to, is_picture, unmarked
+from recon.io.raster import Limits, Raster, allocate, opaque_value
+
+TRANSPARENCY, THE_MASK = "transparency", "the mask"
+
+
+@dataclass(frozen=True)
+class Marking:
+    """How the user says what is missing."""
+
+    mask: Path | None = None
+    invert: bool = False
+    grow: int = 0
+    nodata: Nodata = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """An input and its holes. An alpha channel that marked them is no longer among the raster's channels."""
+
+    raster: Raster
+    images: list[MaskedImage]  # one a page
+    causes: tuple[str, ...]  # what marked pixels as missing; empty if nothing did
+    notes: tuple[str, ...] = ()
+    noise: float | None = None  # if the input states it
+
+
+@dataclass(frozen=True, eq=False)
+class _Marker:
+    raster: Raster
+    marking: Marking
+    mask: Mask | None
+    opaque: float  # the value of full alpha
+
+    def marks(self, number: int, window: Window, pixels: Array) -> dict[str, Array]:
+        """What marks which of these pixels."""
+        raster, marks = self.raster, dict[str, Array]()
+        colours, nodata = raster.channels - raster.alpha, raster.metadata.nodata
+        own = "the file's mask" if raster.metadata.masked or nodata is None else f"the file's nodata value {nodata:g}"
+        if raster.dtype.kind == "f":
+            marks["NaN"] = ~np.isfinite(pixels)
+        if raster.invalid is not None:
+            marks[own] = raster.invalid[number][window] & ~marks.get("NaN", np.False_)
+        if nodata is not None:
+            marks[own] = marks.get(own, False) | equal_to(pixels, (nodata,), False)
+        for values in self.marking.nodata:
+            together = len(values) > 1 or raster.alpha or is_picture(raster.dtype, colours)
+            marks["the value " + ",".join(f"{v:g}" for v in values)] = equal_to(pixels[..., :colours], values, together)
+        if self.mask:
+            marks[THE_MASK] = self.mask.marks(number, window)[..., None]
+        elif raster.alpha and not self.marking.nodata:
+            marks[TRANSPARENCY] = pixels[..., -1:] < self.opaque / 2
+        elif raster.metadata.palette is not None and raster.invalid is None:
+            marks["a transparent class"] = np.isin(pixels, np.flatnonzero(raster.metadata.palette[:, 3] == 0))
+        return marks
+
+    def fill_in(self, number: int, missing: Grid) -> list[str]:
+        """Mark one page's holes in `missing`. Returns their causes."""
+        page, grow, causes = self.raster.pages[number], self.marking.grow, []
+        for rows, columns in strips(page.shape):
+            wider = (slice(max(rows.start - grow, 0), rows.stop + grow), columns)
+            pixels = page[wider]
+            union = np.zeros(pixels.shape, bool)
+            for cause, marked in self.marks(number, wider, pixels).items():
+                if marked.any():
+                    causes.append(cause)
+                    if grow and (cause == THE_MASK or not self.mask):
+                        marked = dilate(marked.transpose(2, 0, 1), 2 * grow + 1).transpose(1, 2, 0)
+                    union |= marked
+            missing[rows, columns] = union[rows.start - wider[0].start :][: rows.stop - rows.start]
+        return causes
+
+
+def _sparing_the_clear(page: Grid, missing: Grid, limits: Limits) -> MaskedImage:
+    """Colour under full transparency is no data. Unless it is marked, it is not filled either."""
+    (area,) = allocate((1, *page.shape[:2], 1), bool, limits)
+    for window in strips(page.shape):
+        clear, marked = page[window][..., -1:] == 0, missing[window]
+        area[window] = ~clear | marked[..., -1:]
+        marked[..., :-1] |= clear
+        missing[window] = marked
+    return MaskedImage(page, missing, area=Mapped(area, _first_channel))
+
+
+def _first_channel(planes: Array) -> Array:
+    return planes[..., 0]
+
+
+def _is_soft(raster: Raster, opaque: float) -> bool:
+    alphas = (page[window][..., -1] for page in raster.pages for window in strips(page.shape))
+    return any(np.any((each >= opaque / 2) & (each < opaque)) for each in alphas)
+
+
+def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> Input:
+    colours = raster.channels - raster.alpha
+    if wrong := [len(each) for each in marking.nodata if len(each) not in (1, colours)]:
+        advice = "For several values, repeat --nodata."
+        raise InputError(f"--nodata has {wrong[0]} values, but {path} has {colours} channels. {advice}")
+    mask = Mask(marking.mask, marking.invert, raster, path, limits) if marking.mask else None
+    clearest, densest = (float(each[-1]) for each in extremes(raster)) if raster.alpha else (1.0, 1.0)
+    marker = _Marker(raster, marking, mask, opaque_value(densest, raster.dtype))
+    holes = allocate((len(raster.pages), *raster.pages[0].shape), bool, limits)
+    causes = tuple(dict.fromkeys(cause for number, page in enumerate(holes) for cause in marker.fill_in(number, page)))
+    notes = mask.notes() if mask else ()
+    if TRANSPARENCY in causes:
+        notes += ("Warning: pixels that were partly transparent are now opaque.",) * _is_soft(raster, marker.opaque)
+        raster = replace(raster, pages=[channels_of(page, list(range(colours))) for page in raster.pages], alpha=False)
+        holes = [channels_of(page, list(range(colours))) for page in holes]
+    if raster.alpha and clearest == 0:
+        images = [_sparing_the_clear(page, missing, limits) for page, missing in zip(raster.pages, holes)]
+    else:
+        images = [MaskedImage(*each) for each in zip(raster.pages, holes)]
+    return Input(raster, images, causes, (*notes, *unmarked(images[0])))

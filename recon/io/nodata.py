@@ -1,0 +1,60 @@
+"""Values that mean "missing": those that the user names, and those that look as if they should have been named."""
+
+import itertools
+
+import numpy as np
+
+from recon.common import Array, strips
+from recon.grids.masked import MaskedImage
+from recon.io.raster import Raster
+
+EXTREME = 1 - 1e-5  # writers round the largest float in many ways, and not alike in tag and pixels
+MARKERS = (-99, -999, -9999, -99999, -999999, -32767, -32768, 9999, 99999, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1)
+
+Nodata = tuple[tuple[float, ...], ...]  # each entry is one value, or one for each colour channel
+
+
+def equal_to(pixels: Array, values: tuple[float, ...], together: bool) -> Array:
+    """Where the pixels have these values, compared in their own type; `together`, only where all channels do."""
+    if pixels.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            hit = pixels == np.array(values, "f8").astype(pixels.dtype)
+        if abs(values[0]) > EXTREME * float(np.finfo(pixels.dtype).max):
+            hit = np.sign(values[0]) * pixels > EXTREME * float(np.finfo(pixels.dtype).max)
+    else:  # Python's own integers compare exactly, even past 2⁵³
+        exact = itertools.cycle(int(each) if float(each).is_integer() else each for each in values)
+        hit = np.dstack([plane == each for plane, each in zip(np.moveaxis(pixels, 2, 0), exact)])
+    return np.asarray(hit.all(2, keepdims=True) if together else hit)
+
+
+def is_picture(dtype: "np.dtype[np.generic]", colours: int) -> bool:
+    """In a colour picture, a nodata value names a colour: 0 is black, and leaves pure red alone."""
+    return dtype.kind == "u" and colours == 3
+
+
+def unmarked(image: MaskedImage) -> list[str]:
+    """Warnings of a usual marker that lies far from all other values in the first strip."""
+    pixels, missing = image.read(next(strips(image.pixels.shape)))
+    seen = pixels[~missing] if pixels.dtype.itemsize > 1 else np.zeros(0)
+    warnings = []
+    for end in {seen.min().item(), seen.max().item()} & set(MARKERS) if seen.size else ():
+        others = seen[seen != end].astype("f8")
+        if others.size > 1 and np.abs(others - end).min() > 2 * np.ptp(others) > 0:
+            warnings.append(
+                f"Warning: {end:.0f} lies far from all other values. If it marks holes, add --nodata {end:.0f}."
+            )
+    return warnings
+
+
+def guess_nodata(raster: Raster) -> str:
+    """Advice for an image with nothing marked: its darkest or brightest value or a pure colour, if that is common."""
+    page = raster.pages[0]
+    pixels = page[next(strips(page.shape))][..., : raster.channels - raster.alpha]
+    suspects: list[tuple[object, ...]] = [(each,) for each in (pixels.dtype.type(0), pixels.min(), pixels.max())]
+    if is_picture(pixels.dtype, pixels.shape[2]):
+        suspects += itertools.product((0, np.iinfo(pixels.dtype).max), repeat=3)
+    shares = {",".join(map(str, each)): np.all(pixels == np.array(each), axis=2).mean() for each in suspects}
+    value, share = max(shares.items(), key=lambda item: item[1])
+    if share < 0.002:
+        return ". Mark the holes with --mask or --nodata, or use --denoise."
+    return f"; {share:.{0 if share >= 0.02 else 1}%} of its pixels are {value}. Try --nodata {value}."

@@ -1,0 +1,56 @@
+"""Which of the missing pixels are to be filled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from recon.common import Array, Grid, InputError, strips
+from recon.grids import windows
+from recon.grids.masked import MaskedImage
+
+
+@dataclass(frozen=True, eq=False)
+class Area:
+    within: Grid | None = None  # (height, width); True is inside
+    enclosed: bool = False
+    max_distance: float | None = None
+
+    def of(self, image: MaskedImage, channel: int) -> Grid | None:
+        """The pixels that may change, given the holes of one channel; None for all."""
+        if self.within is None and not self.enclosed and self.max_distance is None:
+            return image.area
+        everything = windows.whole(image.shape)
+        missing = np.concatenate([image.read(window)[1][..., channel] for window in strips(image.pixels.shape)])
+        area = np.broadcast_to(image.changeable(everything), image.shape).copy()
+        if self.within is not None:
+            area &= self.within[everything]
+            if not area.any():
+                raise InputError("The mask of --within is set nowhere, so there is nothing to fill.")
+        if self.enclosed:
+            area &= ~_open(missing)
+        if self.max_distance is not None:
+            wanted = np.any(area & missing)
+            area &= _near(missing, self.max_distance)
+            if wanted and not np.any(area & missing):
+                raise InputError(f"No pixel that is to be filled has data within --max-distance {self.max_distance:g}.")
+        return area
+
+
+def _open(missing: Array) -> Array:
+    """The holes that touch the border."""
+    labels = scipy.ndimage.label(missing)[0]
+    touching = np.zeros(labels.max() + 1, bool)
+    touching[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = True
+    return np.asarray(touching[labels] & missing)
+
+
+def _near(missing: Array, distance: float) -> Array:
+    near, margin = np.zeros(missing.shape, bool), int(min(distance, len(missing))) + 1
+    for window in strips(missing.shape, margin):
+        wider = windows.widened(window, margin, (len(missing), missing.shape[1]))
+        if not missing[wider].all():
+            near[window] = (scipy.ndimage.distance_transform_edt(missing[wider]) <= distance)[
+                windows.within(window, wider)
+            ]
+    return near

@@ -1,0 +1,141 @@
+"""What the values mean. Each meaning codes them as a field with Gaussian noise, and decodes the result."""
+
+import functools
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+import numpy as np
+import scipy
+
+from recon.common import MAX_CHANNELS, Array, InputError, strips
+from recon.grids.mapped import Mapped
+from recon.grids.masked import MaskedImage
+
+
+@dataclass(frozen=True, eq=False)
+class Meaning:
+    """Plain numbers between two bounds. Arrays have their channels on the last axis."""
+
+    low: float = -np.inf
+    high: float = np.inf
+    noise: ClassVar[float | None] = None  # of the coded values, if the meaning tells it
+    separable: ClassVar[bool] = True  # whether each channel is decoded by itself
+
+    def coded(self, image: MaskedImage) -> MaskedImage:
+        return image
+
+    def channels(self, coded: list[int]) -> list[int]:
+        """Of the image, that these decode to."""
+        return coded
+
+    def values(self, coded: Array) -> Array:
+        return coded if np.isinf([self.low, self.high]).all() else np.asarray(np.clip(coded, self.low, self.high))
+
+    def deviation(self, coded: Array, deviation: Array) -> Array:
+        """The root mean square distance of a Gaussian from its mean, both cut off at the bounds."""
+        if np.isinf([self.low, self.high]).all():
+            return deviation
+        centre, spread = np.clip(coded, self.low, self.high), deviation + 1e-300
+        return np.asarray(spread * np.sqrt(_half((centre - self.low) / spread) + _half((self.high - centre) / spread)))
+
+    def error(self, estimate: Array, truth: Array) -> float:
+        return float(np.sqrt(np.mean((self.values(estimate) - truth) ** 2)))
+
+    def slope(self, coded: Array) -> float:
+        """The data's units for one coded unit, near these values."""
+        return 1.0
+
+
+def _half(reach: Array) -> Array:
+    """E min(z, reach)² over the positive half of a unit Gaussian."""
+    reach = np.minimum(reach, 10)
+    tail = scipy.special.ndtr(-reach)
+    return np.asarray(0.5 - tail - reach * np.exp(-(reach**2) / 2) / np.sqrt(2 * np.pi) + reach**2 * tail)
+
+
+def _stabilised(counts: Array) -> Array:
+    return np.asarray(2 * np.sqrt(np.maximum(counts, 0, dtype="f8") + 3 / 8))
+
+
+@dataclass(frozen=True, eq=False)
+class Counts(Meaning):
+    """Anscombe's transform gives Poisson noise a deviation of 1. The inverse is Mäkitalo and Foi's unbiased one."""
+
+    noise = 1.0
+
+    def coded(self, image: MaskedImage) -> MaskedImage:
+        for window in strips(image.pixels.shape):
+            pixels, missing = image.read(window)
+            if (least := np.min(pixels, where=~missing, initial=0)) < 0:
+                raise InputError(
+                    f"Photon counts cannot be negative, but a value is {least:g}. If it marks holes, give it to "
+                    "--nodata. If a background was subtracted, add it back."
+                )
+        return replace(image, pixels=Mapped(image.pixels, _stabilised))
+
+    def _counts(self, coded: Array) -> Array:
+        z = np.maximum(coded, np.sqrt(1.5))
+        return np.asarray(np.maximum(z**2 / 4 - 1 / 8 + np.sqrt(1.5) * (1 / 4 / z + 5 / 8 / z**3) - 11 / 8 / z**2, 0))
+
+    def values(self, coded: Array) -> Array:
+        return super().values(self._counts(coded))
+
+    def deviation(self, coded: Array, deviation: Array) -> Array:
+        return super().deviation(self._counts(coded), deviation * np.maximum(coded, np.sqrt(1.5)) / 2)
+
+    def error(self, estimate: Array, truth: Array) -> float:
+        return super().error(estimate, truth**2 / 4 - 3 / 8)
+
+    def slope(self, coded: Array) -> float:
+        return float(np.mean(coded)) / 2
+
+
+def _indicators(pixels: Array, labels: Array) -> Array:
+    return np.asarray(np.all(pixels[..., None, :] == labels, axis=-1), "f4")
+
+
+@dataclass(frozen=True, eq=False)
+class Classes(Meaning):
+    """Each label gets a channel that is 1 where it occurs. The highest wins. Errors are chances of a wrong label."""
+
+    labels: Array = field(default_factory=lambda: np.zeros((1, 1)))  # (classes, the image's channels)
+    noise = 0.0
+    separable = False
+
+    @classmethod
+    def of(cls, image: MaskedImage) -> "Classes":
+        labels = np.empty((0, image.pixels.shape[2]), image.pixels.dtype)
+        for window in strips(image.pixels.shape):
+            pixels, missing = image.read(window)
+            seen = pixels[~missing.any(2)]
+            changing = np.append(True, np.any(seen[1:] != seen[:-1], axis=1))[: len(seen)]
+            labels = np.unique(np.concatenate([labels, seen[changing]]), axis=0)
+            if len(labels) > MAX_CHANNELS:
+                raise InputError(
+                    f"There are at least {len(labels)} distinct values, so they are hardly classes; "
+                    f"the limit for --classes is {MAX_CHANNELS}."
+                )
+        if not len(labels):
+            raise InputError("Every pixel is missing, so there is nothing to fill from.")
+        return cls(labels=labels)
+
+    def coded(self, image: MaskedImage) -> MaskedImage:
+        missing = np.concatenate([image.read(window)[1].any(2, keepdims=True) for window in strips(image.pixels.shape)])
+        return replace(
+            image, pixels=Mapped(image.pixels, functools.partial(_indicators, labels=self.labels)), mask=missing
+        )
+
+    def channels(self, coded: list[int]) -> list[int]:
+        return list(range(self.labels.shape[1]))
+
+    def values(self, coded: Array) -> Array:
+        return np.asarray(self.labels[coded.argmax(-1)])
+
+    def deviation(self, coded: Array, deviation: Array) -> Array:
+        return np.asarray(1 - np.clip(coded.max(-1, keepdims=True), 0, 1))
+
+    def error(self, estimate: Array, truth: Array) -> float:
+        return float(np.mean(estimate.argmax(-1) != truth.argmax(-1)))
+
+    def slope(self, coded: Array) -> float:
+        return 0.0
