@@ -1,12 +1,13 @@
 """The wide holes of a whole image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from recon.common import Array, Window
 from recon.grids import windows
 from recon.model.bands import BLOCK
+from recon.model.measurement import WIDE
 from recon.model.source import Source
 from recon.native.jit import kernel
 
@@ -55,8 +56,9 @@ def _flood(mask: Array, labels: Array, stack: Array, boxes: Array) -> int:
     return count
 
 
-def find_holes(source: Source, depth: float) -> list[Hole]:
-    """Those that reach `depth` from the data. Only the surroundings of blocks with enough gaps are read."""
+def find_holes(source: Source) -> list[Hole]:
+    """Only the surroundings of blocks with enough gaps are read."""
+    depth = max(WIDE, source.chance)
     shape, margin, holes = source.bands.shape, 2 * int(depth) + BLOCK, list[Hole]()
     gappy = source.bands.gaps() >= min(int(depth), BLOCK) ** 2
     for blocks in windows.clusters(gappy, 2 * margin // BLOCK):
@@ -64,7 +66,7 @@ def find_holes(source: Source, depth: float) -> list[Hole]:
         for piece in windows.cut(windows.size(cluster), PIECE_PIXELS, margin):
             core = windows.moved(piece, cluster[0].start, cluster[1].start)
             seen = source.bands.read(windows.widened(core, margin, shape))
-            if (mask := seen.hollows(depth)[windows.within(core, seen.window)]).any():
+            if (mask := replace(seen, chance=depth).holes[windows.within(core, seen.window)]).any():
                 labels, boxes = labelled(mask)
                 for box, area in zip(boxes, np.bincount(labels.ravel())[1:].tolist()):
                     if seen.distance[windows.within(core, seen.window)][box].max() >= depth:

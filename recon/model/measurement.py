@@ -12,6 +12,8 @@ from recon.grids.morphology import dilate
 from recon.grids.windows import within
 from recon.native.jit import kernel
 
+WIDE = 9.0  # pixels from the data, beyond which no patch reaches
+
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
@@ -25,7 +27,7 @@ class Measurement:
     reference: "Array | None" = None  # (its channels, height, width): another picture of the scene, without holes
     origin: tuple[int, int] = (0, 0)  # the window's first row and column in the image
     cell: int = 1  # each pixel here is the mean of a square of this side in the image
-    depth: float = np.inf  # the distance from the data at which a gap is a wide hole; a trial knows of none
+    chance: float = np.inf  # no gap reaches so far from the data by chance; a trial knows of no holes
     area: "Array | None" = None  # the pixels that may change; None for all
 
     @property
@@ -56,10 +58,16 @@ class Measurement:
     @cached_property
     def holes(self) -> Array:
         """The pixels of the wide holes."""
-        return self.hollows(self.depth)
+        return self.hollows(WIDE)
+
+    @property
+    def depth(self) -> float:
+        """The distance from the data at which a gap is a wide hole."""
+        return max(WIDE, self.chance)
 
     def hollows(self, depth: float) -> Array:
-        """The gaps that reach `depth` from the data. Among dense data, their round rims and corners count too."""
+        """The gaps that reach `depth` from the data, and not by chance. Among dense data, their round rims count too."""
+        depth = max(depth, self.chance)
         deep = (self.distance >= depth) & (True if self.area is None else self.area)
         if not deep.any():
             return deep

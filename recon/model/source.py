@@ -9,7 +9,6 @@ from recon.grids.masked import MaskedImage
 from recon.grids.windows import block_sums
 from recon.model.bands import Bands
 from recon.model.measurement import Measurement
-from recon.model.prior import LAST_REACH
 
 BY_CHANCE = 2.2  # spacings of the samples; one pixel in 10⁸ lies so far from all of them if they are scattered
 SUSPECT = np.dtype([("row", "i4"), ("column", "i4"), ("probability", "f4"), ("weight", "f4")])
@@ -44,12 +43,12 @@ class Source:
         if measurement.area is not None and wanted is not None:
             wanted &= measurement.area
         reference = _without_holes(self.reference.floats(window)) if self.reference else None
-        return replace(measurement, wanted=wanted, reference=reference, depth=self.depth)
+        return replace(measurement, wanted=wanted, reference=reference, chance=self.chance)
 
     @property
-    def depth(self) -> float:
+    def chance(self) -> float:
         """See `Measurement`."""
-        return max(LAST_REACH, BY_CHANCE / self.bands.density**0.5)
+        return float(BY_CHANCE / self.bands.density**0.5)
 
     def binned(self, factor: int) -> Measurement:
         """The image on a grid `factor` times coarser."""

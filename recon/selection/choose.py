@@ -99,7 +99,7 @@ def _try(prior: Prior, trial: Trial, before: Solution) -> tuple[Trial, Solution]
 def choose(sample: Measurement, allowed: Array, candidates: Sequence[Prior]) -> Choice:
     """`allowed` marks where pixels may be held back. The first candidate is always kept; experts come last."""
     held = hold_back(sample, allowed)
-    sample = replace(sample, wanted=None if sample.wanted is None else held, depth=np.inf)
+    sample = replace(sample, wanted=None if sample.wanted is None else held, chance=np.inf)
     training = sample.without(held)
     trial = plain = Trial(training, held, sample.values[:, held], (), training.values)
     solution, dropped, findings = Solution(training.values, {}, (), True), [], dict[str, Any]()

@@ -1,9 +1,10 @@
 """TIFF without a place, through tifffile. imageio's plugin for it neither streams nor gives a file's axes."""
 
 import functools
+import itertools
 import logging
 import math
-import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,7 +15,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 from recon.common import Array, Grid, InputError
 from recon.grids.mapped import Mapped
 from recon.io.formats import microscopy, orientation
-from recon.io.raster import EVERYTHING, Limits, Metadata, OnDisk, Raster, native, upright
+from recon.io.raster import EVERYTHING, Limits, Metadata, OnDisk, Raster, allocate, native, upright
 
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs what it then raises, or what is handled here
 
@@ -73,73 +74,84 @@ def _plain(key: Any, stored: Array) -> Array:
     return np.dstack([own, extra])
 
 
+def _upright(number: int, turn: int, stored: Array) -> Array:
+    page = stored[number]  # (planes, height, width, samples)
+    return upright(np.moveaxis(page[..., 0], 0, 2) if len(page) > 1 else page[0], turn)
+
+
 def _pages(path: Path, series: Any, turn: int, large: bool) -> list[Grid]:
-    """A `large` series stays on disk: in its own file if it lies there plainly, or else decoded into a nameless one."""
-    key, shape = series.keyframe, (series.size // series.keyframe.size, *series.keyframe.shaped)
-
-    def view(number: int, stored: Array) -> Array:
-        page = stored[number, :, 0]  # (planes, height, width, samples)
-        return upright(np.moveaxis(page[..., 0], 0, 2) if len(page) > 1 else page[0], turn)
-
-    if not large:
-        return [
-            view(number, stored) for stored in [native(series.asarray()).reshape(shape)] for number in range(shape[0])
-        ]
-    stored: Any = (path, shape, np.dtype(series.parent.byteorder + key.dtype.char), series.dataoffset)
+    """A `large` series stays on disk: in its own file if it lies there plainly, or else decoded piece by piece."""
+    key = series.keyframe
+    shape = (series.size * key.imagedepth // key.size, key.shaped[0], *key.shaped[2:])
+    views = [functools.partial(_upright, number, turn) for number in range(shape[0])]
+    if not large or key.imagedepth > 1:
+        whole = native(series.asarray()).reshape(shape)
+        return [view(whole) for view in views]
+    stored: Any = OnDisk(path, shape, np.dtype(series.parent.byteorder + key.dtype.char), series.dataoffset)
     if series.dataoffset is None:
-        stored = (tempfile.TemporaryFile(), shape, key.dtype, 0)  # noqa: SIM115  (it lives as long as its pages)
-        series.asarray(out=np.memmap(stored[0], key.dtype, "w+", shape=series.shape), maxworkers=1)
-    return [OnDisk(stored[0], *stored[1:4], view=functools.partial(view, number)) for number in range(shape[0])]  # type: ignore[misc]
+        (stored,) = allocate((1, *shape), key.dtype, Limits(in_memory=0))
+        for number, frame in enumerate(series.pages):
+            for piece, (plane, _, top, left, _), _ in frame.segments(maxworkers=1, buffersize=2**24):
+                piece = piece[0, : shape[2] - top, : shape[3] - left]
+                stored[number, plane, top : top + len(piece), left : left + piece.shape[1]] = piece
+    return [replace(stored, view=view) for view in views]
 
 
 def read(path: Path, limits: Limits) -> Raster:
     with tifffile.TiffFile(path) as tiff:
         series: list[Any] = [each for each in tiff.series if not each.keyframe.is_reduced] or tiff.series
         key = series[0].keyframe
-        if any((each.keyframe.shape, each.dtype) != (key.shape, key.dtype) or key.imagedepth > 1 for each in series):
+        if any((each.keyframe.shape, each.dtype) != (key.shape, key.dtype) for each in series):
             raise InputError(f"{path} holds images of different sizes or types. Save each to a file of its own.")
         inks = key.photometric == PHOTOMETRIC.SEPARATED and key.samplesperpixel >= 4 and key.dtype.kind == "u"
         if key.photometric > PHOTOMETRIC.PALETTE and not inks and key.compression not in (6, 7):
             raise InputError(
                 f"{path} is in the colour space {key.photometric!r}, which is not supported. Save it as RGB."
             )
-        count, turn = sum(each.size for each in series) // max(key.size, 1), int(key.tags.valueof(ORIENTATION, 1))
+        count = sum(each.size for each in series) * key.imagedepth // max(key.size, 1)
+        turn = int(key.tags.valueof(ORIENTATION, 1))
         limits.check(path, key.imagelength, key.imagewidth, key.samplesperpixel, count)
         pages = [page for each in series for page in _pages(path, each, turn, count * key.nbytes > limits.in_memory)]
         if inks or key.photometric == PHOTOMETRIC.MINISWHITE or any(key.extrasamples):
             pages = [Mapped(page, functools.partial(_plain, key)) for page in pages]
         stack = tuple(n for n, axis in zip(series[0].shape, series[0].axes) if axis not in "YXS")
-        return Raster(
-            pages, any(key.extrasamples), _metadata(tiff, key, turn), stack if math.prod(stack) == count else (count,)
-        )
+        stack = stack if math.prod(stack) == count else (count,)
+        return Raster(pages, any(key.extrasamples), _metadata(tiff, key, turn), stack)
+
+
+def _options(raster: Raster) -> dict[str, Any]:
+    metadata, colours = raster.metadata, raster.channels - raster.alpha
+    tags = {tag[0]: tag for tag in metadata.tiff_tags or ()}
+    if metadata.xmp:
+        tags[XMP] = (XMP, "B", len(metadata.xmp), metadata.xmp, True)
+    extra = ["unspecified"] * (0 if colours == 3 else colours - 1) + ["unassalpha"] * raster.alpha
+    options = {
+        "photometric": "rgb" if colours == 3 else "minisblack",
+        "planarconfig": "contig" if raster.channels > 1 else None,
+        "extrasamples": extra or None,
+        "compression": metadata.compression and (metadata.compression if metadata.compression in LOSSLESS else "zlib"),
+        "description": tags.pop(DESCRIPTION)[3] if DESCRIPTION in tags else None,
+        "extratags": list(tags.values()),
+        "iccprofile": metadata.profile,
+        "metadata": {} if len(raster.stack) > 1 else None,
+        "bigtiff": math.prod(raster.shape) * raster.dtype.itemsize > 2**32 - 2**25,
+    }
+    if metadata.dpi:
+        options |= {"resolution": metadata.dpi, "resolutionunit": "inch"}
+    if metadata.palette is not None:
+        options |= {"photometric": "palette", "colormap": np.resize(metadata.palette, (256, 4)).T[:3] * np.uint16(257)}
+    return options | microscopy.options(metadata.axes, raster)
 
 
 def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
-    metadata, (height, width, channels), size = raster.metadata, raster.pages[0].shape, math.prod(raster.shape)
-    tags = [
-        *(metadata.tiff_tags or ()),
-        *[(XMP, "B", len(metadata.xmp or b""), metadata.xmp, True)] * bool(metadata.xmp),
-    ]
-    rgb, tiled = channels - raster.alpha == 3, isinstance(raster.pages[0], OnDisk) and raster.dtype.kind != "b"
-    options = {
-        "photometric": "palette" if metadata.palette is not None else "rgb" if rgb else "minisblack",
-        "planarconfig": "contig" if channels > 1 else None,
-        "extrasamples": ["unspecified"] * (channels - (3 if rgb else 1) - raster.alpha) + ["unassalpha"] * raster.alpha
-        or None,
-        "colormap": None if metadata.palette is None else np.resize(metadata.palette, (256, 4)).T[:3] * np.uint16(257),
-        "compression": metadata.compression and (metadata.compression if metadata.compression in LOSSLESS else "zlib"),
-        "description": next((value for code, _, _, value, _ in tags if code == DESCRIPTION), None),
-        "extratags": [tag for tag in tags if tag[0] != DESCRIPTION],
-        "metadata": {} if len(raster.stack) > 1 else None,
-        "bigtiff": size * raster.dtype.itemsize > 2**32 - 2**25,
-        **({"resolution": metadata.dpi, "resolutionunit": "inch"} if metadata.dpi else {}),
-        **microscopy.options(metadata.axes, raster),
-    }
-    corners = [(top, left) for top in range(0, height, TILE) for left in range(0, width, TILE)]
-    windows = [np.s_[top : top + TILE, left : left + TILE] for top, left in corners] if tiled else [EVERYTHING]
-    pieces = (page[window] for page in raster.pages for window in windows)
+    """Pages that are on disk are written in tiles, so that they need not be in memory whole."""
+    height, width, channels = raster.pages[0].shape
+    data: Any = (page[EVERYTHING] for page in raster.pages)
+    tile = None
+    if raster.dtype.kind == "b":
+        data = raster.array()
+    elif isinstance(raster.pages[0], OnDisk):
+        tile, corners = (TILE, TILE), list(itertools.product(range(0, height, TILE), range(0, width, TILE)))
+        data = (page[top : top + TILE, left : left + TILE] for page in raster.pages for top, left in corners)
     shape = raster.stack + (height, width) + (channels,) * (channels > 1)
-    data, tile = raster.array() if raster.dtype.kind == "b" else pieces, (TILE, TILE) if tiled else None
-    tifffile.imwrite(
-        file, data, shape=shape, dtype=raster.dtype, tile=tile, iccprofile=metadata.profile, software="recon", **options
-    )
+    tifffile.imwrite(file, data, shape=shape, dtype=raster.dtype, tile=tile, software="recon", **_options(raster))

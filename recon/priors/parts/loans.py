@@ -20,11 +20,8 @@ from recon.priors.parts.sampling import linear, resized
 AROUND = 0.4  # of a part's width: how far beyond its box the picture is looked at
 TWIN_BEYOND, EXAMPLE_BEYOND = 0.25, 0.04  # and how far either donor may lend, past what the examples show
 FEATHER = 0.06  # of its width
-TWIN_REACH, COLOURED_REACH, EXAMPLE_REACH = (
-    2.0,
-    0.2,
-    0.045,
-)  # of its width: another object's colour and coarse shape are not to be trusted
+TWIN_REACH = 2.0  # of its width: a twin keeps its own colour and coarse shape
+EXAMPLE_REACH, COLOURED_REACH = 0.045, 0.2  # an example's are the mean's, unless only the example has colour
 LEAST_HIDDEN = 0.03  # share of a part that is worth a loan
 LEAST_VISIBLE = 0.6  # share of what is hidden that a twin must show
 TWIN_TRUST, TWIN_BLUR = 0.6, 0.02  # in the posterior mean: a twin's share, and its blur in widths
@@ -149,8 +146,9 @@ class Lender:
         sizes = np.linalg.norm(others, axis=1) + 1e-9
         best = int(np.argmax(others @ own / sizes))
         pixels = self._in_colour(examples[best], window) * float(LIVELIER * np.linalg.norm(own) / sizes[best])
-        height, width = pixels.shape[:2]
-        pixels = resized(pixels, (height := max(round(width * model.extent.imag / model.extent.real), 2), width))
+        width = pixels.shape[1]
+        height = max(round(width * model.extent.imag / model.extent.real), 2)
+        pixels = resized(pixels, (height, width))
         centred = Pose(width / 2, height / 2, float(np.log(width / model.extent.real)))
         donor = Donor.posed(pixels, np.pad(np.ones((height - 2, width - 2), bool), 1), centred, pose, False)
         weight = self._share(instance, 0.0) * np.where(self.hidden[window], 0.3, 1)
@@ -160,10 +158,8 @@ class Lender:
         window, share = self._window(instance), self._share(instance, EXAMPLE_BEYOND + FEATHER)
         hidden = self.hidden[window]
         template = grain.matched(donor.on(window)[0], hidden & (share > 0.5), self.picture[:, *window], ~hidden)
-        mean_has_colour = instance.model.planes.shape[2] >= len(self.colours)
-        return Loan(
-            window, template, share, (EXAMPLE_REACH if mean_has_colour else COLOURED_REACH) * instance.pose.width
-        )
+        reach = EXAMPLE_REACH if instance.model.planes.shape[2] >= len(self.colours) else COLOURED_REACH
+        return Loan(window, template, share, reach * instance.pose.width)
 
 
 def _reconciled(template: Array, picture: Array, hidden: Array, core: Array, width: float) -> Array:
@@ -195,9 +191,7 @@ def _shared(instance: Instance, lent: list[tuple[Instance, Donor]]) -> Donor | N
     """If its twin is hidden too, the two share one example."""
     pose = instance.pose
     for other, donor in lent:
-        paired = other.name == instance.model.part.mirror or (
-            other.name == instance.name and not other.model.part.mirror
-        )
+        paired = other.name == (instance.model.part.mirror or instance.name)
         if paired and abs(complex(other.pose.x - pose.x, other.pose.y - pose.y)) < 3 * pose.width:
             mirrored = other.name != instance.name or instance.model.symmetric
             return Donor.posed(donor.pixels, donor.visible, donor.own, pose, donor.mirrored != mirrored)

@@ -60,7 +60,7 @@ class Parts(Expert):
     @classmethod
     def proposed(cls, source: Source, query: Query, sharp: bool, mapper: Mapper) -> "Parts":
         proposals = propose(source, query, mapper)
-        hidden = [each for each in proposals if source.read(each.region).distance.max() >= HIDDEN * source.depth]
+        hidden = [each for each in proposals if source.read(each.region).hollows(HIDDEN).any()]
         least = 0.0 if not (hidden or query.place) else 0.1 if source.denoise else 1.0
         twins = tuple(_with_twins(each, proposals) for each in hidden)
         contrast = np.array(source.noise.contrast)
@@ -89,7 +89,7 @@ class Parts(Expert):
         state = state or self._start(measurement, h)
         if not state.families:
             return Answer(And([]), state)
-        hidden = measurement.hollows(HIDDEN * measurement.depth) if beta == 1 else np.zeros(0, bool)
+        hidden = measurement.hollows(HIDDEN) if beta == 1 else np.zeros(0, bool)
         if beta == 1 or beta >= COOLER * state.moved_at:
             with threads.using(None):
                 state = replace(

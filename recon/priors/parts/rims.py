@@ -20,7 +20,7 @@ from recon.priors.parts.query import Query
 from recon.priors.parts.sampling import linear, resized
 from recon.priors.parts.search import are_rivals, width_range
 
-HIDDEN = 0.55  # of the depth of a wide hole: a gap so deep hides what a part may lend
+HIDDEN = 5.0  # pixels from the data: a gap so deep hides what a part may lend
 MOST_HOLES = 40  # the largest are judged
 SHAPE_SPREAD, SIZE_SPREAD = 0.2, 0.15  # of a hole's log aspect about a part's, and of its log width
 MOST_OVERSIZE = 0.5  # in log width; people paint a hole larger than what it hides
@@ -144,7 +144,7 @@ def _best_part(hole: Hole, source: Source, query: Query, found: list[Instance]) 
     window = windows.widened(hole.window, round(AROUND * max(windows.size(hole.window))), source.bands.shape)
     seen, box = source.read(window), _box(windows.within(hole.window, window))
     near = [each.shifted(-window[0].start, -window[1].start) for each in found if each.box.overlap(_box(window))]
-    picture, hidden = seen.rough_fill(), seen.hollows(HIDDEN * seen.depth)
+    picture, hidden = seen.rough_fill(), seen.hollows(HIDDEN)
     place, judged = _Place(box, picture, hidden, [each for each in near if each.well_seen], source.bands), []
     for name in query.searched:
         model = query.models[name]
@@ -160,7 +160,7 @@ def in_holes(source: Source, query: Query, found: list[Instance]) -> list[Instan
     """The top-level parts `found`, and others for the wide holes. These displace any that was found by a sliver."""
     sure = [each for each in found if each.well_seen or each.placed]
     added = list[Instance]()
-    holes = find_holes(source, source.depth) if query.adapt != "none" and query.searched else []
+    holes = find_holes(source) if query.adapt != "none" and query.searched else []
     for hole in sorted(holes, key=lambda each: -each.area)[:MOST_HOLES]:
         box = _box(hole.window)
         covered = any(each.box.overlap(box) > box.area / 3 for each in sure)

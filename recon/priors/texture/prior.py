@@ -41,7 +41,7 @@ class Texture(Expert):
     @classmethod
     def proposed(cls, source: Source, pixels: int) -> "Texture":
         """Surroundings shrink until each group of holes fits into so many `pixels`. Those that never do stay smooth."""
-        holes, shape = find_holes(source, source.depth), source.bands.shape
+        holes, shape = find_holes(source), source.bands.shape
         for share in (1.0, 0.5, 0.0):
             areas = windows.merged(_surroundings(each.window, share, shape) for each in holes)
             if all(windows.area(each) <= pixels for each in areas):
