@@ -66,7 +66,7 @@ class Measurement:
         return max(WIDE, self.chance)
 
     def hollows(self, depth: float) -> Array:
-        """The gaps that reach `depth` from the data, and not by chance. Among dense data, their round rims count too."""
+        """Gaps that reach `depth` from the data, and not by chance. Amid dense data, their round rims count too."""
         depth = max(depth, self.chance)
         deep = (self.distance >= depth) & (True if self.area is None else self.area)
         if not deep.any():

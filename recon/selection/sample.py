@@ -41,6 +41,7 @@ class Sample:
         observed, gaps = (block_sums(each, side // BLOCK) for each in (bands.counts, bands.gaps()))
         worth = np.minimum(observed, gaps).ravel() + 1e-6 * observed.ravel()
         count = min(WINDOWS * max(side // min(height, width), 1), int(np.count_nonzero(worth)))
+        count = min(count, max(int(np.count_nonzero(gaps)) // 4 * 2, 2))  # a few holes need no more
         rng = np.random.default_rng(SEED)
         chosen = np.sort(rng.choice(len(worth), count, replace=False, p=worth / worth.sum()))
         tall, wide = min(side, height), min(side, width)

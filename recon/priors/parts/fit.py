@@ -55,6 +55,7 @@ class Fit:
     gain: float = 0.0
     evidence: float = 0.0  # ln p(y | present) − ln p(y | absent), if that was asked for
     spanned: float = 0.0  # the share of the part's middle that has points
+    density: float = 0.0  # samples a pixel under it
 
     @classmethod
     def blind(cls, model: PartModel, prior: PosePrior) -> "Fit":
@@ -150,16 +151,9 @@ def refine(
     best = likelihood.match(pose, likelihood.backgrounds)
     wobble = float(np.sqrt(covariance.diagonal() @ (0.5, 0.5, pose.width**2 / 12, pose.width**2 / 12)))
     evidence = likelihood.evidence(best) if judge else 0.0
-    return Fit(
-        pose,
-        best.variants,
-        wobble,
-        len(points.places),
-        points.thinned,
-        best.gain,
-        evidence,
-        _spanned(points, model, pose),
-    )
+    count, density = len(points.places), float(points.weight.sum() / points.thinned / pose.box(model.aspect).area)
+    spanned = _spanned(points, model, pose)
+    return Fit(pose, best.variants, wobble, count, points.thinned, best.gain, evidence, spanned, density)
 
 
 def _spanned(points: Points, model: PartModel, pose: Pose) -> float:

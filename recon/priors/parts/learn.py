@@ -72,6 +72,15 @@ def learn(name: str, part: Part, examples: list[Example]) -> PartModel:
     pixels, outlines, contrasts = map(np.array, zip(*(_normalised(each, shape, channels, box) for each in examples)))
     if not pixels.any():
         raise InputError(f"The examples of the part {name!r} are blank, so nothing could be matched to them.")
+    if (
+        not part.mirror
+        and LEAST_CLUSTER <= len(examples) <= MOST_LEARNT / 2
+        and _is_symmetric(pixels.mean((0, 3))[..., None])
+    ):
+        examples = examples + [
+            each.mirrored() for each in examples
+        ]  # they show it both ways round, so mirror images count
+        pixels, outlines = (np.concatenate([each, each[:, :, ::-1]]) for each in (pixels, outlines))
     flat, labels = pixels.reshape(len(examples), -1), [each.variant for each in examples]
     groups = {label: np.flatnonzero([each == label for each in labels]) for label in dict.fromkeys(labels)}
     if list(groups) == [None] and len(found := _clusters(flat, groups[None])) > 1:

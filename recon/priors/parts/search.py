@@ -22,6 +22,7 @@ TILT_SPREAD = 0.12  # radians
 BATCH, PATIENCE = 8, 4  # candidates are tried in batches, until so many batches in a row find nothing new
 MOST_CANDIDATES, USUAL_PIXELS = 4000, 2**18
 ODDS_AGAINST = 22.0  # nats: the price of choosing a pose, and of what the Gaussian background cannot foresee
+SPARSE = 0.15  # samples a pixel; among fewer, the background's faults do not add up so
 FURTHER_A_POINT, FAINTEST = 0.06, 0.15  # nats, and a share of the strongest instance's contrast
 CHILD_BY_CHANCE, CHILDRENS_SAY = 6.0, 0.3  # nats that a child finds anywhere; its pixels have been counted once
 LEAST_VISIBLE = 0.55  # share of a part's box that must lie in the image
@@ -111,28 +112,35 @@ def _verdict(measurement: Measurement, query: Query, finalist: Instance) -> Inst
 
 
 def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> list[Instance]:
-    """Try one part's candidates in turn, until they stop yielding, or enough are beyond doubt."""
-    found, tried, idle = list[Instance](), list[Pose](), 0
+    """Try one part's candidates in turn until they stop yielding; then those beside a find, and of its size."""
+    found, tried = list[Instance](), list[Pose]()
 
-    def fresh() -> Iterator[Candidate]:
-        for candidate in queue[:MOST_CANDIDATES]:
+    def fresh(candidates: list[Candidate]) -> Iterator[Candidate]:
+        for candidate in candidates[:MOST_CANDIDATES]:
             if not any(_same_pose(candidate.pose, pose) for pose in tried):
                 tried.append(candidate.pose)
                 yield candidate
 
-    pending = fresh()
-    while idle < PATIENCE * _crowding(measurement.shape) and (batch := list(itertools.islice(pending, BATCH))):
-        idle += 1
-        for each in threads.each(lambda c: _judge(measurement, query, c.name, c.pose, FEW_POINTS, (1, 1)), batch):
-            if each.log_odds > -0.7 * ODDS_AGAINST:
-                elsewhere = not any(are_rivals(each, other) for other in found)
-                if elsewhere and each.log_odds > 0 and (query.count == "any" or len(found) < query.count):
-                    idle = 0
-                found.append(each)
-                tried.append(each.fit.pose)
-        if _enough(found, query):
-            break
+    def work_off(pending: Iterator[Candidate], patience: int) -> None:
+        idle = 0
+        while idle < patience and not _enough(found, query) and (batch := list(itertools.islice(pending, BATCH))):
+            idle += 1
+            for each in threads.each(lambda c: _judge(measurement, query, c.name, c.pose, FEW_POINTS, (1, 1)), batch):
+                if each.log_odds > -0.7 * ODDS_AGAINST:
+                    elsewhere = not any(are_rivals(each, other) for other in found)
+                    if elsewhere and each.log_odds > 0 and (query.count == "any" or len(found) < query.count):
+                        idle = 0
+                    found.append(each)
+                    tried.append(each.fit.pose)
+
+    work_off(fresh(queue), PATIENCE * _crowding(measurement.shape))
+    sure = [each.pose for each in found if each.log_odds > ODDS_AGAINST]
+    work_off(fresh([each for each in queue if any(_beside(each.pose, pose) for pose in sure)]), 1)
     return found
+
+
+def _beside(a: Pose, b: Pose) -> bool:
+    return 0.7 < abs(complex(a.x - b.x, a.y - b.y)) / b.width < 2.5 and abs(a.log_width - b.log_width) < 0.2
 
 
 def _enough(found: list[Instance], query: Query) -> bool:
@@ -155,7 +163,8 @@ def _stands_beside(further: Instance, winners: list[Instance]) -> bool:
     if not winners:
         return True
     own, strongest = (each.fit.gain / each.model.contrast for each in (further, winners[0]))
-    return further.log_odds > FURTHER_A_POINT * further.fit.points and own > FAINTEST * strongest
+    points = further.fit.points * np.clip(further.fit.density - SPARSE, 0, SPARSE) / SPARSE
+    return bool(further.log_odds > FURTHER_A_POINT * points and own > FAINTEST * strongest)
 
 
 def compete(instances: list[Instance], count: float) -> list[Instance]:
