@@ -14,7 +14,7 @@ from recon.priors.parts.instance import Instance
 from recon.priors.parts.paint import Painting
 
 SHARPNESS = 1.5  # estimates weigh variance to minus this power, not to −1, since their errors overlap
-CHILD_IN_HOLE = 0.6  # of its usual weight
+CHILD_IN_HOLE = 0.35  # of its usual weight
 BLIND_FROM, BLIND_AT = 1.5, 4.5  # distances from the data, in pixels, over which other priors go blind to a part
 MOST_ODDS = 300.0
 OUTWEIGHING = 50  # points under a child, from which it soon outweighs its parent, whose errors are less local

@@ -17,7 +17,7 @@ from recon.priors.parts.sampling import resized
 KEPT = 0.5  # share of the covariance that is kept at any distance
 REACH = 0.16  # correlation length of the residual, in part sizes
 LEAST_NOISE = 0.015  # in gains; resampling the examples errs by about this much
-UNSEEN_DOUBT = 0.1  # over the gain of a hidden part; its rim alone would often talk it down
+UNSEEN_DOUBT = 0.15  # over the gain of a hidden part; its rim alone would often talk it down
 RIM = 0.06  # a part fades out over this share of its size, or over its margin
 NODES = 0.4  # spacing, in lengths of the taper, at which a tapered sum is computed before it is interpolated
 
@@ -62,8 +62,9 @@ def _planes(instance: Instance, colours: Array, points: Points, cell: int) -> Ar
         planes = colours.T.astype("f4") @ planes
     else:
         planes = planes.mean(2, keepdims=True) * shading(points.values, colours)[:, None]
+    wobble = instance.fit.wobble * (1 if instance.well_seen else 2)  # a hidden part has its parent's doubt too
     slopes = np.moveaxis(np.gradient(planes[..., instance.variant], axis=(0, 1)), 0, -1)
-    return np.concatenate([planes, slopes * np.float32(instance.fit.wobble * model.resolution / width)], axis=-1)
+    return np.concatenate([planes, slopes * np.float32(wobble * model.resolution / width)], axis=-1)
 
 
 def centres(shape: tuple[int, ...], most: float = np.inf) -> Array:
