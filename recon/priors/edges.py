@@ -19,6 +19,7 @@ OWN_STEP = 0.2  # in standard deviations of the image; a step so high in the fir
 FLOOR, BEND = 1e-4, 1e-4  # of the stiffness; without them a speck in the reference would be free
 STIFFNESSES = (0.01, 0.3, 3.0, 30.0)
 WORTHWHILE = 0.05  # share of the absolute error that it must remove; squares would hang on a few edges
+BESIDE_DETAIL = 0.25  # the same, where the reference lends its detail already
 
 
 def _squared_steps(planes: Array) -> Array:
@@ -67,7 +68,11 @@ class Edges(Prior):
             if (error := np.abs(trial.truth - image[:, trial.held]).sum()) > lowest:
                 break
             best, lowest = tried, error
-        return best if lowest < (1 - WORTHWHILE) * np.abs(trial.errors).sum() else None
+        return (
+            best
+            if lowest < (1 - (BESIDE_DETAIL if base.replaces else WORTHWHILE)) * np.abs(trial.errors).sum()
+            else None
+        )
 
 
 def _mixing(reference: Array) -> Array:

@@ -10,7 +10,7 @@ from recon.native import threads
 
 def by_definition(stencil, shape):
     """W₀ + DᵀW₁D + LᵀW₂L from explicit difference matrices."""
-    mass, slope, bend = (np.broadcast_to(weight, shape).ravel() for weight in stencil.weights)
+    mass, slope, bend = (np.broadcast_to(weight, shape).ravel() for weight in stencil.weights[:3])
     down, across = (np.diff(np.eye(length), axis=0) for length in shape)
     differences = np.vstack([np.kron(down, np.eye(shape[1])), np.kron(np.eye(shape[0]), across)])
     laplacian, edges = differences.T @ differences, np.abs(differences) @ slope / 2

@@ -36,7 +36,7 @@ for shape, keep in [((40,), 0.5), ((40, 1), 0.5), ((50, 60), 0.3), ((50, 60, 3),
         image.flags.writeable = False
         recon.fill(image, rng.random(shape[:2]) > keep, quality=quality, uncertainty=True, outliers=True)
 kernels = [each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher]
-print(*{len(each.signatures) for each in kernels if each.py_func.__module__.startswith("recon.")})
+print(max(len(each.signatures) for each in kernels if each.py_func.__module__.startswith("recon.")))
 """
     assert python(script).split() == ["1"]
 

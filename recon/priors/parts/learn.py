@@ -16,6 +16,7 @@ LARGEST_SIDE = 128  # of a model's grid; finer detail is lent by single examples
 MOST_MODES = 140
 MOST_LEARNT = 600  # examples, spread evenly over those there are; more change nothing but the time
 SYMMETRIC = 0.8  # correlation of a mean with its mirror image, from which a part counts as symmetric
+BOTH_WAYS = 0.95  # and from which its examples show it both ways round, so that their mirror images count too
 LEAST_CLUSTER, MOST_SPLITS = 8, 3
 TWO_CLUMPS = 0.82  # share of a mode's variance that lies between two clumps; cutting one Gaussian in half gives 0.64
 
@@ -55,9 +56,9 @@ def _clusters(examples: Array, members: Array, depth: int = MOST_SPLITS) -> list
     return [members]
 
 
-def _is_symmetric(means: Array) -> bool:
+def _symmetry(means: Array) -> float:
     detail = means - scipy.ndimage.gaussian_filter(means, means.shape[1] / 12, axes=(0, 1))
-    return bool(np.sum(detail * detail[:, ::-1]) > SYMMETRIC * np.sum(detail**2))
+    return float(np.sum(detail * detail[:, ::-1]) / (np.sum(detail**2) + 1e-30))
 
 
 def learn(name: str, part: Part, examples: list[Example]) -> PartModel:
@@ -72,14 +73,9 @@ def learn(name: str, part: Part, examples: list[Example]) -> PartModel:
     pixels, outlines, contrasts = map(np.array, zip(*(_normalised(each, shape, channels, box) for each in examples)))
     if not pixels.any():
         raise InputError(f"The examples of the part {name!r} are blank, so nothing could be matched to them.")
-    if (
-        not part.mirror
-        and LEAST_CLUSTER <= len(examples) <= MOST_LEARNT / 2
-        and _is_symmetric(pixels.mean((0, 3))[..., None])
-    ):
-        examples = examples + [
-            each.mirrored() for each in examples
-        ]  # they show it both ways round, so mirror images count
+    few = LEAST_CLUSTER <= len(examples) <= MOST_LEARNT / 2 and not any(each.variant for each in examples)
+    if few and not part.mirror and _symmetry(pixels.mean((0, 3))[..., None]) > BOTH_WAYS:
+        examples = examples + [each.mirrored() for each in examples]
         pixels, outlines = (np.concatenate([each, each[:, :, ::-1]]) for each in (pixels, outlines))
     flat, labels = pixels.reshape(len(examples), -1), [each.variant for each in examples]
     groups = {label: np.flatnonzero([each == label for each in labels]) for label in dict.fromkeys(labels)}
@@ -99,7 +95,7 @@ def learn(name: str, part: Part, examples: list[Example]) -> PartModel:
         log_prior=np.log([(len(members) / len(examples) + 1 / len(groups)) / 2 for members in groups.values()]),
         planes=planes,
         outline=outlines.mean(0),
-        symmetric=_is_symmetric(planes[..., : len(groups)].mean(2)),
+        symmetric=_symmetry(planes[..., : len(groups)].mean(2)) > SYMMETRIC,
     )
 
 
