@@ -125,7 +125,7 @@ def _options(raster: Raster) -> dict[str, Any]:
     if metadata.xmp:
         tags[XMP] = (XMP, "B", len(metadata.xmp), metadata.xmp, True)
     extra = ["unspecified"] * (0 if colours == 3 else colours - 1) + ["unassalpha"] * raster.alpha
-    options = {
+    options: dict[str, Any] = {
         "photometric": "rgb" if colours == 3 else "minisblack",
         "planarconfig": "contig" if raster.channels > 1 else None,
         "extrasamples": extra or None,

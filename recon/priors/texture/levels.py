@@ -15,7 +15,7 @@ from recon.priors.texture.kernels import FEATURES, SIDE
 COLOURS = 3  # of the features; the others tell of detail, or smooth patches would always win (Newson et al., 2014)
 DETAIL = 3.0  # weight of detail beside brightness
 CHROMA = 1.5
-DEEPEST = 10.0  # cells from the rim to the middle of the hole, at the coarsest level
+DEEPEST = 7.0  # cells from the rim to the middle at the coarsest level; with more, a horizon may not get across
 LEAST_SOURCES = 150
 
 

@@ -85,7 +85,8 @@ class Texture(Expert):
                 np.copyto(mean[:, *window], hot, where=share)
                 loans.append(Loan(window, sharp, share.astype("f4"), max(REACH, REACH_A_DEPTH * depth[hole].max())))
         lent = Lent.of(loans, mean, measurement.holes)
-        return Answer(And(lent.concepts(measurement.holes, LENDING)), lent)
+        concepts = lent.concepts(measurement.holes, LENDING)
+        return Answer(And(concepts), replace(lent, mean=picture))  # the error bars so far are about that picture
 
     def _is_mine(self, box: Window) -> bool:
         return any(windows.holds(area, box) for area in self.areas)
