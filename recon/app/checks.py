@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from recon.app.settings import are_numbers
-from recon.common import Box, InputError, composed
+from recon.common import Box, InputError, are_numbers, composed
 
 
 def keywords(function: Callable[..., Any], given: Mapping[str, Any]) -> None:

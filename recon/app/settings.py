@@ -3,9 +3,9 @@
 import math
 import numbers
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from recon.common import MAX_MEMORY, InputError
+from recon.common import MAX_MEMORY, InputError, are_numbers
 from recon.priors.presets import Presets
 
 LEAST_MEMORY = 2**29
@@ -15,11 +15,6 @@ FLAGS = ("denoise", "outliers", "texture", "classes", "enclosed")
 def is_number(value: object, least: float = -math.inf) -> bool:
     """Finite, and at least so large."""
     return isinstance(value, numbers.Real) and least <= float(value) and math.isfinite(value)
-
-
-def are_numbers(values: Any, *counts: int) -> bool:
-    sized = hasattr(values, "__len__") and len(values) in counts
-    return sized and all(isinstance(each, numbers.Real) for each in values)
 
 
 @dataclass(frozen=True)

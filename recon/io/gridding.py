@@ -1,14 +1,13 @@
 """The grid that points fall on."""
 
 import math
-import numbers
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from recon.common import Array, InputError
+from recon.common import Array, InputError, are_numbers
 from recon.io.raster import Limits, Placement
 
 MAX_GRID = 10**8  # pixels; the grid of a table is held in memory
@@ -17,8 +16,7 @@ FARTHEST = 1e15  # of a coordinate; beyond it, floats no longer tell neighbourin
 
 
 def _are_finite(values: Any, counts: tuple[int, ...], least: float = -math.inf) -> bool:
-    sized = hasattr(values, "__len__") and len(values) in counts
-    return sized and all(isinstance(each, numbers.Real) and least < float(each) < math.inf for each in values)
+    return are_numbers(values, *counts) and all(least < float(each) < math.inf for each in values)
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ import numpy as np
 
 from recon.common import Array, Window
 from recon.concepts import Concept, Laplacians, Term
-from recon.model.measurement import Measurement
+from recon.model.measurement import WIDE, Measurement
 
 if TYPE_CHECKING:
     from recon.model.trial import Trial
 
 # Experts are trusted up to the first distance from the data, in pixels, and not at all beyond the second.
-FULL_REACH, LAST_REACH = 5.0, 9.0
+FULL_REACH, LAST_REACH = 5.0, WIDE
 FADE = 16  # an expert's weight falls with this power of its support, since even a weak pull holds a smooth surface
 
 Cue = tuple[float, Array]  # a variance that the error may be proportional to, after the factor that suits photographs
