@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import scipy.linalg
 import skimage.data
+from network.scenes import SCIKIT_IMAGE, WALLPAPERS
 from PIL import Image, ImageDraw
 
 SIDE, COMPONENTS = 12, 128
@@ -20,9 +21,6 @@ ROUNDS, BATCH = 70, 60_000
 FLOOR = 0.1  # grey levels squared: about the variance of rounding to 8 bits
 UNIT = 50.0  # grey levels in one unit of the stored mixture: a photograph's usual standard deviation
 OUTPUT = Path(__file__).parents[1] / "recon" / "priors" / "patches.npy"
-
-WALLPAPERS = ("aitzgorri", "friends", "life", "picosdeeuropa", "Picture_0B", "Picture_1A", "seeding", "Wine")
-SCIKIT_IMAGE = ("brick", "chelsea", "coffee", "grass", "gravel", "rocket", "text")
 
 
 def photographs(root: Path) -> list[Image.Image]:

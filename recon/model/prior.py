@@ -41,8 +41,13 @@ class Prior(ABC):
 
     @property
     def passes(self) -> int:
-        """The steps that it needs to adapt to `h`. With 0 it answers once, at β = 1, before there is an image."""
+        """The steps that it needs to adapt to `h`. With 0 it answers once, at β = 1."""
         return 0
+
+    @property
+    def opens(self) -> bool:
+        """Whether it answers in the first step. An expert then sees the plain priors' image, and those see none."""
+        return not self.passes
 
     @property
     def tried(self) -> bool:

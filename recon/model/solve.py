@@ -54,7 +54,7 @@ class Solution:
 def solve(model: Model, start: "Array | None" = None) -> Solution:
     """Annealed EM: every prior answers at β, multigrid solves their sum, and β rises."""
     loop, history, solved = _Loop(model), [], True
-    h = model.measurement.values if start is None else start
+    h = model.measurement.first_guess() if start is None else start
     steps = anneal(loop, h, model.schedule, steps=1, tolerance=model.tolerance)
     for step in progress(steps, len(model.schedule), "step"):
         h, solved = step.h, solved and step.solved
@@ -82,17 +82,16 @@ class _Loop(Annealable):
 
     def _expect(self, h: Array, beta: float) -> tuple[list[Concept], object]:
         asked = [prior for prior, _ in self.model.members if self._is_due(prior)]
-        for prior in asked:
-            state = self.answers[prior.name].state if prior.name in self.answers else None
-            self.answers[prior.name] = prior.answer(self.model.measurement, h, beta if prior.passes else 1.0, state)
-        self.opening = False
-        heard = [member for member in self.model.members if member.prior.name in self.answers]
+        opening, self.opening = self.opening, False
+        heard = [each for each in self.model.members if each.prior in asked or each.prior.name in self.answers]
+        self._ask([prior for prior in asked if not prior.uses_data], h, beta)
         terms = self._concepts([each for each in heard if not each.prior.uses_data], h, beta)
         concepts = And([self.model.measurement.concept(), *terms]).concepts(h, beta)
         if experts := [each for each in heard if each.prior.uses_data]:
             stiffness = sum((each.operator.local() for each in terms), Laplacians()).diagonal()
             if self.plain is None or not all(prior.uses_data for prior in asked):
                 self.plain = self._plain(concepts, h, stiffness)
+            self._ask([prior for prior in asked if prior.uses_data], self.plain.state if opening else h, beta)
             # Fixed templates wait for the cold end, or they would hold back the experts that adapt.
             waiting = beta**2 if any(prior.passes for prior, _ in experts) else 1.0
             experts = [Member(prior, weight * (1 if prior.passes else waiting)) for prior, weight in experts]
@@ -105,7 +104,12 @@ class _Loop(Annealable):
     def _is_due(self, prior: Prior) -> bool:
         if prior.name in self.model.settled or (prior.uses_data and not self.model.measurement.known.any()):
             return False
-        return not self.opening if prior.passes else self.opening
+        return prior.opens if self.opening else prior.passes > 0
+
+    def _ask(self, priors: list[Prior], h: Array, beta: float) -> None:
+        for prior in priors:
+            state = self.answers[prior.name].state if prior.name in self.answers else None
+            self.answers[prior.name] = prior.answer(self.model.measurement, h, beta if prior.passes else 1.0, state)
 
     def _concepts(self, members: list[Member], h: Array, beta: float) -> list[Concept]:
         terms = [self.answers[each.prior.name].term for each in members]

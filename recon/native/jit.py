@@ -16,6 +16,7 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FUSING = {"contract", "nsz"}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @functools.cache
@@ -50,7 +51,8 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 
 def _compile(function: Function, fastmath: set[str]) -> Function:
-    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, fastmath=fastmath)
+    allocates = not {"empty", "zeros"}.isdisjoint(function.__code__.co_names)  # counting references compiles slowly
+    compiled = numba.njit(function, nogil=True, fastmath=fastmath, _nrt=allocates, **_OPTIONS)
     with contextlib.suppress(RuntimeError):  # no cache is writable, so every run compiles
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
@@ -68,7 +70,7 @@ def reduction(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """A function that only kernels call. It allocates and returns no array, so it need count no references."""
-    return cast(Function, register_jitable(error_model="numpy", fastmath=_FUSING, _nrt=False)(function))
+    return cast(Function, register_jitable(fastmath=_FUSING, _nrt=False, **_OPTIONS)(function))
 
 
 @functools.cache

@@ -13,8 +13,8 @@ from recon.model.source import Source
 from recon.native import threads
 from recon.native.mapper import Mapper
 from recon.priors.edges import Edges
+from recon.priors.network.prior import Network
 from recon.priors.parts.query import Query
-from recon.priors.patches import Patches
 from recon.priors.reference import Reference
 from recon.priors.similar import Similar
 from recon.priors.smooth import FOR_WIDE_HOLES, Smooth, Weights
@@ -27,8 +27,8 @@ Quality = Literal["fast", "balanced", "best"]
 
 EXPERTS: dict[str, tuple[Prior, ...]] = {
     "fast": (),
-    "balanced": (Patches(stride=5), Spectral(), Similar(steps=8, radius=15)),
-    "best": (Patches(stride=3), Spectral(), Similar(steps=20, radius=23, growth=4)),
+    "balanced": (Network(), Spectral(), Similar(steps=4, radius=15)),
+    "best": (Network(views=2), Spectral(), Similar(steps=10, radius=23, growth=4)),
 }
 ALL_TEXTURE = 0.98  # share of the gaps; experts and tuning would then serve only rims, which the texture covers
 

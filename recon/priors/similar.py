@@ -21,6 +21,7 @@ USUAL_MISMATCH, LEAST_MISMATCH = 0.02, 0.001  # mean squared difference between 
 POOLING = 0.3  # share of all channels' covariance in each one's, so that colour edges fall where others do
 LEAST_NOISE = 0.006  # in units of the gain; keeps float32 factorisations sound
 FURTHER = 8  # pixels more are searched for the largest patches, whose near neighbours mostly overlap them
+BESIDE = 1.5  # its greatest odds against a partner: in the loop each gains by the other, which no trial shows
 SAMPLES_A_PATCH = 16  # observed pixels that a patch needs in order to tell its matches apart
 
 
@@ -33,10 +34,15 @@ class Similar(Expert):
     radius: int = 15
     growth: int = 0
     density: float = 0.2  # the share of pixels observed, away from wide holes
+    partnered: bool = False  # by another expert that adapts
 
     @property
     def passes(self) -> int:
         return self.steps
+
+    @property
+    def odds(self) -> tuple[float, float]:
+        return (0.0, BESIDE) if self.partnered else super().odds
 
     @property
     def side(self) -> int:
@@ -44,7 +50,8 @@ class Similar(Expert):
 
     def fit(self, trial: Trial) -> "Similar | None":
         near = np.broadcast_to(near_data(trial.training), trial.held.shape) > 0
-        fitted = replace(self, density=float(trial.training.known[near].mean()))
+        partnered = any(prior.uses_data and prior.passes for prior, _ in trial.members)
+        fitted = replace(self, density=float(trial.training.known[near].mean()), partnered=partnered)
         return fitted if trial.held.any() and min(trial.held.shape) >= fitted.side + self.growth + 8 else None
 
     def cues(self, state: Array, image: Array) -> list[Cue]:

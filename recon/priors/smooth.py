@@ -72,7 +72,7 @@ class Smooth(Prior):
     def _walk(self, trial: Trial, at: tuple[int, int]) -> dict[tuple[int, int], float]:
         """Downhill over tension and stiffness. Returns the first channel's error at each point that was tried."""
         first = replace(trial.training, values=trial.training.values[:1])
-        errors, image = dict[tuple[int, int], float](), first.values
+        errors, image = dict[tuple[int, int], float](), first.first_guess()
 
         def error(point: tuple[int, int]) -> float:
             nonlocal image

@@ -8,6 +8,7 @@ from recon.model.measurement import Measurement
 
 BLUR = 0.8  # frequency cells over which the periodogram is averaged
 LEAST_PEAKS = 0.12  # share of the variance in sharp peaks, from which an image counts as a lattice
+LONGEST = 10  # spacings of the samples in a wave that counts; any prior can follow a longer one
 
 
 def detrend(measurement: Measurement, channel: int) -> tuple[Array, Array]:
@@ -31,5 +32,7 @@ def has_peaks(measurement: Measurement) -> bool:
     samples = detrend(measurement, 0)[1]
     power = periodogram(samples, samples.shape)
     around = np.exp(box_mean(np.log(power + 1e-20), 15, ("wrap", "reflect")))
-    peaks = np.maximum(power - 4 * around, 0).mean() / measurement.known.mean()
+    frequency = np.hypot(np.fft.fftfreq(len(samples))[:, None], np.fft.rfftfreq(samples.shape[1]))
+    density = measurement.known.mean()
+    peaks = np.mean(np.maximum(power - 4 * around, 0) * (frequency >= np.sqrt(density) / LONGEST)) / density
     return bool(peaks > LEAST_PEAKS * power.mean())

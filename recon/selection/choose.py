@@ -9,7 +9,7 @@ import numpy as np
 from recon.common import SEED, Array
 from recon.model.measurement import Measurement
 from recon.model.prior import Expert, Prior
-from recon.model.solve import Member, Model, Solution, cooling, solve
+from recon.model.solve import TOLERANCE, Member, Model, Solution, cooling, solve
 from recon.model.trial import Trial
 from recon.selection.holdout import hold_back
 from recon.selection.uncertainty import Z95, Calibration
@@ -18,6 +18,7 @@ GROUPS, RESAMPLES = 96, 24  # stretches of held-back pixels that count as indepe
 USUAL_DEPARTURE = 0.18  # of the best step from a whole one
 LEAST_STEP = 0.1  # an expert that should have a smaller say is dropped, and one that should have all but this has all
 CLEAR_GAIN = 0.1  # of the absolute error, which a few unlucky edges sway less
+NEGLIGIBLE = 0.15  # of the mean error, at the worst pixel; the usual pixel is then off by a fiftieth of that
 HARMLESS = 0.01  # share by which a plain prior may raise the squared error, as it may help where none was measured
 
 
@@ -36,7 +37,10 @@ class Choice:
     coverage: float | None
 
     def model(self, measurement: Measurement) -> Model:
-        return Model(measurement, self.members, cooling(max(prior.passes for prior, _ in self.members)), self.grain)
+        """It is solved no more exactly than matters beside the held-back errors. Those say nothing of wide holes."""
+        schedule, error = cooling(max(prior.passes for prior, _ in self.members)), (self.truth - self.estimate)[0]
+        usual = np.abs(error).mean() if error.size and not measurement.holes.any() else 0.0
+        return Model(measurement, self.members, schedule, self.grain, max(TOLERANCE, NEGLIGIBLE * usual))
 
 
 def best_step(before: Array, after: Array, usual: float = 1.0) -> float:
@@ -102,7 +106,7 @@ def choose(sample: Measurement, allowed: Array, candidates: Sequence[Prior]) -> 
     sample = replace(sample, wanted=None if sample.wanted is None else held, chance=np.inf)
     training = sample.without(held)
     trial = plain = Trial(training, held, sample.values[:, held], (), training.values)
-    solution, dropped, findings = Solution(training.values, {}, (), True), [], dict[str, Any]()
+    solution, dropped, findings = Solution(training.first_guess(), {}, (), True), [], dict[str, Any]()
     for candidate in candidates:
         prior = candidate.fit(trial)
         outcome = prior and _try(prior, trial, solution)

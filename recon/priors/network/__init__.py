@@ -1,0 +1,1 @@
+"""A small convolutional network that corrects what the other priors have made."""

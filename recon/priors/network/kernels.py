@@ -1,0 +1,75 @@
+"""The network's convolution and its gates."""
+
+import numpy as np
+
+from recon.common import Array
+from recon.native.jit import helper, kernel
+from recon.native.simd import LANES, fma, load, maximum, splat, store
+
+PANEL = 2 * LANES  # output channels that are summed at once
+CELLS = 4  # and neighbouring cells
+
+
+@helper
+def _mix(shares: Array, rows: Array, first: int, bias: Array, out: Array, start: int, length: int) -> None:
+    """Store Σₖ shares[k] rows[first + k] + bias from `start` on. Rows that do not exist are zero; the bias repeats."""
+    low, high, at = max(-first, 0), min(len(shares), len(rows) - first), 0
+    for j in range(0, length, LANES):
+        total, at = load(bias, at), at + LANES if at + LANES < len(bias) else 0
+        for k in range(low, high):
+            total = fma(splat(shares[np.uintp(k)]), load(rows, (first + k) * rows.shape[1] + j), total)
+        store(out, start + j, total)
+
+
+@helper
+def _along(line: Array, channels: int, width: int, panels: Array, sums: Array) -> None:
+    """Convolve a row that has its rims already. `panels` is (groups, columns × channels, PANEL)."""
+    groups, run, _ = panels.shape
+    for group in range(groups):
+        for j in range(0, width, CELLS):
+            a0 = b0 = c0 = d0 = a1 = b1 = c1 = d1 = splat(0)
+            for n in range(run):
+                at, cell = (group * run + n) * PANEL, j * channels + n
+                left, right = load(panels, at), load(panels, at + LANES)
+                a, b = splat(line[np.uintp(cell)]), splat(line[np.uintp(cell + channels)])
+                c, d = splat(line[np.uintp(cell + 2 * channels)]), splat(line[np.uintp(cell + 3 * channels)])
+                a0, a1, b0, b1 = fma(a, left, a0), fma(a, right, a1), fma(b, left, b0), fma(b, right, b1)
+                c0, c1, d0, d1 = fma(c, left, c0), fma(c, right, c1), fma(d, left, d0), fma(d, right, d1)
+            at = (j * groups + group) * PANEL
+            for left, right in ((a0, a1), (b0, b1), (c0, c1), (d0, d1)):
+                store(sums, at, left)
+                store(sums, at + LANES, right)
+                at += groups * PANEL
+
+
+@kernel
+def convolve(
+    x: Array, top: int, channels: int, before: Array, panels: Array, after: Array, bias: Array,
+    line: Array, sums: Array, out: Array,
+) -> None:  # fmt: skip
+    """Rows of the result from `top` on. `x` and `out` are (rows, columns × channels), in whole vectors.
+
+    Rows are mixed by `before`, each mixture is convolved along the row with its own `panels`, and `after` mixes those.
+    `line` and `sums` are scratch, with room for `CELLS` more cells; `line` comes as zeros.
+    """
+    length, rim, none = x.shape[1], (len(before) - len(after)) // 2, line[-LANES:]
+    for i in range(0, len(out), len(after)):
+        for k in range(len(before)):
+            _mix(before[k], x, top + i - rim, none, line, rim * channels, length)
+            _along(line, channels, length // channels, panels[k], sums[k])
+        for k in range(min(len(after), len(out) - i)):
+            _mix(after[k], sums, 0, bias, out, (i + k) * out.shape[1], out.shape[1])
+
+
+@kernel
+def gate(g: Array, u: Array, context: Array) -> None:
+    """u ← u σ(2g) and context ← context + max(g, 0) / 2, on flat arrays. A Padé approximant gives σ to 0.001."""
+    zero, half, limit = splat(0), splat(0.5), splat(-3.6)
+    for at in range(0, len(g), LANES):
+        x = load(g, at)
+        store(context, at, fma(half, maximum(x, zero), load(context, at)))
+        x = maximum(zero - maximum(zero - x, limit), limit)
+        square = x * x
+        above = fma(square + splat(105), square, splat(945))
+        below = fma(fma(splat(15), square, splat(420)), square, splat(945))
+        store(u, at, load(u, at) * fma(half, x * above / below, half))

@@ -1,0 +1,84 @@
+"""The trained layers."""
+
+import functools
+from collections.abc import Callable
+from importlib import resources
+
+import numpy as np
+
+from recon.common import Array
+from recon.native import threads
+from recon.priors.network.kernels import CELLS, PANEL, convolve, gate
+
+BAND = 2**16  # floats in one thread's job, so that what it makes stays in the cache
+
+# Winograd's F(4, 3) (Lavin and Gray, 2016): four rows of a convolution from six products instead of twelve.
+_POINTS = np.array([0, 1, -1, 2, -2])
+_AFTER = np.column_stack([np.vander(_POINTS, 4, increasing=True).T, [0, 0, 0, 1]])
+_TAPS = np.vstack([np.vander(_POINTS, 3, increasing=True), [0, 0, 1]])
+_BEFORE = np.linalg.inv(np.vstack([np.vander(_POINTS, 6, increasing=True), np.eye(6)[5]])).T.round(12)
+
+
+class Convolution:
+    """With zeros beyond the borders. Its output channels are filled up to whole panels."""
+
+    def __init__(self, kernel: Array, bias: Array) -> None:
+        """`kernel` is (side, side, input channels, output channels), and its side 1 or 3."""
+        self.side, _, self.channels, outputs = kernel.shape
+        before, taps, after = (_BEFORE, _TAPS, _AFTER) if self.side == 3 else np.ones((3, 1, 1))
+        mixed = np.pad(np.tensordot(taps, kernel, 1), [(0, 0)] * 3 + [(0, -outputs % PANEL)])
+        panels = mixed.reshape(len(taps), self.side * self.channels, -1, PANEL).swapaxes(1, 2)
+        self.bias = np.pad(bias.astype("f4"), (0, -outputs % PANEL))
+        self.before, self.panels, self.after = [np.ascontiguousarray(each, "f4") for each in (before, panels, after)]
+
+    def __call__(self, x: Array, rows: slice, out: Array) -> None:
+        """Those `rows` of the result. `x` and `out` are (rows, columns, channels)."""
+        cells = x.shape[1] + self.side + CELLS
+        line, sums = np.zeros(cells * self.channels, "f4"), np.empty((len(_TAPS), cells * len(self.bias)), "f4")
+        source, target = (each.reshape(len(each), -1) for each in (x, out))
+        convolve(source, rows.start, self.channels, self.before, self.panels, self.after, self.bias, line, sums, target)
+
+
+@functools.cache
+def _convolutions() -> list[Convolution]:
+    """The file holds each one's kernel and then its bias."""
+    with resources.files(__package__).joinpath("weights.npz").open("rb") as file:
+        arrays = list(np.load(file).values())
+    return [Convolution(*each) for each in zip(arrays[::2], arrays[1::2])]
+
+
+def _in_bands(job: Callable[[slice], None], x: Array) -> None:
+    rows = 4 * max(BAND // (4 * x[0].size), 1)
+    list(threads.each(job, [slice(top, top + rows) for top in range(0, len(x), rows)]))
+
+
+class Trained:
+    """The `Layers` of one run on one image."""
+
+    def __init__(self) -> None:
+        self.convolutions = iter(_convolutions())
+
+    def linear(self, x: Array, side: int, channels: int, bias: bool) -> Array:
+        x, convolution = np.ascontiguousarray(x), next(self.convolutions)
+        out = np.empty((*x.shape[:2], len(convolution.bias)), "f4")
+        _in_bands(lambda rows: convolution(x, rows, out[rows]), out)
+        return out[..., :channels]
+
+    def gated(self, signal: Array, context: Array) -> tuple[Array, Array]:
+        """In place."""
+        (a, b, c), u, seen = (next(self.convolutions) for _ in range(3)), np.empty_like(signal), np.empty_like(signal)
+
+        def look(rows: slice) -> None:
+            a(signal, rows, u[rows])
+            np.add(np.abs(u[rows], out=seen[rows]), context[rows], out=seen[rows])
+
+        def act(rows: slice) -> None:
+            g = np.empty_like(u[rows])
+            b(seen, rows, g)
+            gate(g.reshape(-1), u[rows].reshape(-1), context[rows].reshape(-1))
+            c(u, rows, g)
+            signal[rows] += g
+
+        _in_bands(look, signal)
+        _in_bands(act, signal)
+        return signal, context

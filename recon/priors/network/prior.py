@@ -1,0 +1,98 @@
+"""The learnt prior: a network proposes the template, from the image so far and the data."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from recon.common import Array, Window
+from recon.grids import windows
+from recon.model.filters import blur
+from recon.model.measurement import Measurement
+from recon.model.prior import Answer, Cue, Expert, estimate, near_data
+from recon.native import threads
+from recon.priors.network.inputs import inputs
+from recon.priors.network.layers import Trained
+from recon.priors.network.layout import CELL, forward
+
+PIECE, HALO = 300_000, 24  # pixels in one run of the network, and the rim in which it sees too little
+AT_ONCE = 4  # pieces; each takes about 60 MB
+FIRST_RUNS = 2  # in its first answer: the other experts need a good image to adapt to
+FAINT = 0.35  # of the first channel's contrast. Fainter ones get one run, and then follow the other experts
+VIEWS = (0, 7, 1, 6, 3, 4, 2, 5)  # bits: mirror the rows, mirror the columns, transpose. Each errs in its own way
+
+
+class _State(NamedTuple):
+    runs: int
+    mean: Array
+    variance: Array
+
+
+def _turned(planes: Array, view: int) -> Array:
+    mirrored = planes[..., :: -1 if view & 1 else 1, :: -1 if view & 2 else 1]
+    return mirrored.swapaxes(-1, -2) if view & 4 else mirrored
+
+
+def _run(measurement: Measurement, h: Array, view: int) -> Array:
+    """The correction to `h` and the variance of the result: (2, channels, height, width)."""
+    values, weight = (np.ascontiguousarray(_turned(each, view)) for each in (measurement.values, measurement.weight))
+    turned, result = replace(measurement, values=values, weight=weight), np.empty((2, *h.shape), "f4")
+    height, width = turned.shape
+    for channel, out in enumerate(_turned(result, view).swapaxes(0, 1)):
+        seen, unit = inputs(turned, channel, _turned(h[channel], view))
+        seen = np.pad(seen, ((0, -height % CELL), (0, -width % CELL), (0, 0)))
+        correction, log_variance = (each[:height, :width] for each in forward(seen, Trained()))
+        out[0], out[1] = unit * correction, unit**2 * np.exp(np.minimum(log_variance, 5))
+    return result
+
+
+def corrected(measurement: Measurement, h: Array, views: list[int]) -> tuple[Array, Array]:
+    """`h` after one run of the network, averaged over the views, and its variance. It runs only where it is wanted."""
+    image, variance = h.astype("f4"), np.zeros(h.shape, "f4")
+    wanted = np.broadcast_to(near_data(measurement), measurement.shape) > 0
+    wanted = wanted if measurement.wanted is None else wanted & measurement.wanted
+    cores = [
+        windows.moved(cluster, piece[0].start, piece[1].start)
+        for piece in windows.cut(measurement.shape, PIECE, HALO)
+        for cluster in windows.clusters(wanted[piece], 3 * HALO)
+    ]
+
+    def job(core: Window) -> Array:
+        window = windows.widened(core, HALO, measurement.shape)
+        seen = measurement.crop(windows.moved(window, *measurement.origin))
+        total = sum(_run(seen, h[:, *window], view) for view in views)
+        return np.asarray(total / np.float32(len(views)))[..., *windows.within(core, window)]
+
+    for core, (correction, spread) in zip(cores, threads.several(job, cores, min(len(cores), AT_ONCE))):
+        image[:, *core] += correction
+        variance[:, *core] = spread
+    return image, variance
+
+
+@dataclass(frozen=True)
+class Network(Expert):
+    """Each answer averages so many `views`: the image mirrored and turned."""
+
+    name = "network"
+    views: int = 1
+
+    @property
+    def passes(self) -> int:
+        return 1
+
+    @property
+    def opens(self) -> bool:
+        return True
+
+    def answer(self, measurement: Measurement, h: Array, beta: float, state: _State | None) -> Answer:
+        first, variance = (state.runs, state.variance.copy()) if state else (0, np.zeros(h.shape, "f4"))
+        h, strong = h.astype("f4"), sum(each >= FAINT * measurement.contrast[0] for each in measurement.contrast)
+        for run in range(first, first + (1 if state else FIRST_RUNS)):
+            views = [VIEWS[(run * self.views + each) % len(VIEWS)] for each in range(self.views)]
+            used = slice(strong if run else None)
+            h[used], variance[used] = corrected(measurement, h[used], views)
+        return Answer(estimate(h, measurement), _State(run + 1, h, variance))
+
+    def cues(self, state: _State, image: Array) -> list[Cue]:
+        """The variance that it predicts, and its disagreement with the image."""
+        return [(0.8, state.variance), (0.2, blur((image - state.mean) ** 2, 1.5))]

@@ -1,0 +1,1 @@
+"""The training of recon.priors.network."""
