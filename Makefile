@@ -28,11 +28,16 @@ lint: .venv/has-dev
 
 # make bench IMAGES=folder measures on your own pictures.
 PICTURES = $(if $(IMAGES),"$(IMAGES)")
-bench: .venv/has-bench
+bench: .venv/has-bench $(if $(IMAGES),,out/wallpapers)
 	$(BIN)/python benchmarks/quality.py $(PICTURES)
+	$(BIN)/python benchmarks/holes.py $(PICTURES)
+	$(BIN)/python benchmarks/parts.py
 	$(BIN)/python benchmarks/speed.py $(PICTURES)
 	$(BIN)/python benchmarks/solver.py
 	$(BIN)/python benchmarks/kernels.py
+
+out/wallpapers:
+	mkdir -p out && cd out && apt-get download plasma-workspace-wallpapers && dpkg -x plasma-workspace-wallpapers_*.deb wallpapers
 
 pictures: demo
 	cp out/demo.png docs/images/

@@ -1,5 +1,6 @@
 """The peers, test pictures, and ways to time and print that the benchmarks share."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -16,8 +17,9 @@ from PIL import Image, ImageDraw
 from scipy.interpolate import griddata
 from skimage.restoration import inpaint_biharmonic
 
-SIDE = 512
-PICTURES = ("camera", "astronaut", "coins", "moon", "hubble_deep_field", "page")
+SIDE = 384
+WALLPAPERS = Path("out/wallpapers/usr/share/wallpapers")  # `make bench` fetches them
+UNSEEN = ("BytheWater", "ColdRipple", "ColorfulCups", "EveningGlow", "FallenLeaf", "Grey", "OneStandsOut", "Path")
 WORK = tempfile.TemporaryDirectory()
 
 
@@ -28,9 +30,9 @@ def _linear(values, missing):
     return result
 
 
-def _fsr(values, missing):
+def _xphoto(method, values, missing):
     result = np.zeros(values.shape, "u1")
-    cv2.xphoto.inpaint(_bytes(values), _bytes(255 * ~missing), result, cv2.xphoto.INPAINT_FSR_FAST)
+    cv2.xphoto.inpaint(_bytes(values), _bytes(255 * ~missing), result, method)
     return result
 
 
@@ -42,8 +44,9 @@ PEERS = {  # each takes grey levels and the mask of missing pixels
     "OpenCV Telea": lambda values, missing: cv2.inpaint(_bytes(values), _bytes(1 * missing), 3, cv2.INPAINT_TELEA),
     "SciPy griddata": _linear,
     "scikit-image biharmonic": inpaint_biharmonic,
-    "OpenCV FSR (fast)": _fsr,
+    "OpenCV FSR (fast)": functools.partial(_xphoto, cv2.xphoto.INPAINT_FSR_FAST),
 }
+FOR_HOLES = PEERS | {"OpenCV shift-map": functools.partial(_xphoto, cv2.xphoto.INPAINT_SHIFTMAP)}
 
 
 class Run(NamedTuple):
@@ -53,12 +56,12 @@ class Run(NamedTuple):
 
 
 def pictures(folder=None):
-    """Grey crops by name, from `folder` or else from those of scikit-image that the patch mixture did not learn."""
+    """Grey crops by name, from `folder` or else from photographs that took no part in training or tuning."""
     if folder:
         paths = sorted(each for each in Path(folder).glob("*") if each.suffix.lower() in Image.registered_extensions())
         images = {path.name: Image.open(path) for path in paths} or sys.exit(f"{folder} holds no pictures.")
     else:
-        images = {name: Image.fromarray(getattr(skimage.data, name)()) for name in PICTURES}
+        images = {name: Image.open(WALLPAPERS / name / "contents/images/2560x1600.jpg").reduce(4) for name in UNSEEN}
     crops = {}
     for name, image in images.items():
         top, left = max(image.height - SIDE, 0) // 2, max(image.width - SIDE, 0) // 2
@@ -91,6 +94,12 @@ def psnr(result, truth, where=...):
     return 10 * np.log10(255**2 / np.mean((np.clip(result, 0, 255).astype("f8") - truth)[where] ** 2))
 
 
+def detail(result, truth, where):
+    """The fill's mean step between neighbours over the truth's: 0 if it is flat, 1 if it is as sharp."""
+    steps = [np.hypot(*np.gradient(each.astype("f8")))[where].mean() for each in (result, truth)]
+    return steps[0] / steps[1]
+
+
 def timed(function, *arguments, repeats=1):
     """The result, and the least of the times."""
     times = []
@@ -102,7 +111,7 @@ def timed(function, *arguments, repeats=1):
 
 
 def peer(name, damaged):
-    return Run(*timed(PEERS[name], np.nan_to_num(damaged).astype("f8"), np.isnan(damaged)))
+    return Run(*timed(FOR_HOLES[name], np.nan_to_num(damaged).astype("f8"), np.isnan(damaged)))
 
 
 def command(*words, **environment):

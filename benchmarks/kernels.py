@@ -17,7 +17,9 @@ from recon.multigrid import Multigrid, Stencil, level, stencil, transfer  # noqa
 from recon.native import threads  # noqa: E402
 from recon.native.jit import kernel  # noqa: E402
 from recon.priors import lanes, patch_kernels, similar_kernels  # noqa: E402
-from recon.priors.patches import Patches  # noqa: E402
+from recon.priors.network import kernels as network_kernels  # noqa: E402
+from recon.priors.network.layers import Convolution  # noqa: E402
+from recon.priors.network.prior import corrected  # noqa: E402
 from recon.priors.similar import Similar  # noqa: E402
 
 
@@ -67,9 +69,14 @@ def arithmetic():
     flat, noise = guide.reshape(1, -1), (rng.random((1, guide.size)) < 0.2) * np.float32(0.01)
     offsets, weights = np.add.outer(256 * np.arange(8), np.arange(8)).ravel(), np.full((count, 48), 1 / 48, "f4")
     ones = [np.ones(shape, "f4") for shape in ((count, 1), (1, 1), (8, 16), count, (3, guide.size))]
+    cells, layer = rng.random((64, 256, 32), "f4"), Convolution(rng.random((3, 3, 32, 32)), np.zeros(32))
     rates(
         {
             "Matrix product": (2e9, lambda: square @ square),
+            "Network: a 3 x 3 convolution of 32 channels": (
+                cells.size * 32 * 9,  # Winograd's form has half the products
+                functools.partial(layer, cells, slice(0, 64), np.empty_like(cells)),
+            ),
             "Patch mixture: Cholesky factors, n = 30": (
                 16 * count * (n**3 / 3 + 2 * n**2),
                 lambda: factorise(system, system.copy(), n, count),
@@ -94,7 +101,7 @@ def scaling():
     jobs = {
         "Smoother, 2048²": lambda: multigrid.levels[0].smooth(False),
         "V-cycle, 2048²": multigrid.cycle,
-        "Patch mixture, 512²": lambda: Patches().answer(seen, guide, 1.0, None),
+        "Network run, 512²": lambda: corrected(seen, guide, [0]),
         "Self-similar pass, 512²": lambda: Similar().answer(seen, guide, 1.0, None),
         "`recon.fill`, default, 512²": lambda: recon.fill(small),
         "`recon.fill`, fast, 4096²": lambda: recon.fill(large, quality="fast"),
@@ -110,7 +117,8 @@ def instructions():
         "Smoother": level._sweep,
         "Operator": stencil._apply,
         "Galerkin product": transfer._galerkin,
-        "Patch mixture": patch_kernels.posterior,
+        "Patch mixture": patch_kernels.evidence,
+        "Network": network_kernels.convolve,
         "Self-similar: matching": similar_kernels.match,
         "Self-similar: conditioning": similar_kernels.condition,
     }

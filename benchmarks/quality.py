@@ -1,4 +1,4 @@
-"""Quality and time beside the peers, on grey pictures of up to 512 x 512 pixels. Draws out/quality.png.
+"""Quality and time beside the peers, on grey pictures of up to 384 x 384 pixels. Draws out/quality.png.
 
 python benchmarks/quality.py [FOLDER]
 """
@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from common import PEERS, fill, heading, peer, pictures, psnr, row, scratched, thin
+from common import PEERS, WORK, fill, heading, peer, pictures, psnr, row, scratched, thin
 from matplotlib.figure import Figure
 
 QUALITIES = ("fast", "balanced", "best")
@@ -22,9 +22,12 @@ CASES = {
 
 
 def measure(method, case, truth):
-    damaged = CASES[case](truth)
-    run = peer(method, damaged) if method in PEERS else fill(damaged, "--quality", method)
-    return psnr(run.image, truth, np.isnan(damaged) if case == "scratches" else ...), run.seconds
+    """PSNR, seconds, and the share of the missing pixels that the 95% bars cover."""
+    damaged, bars = CASES[case](truth), Path(WORK.name, "bars.npy")
+    run = peer(method, damaged) if method in PEERS else fill(damaged, "--quality", method, "--uncertainty", bars)
+    covered = np.abs(run.image - truth) <= (np.nan if method in PEERS else 1.96 * np.load(bars))
+    missing = np.isnan(damaged)
+    return psnr(run.image, truth, missing if case == "scratches" else ...), run.seconds, covered[missing].mean()
 
 
 def plot(scores):
@@ -32,7 +35,7 @@ def plot(scores):
     figure = Figure((7, 4.2), layout="constrained")
     axes = figure.subplots()
     for index, (method, table) in enumerate(scores.items()):
-        (quality, seconds), offset = table[0].mean(0), (0, -13 if index % 2 else 6)
+        (quality, seconds, _), offset = table[0].mean(0), (0, -13 if index % 2 else 6)
         axes.semilogx(seconds, quality, "o", color="grey" if method in PEERS else "crimson")
         axes.annotate(label(method), (seconds, quality), offset, textcoords="offset points", ha="center", size=8)
     axes.set(xlabel="seconds (recon: the whole process; peers: the call alone)", ylabel="PSNR in dB, 20% known")
@@ -53,6 +56,8 @@ def main():
         scores[method] = np.array([[measure(method, case, truth) for truth in images.values()] for case in CASES])
         row(label(method), *scores[method][..., 0].mean(1), scores[method][0, :, 1].mean())
     plot(scores)
+    heading("Of the missing pixels, within the 95% bars", *CASES)
+    row("recon balanced", *(f"{share:.1%}" for share in scores["balanced"][..., 2].mean(1)))
     theirs = np.array([scores[name][..., 0] for name in PEERS])
     heading("The default's lead over the best peer, in dB", *CASES)
     for index, name in enumerate(images):

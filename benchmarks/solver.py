@@ -76,6 +76,6 @@ def compare(side, power):
 if __name__ == "__main__":
     heading("Size", "Operator", "Solver", "Iterations", "Seconds", "Times recon's")
     with threads.using(None):
-        for size in (512, 2048):
+        for size in (512, 1024):
             compare(size, 1)
             compare(size, 2)

@@ -4,6 +4,7 @@ import argparse
 import tempfile
 
 import numpy as np
+import skimage.data
 from common import command, fill, heading, mosaic, peer, pictures, psnr, row, scratched, thin
 
 FAST = ("--quality", "fast")
@@ -12,7 +13,7 @@ FAST = ("--quality", "fast")
 def start(photo):
     heading("Start-up", "Seconds")
     with tempfile.TemporaryDirectory() as cache:
-        row("The first fill, which compiles", fill(thin(mosaic(64, photo), 0.2), NUMBA_CACHE_DIR=cache).seconds)
+        row("The first fill, which compiles", fill(thin(mosaic(128, photo), 0.2), NUMBA_CACHE_DIR=cache).seconds)
     row("`recon --help`", min(command("--help")[0] for _ in range(3)))
     row("A 32 x 32 fill", fill(thin(mosaic(32, photo), 0.2), repeats=3).seconds)
 
@@ -33,8 +34,8 @@ def peers(photo):
 
 def sizes(photo):
     heading("Fast, 10% known", "Seconds", "Peak MiB", "Bytes a pixel")
-    for side in (512, 1024, 2048, 4096, 8192):
-        run = fill(thin(mosaic(side, photo), 0.1), *FAST, repeats=3)
+    for side in (512, 2048, 8192):
+        run = fill(thin(mosaic(side, photo), 0.1), *FAST, repeats=2)
         row(f"{side}²", run.seconds, round(run.peak / 2**20), round(run.peak / side**2))
 
 
@@ -42,7 +43,7 @@ def jobs(photo):
     heading("Default quality", "Seconds")
     large, portrait = mosaic(2048, photo), thin(mosaic(1024, photo), 0.1)
     large[:340] = scratched(large[:340])
-    portrait[:256, :256] = thin(pictures()["astronaut"][:256, 100:356], 0.1)
+    portrait[:256, :256] = thin(skimage.data.astronaut()[:256, 100:356].mean(2), 0.1)
     for name, damaged, *flags in (
         (f"2048², {np.isnan(large).mean():.1%} scratched", large),
         ("1024², 10% known, with a face in it", portrait),
@@ -53,8 +54,7 @@ def jobs(photo):
 
 def tiles(photo):
     heading("20% known", "Quality", "`--max-memory`", "dB", "Seconds, one run", "Peak MiB")
-    runs = [(2048, quality, memory) for quality in ("fast", "balanced") for memory in ("4G", "700M")]
-    for side, quality, memory in [*runs, (10_000, "fast", "2G")]:
+    for side, quality, memory in ((2048, "balanced", "4G"), (2048, "balanced", "700M"), (10_000, "fast", "2G")):
         truth = mosaic(side, photo)
         run = fill(thin(truth, 0.2), "--quality", quality, "--max-memory", memory)
         row(f"{side}²", quality, memory, f"{psnr(run.image, truth):.3f}", run.seconds, round(run.peak / 2**20))
@@ -66,7 +66,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", nargs="?", help="its first picture is used, instead of scikit-image's camera")
     parser.add_argument("--only", choices=sections)
     options = parser.parse_args()
-    first = next(iter(pictures(options.folder).values()))
+    first = next(iter(pictures(options.folder).values())) if options.folder else None
     fill(thin(mosaic(64), 0.2))  # so that no other run includes compiling
     for name in [options.only] if options.only else sections:
         sections[name](first)

@@ -11,8 +11,6 @@ import skimage.data
 from sheets import draw, psnr, read
 
 import recon
-from recon.model.measurement import Measurement
-from recon.priors import mixture
 
 IMAGES, SAMPLES = Path("docs/images"), Path("sample_images")
 
@@ -35,21 +33,15 @@ def priors():
     camera, (rows, columns) = read(SAMPLES / "camera.png")[20:180, 50:210], np.indices((160, 160))
     lattice = 128 + 50 * (np.cos(0.8 * rows + 0.2 * columns) + np.cos(0.7 * columns - 0.3 * rows))
     for name, truth, keep in (
-        ("patches", camera, 0.2),
+        ("network", camera, 0.2),
         ("similar", skimage.data.brick()[:160, :160] * 1.0, 0.1),
         ("spectral", lattice, 0.05),
     ):
         sparse = thin(truth, keep)
         smooth, better = (recon.fill(sparse, quality=quality).image for quality in ("fast", "balanced"))
-        if name == "patches":
-            seen = Measurement(
-                np.nan_to_num(sparse / 50)[None].astype("f4"), np.isfinite(sparse).astype("f4"), np.zeros(1)
-            )
-            better = 50 * mixture.posterior(seen, 4)[0][0]
-        label = "patch_mixture" if name == "patches" else "default"
         draw(
             IMAGES / f"{name}.png",
-            {f"{keep:.0%} known": sparse} | titled(truth, smooth=smooth, **{label: better}) | {"truth": truth},
+            {f"{keep:.0%} known": sparse} | titled(truth, smooth=smooth, default=better) | {"truth": truth},
         )
     surface = skimage.data.chelsea()[60:220, 110:270].mean(2)
     sparse = holed(thin(surface, 0.1), 90, 20, 50, 50)

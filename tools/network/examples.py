@@ -54,7 +54,7 @@ def _damaged(truth: np.ndarray, rng: np.random.Generator) -> tuple[Measurement, 
 
 def _smooth(measurement: Measurement, rng: np.random.Generator) -> np.ndarray:
     stiffness = 1e-4 + 8 * (measurement.noise[0] / measurement.contrast[0]) ** 2 * np.exp(rng.normal(0, 0.7))
-    tension = rng.choice([0.02, 0.1, 0.1, 0.35, 0.35, 0.8])
+    tension = rng.choice([0, 0.02, 0.1, 0.1, 0.35, 0.35, 0.8])
     prior = Smooth((0, stiffness * tension, stiffness * (1 - tension)))
     return solve(Model(measurement, [Member(prior)])).image[0].astype("f4")
 
@@ -64,7 +64,9 @@ def _example(measurement: Measurement, h: np.ndarray, truth: np.ndarray, turns: 
     planes = (measurement.values[0], measurement.weight, h, truth - h)
     values, weight, h, error = (np.rot90(each[::mirror], turns).copy() for each in planes)
     seen, unit = inputs(replace(measurement, values=values[None], weight=weight), 0, h)
-    return np.dstack([seen, (error / unit).clip(-60, 60), unit**2 / np.mean(error**2)]).astype("f2")
+    return np.dstack([seen, (error / unit).clip(-60, 60), unit**2 / np.mean(error**2 + (0.15 * unit) ** 2)]).astype(
+        "f2"
+    )
 
 
 def examples(root: Path, rng: np.random.Generator, network: Callable, passes: int) -> Iterator[np.ndarray]:
@@ -75,7 +77,7 @@ def examples(root: Path, rng: np.random.Generator, network: Callable, passes: in
         seen, unit = inputs(measurement, 0, h)
         yield from (_example(measurement, h, truth, *turn) for turn in rng.permutation(TURNS)[:2])
         if left:
-            share = 1.0 if left == passes else rng.choice([0, 0, 0.3, 0.5, 0.7, 1])
+            share = 1.0 if left == passes else rng.choice([0, 0.3, 0.4, 0.5, 0.7, 1])
             beta = HOTTEST ** (rng.random() * min(left, 3) / 3)
             other = similar.answer(measurement, h[None], beta, None).term.template[0] if share < 1 else h
             h = share * (h + unit * network(seen)) + (1 - share) * other if share else other

@@ -1,4 +1,4 @@
-"""Grey pictures to learn from: views of photographs, and drawn scenes with the edges and stripes of made things."""
+"""Grey pictures to learn from: views of photographs, drawn scenes of made things, and random fields."""
 
 import bz2
 import functools
@@ -116,14 +116,36 @@ def _drawn(pictures: list[Image.Image], rng: np.random.Generator) -> np.ndarray:
     return np.asarray(Image.fromarray(scene).resize((SIDE, SIDE), Image.Resampling.LANCZOS))
 
 
+def _field(rng: np.random.Generator) -> np.ndarray:
+    """Like terrain, weather or sky: a fractal of any roughness, perhaps with ridges, blur or stars."""
+    frequency = np.hypot(np.fft.fftfreq(2 * SIDE)[:, None], np.fft.rfftfreq(2 * SIDE))
+
+    def fractal(power: float) -> np.ndarray:
+        waves = np.fft.rfft2(rng.standard_normal((2 * SIDE, 2 * SIDE))) / np.hypot(frequency, 0.01) ** power
+        values = np.fft.irfft2(waves)[:SIDE, :SIDE]
+        return (values - values.mean()) / values.std()
+
+    field = fractal(rng.uniform(1.3, 2.8))
+    if rng.random() < 0.4:
+        field += rng.uniform(0.5, 3) * np.abs(fractal(rng.uniform(2.2, 3.2)))
+    if rng.random() < 0.2:
+        stars = (rng.random(field.shape) < 0.002) * rng.exponential(15, field.shape)
+        field += ndimage.gaussian_filter(stars, rng.uniform(0.8, 2))
+    field = ndimage.gaussian_filter(field, np.exp(rng.uniform(-1, 2)))
+    return (rng.uniform(15, 60) * field / field.std()).astype("f4")
+
+
 def scene(root: Path, rng: np.random.Generator) -> np.ndarray:
-    """Two in three are photographs. Lens, tone curve and grain vary."""
-    pictures = photographs(root)
-    if rng.random() < 1 / 3:
+    """Over half are photographs. Lens, tone curve and grain vary."""
+    pictures, kind = photographs(root), rng.random()
+    if kind < 0.12:
+        return _field(rng)
+    if kind < 0.4:
         image = _drawn(pictures, rng)
     else:
         while np.diff(image := _view(pictures, SIDE, rng)).std() < LEAST_DETAIL * rng.uniform(1, 4):
             pass
         image += rng.uniform(-0.8, 0.4) * (image - ndimage.gaussian_filter(image, 0.9))
+    image = ndimage.gaussian_filter(image, rng.uniform(0.8, 2.5)) if rng.random() < 0.06 else image
     image = 255 * (image.clip(0, 255) / 255) ** np.exp(rng.normal(0, 0.2))
     return np.round(image + rng.normal(0, rng.exponential(1.3), image.shape)).astype("f4")
