@@ -23,8 +23,7 @@ _WINDOW = grid.gaussian_window(SIDE, 0.2 * SIDE).ravel()[_ORDER]
 @dataclass(frozen=True, eq=False)
 class Mixture:
     log_prior: Array  # (components,), in order of contrast
-    covariances: Array  # (components, pixels, pixels), the pixels numbered outwards from the centre
-    table: Array  # (components / 16, packed lower triangle x 16 lanes)
+    table: Array  # (components / 16, packed covariance x 16 lanes), the pixels numbered outwards from the centre
 
 
 @functools.cache
@@ -34,13 +33,14 @@ def mixture() -> Mixture:
         stored = np.load(file).astype("f4")
     stored = stored[np.argsort(np.einsum("ij,ij->i", stored[:, 1:], stored[:, 1:]))]
     lower = np.flatnonzero(np.tri(PIXELS))
-    covariances, factor = np.empty((len(stored), PIXELS, PIXELS), "f4"), np.zeros((PIXELS, PIXELS), "f4")
-    for covariance, row in zip(covariances, stored):
-        factor.flat[lower] = row[1:]
+    packed, factor = np.empty((len(stored), len(lower)), "f4"), np.zeros((PIXELS, PIXELS), "f4")
+    for covariance, row in zip(packed, stored):
+        factor.put(lower, row[1:])
         outward = factor[_ORDER]
-        np.matmul(outward, outward.T, out=covariance)
-    packed = covariances.reshape(-1, LANES, PIXELS**2).take(lower, axis=2).transpose(0, 2, 1)
-    return Mixture(stored[:, 0].copy(), covariances, np.ascontiguousarray(packed).reshape(len(packed), -1))
+        covariance[:] = (outward @ outward.T).take(lower)
+    return Mixture(
+        stored[:, 0].copy(), packed.reshape(-1, LANES, len(lower)).swapaxes(1, 2).reshape(-1, LANES * len(lower))
+    )
 
 
 def _offsets(width: int) -> Array:
@@ -84,43 +84,15 @@ def log_evidence(stack: Measurement, channel: int, gain: float) -> Array:
     return np.asarray(scores - np.maximum(counts - 1, 0) * np.log(gain))
 
 
-def _planes(measurement: Measurement) -> tuple[Array, Array]:
-    noise = np.stack([measurement.noise_variance(*each, LEAST_NOISE) for each in enumerate(measurement.contrast)])
-    return _padded(measurement.values / np.array(measurement.contrast, "f4")[:, None, None]), _padded(noise)
-
-
-def posterior(measurement: Measurement, stride: int) -> tuple[Array, Array]:
-    """The mean and variance of each wanted pixel, from patches `stride` apart."""
-    model, (values, noise) = mixture(), _planes(measurement)
-    width = values.shape[2]
-
-    def job(rows: slice, corners: Array) -> Array:
-        sums, prior = np.zeros((len(values), 3, (rows.stop - rows.start) * width)), model.log_prior
-        for channel, out in enumerate(sums):
-            scores = np.broadcast_to(prior, (len(corners), len(model.log_prior))).copy()
-            data = values[channel, rows].ravel(), noise[channel, rows].ravel(), corners @ (width, 1)
-            patch_kernels.posterior(model.table, model.covariances, scores, 1.0, *data, _offsets(width), _WINDOW, out)
-            if channel == 0:
-                prior = scores  # the other channels start from the first one's choice of component
-        return sums.reshape(len(values), 3, -1, width)
-
-    wanted = None if measurement.wanted is None else _padded(measurement.wanted)
-    corners = grid.corners(values.shape[1:], SIDE, stride, wanted)
-    sums = grid.accumulate(job, corners, np.zeros((len(values), 3, *values.shape[1:])), 0, SIDE)
-    total, first, second = _unpadded(sums, measurement).swapaxes(0, 1)
-    covered, gains = total > 0, np.array(measurement.contrast)[:, None, None]
-    total[~covered] = 1
-    mean = first / total
-    variance = np.maximum(second / total - mean**2, 0) * gains**2
-    return np.where(covered, mean * gains, measurement.values), variance.astype("f4")
-
-
 def log_density_given_others(measurement: Measurement, stride: int, doubt: Array, wanted: "Array | None") -> Array:
     """ln p(y | its neighbours) of each observed value, (channels, height, width); NaN where too few are near.
 
     `doubt` is a further variance of each value, which counts only where it serves as a neighbour.
     """
-    model, (values, usual) = mixture(), _planes(measurement)
+    model, values = mixture(), _padded(measurement.values / np.array(measurement.contrast, "f4")[:, None, None])
+    usual = _padded(
+        np.stack([measurement.noise_variance(*each, LEAST_NOISE) for each in enumerate(measurement.contrast)])
+    )
     width, extra = values.shape[2], _padded(doubt.astype("f4"))
 
     def job(rows: slice, corners: Array) -> Array:

@@ -22,8 +22,6 @@ ROOM = (MOST + 2) * (MOST + 3) // 2 * LANES  # floats in the systems of 16 compo
 JUDGED = 32  # observed pixels used where only the likelihood is wanted
 HOPELESS = 4.0  # nats behind the best, from which groups further out are not tried
 UNLIKELY = -1e30
-LEAST_SHARE = 0.01  # components less likely than this are left out of the mean
-LEAST_SHARE_OF_VARIANCE = 0.03  # a component's variance costs n times its mean, and needs less precision
 
 
 @helper
@@ -122,78 +120,6 @@ def evidence(
             for k in range(len(prior)):
                 fit[0, k] += prior[k]
             out[patch] = _softmax(fit[0], fit[3])
-
-
-@helper
-def _add_variance(
-    covariance: Array, pixels: Array, n: int, m: Array, lane: int, ones: float, white: Array, out: Array
-) -> None:
-    """Add one component's posterior variance, less its prior variance, to `out`."""
-    for p in range(0, PIXELS, LANES):
-        explained, level = splat(0), splat(1)
-        for i in range(n):
-            row, total = lane + entry(i, 0), load(covariance, pixels[i] * PIXELS + p)
-            for j in range(i):
-                total = total - splat(m[np.uintp(row + j * LANES)]) * load(white, j * LANES)
-            total = total * splat(m[row + i * LANES])
-            store(white, i * LANES, total)
-            explained, level = fma(total, total, explained), level - total * splat(m[lane + entry(n + 1, i)])
-        store(out, p, level * level / splat(ones) - explained)
-
-
-@kernel
-def posterior(
-    table: Array, covariances: Array, scores: Array, beta: float, values: Array, noise: Array, corners: Array,
-    offsets: Array, window: Array, sums: Array,
-) -> None:  # fmt: skip
-    """Add each patch's window, and the window times its first and second posterior moments, to the rows of `sums`.
-
-    `scores` holds each patch's log prior over the components, and receives its tempered log posterior.
-    """
-    m, fit = np.empty(len(table) * ROOM, np.float32), np.empty((4, scores.shape[1]), np.float32)
-    pixels, white = np.empty(MOST, np.int64), np.empty(MOST * LANES, np.float32)
-    work, start = np.empty((4, PIXELS), np.float32), len(table) // 2
-    mean, moment, variance, own, shares = work[0], work[1], work[2], work[3], fit[3]
-    for patch in range(len(corners)):
-        corner, score = corners[patch], scores[patch]
-        n = _observed(noise, corner, offsets, pixels)
-        if n == 0:
-            continue
-        start = _condition(table, start, HOPELESS, values, noise, corner, offsets, pixels, n, m, fit)
-        level = fit[1, start * LANES]  # moments about it keep their precision in float32
-        for k in range(len(score)):
-            score[k] = max(score[k], -50) + beta * fit[0, k]
-        evidence = _softmax(score, shares)
-        best, solved, used, varied = np.float32(0), -1, 0.0, 0.0
-        for k in range(len(score)):
-            best, score[k] = max(best, shares[k]), score[k] - evidence
-        for p in range(PIXELS):
-            mean[p] = moment[p] = variance[p] = 0
-        for k in range(len(score)):
-            share, lane, covariance = shares[k], k // LANES * ROOM + k % LANES, covariances[k]
-            if share < LEAST_SHARE * best:
-                continue
-            if k // LANES != solved:
-                solved = k // LANES
-                back_substitute(m, solved * ROOM, n, n)
-            used += share
-            for p in range(0, PIXELS, LANES):
-                value = splat(fit[1, k] - level)
-                for i in range(n):
-                    value = fma(splat(m[np.uintp(lane + entry(n, i))]), load(covariance, pixels[i] * PIXELS + p), value)
-                store(mean, p, fma(splat(share), value, load(mean, p)))
-                store(moment, p, fma(splat(share) * value, value, load(moment, p)))
-            if share >= LEAST_SHARE_OF_VARIANCE or share == best:
-                varied += share
-                _add_variance(covariance, pixels, n, m, lane, fit[2, k], white, own)
-                for p in range(PIXELS):
-                    variance[p] += share * (own[p] + covariance[p, p])
-        for p in range(PIXELS):
-            at, value = corner + offsets[p], mean[p] / used
-            spread = max(moment[p] / used - value * value + variance[p] / varied, 0)
-            sums[0, at] += window[p]
-            sums[1, at] += window[p] * (value + level)
-            sums[2, at] += window[p] * (spread + (value + level) ** 2)
 
 
 @kernel

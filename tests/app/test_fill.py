@@ -58,7 +58,7 @@ def test_a_lattice_is_left_to_the_spectral_prior():
     rows, columns = np.indices((160, 160))
     truth = np.cos(0.9 * rows + 0.2 * columns) + np.cos(0.8 * columns - 0.3 * rows)
     result = recon.fill(thin(truth, 0.06))
-    assert result.report.weights["spectral"] > 10 * result.report.weights.get("patches", 0)
+    assert result.report.weights["spectral"] > 10 * result.report.weights.get("network", 0)
     assert rms(result.image, truth) < 0.25
 
 

@@ -30,7 +30,7 @@ from recon.selection.holdout import hold_back
 def setting():
     """Every preset, fitted on a picture to which all of them apply."""
     rows, columns = np.indices(sample("portrait").shape)
-    truth = sample("portrait") + 25 * np.cos(0.9 * rows + 0.3 * columns)
+    truth = sample("portrait") + 40 * np.cos(0.9 * rows + 0.3 * columns)
     bands = Bands.of(MaskedImage(with_hole(thin(truth, 0.3, 3), 18, 42, 24, 20)[..., None]), [0])
     source = Source(bands, Noise((1.0,), np.array([0.05])), reference=MaskedImage(truth[..., None]))
     terms = (Concept(truth, Laplacians(0, 0.1)) | Concept(-truth, Laplacians(0, 0.1)),)

@@ -25,16 +25,15 @@ def test_lanes_solve_sixteen_systems(n):
     np.testing.assert_allclose(packed.reshape(-1, 16)[-n - 1 : -1].T, expected, atol=2e-4)
 
 
-def krige(values, noise, seen):
-    """ln p(y), posterior means and variances of each component, with a very wide prior on the brightness."""
-    covariances = mixture.mixture().covariances.astype("f8") + 1e5
-    observed = covariances[:, seen][:, :, seen] + np.diag(noise[seen])
-    gains = np.linalg.solve(observed, covariances[:, seen])
-    scores = (
-        -(np.linalg.solve(observed, values[seen]) @ values[seen] + np.linalg.slogdet(observed)[1] - np.log(1e5)) / 2
-    )
-    variances = np.diagonal(covariances, axis1=1, axis2=2) - np.sum(gains * covariances[:, seen], axis=1)
-    return scores + mixture.mixture().log_prior, values[seen] @ gains, variances
+def log_joint(values, noise, seen):
+    """ln p(y, component), with a very wide prior on the brightness."""
+    model, (rows, columns) = mixture.mixture(), np.tril_indices(PIXELS)
+    packed = model.table.reshape(len(model.table), -1, 16).swapaxes(1, 2).reshape(len(model.log_prior), -1)
+    covariances = np.zeros((len(packed), PIXELS, PIXELS))
+    covariances[:, rows, columns] = covariances[:, columns, rows] = packed
+    observed = covariances[:, seen][:, :, seen] + 1e5 + np.diag(noise[seen])
+    energy = np.linalg.solve(observed, values[seen]) @ values[seen] + np.linalg.slogdet(observed)[1] - np.log(1e5)
+    return model.log_prior - energy / 2
 
 
 @pytest.fixture(params=[(10, 10), (40, 30), (70, 60)])
@@ -50,18 +49,7 @@ def test_patch_evidence(patch):
     values, noise, seen, places = patch
     model, found = mixture.mixture(), np.zeros(1)
     patch_kernels.evidence(model.table, model.log_prior, values, noise, *places, found)
-    assert found[0] == pytest.approx(logsumexp(krige(values, noise, seen)[0]), abs=0.02)
-
-
-def test_patch_posterior(patch):
-    values, noise, seen, places = patch
-    model, sums, (scores, means, variances) = mixture.mixture(), np.zeros((3, PIXELS)), krige(values, noise, seen)
-    prior, window = model.log_prior[None].copy(), np.ones(PIXELS, "f4")
-    patch_kernels.posterior(model.table, model.covariances, prior, 1.0, values, noise, *places, window, sums)
-    shares = softmax(scores)
-    mean = shares @ means
-    np.testing.assert_allclose(sums[1], mean, atol=0.03)  # unlikely components are left out
-    np.testing.assert_allclose(sums[2] - sums[1] ** 2, shares @ (variances + (means - mean) ** 2), rtol=0.4)
+    assert found[0] == pytest.approx(logsumexp(log_joint(values, noise, seen)), abs=0.02)
 
 
 def test_patch_leave_one_out(patch):
@@ -70,9 +58,9 @@ def test_patch_leave_one_out(patch):
     patch_kernels.leave_one_out(
         model.table, model.log_prior, values, noise, noise, *places, np.ones(PIXELS, "f4"), sums
     )
-    whole = logsumexp(krige(values, noise, seen)[0])
+    whole = logsumexp(log_joint(values, noise, seen))
     expected = [
-        whole - logsumexp(krige(values, noise, seen[seen != pixel])[0]) - np.log(2 * np.pi) / 2 for pixel in seen
+        whole - logsumexp(log_joint(values, noise, seen[seen != pixel])) - np.log(2 * np.pi) / 2 for pixel in seen
     ]
     np.testing.assert_allclose(np.log(sums[1, seen]), expected, atol=0.01)
 
