@@ -13,7 +13,8 @@ from recon.native.simd import LANES
 from recon.priors import grid, similar_kernels
 
 MATCHES = 6  # patches in a group, per pixel of their side; more blur the template, fewer leave the covariance to chance
-RELAXATION, LAST_RELAXATION = 1.4, 0.7  # η of Eq. 136: a pass goes too short a way, but the last is best averaged
+# η of Eq. 136, alone and beside a partner: a pass goes too short a way, but the last is best averaged
+RELAXATION = ((1.4, 0.7), (1.8, 1.0))
 FALL_OFF = 2.0  # the least alike of a group weighs exp(−FALL_OFF)
 SLACK = 0.021  # how far a patch may stray from what its group spans, at β = 1 and in units of the gain
 SPARSITY = 0.45  # the slack grows with this power of 1/density, as the image so far is then less to be trusted
@@ -92,10 +93,10 @@ class Similar(Expert):
             )
             return sums[:, :-LANES].reshape(2 * channels + 1, -1, width)
 
-        stride, shift = (6 if side <= 12 else 10), round(-7 * np.log(beta))  # a new grid each pass
+        stride, shift = 6 if side <= 12 else 10, round(-7 * np.log(beta))  # a new grid each pass
         corners = grid.corners((height, width), side, stride, measurement.wanted, shift)
         sums = grid.accumulate(job, corners, np.zeros((2 * channels + 1, height, width), "f4"), radius, radius + side)
         np.divide(sums[:channels], sums[-1], out=image, where=sums[-1] > 0)
         spread = np.maximum(sums[channels:-1] / (sums[-1] + 1e-30) - image**2, 0)
-        image += ((LAST_RELAXATION if beta == 1 else RELAXATION) - 1) * (image - h)
+        image += (RELAXATION[self.partnered][beta == 1] - 1) * (image - h)
         return Answer(estimate(image, measurement), spread)

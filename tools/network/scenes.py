@@ -91,10 +91,10 @@ def _surface(side: int, textures: list[np.ndarray], rng: np.random.Generator) ->
         top, left = rng.integers(len(texture) - side + 1, size=2)
         piece = texture[top : top + side, left : left + side]
         return surface + rng.uniform(0.1, 0.9) * (piece - piece.mean())
-    if kind < 0.62:
+    if kind < 0.68:
         angle, (rows, columns) = rng.uniform(0, np.pi), np.indices((side, side), "f4")
         along = rows * np.cos(angle) + columns * np.sin(angle) + side * rng.exponential(0.04) * _wobble(side, 3, rng)
-        wave = np.sin(2 * np.pi * along / np.exp(rng.uniform(np.log(6), np.log(40)))) + rng.normal(0, 0.3)
+        wave = np.sin(2 * np.pi * along / np.exp(rng.uniform(np.log(5.5), np.log(32)))) + rng.normal(0, 0.3)
         return surface + rng.uniform(5, 45) * np.tanh(rng.uniform(1, 4) * wave)
     return surface
 

@@ -6,8 +6,7 @@ from recon.common import Array
 from recon.native.jit import helper, kernel
 from recon.native.simd import LANES, fma, load, maximum, splat, store
 
-PANEL = 2 * LANES  # output channels that are summed at once
-CELLS = 4  # and neighbouring cells
+CELLS = 6  # neighbours that are summed at once: as many as the registers of AVX2 hold
 
 
 @helper
@@ -23,23 +22,23 @@ def _mix(shares: Array, rows: Array, first: int, bias: Array, out: Array, start:
 
 @helper
 def _along(line: Array, channels: int, width: int, panels: Array, sums: Array) -> None:
-    """Convolve a row that has its rims already. `panels` is (groups, columns × channels, PANEL)."""
+    """Convolve a row that has its rims already. `panels` is (groups of outputs, columns × channels, LANES)."""
     groups, run, _ = panels.shape
     for group in range(groups):
         for j in range(0, width, CELLS):
-            a0 = b0 = c0 = d0 = a1 = b1 = c1 = d1 = splat(0)
+            a = b = c = d = e = f = splat(0)
             for n in range(run):
-                at, cell = (group * run + n) * PANEL, j * channels + n
-                left, right = load(panels, at), load(panels, at + LANES)
-                a, b = splat(line[np.uintp(cell)]), splat(line[np.uintp(cell + channels)])
-                c, d = splat(line[np.uintp(cell + 2 * channels)]), splat(line[np.uintp(cell + 3 * channels)])
-                a0, a1, b0, b1 = fma(a, left, a0), fma(a, right, a1), fma(b, left, b0), fma(b, right, b1)
-                c0, c1, d0, d1 = fma(c, left, c0), fma(c, right, c1), fma(d, left, d0), fma(d, right, d1)
-            at = (j * groups + group) * PANEL
-            for left, right in ((a0, a1), (b0, b1), (c0, c1), (d0, d1)):
-                store(sums, at, left)
-                store(sums, at + LANES, right)
-                at += groups * PANEL
+                panel, cell = load(panels, (group * run + n) * LANES), j * channels + n
+                a = fma(splat(line[np.uintp(cell)]), panel, a)
+                b = fma(splat(line[np.uintp(cell + channels)]), panel, b)
+                c = fma(splat(line[np.uintp(cell + 2 * channels)]), panel, c)
+                d = fma(splat(line[np.uintp(cell + 3 * channels)]), panel, d)
+                e = fma(splat(line[np.uintp(cell + 4 * channels)]), panel, e)
+                f = fma(splat(line[np.uintp(cell + 5 * channels)]), panel, f)
+            at = (j * groups + group) * LANES
+            for total in (a, b, c, d, e, f):
+                store(sums, at, total)
+                at += groups * LANES
 
 
 @kernel

@@ -8,7 +8,8 @@ import numpy as np
 
 from recon.common import Array
 from recon.native import threads
-from recon.priors.network.kernels import CELLS, PANEL, convolve, gate
+from recon.native.simd import LANES
+from recon.priors.network.kernels import CELLS, convolve, gate
 
 BAND = 2**16  # floats in one thread's job, so that what it makes stays in the cache
 
@@ -20,15 +21,15 @@ _BEFORE = np.linalg.inv(np.vstack([np.vander(_POINTS, 6, increasing=True), np.ey
 
 
 class Convolution:
-    """With zeros beyond the borders. Its output channels are filled up to whole panels."""
+    """With zeros beyond the borders. Its output channels are filled up to whole vectors."""
 
     def __init__(self, kernel: Array, bias: Array) -> None:
         """`kernel` is (side, side, input channels, output channels), and its side 1 or 3."""
         self.side, _, self.channels, outputs = kernel.shape
         before, taps, after = (_BEFORE, _TAPS, _AFTER) if self.side == 3 else np.ones((3, 1, 1))
-        mixed = np.pad(np.tensordot(taps, kernel, 1), [(0, 0)] * 3 + [(0, -outputs % PANEL)])
-        panels = mixed.reshape(len(taps), self.side * self.channels, -1, PANEL).swapaxes(1, 2)
-        self.bias = np.pad(bias.astype("f4"), (0, -outputs % PANEL))
+        mixed = np.pad(np.tensordot(taps, kernel, 1), [(0, 0)] * 3 + [(0, -outputs % LANES)])
+        panels = mixed.reshape(len(taps), self.side * self.channels, -1, LANES).swapaxes(1, 2)
+        self.bias = np.pad(bias.astype("f4"), (0, -outputs % LANES))
         self.before, self.panels, self.after = [np.ascontiguousarray(each, "f4") for each in (before, panels, after)]
 
     def __call__(self, x: Array, rows: slice, out: Array) -> None:
