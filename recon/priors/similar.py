@@ -1,6 +1,7 @@
 """The self-similar prior: each patch's template and covariance come from its matches in the image so far."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,17 +14,23 @@ from recon.native.simd import LANES
 from recon.priors import grid, similar_kernels
 
 MATCHES = 6  # patches in a group, per pixel of their side; more blur the template, fewer leave the covariance to chance
-# η of Eq. 136, alone and beside a partner: a pass goes too short a way, but the last is best averaged
-RELAXATION = ((1.4, 0.7), (1.8, 1.0))
-FALL_OFF = 2.0  # the least alike of a group weighs exp(−FALL_OFF)
-SLACK = 0.021  # how far a patch may stray from what its group spans, at β = 1 and in units of the gain
-SPARSITY = 0.45  # the slack grows with this power of 1/density, as the image so far is then less to be trusted
+RELAXATION, LAST_RELAXATION = 1.75, 1.1  # η of Eq. 136, as a pass goes too short a way
+FALL_OFF = 2.5  # the least alike of a group weighs exp(−FALL_OFF)
+SLACK = 0.0125  # how far a patch may stray from what its group spans, at β = 1 and in units of the gain
+SPARSITY = 0.6  # the slack grows with this power of 1/density, as the image so far is then less to be trusted
 USUAL_MISMATCH, LEAST_MISMATCH = 0.02, 0.001  # mean squared difference between matches, in units of the gain
 POOLING = 0.3  # share of all channels' covariance in each one's, so that colour edges fall where others do
 LEAST_NOISE = 0.006  # in units of the gain; keeps float32 factorisations sound
 FURTHER = 8  # pixels more are searched for the largest patches, whose near neighbours mostly overlap them
 BESIDE = 1.5  # its greatest odds against a partner: in the loop each gains by the other, which no trial shows
 SAMPLES_A_PATCH = 16  # observed pixels that a patch needs in order to tell its matches apart
+SETTLED = 0.017  # in units of the gain: where a pass changes less, the next ones are left out until the last
+INERTIA = 0.5  # the weight of the image so far, which counts where few patches reach
+
+
+class _State(NamedTuple):
+    spread: Array  # the variance of the overlapping patches
+    change: Array  # the mean square of what the pass changed nearby, in units of the gain
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,7 @@ class Similar(Expert):
     radius: int = 15
     growth: int = 0
     density: float = 0.2  # the share of pixels observed, away from wide holes
-    partnered: bool = False  # by another expert that adapts
+    partners: float = 0.0  # the share of the earlier experts' weight that those hold which adapt
 
     @property
     def passes(self) -> int:
@@ -43,7 +50,7 @@ class Similar(Expert):
 
     @property
     def odds(self) -> tuple[float, float]:
-        return (0.0, BESIDE) if self.partnered else super().odds
+        return (0.0, BESIDE) if self.partners else super().odds
 
     @property
     def side(self) -> int:
@@ -51,15 +58,15 @@ class Similar(Expert):
 
     def fit(self, trial: Trial) -> "Similar | None":
         near = np.broadcast_to(near_data(trial.training), trial.held.shape) > 0
-        partnered = any(prior.uses_data and prior.passes for prior, _ in trial.members)
-        fitted = replace(self, density=float(trial.training.known[near].mean()), partnered=partnered)
+        experts = [each for each in trial.members if each.prior.uses_data]
+        partners = sum(weight for prior, weight in experts if prior.passes) / (1 + sum(each.weight for each in experts))
+        fitted = replace(self, density=float(trial.training.known[near].mean()), partners=partners)
         return fitted if trial.held.any() and min(trial.held.shape) >= fitted.side + self.growth + 8 else None
 
-    def cues(self, state: Array, image: Array) -> list[Cue]:
-        """The spread of the overlapping patches."""
-        return [(2.0, blur(state, 0.7))]
+    def cues(self, state: _State, image: Array) -> list[Cue]:
+        return [(2.0, blur(state.spread, 0.7))]
 
-    def answer(self, measurement: Measurement, h: Array, beta: float, state: object) -> Answer:
+    def answer(self, measurement: Measurement, h: Array, beta: float, state: _State | None) -> Answer:
         channels, height, width = h.shape
         heat = min(-np.log(beta) / 3, 1.0)
         side = self.side + 2 * round(self.growth * heat / 2)
@@ -95,8 +102,12 @@ class Similar(Expert):
 
         stride, shift = 6 if side <= 12 else 10, round(-7 * np.log(beta))  # a new grid each pass
         corners = grid.corners((height, width), side, stride, measurement.wanted, shift)
+        if state and beta < 1:
+            corners = corners[state.change[*(corners.T + side // 2)] > SETTLED**2]
         sums = grid.accumulate(job, corners, np.zeros((2 * channels + 1, height, width), "f4"), radius, radius + side)
-        np.divide(sums[:channels], sums[-1], out=image, where=sums[-1] > 0)
-        spread = np.maximum(sums[channels:-1] / (sums[-1] + 1e-30) - image**2, 0)
-        image += (RELAXATION[self.partnered][beta == 1] - 1) * (image - h)
-        return Answer(estimate(image, measurement), spread)
+        step = (sums[:channels] - sums[-1] * image) / (sums[-1] + INERTIA)
+        mean, square = (each / (sums[-1] + 1e-30) for each in np.split(sums[:-1], 2))
+        change = blur(np.sum(step**2, 0) / power.sum(), 4)
+        relaxation, others = (RELAXATION, self.partners) if beta < 1 else (LAST_RELAXATION, 1)
+        image += relaxation * (1 + others / self.odds[1]) * step  # to make up for the others' share of the step
+        return Answer(estimate(image, measurement), _State(np.maximum(square - mean**2, 0), change))

@@ -10,6 +10,7 @@ from recon.grids import windows
 from recon.model.filters import blur
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Cue, Expert, estimate, near_data
+from recon.model.solve import cooling
 from recon.native import threads
 from recon.priors.network.inputs import inputs
 from recon.priors.network.layers import Trained
@@ -17,7 +18,7 @@ from recon.priors.network.layout import CELL, forward
 
 PIECE, HALO = 300_000, 24  # pixels in one run of the network, and the rim in which it sees too little
 AT_ONCE = 4  # pieces; each takes about 60 MB
-FIRST_RUNS = 2  # in its first answer: the other experts need a good image to adapt to
+RELAXATION = 2.0  # η of Eq. 136 between the first run and the last: the other experts take a share of each step
 FAINT = 0.35  # of the first channel's contrast. Fainter ones get one run, and then follow the other experts
 VIEWS = (0, 7, 1, 6, 3, 4, 2, 5)  # bits: mirror the rows, mirror the columns, transpose. Each errs in its own way
 
@@ -71,27 +72,30 @@ def corrected(measurement: Measurement, h: Array, views: list[int]) -> tuple[Arr
 
 @dataclass(frozen=True)
 class Network(Expert):
-    """Each answer averages so many `views`: the image mirrored and turned."""
+    """It runs on the first image, and in so many `steps` after it. A run averages `views`, mirrored and turned."""
 
     name = "network"
+    steps: int = 3
     views: int = 1
 
     @property
     def passes(self) -> int:
-        return 1
+        return self.steps
 
     @property
     def opens(self) -> bool:
         return True
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: _State | None) -> Answer:
-        first, variance = (state.runs, state.variance.copy()) if state else (0, np.zeros(h.shape, "f4"))
-        h, strong = h.astype("f4"), sum(each >= FAINT * measurement.contrast[0] for each in measurement.contrast)
-        for run in range(first, first + (1 if state else FIRST_RUNS)):
-            views = [VIEWS[(run * self.views + each) % len(VIEWS)] for each in range(self.views)]
-            used = slice(strong if run else None)
-            h[used], variance[used] = corrected(measurement, h[used], views)
-        return Answer(estimate(h, measurement), _State(run + 1, h, variance))
+        run, variance = (state.runs, state.variance.copy()) if state else (0, np.zeros(h.shape, "f4"))
+        if state and beta < 0.999 * cooling(self.steps)[run]:  # between its steps, it leaves the image as it is
+            return Answer(estimate(h, measurement), state)
+        mean, strong = h.astype("f4"), sum(each >= FAINT * measurement.contrast[0] for each in measurement.contrast)
+        views = [VIEWS[(run * self.views + each) % len(VIEWS)] for each in range(self.views)]
+        used = slice(strong if state else None)
+        mean[used], variance[used] = corrected(measurement, mean[used], views)
+        template = h + RELAXATION * (mean - h) if state and beta < 1 else mean
+        return Answer(estimate(template, measurement), _State(run + 1, mean, variance))
 
     def cues(self, state: _State, image: Array) -> list[Cue]:
         """The variance that it predicts, and its disagreement with the image."""
