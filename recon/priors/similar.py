@@ -13,7 +13,6 @@ from recon.model.trial import Trial
 from recon.native.simd import LANES
 from recon.priors import grid, similar_kernels
 
-MATCHES = 6  # patches in a group, per pixel of their side; more blur the template, fewer leave the covariance to chance
 RELAXATION, LAST_RELAXATION = 1.75, 1.1  # η of Eq. 136, as a pass goes too short a way
 FALL_OFF = 2.5  # the least alike of a group weighs exp(−FALL_OFF)
 SLACK = 0.0125  # how far a patch may stray from what its group spans, at β = 1 and in units of the gain
@@ -21,10 +20,8 @@ SPARSITY = 0.6  # the slack grows with this power of 1/density, as the image so 
 USUAL_MISMATCH, LEAST_MISMATCH = 0.02, 0.001  # mean squared difference between matches, in units of the gain
 POOLING = 0.3  # share of all channels' covariance in each one's, so that colour edges fall where others do
 LEAST_NOISE = 0.006  # in units of the gain; keeps float32 factorisations sound
-FURTHER = 8  # pixels more are searched for the largest patches, whose near neighbours mostly overlap them
 BESIDE = 1.5  # its greatest odds against a partner: in the loop each gains by the other, which no trial shows
 SAMPLES_A_PATCH = 16  # observed pixels that a patch needs in order to tell its matches apart
-SETTLED = 0.017  # in units of the gain: where a pass changes less, the next ones are left out until the last
 INERTIA = 0.5  # the weight of the image so far, which counts where few patches reach
 
 
@@ -38,9 +35,11 @@ class Similar(Expert):
     """Matches are sought within `radius` pixels. Patches are up to `growth` pixels wider while it is hot."""
 
     name = "similar"
-    steps: int = 8
-    radius: int = 15
+    steps: int = 7
+    radius: int = 31
+    matches: int = 7  # for each pixel of a patch's side; more blur the template, fewer leave the covariance to chance
     growth: int = 0
+    settled: float = 0.017  # in units of the gain: where a pass changes less, the next are left out until the last
     density: float = 0.2  # the share of pixels observed, away from wide holes
     partners: float = 0.0  # the share of the earlier experts' weight that those hold which adapt
 
@@ -70,7 +69,6 @@ class Similar(Expert):
         channels, height, width = h.shape
         heat = min(-np.log(beta) / 3, 1.0)
         side = self.side + 2 * round(self.growth * heat / 2)
-        radius = self.radius + FURTHER * (self.side > 12)
         power, image = np.square(measurement.contrast, dtype="f4"), h.astype("f4")
         padded = np.pad(image, ((0, 0), (0, 0), (0, similar_kernels.SPAN)))
         noise = np.stack(
@@ -81,13 +79,13 @@ class Similar(Expert):
         window = np.pad(grid.gaussian_window(side, 0.6 * side), ((0, 0), (0, -side % LANES)))
 
         def job(rows: slice, corners: Array) -> Array:
-            places = np.empty((len(corners), round(MATCHES * side)), "i8")
+            places = np.empty((len(corners), self.matches * side), "i8")
             distances = np.empty(places.shape, "f4")
-            similar_kernels.match(padded[:, rows].copy(), width, corners, side, radius, places, distances)
+            similar_kernels.match(padded[:, rows].copy(), width, corners, side, self.radius, places, distances)
             weights = np.exp(-FALL_OFF * distances / (distances[:, -1:] + 1e-12))
             weights[:, 0] = weights[:, 1]
             weights /= weights.sum(1, keepdims=True)
-            mismatch = (distances[:, LANES - 1] / (side**2 * power.sum()) + LEAST_MISMATCH) / USUAL_MISMATCH
+            mismatch = (distances[:, LANES - 1] / power.sum() + LEAST_MISMATCH) / USUAL_MISMATCH
             slack = np.outer((SLACK / self.density**SPARSITY) ** 2 / beta * mismatch**0.4, power).astype("f4")
             band, values, variances = (
                 np.pad(each[:, rows].reshape(channels, -1), ((0, 0), (0, LANES)))
@@ -103,8 +101,9 @@ class Similar(Expert):
         stride, shift = 6 if side <= 12 else 10, round(-7 * np.log(beta))  # a new grid each pass
         corners = grid.corners((height, width), side, stride, measurement.wanted, shift)
         if state and beta < 1:
-            corners = corners[state.change[*(corners.T + side // 2)] > SETTLED**2]
-        sums = grid.accumulate(job, corners, np.zeros((2 * channels + 1, height, width), "f4"), radius, radius + side)
+            corners = corners[state.change[*(corners.T + side // 2)] > self.settled**2]
+        sums = np.zeros((2 * channels + 1, height, width), "f4")
+        grid.accumulate(job, corners, sums, self.radius, self.radius + side)
         step = (sums[:channels] - sums[-1] * image) / (sums[-1] + INERTIA)
         mean, square = (each / (sums[-1] + 1e-30) for each in np.split(sums[:-1], 2))
         change = blur(np.sum(step**2, 0) / power.sum(), 4)

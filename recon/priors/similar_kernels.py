@@ -14,8 +14,9 @@ SPAN = 2 * LANES  # columns searched at once
 
 @kernel
 def match(guide: Array, width: int, corners: Array, side: int, radius: int, places: Array, distances: Array) -> None:
-    """For each corner, the flat places of the nearest patches within `radius`, and their squared distances, in order.
+    """For each corner, the flat places of the nearest patches within `radius`, and their distances, in order.
 
+    A distance is the mean squared difference at a quarter of the pixels, which ranks about as well as at all.
     `guide` is (channels, height, width + SPAN). Where too few patches exist, the distances end in infinity.
     """
     channels, height, stride = guide.shape
@@ -32,7 +33,7 @@ def match(guide: Array, width: int, corners: Array, side: int, radius: int, plac
                 for channel in range(channels):
                     for i in range(side):
                         own, at = guide[channel, row + i], (channel * height + top + y + i) * stride + left + x
-                        for j in range(side):
+                        for j in range((2 * i + i // 2) % 4, side, 4):
                             value = splat(own[np.uintp(column + j)])
                             p, q = load(guide, at + j) - value, load(guide, at + j + LANES) - value
                             r, s = load(guide, at + lower + j) - value, load(guide, at + lower + j + LANES) - value
@@ -62,7 +63,8 @@ def match(guide: Array, width: int, corners: Array, side: int, radius: int, plac
                     slot -= 1
                 place[slot], distance[slot] = (top + k // span) * width + left + k % span, found[k]
                 filled += 1
-        distance[0] = 0
+        for k in range(count):
+            distance[k] = max(distance[k], 0) * 4 / side**2
 
 
 @helper
