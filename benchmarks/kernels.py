@@ -63,7 +63,7 @@ def arithmetic():
     heading("One thread, float32", "GFLOP/s", "Share of a matrix product's")
     rng, n, count = np.random.default_rng(0), 30, 2000
     square, guide = rng.random((1000, 1000), "f4"), rng.random((1, 256, 288), "f4")
-    corners = rng.integers(15, 230, (count, 2))
+    corners = rng.integers(31, 217, (count, 2))
     places, distances = np.empty((count, 48), "i8"), np.empty((count, 48), "f4")
     system = np.repeat((np.eye(n + 2) + 0.1)[np.tril_indices(n + 2)], 16).astype("f4")
     flat, noise = guide.reshape(1, -1), (rng.random((1, guide.size)) < 0.2) * np.float32(0.01)
@@ -82,8 +82,8 @@ def arithmetic():
                 lambda: factorise(system, system.copy(), n, count),
             ),
             "Self-similar: matching, selection included": (
-                count * 3 * 64 * 31**2,
-                lambda: similar_kernels.match(guide, 256, corners, 8, 15, places, distances),
+                count * 3 * 16 * 63**2,
+                lambda: similar_kernels.match(guide, 256, corners, 8, 31, places, distances),
             ),
             "Self-similar: learning and conditioning": (
                 count * (48 * 64**2 + 16 * (13**3 / 3 + 2 * 13 * 64)),

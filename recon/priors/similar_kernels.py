@@ -10,6 +10,38 @@ from recon.native.simd import LANES, fma, load, splat, store
 from recon.priors.lanes import back_substitute, entry, factorise
 
 SPAN = 2 * LANES  # columns searched at once
+STACKS = 8  # a column of distances is dealt into so many stacks; only those with a small least one are looked through
+
+
+@helper
+def _compare(guide: Array, row: int, column: int, side: int, at: int, lower: int, found: Array, to: int) -> None:
+    """Squared distances from one patch to `SPAN` patches at the flat place `at`, and to those `lower` after them."""
+    channels, height, stride = guide.shape
+    a = b = c = d = splat(0)
+    for channel in range(channels):
+        for i in range(side):
+            own, line = guide[channel, row + i], at + (channel * height + i) * stride
+            for j in range((2 * i + i // 2) & 3, side, 4):
+                value = splat(own[np.uintp(column + j)])
+                p, q = load(guide, line + j) - value, load(guide, line + j + LANES) - value
+                r, s = load(guide, line + lower + j) - value, load(guide, line + lower + j + LANES) - value
+                a, b, c, d = fma(p, p, a), fma(q, q, b), fma(r, r, c), fma(s, s, d)
+    store(found, to, a)
+    store(found, to + LANES, b)
+    store(found, to + found.shape[1], c)
+    store(found, to + found.shape[1] + LANES, d)
+
+
+@helper
+def _bound(values: Array, count: int) -> float:
+    """A value that `count` of them do not exceed, and few more."""
+    low, high = np.float32(1e-12), np.float32(1e12)
+    for _ in range(10):
+        middle, below = np.sqrt(low * high), np.int32(0)
+        for k in range(len(values)):
+            below = np.int32(below + np.int32(values[k] <= middle))
+        low, high = (low, middle) if below >= count else (middle, high)
+    return high  # type: ignore[return-value]
 
 
 @kernel
@@ -19,50 +51,38 @@ def match(guide: Array, width: int, corners: Array, side: int, radius: int, plac
     A distance is the mean squared difference at a quarter of the pixels, which ranks about as well as at all.
     `guide` is (channels, height, width + SPAN). Where too few patches exist, the distances end in infinity.
     """
-    channels, height, stride = guide.shape
-    span = (2 * radius + SPAN) // SPAN * SPAN
-    count, found = places.shape[1], np.empty((2 * radius + 2) * span, np.float32)
+    _, height, stride = guide.shape
+    span, count = (2 * radius + SPAN) // SPAN * SPAN, places.shape[1]
+    found, least = np.empty((2 * radius + 2, span), np.float32), np.empty(STACKS * span, np.float32)
     for patch in range(len(corners)):
         row, column = corners[patch, 0], corners[patch, 1]
         top, left = max(row - radius, 0), max(column - radius, 0)
         rows, columns = min(row + radius, height - side) + 1 - top, min(column + radius, width - side) + 1 - left
         for y in range(0, rows, 2):
-            lower = stride if y + 1 < rows else 0
             for x in range(0, columns, SPAN):
-                a = b = c = d = splat(0)
-                for channel in range(channels):
-                    for i in range(side):
-                        own, at = guide[channel, row + i], (channel * height + top + y + i) * stride + left + x
-                        for j in range((2 * i + i // 2) % 4, side, 4):
-                            value = splat(own[np.uintp(column + j)])
-                            p, q = load(guide, at + j) - value, load(guide, at + j + LANES) - value
-                            r, s = load(guide, at + lower + j) - value, load(guide, at + lower + j + LANES) - value
-                            a, b, c, d = fma(p, p, a), fma(q, q, b), fma(r, r, c), fma(s, s, d)
-                store(found, y * span + x, a)
-                store(found, y * span + x + LANES, b)
-                store(found, (y + 1) * span + x, c)
-                store(found, (y + 1) * span + x + LANES, d)
+                at, lower = (top + y) * stride + left + x, stride if y + 1 < rows else 0
+                _compare(guide, row, column, side, at, lower, found, y * span + x)
+        found[row - top, column - left] = -1  # the patch itself comes first, even among equals
+        for k in range(len(least)):
+            least[k] = np.inf
         for y in range(rows):
-            for x in range(columns, span):
-                found[y * span + x] = np.inf
-        found[(row - top) * span + column - left] = -1  # the patch itself comes first, even among equals
-        low, high = np.float32(1e-12), np.float32(1e12)
-        for _ in range(11):  # a bound that leaves few more than `count` to sort
-            middle, below = np.sqrt(low * high), np.int32(0)
-            for k in range(rows * span):
-                below = np.int32(below + np.int32(found[k] <= middle))
-            low, high = (low, middle) if below >= count else (middle, high)
-        place, distance, filled = places[patch], distances[patch], 0
+            for x in range(columns):
+                k = np.uintp(y % STACKS * span + x)
+                least[k] = min(least[k], found[y, x])
+        high, place, distance, filled = _bound(least, count), places[patch], distances[patch], 0
         for k in range(count):
             place[k], distance[k] = row * width + column, np.inf
-        for k in range(rows * span):
-            if found[k] <= high and found[k] < distance[count - 1]:
-                slot = min(filled, count - 1)
-                while slot and distance[slot - 1] > found[k]:
-                    place[slot], distance[slot] = place[slot - 1], distance[slot - 1]
-                    slot -= 1
-                place[slot], distance[slot] = (top + k // span) * width + left + k % span, found[k]
-                filled += 1
+        for k in range(len(least)):
+            if least[k] <= high:
+                for y in range(k // span, rows, STACKS):
+                    value = found[y, k % span]
+                    if value <= high and value < distance[count - 1]:
+                        slot = min(filled, count - 1)
+                        while slot and distance[slot - 1] > value:
+                            place[slot], distance[slot] = place[slot - 1], distance[slot - 1]
+                            slot -= 1
+                        place[slot], distance[slot] = (top + y) * width + left + k % span, value
+                        filled += 1
         for k in range(count):
             distance[k] = max(distance[k], 0) * 4 / side**2
 

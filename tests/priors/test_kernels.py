@@ -65,7 +65,7 @@ def test_patch_leave_one_out(patch):
     np.testing.assert_allclose(np.log(sums[1, seen]), expected, atol=0.01)
 
 
-@pytest.mark.parametrize(("corner", "radius"), [((0, 0), 15), ((20, 31), 15), ((42, 52), 23)])
+@pytest.mark.parametrize(("corner", "radius"), [((0, 0), 15), ((20, 31), 15), ((42, 52), 23), ((9, 40), 79)])
 def test_matching_finds_the_nearest_patches(corner, radius):
     guide = rng.standard_normal((2, 50, 60)).astype("f4")
     places, distances = np.empty((1, 40), "i8"), np.empty((1, 40), "f4")
@@ -73,7 +73,8 @@ def test_matching_finds_the_nearest_patches(corner, radius):
         np.pad(guide, ((0, 0), (0, 0), (0, 32))), 60, np.array([corner]), 8, radius, places, distances
     )
     windows = np.lib.stride_tricks.sliding_window_view(guide, (8, 8), axis=(1, 2))
-    apart = np.sum((windows - windows[:, corner[0], None, corner[1], None]) ** 2, axis=(0, 3, 4))
+    quarter = np.arange(8) % 4 == np.array([0, 2, 1, 3, 2, 0, 3, 1])[:, None]
+    apart = ((windows - windows[:, corner[0], None, corner[1], None]) ** 2)[..., quarter].mean(-1).sum(0)
     rows, columns = np.indices(apart.shape)
     apart[np.maximum(abs(rows - corner[0]), abs(columns - corner[1])) > radius] = np.inf
     nearest = np.argsort(apart, axis=None)[:40]
