@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from recon.app.report import Report
     from recon.priors.parts.query import FoundPart
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Box",
     "Comparison",

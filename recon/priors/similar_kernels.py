@@ -67,8 +67,8 @@ def match(guide: Array, width: int, corners: Array, side: int, radius: int, plac
             least[k] = np.inf
         for y in range(rows):
             for x in range(columns):
-                k = np.uintp(y % STACKS * span + x)
-                least[k] = min(least[k], found[y, x])
+                stack = np.uintp(y % STACKS * span + x)
+                least[stack] = min(least[stack], found[y, x])
         high, place, distance, filled = _bound(least, count), places[patch], distances[patch], 0
         for k in range(count):
             place[k], distance[k] = row * width + column, np.inf
