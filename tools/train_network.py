@@ -1,4 +1,4 @@
-"""Train the network that ships as recon/priors/network/weights.npz. Seeded; about 80 minutes on one core.
+"""Train the network that ships as recon/priors/network/weights.npz. Seeded; about an hour on one core.
 
     pip install torch
     apt-get download lomiri-wallpapers-16.04 libjxl-testdata python3-scipy python3-sklearn  # of Debian 12
@@ -22,7 +22,7 @@ WEIGHTS = Path(__file__).parents[1] / "recon" / "priors" / "network" / "weights.
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("unpacked", type=Path)
-    parser.add_argument("--steps", type=int, default=27_000)
+    parser.add_argument("--steps", type=int, default=21_000)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     options = parser.parse_args()
     torch.set_num_threads(1)
