@@ -25,7 +25,8 @@ def solve(
     """Solve A x = b, for a symmetric positive semi-definite A that `apply` multiplies by.
 
     It stops when the preconditioned residual, which estimates the error, is within `tolerance` at every
-    pixel. The plain residual would not do: inside a wide hole it is small long before the error is.
+    pixel, and takes that last correction too. The plain residual would not do: inside a wide hole it is small long
+    before the error is.
     """
     x = np.array(start, "f8", order="C")
     residual = apply(x)
@@ -39,6 +40,8 @@ def solve(
         threads.split(_measure, rows, x.size, residual, finest.x, sums, peaks)
         energy = sums.sum() * unit
         if peaks.max() * unit <= tolerance or not energy > 0:
+            if multigrid.transfers:  # a mere division may be far from the inverse of A
+                threads.split(_turn, rows, x.size, finest.x, unit, 1.0, x)
             return Solution(x, iteration, bool(peaks.max() * unit <= tolerance))
         threads.split(_turn, rows, x.size, finest.x, unit, energy / previous, direction)
         product = apply(direction)

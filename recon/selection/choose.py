@@ -18,7 +18,7 @@ GROUPS, RESAMPLES = 96, 24  # stretches of held-back pixels that count as indepe
 USUAL_DEPARTURE = 0.18  # of the best step from a whole one
 LEAST_STEP = 0.1  # an expert that should have a smaller say is dropped, and one that should have all but this has all
 CLEAR_GAIN = 0.1  # of the absolute error, which a few unlucky edges sway less
-NEGLIGIBLE = 0.15  # of the mean error, at the worst pixel; the usual pixel is then off by a fiftieth of that
+NEGLIGIBLE = 0.35  # of the mean error, at the worst pixel; the usual pixel is then off by a fiftieth of that
 HARMLESS = 0.01  # share by which a plain prior may raise the squared error, as it may help where none was measured
 
 

@@ -11,7 +11,7 @@ from recon.model.bands import BLOCK, Bands
 from recon.model.measurement import Measurement
 
 WHOLE = 44_500  # pixels for each window, up to which the sample is the image itself
-SIDE, WIDEST = 176, 352  # of a window, in pixels; sparse data get wide ones
+SIDE, WIDEST = 128, 352  # of a window, in pixels; sparse data get wide ones
 WINDOWS = 4
 ENOUGH = 12_000  # observed pixels
 SEAM = 8  # pixels this near a window's edge see a false neighbour, and are not held back
