@@ -13,6 +13,7 @@ import click
 from recon.app import record
 from recon.app.files import Outcome, perform
 from recon.app.task import Task
+from recon.cli import ahead
 from recon.common import InputError
 from recon.io import atomic
 from recon.native import mapper, threads
@@ -29,6 +30,11 @@ def _say(message: str) -> None:
 
 def _workers(jobs: int, scheduler: str | None) -> AbstractContextManager[workers.Workers]:
     return workers.cluster(scheduler) if scheduler else workers.local(jobs)
+
+
+def _perform(task: Task, *more: Any) -> Outcome:
+    with ahead.compiling(task.threads != 1 and task.settings.quality != "fast"):
+        return perform(task, *more)
 
 
 def _on_threads(count: int | None, function: Callable[[Any], Any], item: Any) -> Any:
@@ -65,7 +71,7 @@ def run_single(
         return 0
     (task,) = pending
     if jobs == 1 and not scheduler:
-        outcome = perform(task, _here, report_path)
+        outcome = _perform(task, _here, report_path)
     else:
         with _workers(jobs, scheduler) as pool:
             outcome = perform(task, functools.partial(_on_workers, pool, task.threads, bool(scheduler)), report_path)
@@ -80,7 +86,7 @@ def _stub(task: Task, status: str, **more: str) -> dict[str, Any]:
 
 def _attempt(task: Task) -> Outcome:
     try:
-        return perform(task)
+        return _perform(task)
     except Exception as error:  # whatever one image does, the others go on
         return _failure(task, str(error) if isinstance(error, InputError) else repr(error))
 

@@ -79,12 +79,20 @@ def _announce() -> None:
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
+    def __init__(self, call: Callable[[], None]) -> None:
+        self.call = call
+
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"].py_func.__module__.startswith("recon."):
-            _announce()
+            self.call()
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
-event.register("numba:compile", _Notice())
+def on_compiling(call: Callable[[], None]) -> contextlib.AbstractContextManager[object]:
+    """Within it, `call` is called whenever a kernel is not in the cache."""
+    return cast(contextlib.AbstractContextManager[object], event.install_listener("numba:compile", _Notice(call)))
+
+
+event.register("numba:compile", _Notice(_announce))
