@@ -60,3 +60,13 @@ def test_a_damaged_cache_means_compiling_again(tmp_path, suffix):
     (damaged,) = tmp_path.rglob(f"*.{suffix}")
     damaged.write_bytes(b"")
     assert [python(script, cwd=tmp_path).split() for _ in range(2)] == [["7", "0"], ["7", "1"]]
+
+
+def test_a_kept_cache_serves_a_new_install_at_the_same_path(tmp_path):
+    environment, hits = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}, []
+    for installed in (1e9, 2e9):
+        (tmp_path / "seven.py").write_text("from recon.native.jit import kernel\n@kernel\ndef seven(): return 7")
+        os.utime(tmp_path / "seven.py", (installed, installed))
+        script = "from seven import seven; seven(); print(len(seven.stats.cache_hits))"
+        hits += python(script, cwd=tmp_path, env=environment).split()
+    assert hits == ["0", "1"]
