@@ -63,7 +63,7 @@ class Similar(Expert):
         return fitted if trial.held.any() and min(trial.held.shape) >= fitted.side + self.growth + 8 else None
 
     def cues(self, state: _State, image: Array) -> list[Cue]:
-        return [(2.0, blur(state.spread, 0.7))]
+        return [(5.0, blur(state.spread, 0.7))]
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: _State | None) -> Answer:
         channels, height, width = h.shape

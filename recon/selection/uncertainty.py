@@ -13,9 +13,10 @@ from recon.model.solve import Member, Solution
 
 LAGS = (1, 2, 4, 8, 16, 32, 64)
 Z95 = 1.96
-USUAL_ALONE, USUAL_BESIDE = (0.01, 1.0), (0.002, 0.02)  # factors of the general cues, without and with priors' own
+USUAL_ALONE, USUAL_BESIDE = (0.01, 1.0), (0.005, 0.002)  # factors of the general cues, without and with priors' own
 SURE_NOISE = 0.94  # of the noise variance, which may be read a little high; narrow bars mislead more than wide ones
-USUAL_WORTH = 4  # held-back pixels
+GRAIN = 0.03  # of the contrast: so much of what reads as noise may be the picture's own, which no fill restores
+USUAL_WORTH = 8  # held-back pixels
 LEAST_PAIRS = 0.12  # share of adjacent pixels that are both observed, from which the slope around a gap is known
 STEEPER = 8.0  # times the squared slope around a gap, from which the slope inside is taken for an edge
 EDGE_SHARE = 1 / 3  # of a step's square: a ramp's mean squared error if the step lies at its end, as in a shadow
@@ -108,6 +109,7 @@ class Calibration:
         )
         support = near_data(measurement)
         variance = np.maximum(support * near + (1 - support) * far, _hidden_edges(measurement, solution.image))
+        variance += np.minimum(measurement.noise, GRAIN * np.array(measurement.contrast))[:, None, None] ** 2
         for prior, state in solution.states(members):
             variance = prior.revise(state, solution.image, variance)
         return np.asarray(variance)

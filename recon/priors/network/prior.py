@@ -26,7 +26,7 @@ VIEWS = (0, 7, 1, 6, 3, 4, 2, 5)  # bits: mirror the rows, mirror the columns, t
 class _State(NamedTuple):
     runs: int
     mean: Array
-    variance: Array
+    variance: Array  # the mean over the runs
 
 
 def _turned(planes: Array, view: int) -> Array:
@@ -93,10 +93,11 @@ class Network(Expert):
         mean, strong = h.astype("f4"), sum(each >= FAINT * measurement.contrast[0] for each in measurement.contrast)
         views = [VIEWS[(run * self.views + each) % len(VIEWS)] for each in range(self.views)]
         used = slice(strong if state else None)
-        mean[used], variance[used] = corrected(measurement, mean[used], views)
+        mean[used], latest = corrected(measurement, mean[used], views)
+        variance[used] += (latest - variance[used]) / (run + 1)
         template = h + RELAXATION * (mean - h) if state and beta < 1 else mean
         return Answer(estimate(template, measurement), _State(run + 1, mean, variance))
 
     def cues(self, state: _State, image: Array) -> list[Cue]:
         """The variance that it predicts, and its disagreement with the image."""
-        return [(0.8, state.variance), (0.2, blur((image - state.mean) ** 2, 1.5))]
+        return [(0.45, state.variance), (1.5, blur((image - state.mean) ** 2, 1.5))]
