@@ -28,7 +28,7 @@ Quality = Literal["fast", "balanced", "best"]
 EXPERTS: dict[str, tuple[Prior, ...]] = {
     "fast": (),
     "balanced": (Spectral(), Network(), Similar()),
-    "best": (Spectral(), Network(steps=4, views=2), Similar(steps=10, radius=79, matches=10, growth=4, settled=0.01)),
+    "best": (Spectral(), Network(steps=4, views=2), Similar(steps=10, radius=79, settled=0.01)),
 }
 ALL_TEXTURE = 0.98  # share of the gaps; experts and tuning would then serve only rims, which the texture covers
 

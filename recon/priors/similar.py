@@ -14,6 +14,7 @@ from recon.native.simd import LANES
 from recon.priors import grid, similar_kernels
 
 RELAXATION, LAST_RELAXATION = 1.75, 1.1  # η of Eq. 136, as a pass goes too short a way
+MATCHES = 7  # for each pixel of a patch's side; more blur the template, fewer leave the covariance to chance
 FALL_OFF = 2.5  # the least alike of a group weighs exp(−FALL_OFF)
 SLACK = 0.0125  # how far a patch may stray from what its group spans, at β = 1 and in units of the gain
 SPARSITY = 0.6  # the slack grows with this power of 1/density, as the image so far is then less to be trusted
@@ -32,13 +33,11 @@ class _State(NamedTuple):
 
 @dataclass(frozen=True)
 class Similar(Expert):
-    """Matches are sought within `radius` pixels. Patches are up to `growth` pixels wider while it is hot."""
+    """Matches are sought within `radius` pixels."""
 
     name = "similar"
     steps: int = 7
     radius: int = 31
-    matches: int = 7  # for each pixel of a patch's side; more blur the template, fewer leave the covariance to chance
-    growth: int = 0
     settled: float = 0.017  # in units of the gain: where a pass changes less, the next are left out until the last
     density: float = 0.2  # the share of pixels observed, away from wide holes
     partners: float = 0.0  # the share of the earlier experts' weight that those hold which adapt
@@ -60,15 +59,13 @@ class Similar(Expert):
         experts = [each for each in trial.members if each.prior.uses_data]
         partners = sum(weight for prior, weight in experts if prior.passes) / (1 + sum(each.weight for each in experts))
         fitted = replace(self, density=float(trial.training.known[near].mean()), partners=partners)
-        return fitted if trial.held.any() and min(trial.held.shape) >= fitted.side + self.growth + 8 else None
+        return fitted if trial.held.any() and min(trial.held.shape) >= fitted.side + 8 else None
 
     def cues(self, state: _State, image: Array) -> list[Cue]:
         return [(5.0, blur(state.spread, 0.7))]
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: _State | None) -> Answer:
-        channels, height, width = h.shape
-        heat = min(-np.log(beta) / 3, 1.0)
-        side = self.side + 2 * round(self.growth * heat / 2)
+        (channels, height, width), side = h.shape, self.side
         power, image = np.square(measurement.contrast, dtype="f4"), h.astype("f4")
         padded = np.pad(image, ((0, 0), (0, 0), (0, similar_kernels.SPAN)))
         noise = np.stack(
@@ -79,7 +76,7 @@ class Similar(Expert):
         window = np.pad(grid.gaussian_window(side, 0.6 * side), ((0, 0), (0, -side % LANES)))
 
         def job(rows: slice, corners: Array) -> Array:
-            places = np.empty((len(corners), self.matches * side), "i8")
+            places = np.empty((len(corners), MATCHES * side), "i8")
             distances = np.empty(places.shape, "f4")
             similar_kernels.match(padded[:, rows].copy(), width, corners, side, self.radius, places, distances)
             weights = np.exp(-FALL_OFF * distances / (distances[:, -1:] + 1e-12))
