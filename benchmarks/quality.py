@@ -31,11 +31,11 @@ def measure(method, case, truth):
 
 
 def plot(scores):
-    """The first case. Labels go above and below in turn, as neighbours in the table lie close together."""
+    """The first case. recon's labels go above and the peers' below, as their points can lie close together."""
     figure = Figure((7, 4.2), layout="constrained")
     axes = figure.subplots()
-    for index, (method, table) in enumerate(scores.items()):
-        (quality, seconds, _), offset = table[0].mean(0), (0, -13 if index % 2 else 6)
+    for method, table in scores.items():
+        (quality, seconds, _), offset = table[0].mean(0), (0, -13 if method in PEERS else 6)
         axes.semilogx(seconds, quality, "o", color="grey" if method in PEERS else "crimson")
         axes.annotate(label(method), (seconds, quality), offset, textcoords="offset points", ha="center", size=8)
     axes.set(xlabel="seconds (recon: the whole process; peers: the call alone)", ylabel="PSNR in dB, 20% known")
