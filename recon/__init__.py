@@ -4,6 +4,7 @@ The names below and the package `recon.concepts` are public; all else is private
 that `recon --help` need not wait for the numerical libraries.
 """
 
+import concurrent.futures.thread  # noqa: F401  (a thread that outlives the main one could not import it)
 import importlib
 from typing import TYPE_CHECKING, Any
 

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from recon.app import arrays, checks
 from recon.common import Array, InputError, Window, strips
 from recon.io import atomic, formats
-from recon.io.raster import EVERYTHING, Limits, Raster, allocate
+from recon.io.holes import own_holes
+from recon.io.raster import EVERYTHING, Limits, Raster, allocate, in_colours, rows_like
 
 SSIM_WINDOW = 7
 
@@ -60,28 +61,34 @@ class Comparison:
 
 
 def _peak(golden: Raster) -> float:
-    """255 for 8 bits; else the golden image's range, as few deeper images use the whole of their type's."""
+    """255 for 8 bits; else the range of the golden image's data, as few deeper images use all of their type's."""
     if golden.dtype == "u1":
         return 255.0
-    blocks = (page[window].astype("f8") for page in golden.pages for window in strips(page.shape))
-    ends = [(finite.min(), finite.max()) for block in blocks if (finite := block[np.isfinite(block)]).size]
-    return float(np.ptp(ends)) or 1.0 if ends else 1.0
+    colours, ends = golden.channels - golden.alpha, list[float]()
+    for page, window in itertools.product(range(len(golden.pages)), strips(golden.pages[0].shape)):
+        data = golden.pages[page][window][..., :colours][~own_holes(golden, page, window)[..., :colours]]
+        ends += [float(data.min()), float(data.max())] if data.size else []
+    return max(ends, default=0) - min(ends, default=0) or 1.0
 
 
-def _difference(a: Array, b: Array) -> Array:
-    """|a − b|; 0 where both are NaN or the same infinity, and infinite where only one is."""
+def _apart(first: Raster, second: Raster, page: int, window: Window) -> tuple[Array, Array]:
+    """|a − b|, which is 0 where both are holes and infinite where only one is; and where both have data."""
+    a, b = first.pages[page][window], second.pages[page][window]
     with np.errstate(invalid="ignore", over="ignore"):
         if a.dtype == b.dtype and a.dtype.kind in "iu":  # exact, even past 2⁵³
-            return np.asarray((np.maximum(a, b) - np.minimum(a, b)).view(f"u{a.itemsize}"), "f8")
-        apart = np.abs(a.astype("f8") - b.astype("f8"))
-    return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.nan_to_num(apart, nan=np.inf, posinf=np.inf))
+            apart = (np.maximum(a, b) - np.minimum(a, b)).view(f"u{a.itemsize}").astype("f8")
+        else:
+            apart = np.abs(a.astype("f8") - b.astype("f8"))
+    own, theirs = own_holes(first, page, window), own_holes(second, page, window)
+    return np.where(own != theirs, np.inf, np.where(own, 0, apart)), ~own & ~theirs
 
 
-def _apart(first: Raster, second: Raster, page: int, window: Window) -> Array:
-    """Colours that are fully transparent in both do not differ."""
-    a, b = first.pages[page][window], second.pages[page][window]
-    apart = _difference(a, b)
-    return np.where((a[..., -1:] == 0) & (b[..., -1:] == 0), 0, apart) if first.alpha and second.alpha else apart
+def _calibration(raster: Raster) -> list[tuple[float, float]]:
+    """The scale and the offset of each page's bands."""
+    pages = (raster.metadata, *raster.metadata.later)
+    bands = [pages[min(page, len(pages) - 1)].bands or {} for page in range(len(raster.pages))]
+    plain = raster.channels
+    return [pair for each in bands for pair in zip(each.get("scales", [1] * plain), each.get("offsets", [0] * plain))]
 
 
 def _moved(first: Raster, second: Raster) -> bool:
@@ -92,7 +99,7 @@ def _moved(first: Raster, second: Raster) -> bool:
     points = [[(each.row, each.col, each.x, each.y) for each in place.get("gcps", ())] for place in (own, theirs)]
     size = max(first.pages[0].shape[:2])
     corners = np.array([(0, size, 0), (0, 0, size), (1, 1, 1)])
-    ours, other = (np.reshape(place.get("transform", np.eye(3)), (3, 3)) for place in (own, theirs))
+    ours, other = (np.reshape(place.get("transform", np.eye(2, 3)), (2, 3)) for place in (own, theirs))
     back = np.linalg.lstsq(ours[:2, :2], (other - ours)[:2] @ corners)[0]  # the corners' shifts, in pixels
     return points[0] != points[1] or bool(np.abs(back).max() > 1e-3)
 
@@ -100,14 +107,17 @@ def _moved(first: Raster, second: Raster) -> bool:
 def _ssim(first: Raster, second: Raster, peak: float) -> float:
     from skimage.metrics import structural_similarity
 
-    scores = []
-    for pair in zip(first.pages, second.pages):
-        a, b = (np.nan_to_num(page[EVERYTHING].astype("f8"), posinf=0, neginf=0) for page in pair)
-        rim = [(0, max(SSIM_WINDOW - length, 0)) for length in a.shape[:2]] + [(0, 0)]
-        scores.append(
-            structural_similarity(np.pad(a, rim, "edge"), np.pad(b, rim, "edge"), data_range=peak, channel_axis=2)
-        )
-    return float(np.mean(scores))
+    total, count = 0.0, 0
+    for page in range(len(first.pages)):
+        data = _apart(first, second, page, EVERYTHING)[1]
+        a, b = (each.pages[page][EVERYTHING].astype("f8") for each in (first, second))
+        level, rim = b[data].mean() if data.any() else 0, [(0, max(SSIM_WINDOW - n, 0)) for n in a.shape[:2]]
+        a, b = (np.pad(np.where(data, each, level), [*rim, (0, 0)], "edge") for each in (a, b))
+        scores = structural_similarity(a, b, data_range=peak, channel_axis=2, full=True)[1]
+        inner = (slice(SSIM_WINDOW // 2, -(SSIM_WINDOW // 2)),) * 2
+        counted = np.pad(data, [*rim, (0, 0)], "edge")[inner]
+        total, count = total + float(scores[inner][counted].sum()), count + int(counted.sum())
+    return total / count if count else 1.0
 
 
 def _write_difference(path: Path, first: Raster, second: Raster, largest: float) -> None:
@@ -116,7 +126,7 @@ def _write_difference(path: Path, first: Raster, second: Raster, largest: float)
     pages = allocate((len(first.pages), *shape) if exact else (1, *shape[:2], 1), "f4" if exact else "u1", Limits())
     for index in range(len(first.pages)):
         for window in strips(shape):
-            apart = _apart(first, second, index, window)
+            apart = _apart(first, second, index, window)[0]
             if exact:
                 pages[index][window] = apart
             else:
@@ -129,8 +139,9 @@ def _write_difference(path: Path, first: Raster, second: Raster, largest: float)
 
 def _opened(name: str, image: "ArrayLike | str | Path") -> tuple[str, Raster]:
     if isinstance(image, str | os.PathLike):
-        return str(image), formats.read(checks.path(name, image))
-    return name, Raster([arrays.page(name, image)])
+        return str(image), formats.read(checks.path(name, image), indexed=True)
+    masked = arrays.masked(name, image)
+    return name, Raster([masked.pixels], invalid=None if masked.mask is None else [masked.mask])
 
 
 def compare(
@@ -148,6 +159,9 @@ def compare(
     tolerance = Tolerance(atol, min_psnr, min_ssim, max_differing, strict)
     with checks.on_files():
         (name, first), (other, second) = _opened("result", result), _opened("golden", golden)
+        if not (first.metadata.georeferencing and second.metadata.georeferencing):  # those are read as classes
+            first, second = in_colours(first), in_colours(second)
+        first = rows_like(first, second)
         path = None if diff is None else checks.path("diff", diff)
         if path and atomic.real(path) in (atomic.real(formats.split(Path(each))[0]) for each in (name, other)):
             raise InputError(f"--diff {path} would be written over one of the images. Put it elsewhere.")
@@ -160,19 +174,23 @@ def compare(
 def _compared(name: str, other: str, first: Raster, second: Raster, tolerance: Tolerance) -> Comparison:
     if (len(first.pages), first.pages[0].shape) != (len(second.pages), second.pages[0].shape):
         return Comparison(name, other, [f"the shapes differ: {first.shape} and {second.shape}"])
-    differing, beyond, holes, largest, squares = 0, 0, 0, 0.0, 0.0
+    differing, beyond, holes, count, largest, squares = 0, 0, 0, 0, 0.0, 0.0
     for page, window in itertools.product(range(len(first.pages)), strips(first.pages[0].shape)):
-        apart = _apart(first, second, page, window)
+        apart, data = _apart(first, second, page, window)
+        count += int(data.sum())
         finite = np.where(np.isfinite(apart), apart, 0)
         differing, holes = differing + int(np.count_nonzero(apart)), holes + int(np.isinf(apart).sum())
         beyond += int(np.count_nonzero(finite.max(2) > tolerance.allowed))
         with np.errstate(over="ignore"):
             largest, squares = max(largest, float(finite.max())), squares + float(np.sum(finite**2))
     peak, least_psnr, least_ssim = _peak(second), tolerance.min_psnr, tolerance.min_ssim
-    psnr = 20 * math.log10(peak) - 10 * math.log10(squares / math.prod(first.shape)) if 0 < squares < math.inf else None
+    psnr = 20 * math.log10(peak) - 10 * math.log10(squares / count) if 0 < squares < math.inf else None
     ssim = None if least_ssim is None else _ssim(first, second, peak)
-    moved = ["the georeferencing differs"] * (name != "result" and other != "golden" and _moved(first, second))
+    files = name != "result" and other != "golden"
+    moved = ["the georeferencing differs"] * (files and _moved(first, second))
     faults = [f"{holes} values are missing in only one image"] * bool(holes) + moved * tolerance.strict
+    if files and not np.allclose(_calibration(first), _calibration(second), 1e-6, 0):
+        faults.append("the scale or the offset of the values differs")
     if beyond > (tolerance.max_differing or 0):
         faults.append(f"{beyond} pixels differ by more than {tolerance.allowed:g}, by up to {largest:.6g}")
     if least_psnr is not None and squares and (psnr or -math.inf) < least_psnr:
@@ -196,7 +214,8 @@ def compare_folders(folder: Path, golden: Path, diffs: Path | None, **tolerance:
             compare(*pair, **tolerance) if name in own & theirs else Comparison(str(pair[0]), str(pair[1]), absent)
         )
         if diffs:
-            (diffs / f"{name}.diff.png").unlink(missing_ok=True)
             if not found[-1] and found[-1].differing:
                 compare(*pair, diff=diffs / f"{name}.diff.png")
+            else:
+                (diffs / f"{name}.diff.png").unlink(missing_ok=True)
     return found

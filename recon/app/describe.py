@@ -47,23 +47,26 @@ def _weights(choice: Choice) -> dict[str, float]:
 
 
 def describe(source: Source, settings: Settings, meaning: Meaning, choice: Choice, totals: Totals) -> Report:
-    bands, outliers = source.bands, int(np.sum(source.suspects["probability"] > 0.5))
+    bands, counted, columns = source.bands, source.bands.cropped(source.core), source.suspects["column"]
+    outliers = int(
+        np.sum((source.suspects["probability"] > 0.5)[(columns >= source.margin) & (columns < source.core[1].stop)])
+    )
 
     def in_units(squares: "Array | float") -> float:
         return float(np.sqrt(np.mean(squares))) * bands.scale * meaning.slope(bands.offset)
 
     estimate, truth = (bands.restore(each[:, None])[0] for each in (choice.estimate, choice.truth))
-    gaps = int(bands.gaps().sum())
+    gaps = int(counted.gaps().sum())
     findings = {
         key: tuple(itertools.chain(*(value[number] for number in sorted(value)))) if isinstance(value, dict) else value
         for key, value in totals.findings.items()
     }
     return Report(
-        observed=bands.observed + bands.huge,
-        filled=max(gaps - bands.huge, 0),
-        left=math.prod(bands.shape) - bands.observed - gaps,
-        outliers=outliers + bands.huge * bool(source.denoise or settings.outliers),
-        huge=bands.huge,
+        observed=counted.observed + counted.huge,
+        filled=max(gaps - counted.huge, 0),
+        left=math.prod(counted.shape) - counted.observed - gaps,
+        outliers=outliers + counted.huge * bool(source.denoise or settings.outliers),
+        huge=counted.huge,
         clipped=totals.clipped,
         denoised=source.denoise,
         noise=in_units(source.noise.deviation**2)
@@ -71,7 +74,7 @@ def describe(source: Source, settings: Settings, meaning: Meaning, choice: Choic
         else float(settings.noise or 0),
         weights=_weights(choice),
         dropped_priors=choice.dropped,
-        training_error=in_units(totals.misfit / len(bands.channels) / max(bands.observed - outliers, 1)),
+        training_error=in_units(totals.misfit / len(bands.channels) / max(counted.observed - outliers, 1)),
         held_out_pixels=len(truth),
         held_out_error=meaning.error(estimate, truth) if len(truth) else None,
         coverage=choice.coverage,

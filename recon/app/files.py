@@ -20,7 +20,7 @@ from recon.io.holes import Input, Marking
 from recon.io.inputs import open_input
 from recon.io.masks import Mask
 from recon.io.nodata import guess_nodata
-from recon.io.raster import EVERYTHING
+from recon.io.raster import EVERYTHING, Raster
 from recon.native import threads
 from recon.native.mapper import Mapper, here
 
@@ -56,6 +56,8 @@ def perform(task: Task, mapper: Mapper = here, report: Path | None = None) -> Ou
     given = open_input(task.source, task.reading.marking, task.reading.gridding, task.limits, task.settings.classes)
     if given.raster.metadata.palette is not None:
         task = replace(task, settings=replace(task.settings, classes=True))
+    if task.settings.wrap is None and given.raster.metadata.wraps:
+        task = replace(task, settings=replace(task.settings, wrap=True))
     passing, messages = _is_passing(task, given), list(given.notes)
     files = writing.Files.planned(task, given, messages)
     reports = _fill_pages(task, given, files.outputs, mapper)
@@ -83,7 +85,14 @@ def _is_passing(task: Task, given: Input) -> bool:
     settings, marking, metadata = task.settings, task.reading.marking, given.raster.metadata
     if given.causes or (bool(settings.noise) if settings.denoise is None else settings.denoise):
         return False
-    if task.in_batch or marking.mask or marking.nodata or metadata.nodata is not None or metadata.masked:
+    if (
+        task.in_batch
+        or marking.mask
+        or marking.nodata
+        or metadata.nodata is not None
+        or metadata.masked
+        or metadata.netcdf
+    ):
         return True
     advice = guess_nodata(given.raster)
     if metadata.fits:
@@ -94,11 +103,12 @@ def _is_passing(task: Task, given: Input) -> bool:
     raise InputError(f"{task.source} has nothing marked as missing{advice}")
 
 
-def _beside(task: Task, path: Path | None, marking: Marking, pages: int) -> list[MaskedImage | None]:
+def _beside(task: Task, path: Path | None, marking: Marking, like: Raster) -> list[MaskedImage | None]:
     """A further raster, for each page."""
+    pages = len(like.pages)
     if path is None:
         return [None] * pages
-    images = open_input(path, marking, replace(task.reading.gridding, crs=None), task.limits).images
+    images = open_input(path, marking, replace(task.reading.gridding, crs=None), task.limits, like=like).images
     if len(images) not in (1, pages):
         raise InputError(f"{path} has {len(images)} pages, but {task.source} has {pages}.")
     return [images[page % len(images)] for page in range(pages)]
@@ -109,15 +119,15 @@ def _fill_pages(task: Task, given: Input, outputs: list[Output], mapper: Mapper)
     if noise == "poisson" and given.noise is not None:
         raise InputError(f"{task.source} gives its noise in a column, but --noise poisson gives another.")
     settings = replace(task.settings, noise=noise, parts=task.query())
-    references = _beside(task, task.reference, Marking(nodata=task.reading.marking.nodata), len(outputs))
-    maps = _beside(task, task.noise_map, Marking(), len(outputs))
+    references = _beside(task, task.reference, Marking(nodata=task.reading.marking.nodata), given.raster)
+    maps = _beside(task, task.noise_map, Marking(), given.raster)
     area = task.within and Mask(task.within, False, given.raster, task.source, task.limits)
     reports = []
     with threads.using(task.threads):
         for page, (masked, output, reference, deviations) in enumerate(zip(given.images, outputs, references, maps)):
             try:
                 within: Grid | None = area.marks(page, EVERYTHING) if area else None
-                job = Job(masked, settings, reference, within)
+                job = Job(masked, settings, reference, within, given.raster.metadata.mosaic)
                 reports.append(run(job.with_noise(deviations) if deviations else job, output, mapper))
             except InputError as error:
                 raise InputError(f"{task.source}{f', page {page + 1}' * (len(outputs) > 1)}: {error}") from error

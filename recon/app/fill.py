@@ -17,6 +17,7 @@ from recon.app.settings import Settings
 from recon.common import MAX_MEMORY, Array, InputError
 from recon.concepts import Term
 from recon.io.gridding import Gridding, grid_points
+from recon.io.nodata import is_picture, storage
 from recon.io.raster import EVERYTHING, Limits
 from recon.native import threads as workers
 from recon.priors.parts.query import Adapt
@@ -56,6 +57,8 @@ def fill(
     texture: bool | None = None,
     bounds: tuple[float, float] | None = None,
     classes: bool = False,
+    period: float | None = None,
+    wrap: bool | None = None,
     within: ArrayLike | None = None,
     enclosed: bool = False,
     max_distance: float | None = None,
@@ -94,6 +97,8 @@ def fill(
         outliers=outliers,
         bounds=bounds,
         classes=classes,
+        period=period,
+        wrap=wrap,
         enclosed=enclosed,
         max_distance=max_distance,
         max_memory=max_memory,
@@ -111,7 +116,15 @@ def fill(
     )
     deviation, left = np.zeros(filled.shape, "f4") if uncertainty else None, np.zeros((*masked.shape, 1), bool)
     with workers.using(checks.threads(threads)):
-        report = run(job, Output(filled, deviation, sum(marks, ()), left))
+        report = run(
+            job,
+            Output(
+                filled,
+                storage(filled.dtype, bounds, marks, 3 * is_picture(masked.pixels.dtype, filled.shape[2])),
+                deviation,
+                left,
+            ),
+        )
     if report.left and isinstance(image, np.ma.MaskedArray):
         filled = np.ma.masked_array(filled, np.broadcast_to(left, filled.shape))
     return Result(filled.reshape(shape), None if deviation is None else deviation.reshape(shape), report)
@@ -146,7 +159,14 @@ def fill_points(
     ).any(1)
     if not (np.isfinite([across[kept], down[kept], deviations[kept]]).all() and np.all(deviations[kept] > 0)):
         raise InputError("Each point with a value needs a finite `x` and `y`, and a positive `sigma`.")
-    gridding = Gridding(size, checks.sizes(pixel_size), extent, y_up)
+    gridding = Gridding(
+        size,
+        checks.sizes(pixel_size),
+        extent,
+        y_up,
+        labels=bool(options.get("classes")),
+        period=Settings(period=options.get("period")).period,
+    )
     grid = grid_points(
         "The set of points", across[kept], down[kept], columns[kept], deviations[kept], gridding, Limits()
     )

@@ -1,50 +1,45 @@
 """Writing results into an array of the output's type."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from recon.common import Array, Grid, InputError, Window, strips
-from recon.grids.casting import convert
+from recon.grids.casting import Storage, convert
 from recon.grids.masked import MaskedImage
-
-
-def _avoid(values: Array, exact: Array, nodata: float) -> None:
-    """Move values that equal `nodata` to the next number of their type, on the side where they really lie."""
-    hit = values == nodata
-    if hit.any() and values.dtype.kind != "b":
-        limits = np.finfo(values.dtype) if values.dtype.kind == "f" else np.iinfo(values.dtype)
-        up = ((exact[hit] >= nodata) & (nodata < limits.max)) | (nodata <= limits.min)
-        if values.dtype.kind == "f":
-            values[hit] = np.nextafter(values[hit], np.where(up, np.inf, -np.inf).astype(values.dtype))
-        else:
-            values[hit] = np.where(up, values[hit] + 1, values[hit] - 1)
+from recon.grids.views import View
 
 
 @dataclass(frozen=True, eq=False)
 class Output:
     image: Grid  # (height, width, channels)
+    storage: Storage
     deviation: Grid | None = None  # the same shape
-    nodata: tuple[float, ...] = ()  # values that no computed pixel may take
     left: Grid | None = None  # (height, width, 1): receives the pixels that stay missing
 
-    def copy(self, image: MaskedImage, channels: list[int], bounds: tuple[float, float] | None) -> int:
+    def through(self, view: View) -> "Output":
+        deviation, left = (None if each is None else view.of(each) for each in (self.deviation, self.left))
+        return replace(self, image=view.of(self.image), deviation=deviation, left=left)
+
+    def copy(self, image: MaskedImage, channels: list[int]) -> int:
         """Start from the observed pixels, and those that stay missing. Returns how many values were clipped."""
         clipped, chosen = 0, slice(None) if len(channels) == self.image.shape[2] else channels
         for window in strips(image.pixels.shape):
             pixels, missing = (each[..., chosen] for each in image.read(window))
             stays = missing & ~np.expand_dims(image.changeable(window), -1)
-            values = np.where(missing ^ stays, pixels.dtype.type(0), pixels) if missing.any() else pixels
-            if self.image.dtype.kind != "f" and stays.any() and not np.isfinite(values).all():
-                raise InputError(f"Pixels that stay missing are NaN, which {self.image.dtype} cannot hold.")
-            if bounds and (outside := ~missing & ((values < bounds[0]) | (values > bounds[1]))).any():
-                values, clipped = np.where(outside, np.clip(values, *bounds), values), clipped + int(outside.sum())
-            written = self.image[window]
-            written[..., chosen], over = convert(values, self.image.dtype)
-            self.image[window] = written
-            clipped += int(np.count_nonzero(over))
+            values = np.where(missing, pixels.dtype.type(0), pixels) if missing.any() else pixels
+            stored, over = self.storage.store(values)
             if stays.any():
+                if self.image.dtype.kind != "f" and not np.isfinite(pixels[stays]).all():
+                    raise InputError(f"Pixels that stay missing are NaN, which {self.image.dtype} cannot hold.")
+                stored = np.where(stays, convert(np.where(stays, pixels, values), self.image.dtype)[0], stored)
                 self._leave(window, channels, stays.any(2))
+            written = self.image[window]
+            written[..., chosen] = stored
+            if stored is not values:
+                self.storage.avoid_colours(written, np.asarray(~missing.any(2)))
+            self.image[window] = written
+            clipped += int(np.count_nonzero(over & ~missing))
         return clipped
 
     def _leave(self, window: Window, channels: list[int], stays: Array) -> None:
@@ -54,12 +49,11 @@ class Output:
 
     def put(self, window: Window, channels: list[int], values: Array, changed: Array) -> int:
         """Write `values` (height, width, channels) where `changed` is True. Returns how many were clipped."""
-        converted, clipped = convert(values, self.image.dtype)
-        for nodata in (*sorted(self.nodata), *sorted(self.nodata, reverse=True)[1:]):  # a step may land on another
-            _avoid(converted, values, nodata)
+        stored, clipped = self.storage.store(values)
         pixels = self.image[window]
         for index, channel in enumerate(channels):
-            np.copyto(pixels[..., channel], converted[..., index], where=changed)
+            np.copyto(pixels[..., channel], stored[..., index], where=changed)
+        self.storage.avoid_colours(pixels, changed)
         self.image[window] = pixels
         return int(clipped[changed].sum()) if clipped.any() else 0
 

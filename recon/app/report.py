@@ -1,7 +1,9 @@
 """What a run found and guessed."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
+from recon.grids.views import View
 from recon.priors.parts.query import FoundPart
 
 COUNTS = ("filled", "left", "outliers", "huge", "wide", "under_parts", "textured")
@@ -53,3 +55,20 @@ def merged(reports: list[Report]) -> Report:
         converged=all(each.converged for each in reports),
         **worst,  # type: ignore[arg-type]
     )
+
+
+def summed(reports: list[Report]) -> Report:
+    """Of views that share no pixel."""
+    counts: dict[str, Any] = {name: sum(getattr(each, name) for each in reports) for name in ("observed", *COUNTS)}
+    return replace(merged(reports), **counts)
+
+
+def seen_from(view: View, report: Report) -> Report:
+    """With its places in the image's own coordinates."""
+
+    def moved(part: FoundPart) -> FoundPart:
+        history = tuple(replace(stage, box=view.box_out(stage.box)) for stage in part.history)
+        return replace(part, box=view.box_out(part.box), history=history)
+
+    own = (each for each in report.parts if view.core[1].start <= each.box.x + each.box.width / 2 < view.core[1].stop)
+    return replace(report, parts=tuple(map(moved, own)))

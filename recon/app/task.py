@@ -18,7 +18,7 @@ from recon.priors.parts.query import Query
 
 SETTINGS = (
     *("quality", "denoise", "outliers", "smoothness", "symmetry", "texture", "max_memory"),
-    *("bounds", "classes", "enclosed", "max_distance"),
+    *("bounds", "classes", "period", "wrap", "enclosed", "max_distance"),
 )
 SEARCH = ("adapt", "scale_range", "count", "place")
 READING = (
@@ -58,7 +58,9 @@ class Reading:
         marking = Marking(mask, bool(get("invert_mask")), int(grow), arrays.nodata_from(get("nodata")))
         columns, crs = get("columns") and tuple(map(str, options["columns"])), get("crs") and str(get("crs"))
         grid = (get("size"), checks.sizes(get("pixel_size")), get("extent"), bool(get("y_up")))
-        return cls(marking, Gridding(*grid, columns, get("encoding"), crs), int(most))
+        return cls(
+            marking, Gridding(*grid, columns, get("encoding"), crs, bool(get("classes")), get("period")), int(most)
+        )
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,14 @@ import numpy as np
 from recon.app.output import Output
 from recon.app.report import Report
 from recon.app.task import Task
-from recon.common import Grid, strips
-from recon.grids.casting import convert
+from recon.common import Grid, InputError, strips
+from recon.grids.casting import Storage, convert
 from recon.io import formats
+from recon.io.formats import microscopy
+from recon.io.formats.sidecars import sidecars
 from recon.io.holes import TRANSPARENCY, Input
 from recon.io.inputs import is_table
+from recon.io.nodata import is_picture, storage
 from recon.io.raster import Metadata, Raster, allocate, opaque_value
 
 LEAST_SPAN = 16  # whole numbers that a table's values must span to be rounded unasked
@@ -26,7 +29,8 @@ def _output_type(task: Task, given: Input, messages: list[str]) -> np.dtype[Any]
     values = values[np.isfinite(values)]
     if chosen.holds(np.dtype("f4")):
         rounding = np.abs(convert(values, np.dtype("f4"))[0] - values)
-        return np.dtype("f8" if len(values) and rounding.max() > 1e-6 * (np.ptp(values) or 1) else "f4")
+        allowed = 0 if task.settings.classes or not len(values) else 1e-6 * (np.ptp(values) or 1)
+        return np.dtype("f8" if np.any(rounding > allowed) else "f4")
     for dtype in map(np.dtype, ("u1", "u2")):
         whole = np.all(values == np.round(values))
         if chosen.holds(dtype) and not convert(values, dtype)[1].any() and (whole or np.ptp(values) >= LEAST_SPAN):
@@ -46,6 +50,24 @@ def _for_type(metadata: Metadata, dtype: np.dtype[Any]) -> Metadata:
     return metadata if fits else replace(metadata, nodata=None).losing("nodata value")
 
 
+def _storage(task: Task, given: Input, metadata: Metadata, dtype: np.dtype[Any]) -> Storage:
+    """The user's bounds, narrowed to the file's bit depth, or to the numbers that its packing can give."""
+    raster, (low, high) = given.raster, task.settings.bounds or (-np.inf, np.inf)
+    if metadata.largest and dtype == raster.dtype:
+        high = min(high, metadata.largest)
+    if formats.for_output(task.output) is formats.NETCDF:
+        if not metadata.packing or task.dtype:
+            raise InputError(
+                f"Cannot write {task.output}: a NetCDF result is its NetCDF input, filled and in the same type. "
+                "Write a TIFF instead."
+            )
+        low, high = metadata.packing.within(low, high)
+    colours = raster.channels - raster.alpha
+    together = raster.alpha or is_picture(raster.dtype, colours)
+    named = storage(dtype, (low, high), task.reading.marking.nodata, colours * together)
+    return replace(named, nodata=(*named.nodata, *[metadata.nodata or 0] * (metadata.nodata is not None)))
+
+
 def _for_deviations(metadata: Metadata) -> Metadata:
     """The place and the scale, and nothing else: a deviation has no offset."""
     fits = None
@@ -59,8 +81,10 @@ def _for_deviations(metadata: Metadata) -> Metadata:
         georeferencing=metadata.georeferencing,
         bands=metadata.bands
         and {"scales": np.abs(metadata.bands["scales"]).tolist(), "units": metadata.bands["units"]},
+        later=tuple(map(_for_deviations, metadata.later)),
+        netcdf=metadata.netcdf,
         gdal_tags=metadata.gdal_tags and [{"AREA_OR_POINT": metadata.gdal_tags[0].get("AREA_OR_POINT", "Area")}],
-        axes=metadata.axes,
+        axes=microscopy.for_deviations(metadata.axes),
         fits=fits,
     )
 
@@ -78,6 +102,8 @@ class Files:
         """Refuses what the formats could not hold."""
         raster, dtype, settings = given.raster, _output_type(task, given, messages), task.settings
         metadata, shape = _for_type(raster.metadata, dtype), (len(raster.pages), *raster.pages[0].shape)
+        if metadata.largest and dtype != raster.dtype:
+            metadata = replace(metadata, largest=None).losing("bit depth")
         partly = bool(task.within or settings.enclosed or settings.max_distance)
         channels = shape[3] + (partly and TRANSPARENCY in given.causes)
         formats.for_output(task.output, metadata).check(task.output, (*shape[1:3], channels), dtype, shape[0])
@@ -86,9 +112,9 @@ class Files:
         nothing: list[Grid | None] = [None] * shape[0]
         deviations = allocate(shape, "f4", task.limits) if task.uncertainty or task.figure else nothing
         left = allocate((*shape[:3], 1), bool, task.limits) if partly else nothing
-        nodata = (*([] if metadata.nodata is None else [metadata.nodata]), *sum(task.reading.marking.nodata, ()))
+        stored = _storage(task, given, metadata, dtype)
         pages = zip(allocate(shape, dtype, task.limits), deviations, left)
-        return cls(task, given, dtype, metadata, [Output(image, sd, nodata, stay) for image, sd, stay in pages])
+        return cls(task, given, dtype, metadata, [Output(image, stored, sd, stay) for image, sd, stay in pages])
 
     def _result(self) -> Raster:
         """Pixels that stay missing are marked as the input marked them."""
@@ -122,7 +148,7 @@ class Files:
             messages.append(f"Warning: {task.output.name} does not keep the input's {', '.join(dropped)}.")
         if formats.for_output(task.output).name == "JPEG":
             messages.append("Warning: JPEG is lossy, so it changes every pixel a little.")
-        if stale := [each.name for each in formats.sidecars(task.output) if each not in formats.sidecars(task.source)]:
+        if stale := [each.name for each in sidecars(task.output) if each not in sidecars(task.source)]:
             messages.append(
                 f"Warning: GDAL will read {', '.join(stale)} with the result, but recon did not write that."
             )

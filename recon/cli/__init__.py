@@ -78,6 +78,7 @@ def start() -> None:
     signal.signal(signal.SIGTERM, _terminate)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # the help has letters that the C locale lacks
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs what recon then refuses or names
     gc.set_threshold(500_000)
     try:
         main()

@@ -15,8 +15,8 @@ SECTIONS = {  # of the help; what is not listed comes last
     "Main options": ("output", "mask", "nodata", "quality", "templates"),
     "What else is written": ("uncertainty", "report", "figure", "dtype", "overwrite"),
     "What is missing, and where to fill": ("invert_mask", "grow", "within", "enclosed", "max_distance"),
-    "What the values are": ("noise", "denoise", "outliers", "bounds", "classes"),
-    "What you know of the picture": ("texture", "reference", "symmetry", "smoothness"),
+    "What the values are": ("noise", "denoise", "outliers", "bounds", "classes", "period"),
+    "What you know of the picture": ("texture", "reference", "wrap", "symmetry", "smoothness"),
     "Finding templates": ("adapt", "scale_range", "count", "place"),
     "Tables of points": ("size", "pixel_size", "extent", "y_up", "crs", "columns", "encoding"),
 }
@@ -56,6 +56,8 @@ class _InSections(click.Command):
 )
 @click.option("--bounds", type=options.BOUNDS, help="The result lies within them; inf is allowed.")
 @click.option("--classes", is_flag=True, default=None, help="Values are labels; only those that occur are filled in.")
+@click.option("--period", type=options.NON_NEGATIVE, metavar="P", help="Values are angles or phases, as in 360.")
+@click.option("--wrap/--no-wrap", default=None, help="The left and right edges meet. By default if a map spans 360°.")
 @click.option("--within", type=PATH, help="Fill only where this mask is set.")
 @click.option("--enclosed", is_flag=True, help="Fill only holes that do not touch the border.")
 @click.option("--max-distance", type=options.NON_NEGATIVE, metavar="N", help="Fill only within N pixels of data.")

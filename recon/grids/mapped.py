@@ -1,4 +1,4 @@
-"""A grid seen through a function."""
+"""A grid seen through a function, or in another order."""
 
 import functools
 from collections.abc import Callable
@@ -35,6 +35,42 @@ class Mapped:
 
     def __setitem__(self, window: Window, values: Array) -> None:
         raise TypeError("A mapped grid is read-only.")
+
+
+@dataclass(frozen=True, eq=False)
+class Reindexed:
+    """Its pixel (i, j) is the grid's (rows[i], columns[j]). Its `margin` on the left and right takes no writes."""
+
+    grid: Grid
+    rows: Array
+    columns: Array
+    margin: int = 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.rows), len(self.columns), *self.grid.shape[2:])
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.grid.dtype
+
+    def _located(self, window: Window) -> tuple[Window, tuple[Array, ...]]:
+        """The grid's window that holds those pixels, and their indices in it."""
+        rows, columns = self.rows[window[0]], self.columns[window[1]]
+        outer = slice(rows.min(), rows.max() + 1), slice(columns.min(), columns.max() + 1)
+        return outer, np.ix_(rows - rows.min(), columns - columns.min())
+
+    def __getitem__(self, window: Window) -> Array:
+        outer, indices = self._located(window)
+        return np.asarray(self.grid[outer][indices])
+
+    def __setitem__(self, window: Window, values: Array) -> None:
+        outer, indices = self._located(window)
+        pixels = self.grid[outer]
+        places = np.arange(len(self.columns))[window[1]]
+        own = (places >= self.margin) & (places < len(self.columns) - self.margin)
+        pixels[indices[0], indices[1][:, own]] = values[:, own]
+        self.grid[outer] = pixels
 
 
 def channels_of(grid: Grid, channels: list[int]) -> Mapped:

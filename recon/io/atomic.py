@@ -1,8 +1,9 @@
 """Writing a file whole or not at all."""
 
 import os
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +15,20 @@ LONGEST = 240  # bytes of a name that fit into a partial file's
 def real(path: Path) -> Path:
     """With its links followed. `Path.resolve` raises RuntimeError where they loop."""
     return Path(os.path.realpath(path))
+
+
+def _private(name: str, flags: int) -> int:
+    return os.open(name, flags, 0o600)
+
+
+def inherit(path: Path, old: os.stat_result) -> None:
+    """Give a file the mode of the one that it replaces and, where the system allows, its owners."""
+    if hasattr(os, "chown"):
+        with suppress(PermissionError):
+            os.chown(path, -1, old.st_gid)
+            os.chown(path, old.st_uid, -1)
+    with suppress(PermissionError):  # as on FAT
+        path.chmod(stat.S_IMODE(old.st_mode))
 
 
 @contextmanager
@@ -28,10 +43,15 @@ def writing(path: Path) -> Iterator[BinaryIO]:
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{os.fsdecode(os.fsencode(target.name)[:LONGEST])}.partial")
         try:
-            with partial.open("wb") as file:
+            partial.unlink(missing_ok=True)
+            with open(partial, "wb", opener=_private if target.exists() else None) as file:
                 yield file
                 file.flush()
+                if os.fstat(file.fileno()).st_size < file.tell():  # NumPy's `tofile` does not check its last flush
+                    raise OSError("not all of it was stored")
                 os.fsync(file.fileno())
+            if target.exists():
+                inherit(partial, target.stat())
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)

@@ -28,6 +28,8 @@ class Gridding:
     columns: tuple[str, ...] | None = None
     encoding: str | None = None
     crs: str | None = None
+    labels: bool = False  # whether points in one pixel vote, as their values are classes
+    period: float | None = None  # of values that are angles
 
     def __post_init__(self) -> None:
         if self.size is not None and not (_are_finite(self.size, (2,), 0) and not any(each % 1 for each in self.size)):
@@ -93,6 +95,21 @@ def _cells(path: Path | str, x: Array, y: Array, gridding: Gridding) -> tuple[Ar
     return np.floor(along), size, Placement(*corner.tolist(), *step.tolist())
 
 
+def _merged(cells: Array, weights: Array, values: Array, size: int, gridding: Gridding) -> Array:
+    """One value (size, channels) for each cell, from its points, whose `weights` sum to 1."""
+    if not gridding.labels and not gridding.period:
+        return np.column_stack([np.bincount(cells, weights * each, size) for each in values.T])
+    votes, voters = np.unique(np.column_stack([cells, values]), axis=0, return_inverse=True)
+    winners, order = np.zeros((size, values.shape[1])), np.argsort(np.bincount(voters.ravel(), weights), kind="stable")
+    winners[votes[order, 0].astype(int)] = votes[order, 1:]
+    if not gridding.period:
+        return winners
+    turns = (values - winners[cells] + gridding.period / 2) % gridding.period - gridding.period / 2
+    means = winners + _merged(cells, weights, turns, size, Gridding())
+    low = values.min(initial=0) and -gridding.period / 2
+    return np.where(means == winners, winners, (means - low) % gridding.period + low)
+
+
 def grid_points(
     name: Path | str, x: Array, y: Array, values: Array, sigma: Array, gridding: Gridding, limits: Limits
 ) -> Gridded:
@@ -112,6 +129,6 @@ def grid_points(
     usual = float(np.exp(np.log(sigma[inside]).mean())) if inside.any() else 1.0
     weights = np.clip(usual / sigma[inside], 1e-4, 1e4) ** 2
     total = np.bincount(flat, weights, width * height)
-    means = np.column_stack([np.bincount(flat, weights / total[flat] * each, len(total)) for each in values[inside].T])
+    means = _merged(flat, weights / total[flat], values[inside], len(total), gridding)
     page = np.where(total[:, None] > 0, means, np.nan).reshape(height, width, -1)
     return Gridded(page, total.reshape(height, width).astype("f4"), usual, placement, int(np.sum(~inside)))

@@ -1,5 +1,6 @@
 """Deciding which pixels are missing: NaN, nodata, transparency and masks."""
 
+import functools
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -96,6 +97,14 @@ def _sparing_the_clear(page: Grid, missing: Grid, limits: Limits) -> MaskedImage
 
 def _first_channel(planes: Array) -> Array:
     return planes[..., 0]
+
+
+def own_holes(raster: Raster, number: int, window: Window) -> Array:
+    """What the file itself marks as missing: (height, width, channels). Of transparency, only the full counts."""
+    pixels = raster.pages[number][window]
+    marks = _Marker(replace(raster, alpha=False), Marking(), None, 0).marks(number, window, pixels).values()
+    clear = pixels[..., -1:] == 0 if raster.alpha else False
+    return np.asarray(functools.reduce(np.logical_or, marks, np.zeros(pixels.shape, bool) | clear))
 
 
 def _is_soft(raster: Raster, opaque: float) -> bool:

@@ -1,5 +1,6 @@
 """Opening an input of either kind: an image or a table of points."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,27 +9,39 @@ from recon.io import formats, table
 from recon.io.gridding import Gridding
 from recon.io.holes import Input, Marking, find_holes
 from recon.io.points import read_points
-from recon.io.raster import Limits, in_colours
+from recon.io.raster import Limits, Raster, in_colours, rows_like
 
 SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 def is_table(path: Path) -> bool:
+    """ArcGIS names its ASCII grids .txt."""
+    if path.suffix.lower() == ".txt" and path.is_file():
+        with suppress(OSError), path.open("rb") as file:
+            return file.read(5).lower() != b"ncols"
     return path.suffix.lower() in table.SUFFIXES
 
 
-def open_input(path: Path, marking: Marking, gridding: Gridding, limits: Limits, classes: bool | None = False) -> Input:
-    """With `classes`, a palette's indices are kept. None keeps them if the raster is georeferenced."""
+def open_input(
+    path: Path, marking: Marking, gridding: Gridding, limits: Limits, classes: bool | None = False,
+    like: Raster | None = None,
+) -> Input:  # fmt: skip
+    """With `classes`, a palette's indices are kept. None keeps them if the raster is georeferenced.
+
+    Its rows run north or south as those of `like` do.
+    """
     if path.suffix.lower() in SPREADSHEETS:
         raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
     if not is_table(path):
         if gridding.crs:
             raise InputError(f"{path} is an image; --crs applies to tables of points.")
         raster = formats.read(path, limits, indexed=True)
+        raster = rows_like(raster, like or raster)
         indexed = bool(raster.metadata.georeferencing) if classes is None else classes
         given = find_holes(path, raster if indexed else in_colours(raster), marking, limits)
-        unused = ("Warning: this is an image, so the options for tables do not apply.",) * (gridding != Gridding())
-        return replace(given, notes=given.notes + unused)
+        unused = replace(gridding, labels=False, period=None) != Gridding()
+        notes = ("Warning: this is an image, so the options for tables do not apply.",) * unused
+        return replace(given, notes=given.notes + notes)
     if marking.mask or marking.grow:
         raise InputError(f"{path} is a table of points; --mask and --grow apply to images.")
     return read_points(path, gridding, marking.nodata, limits)

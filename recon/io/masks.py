@@ -8,7 +8,7 @@ import numpy as np
 from recon.common import Array, InputError, Window, strips
 from recon.grids.morphology import erode
 from recon.io import formats
-from recon.io.raster import Limits, Raster
+from recon.io.raster import Limits, Raster, rows_like
 
 MOSTLY_GREY = 0.25  # a mask with this share of middle tones is more likely a picture
 FEW_LEVELS, FLAT = 4, 0.7  # faint values are flags or labels if they are so few, or so often equal their neighbours
@@ -29,7 +29,7 @@ class Mask:
     """
 
     def __init__(self, path: Path, invert: bool, image: Raster, name: Path, limits: Limits) -> None:
-        self.raster = mask = formats.read(path, limits)
+        self.raster = mask = rows_like(formats.read(path, limits), image)
         (height, width, _), size = mask.pages[0].shape, image.pages[0].shape[:2]
         if (height, width) != size:
             turned = " One of them may have been turned by its EXIF orientation." * ((width, height) == size)

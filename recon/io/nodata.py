@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from recon.common import Array, strips
+from recon.grids.casting import Storage
 from recon.grids.masked import MaskedImage
 from recon.io.raster import Raster
 
@@ -32,6 +33,13 @@ def is_picture(dtype: "np.dtype[np.generic]", colours: int) -> bool:
     return dtype.kind == "u" and colours == 3
 
 
+def storage(dtype: "np.dtype[np.generic]", bounds: tuple[float, float] | None, nodata: Nodata, colours: int) -> Storage:
+    """Results stay off `nodata`, which names whole colours if the image has more than 0 of them."""
+    plain = tuple(each[0] for each in nodata if len(each) == 1 and colours <= 1)
+    whole = tuple(each * (colours if len(each) == 1 else 1) for each in nodata if len(each) > 1 or colours > 1)
+    return Storage(dtype, bounds or (-np.inf, np.inf), plain, whole)
+
+
 def unmarked(image: MaskedImage) -> list[str]:
     """Warnings of a usual marker that lies far from all other values in the first strip."""
     pixels, missing = image.read(next(strips(image.pixels.shape)))
@@ -49,6 +57,11 @@ def unmarked(image: MaskedImage) -> list[str]:
 def guess_nodata(raster: Raster) -> str:
     """Advice for an image with nothing marked: its darkest or brightest value or a pure colour, if that is common."""
     page = raster.pages[0]
+    if raster.alpha and any(np.ptp(page[window][..., -1].astype("f8")) for window in strips(page.shape)):
+        return (
+            "; its alpha is only partly erased, and a pixel counts as a hole if it is under half opaque. "
+            "Erase the holes fully, or mark them with --mask."
+        )
     pixels = page[next(strips(page.shape))][..., : raster.channels - raster.alpha]
     suspects: list[tuple[object, ...]] = [(each,) for each in (pixels.dtype.type(0), pixels.min(), pixels.max())]
     if is_picture(pixels.dtype, pixels.shape[2]):

@@ -13,7 +13,7 @@ from recon.io import atomic
 from recon.io.gridding import Gridding, grid_points
 from recon.io.holes import Input
 from recon.io.nodata import Nodata, unmarked
-from recon.io.raster import Limits, Metadata, Raster
+from recon.io.raster import Limits, Metadata, Raster, spans_globe
 from recon.io.table import Table, plain_name, read_table
 
 NORTHWARD = ("northing", "north", "lat", "latitude", "hochwert")
@@ -175,7 +175,9 @@ def read_points(path: Path, gridding: Gridding, nodata: Nodata, limits: Limits) 
     notes = [f"Read {len(x) - grid.outside} points into {width} x {height} pixels, y {way}: {used}."]
     notes += [f"Left out {count} {what}." for what, count in left_out.items() if count]
     masked = MaskedImage(grid.means, weight=grid.weight)
-    raster = Raster([grid.means], metadata=Metadata(placement=grid.placement, georeferencing=crs and {"crs": crs}))
+    wraps = bool(crs and crs.is_geographic and grid.placement and spans_globe(width, grid.placement.step_x))
+    metadata = Metadata(placement=grid.placement, georeferencing=crs and {"crs": crs}, wraps=wraps)
+    raster = Raster([grid.means], metadata=metadata)
     noise = grid.noise if "sigma" in data else None
     return Input(raster, [masked], ("the lack of a point",), (*notes, *unmarked(masked)), noise)
 

@@ -10,7 +10,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from recon.common import MAX_CHANNELS, MAX_PIXELS, Array, Grid, InputError, Window
-from recon.grids.mapped import Mapped
+from recon.grids.casting import Storage
+from recon.grids.mapped import Mapped, Reindexed
 
 EVERYTHING = (slice(None), slice(None))
 
@@ -42,6 +43,31 @@ class Placement:
     step_y: float
 
 
+@dataclass(frozen=True)
+class Packing:
+    """How a file stores the values that were read from it: value = stored · scale + offset."""
+
+    dtype: np.dtype[Any]
+    scale: float = 1.0
+    offset: float = 0.0
+    valid: tuple[float, float] = (-math.inf, math.inf)  # as stored
+    fill_values: tuple[float, ...] = ()  # as stored
+
+    def within(self, low: float, high: float) -> tuple[float, float]:
+        """The least and the largest value between these that it can store."""
+        first, last = sorted((each - self.offset) / self.scale for each in (low, high))
+        if self.dtype.kind != "f":  # a bound that is such a value must not be lost to rounding
+            first, last = first - 1e-6, last + 1e-6
+        ends = Storage(self.dtype, (max(first, self.valid[0]), min(last, self.valid[1])), self.fill_values).ends
+        least, largest = sorted(each * self.scale + self.offset for each in ends)
+        return least, largest
+
+
+def spans_globe(width: int, step: float) -> bool:
+    """For columns of `step` degrees. The last may repeat the first."""
+    return -0.1 < width - 360 / (abs(step) or math.nan) < 1.1
+
+
 def _named(name: str) -> Any:
     return field(default=None, metadata={"name": name})
 
@@ -56,15 +82,21 @@ class Metadata:
     xmp: bytes | None = _named("XMP")
     nodata: float | None = _named("nodata value")
     placement: Placement | None = _named("pixel size")
-    georeferencing: dict[str, Any] | None = _named("georeferencing")  # keywords of `rasterio.open`
+    georeferencing: dict[str, Any] | None = _named("georeferencing")  # crs, transform (six numbers), gcps, rpcs
     bands: dict[str, list[Any]] | None = _named("scales, units or names of the bands")  # by rasterio's attributes
     gdal_tags: list[dict[str, str]] | None = _named("GDAL tags")  # the file's, then each band's
     palette: "Array | None" = _named("palette")  # (entries, 4) in 8 bits; the pixels are then indices
     tiff_tags: tuple[Any, ...] | None = _named("descriptive TIFF tags")
     axes: dict[str, Any] | None = _named("axes and spacing")  # keywords of `tifffile.imwrite`
     png_chunks: tuple[tuple[bytes, bytes], ...] | None = _named("PNG text and colour chunks")
-    fits: Any = _named("FITS header")
-    largest: int | None = _named("PNM maximum value")
+    fits: Any = _named("FITS header and other units")
+    netcdf: Any = _named("NetCDF attributes and other variables")
+    largest: int | None = _named("bit depth")  # the largest value, where the file's depth is less than its type's
+    later: tuple["Metadata", ...] = ()  # of the pages after the first, where each has a place and tags of its own
+    rgb: bool | None = None  # whether the first three channels are colours, if the file says
+    mosaic: bool = False  # whether each pixel of a 2 x 2 cell lies under a colour filter of its own
+    wraps: bool = False  # whether it spans 360° of longitude
+    packing: "Packing | None" = None
     lost: tuple[str, ...] = ()  # what no output can hold, or what describes the old pixels
     compression: str | None = None  # of a TIFF, in lower case
     lossy: bool = False
@@ -86,6 +118,7 @@ class Raster:
     stack: tuple[int, ...] = ()  # the shape of the axes that number the pages
     channel_axis: bool = False  # whether the file has one even for a single channel
     invalid: Sequence[Grid] | None = None  # for each page, what GDAL takes as missing: (height, width, 1 or channels)
+    orientation: int = 1  # by which the stored pixels were turned upright
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -100,8 +133,35 @@ class Raster:
         """As NumPy users know it: without a channel axis if there is only one."""
         return self.stack + self.pages[0].shape[: 3 if self.channels > 1 or self.channel_axis else 2]
 
+    @property
+    def row_step(self) -> float:
+        """The change of the northing from one row to the next; 0 if it has no place."""
+        transform = (self.metadata.georeferencing or {}).get("transform")
+        return transform[4] if transform else 0.0
+
     def array(self) -> Array:
         return np.reshape([page[EVERYTHING] for page in self.pages], self.shape)
+
+
+def rows_like(raster: Raster, other: Raster) -> Raster:
+    """Turned upside down if one of the two runs from north to south, and the other from south to north."""
+    return upside_down(raster) if raster.row_step * other.row_step < 0 else raster
+
+
+def upside_down(raster: Raster) -> Raster:
+    """A placed raster with its rows in the other order, each still at its place."""
+    height, width = raster.pages[0].shape[:2]
+    place = raster.metadata.georeferencing or {}
+    a, b, c, d, e, f = place["transform"][:6]
+
+    def turned(pages: Sequence[Grid]) -> list[Grid]:
+        return [Reindexed(page, np.arange(height)[::-1], np.arange(width)) for page in pages]
+
+    place = place | {"transform": (a, -b, c + b * height, d, -e, f + e * height)}
+    metadata = replace(raster.metadata, georeferencing=place)
+    return replace(
+        raster, pages=turned(raster.pages), invalid=raster.invalid and turned(raster.invalid), metadata=metadata
+    )
 
 
 def in_colours(raster: Raster) -> Raster:

@@ -141,12 +141,16 @@ def write_directory(
             for name, examples in parts.items():
                 write_examples(Path(scratch, name), examples, dtype)
             Path(scratch, layout.NAME).write_text(layout.text(entries), "utf-8")
+            written = sorted(each for each in Path(scratch).rglob("*") if each.is_file())
+            for path in written:
+                if (old := directory / path.relative_to(scratch)).exists():
+                    atomic.inherit(path, old.stat())
             for path in _built_files(directory)[1:]:
                 path.unlink()
                 for folder in path.relative_to(directory).parents[:-1]:
                     with contextlib.suppress(OSError):  # it holds more
                         (directory / folder).rmdir()
-            for path in sorted(each for each in Path(scratch).rglob("*") if each.is_file()):
+            for path in written:
                 os.renames(path, directory / path.relative_to(scratch))
     except OSError as error:
         raise InputError(f"Cannot write {directory}: {error.strerror or error}.") from error

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from recon.common import Array, Grid, InputError, Shape, Window, strips
+from recon.grids.mapped import Reindexed
 from recon.grids.masked import MaskedImage
 from recon.grids.morphology import dilate
-from recon.grids.windows import block_sums
+from recon.grids.windows import block_sums, size
 from recon.model.measurement import Measurement
 
 BLOCK = 16  # side of the squares in which observed pixels are counted
@@ -111,6 +112,14 @@ class Bands:
             missing = ~_read(image, window, self.channels, self.limit)[0]
             counts.append(block_sums(np.stack([area[window], area[window] & missing]), BLOCK))
         return replace(self, image=image, changeable=np.concatenate(counts, axis=1))
+
+    def cropped(self, window: Window) -> "Bands":
+        """For counting the pixels of a window."""
+        if size(window) == self.shape:
+            return self
+        rows, columns = (np.arange(span.start, span.stop) for span in window)
+        grids = {name: Reindexed(grid, rows, columns) for name, grid in vars(self.image).items() if grid is not None}
+        return Bands.of(MaskedImage(**grids), self.channels).within(grids.get("area"))
 
     @property
     def shape(self) -> Shape:

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from recon.common import Array, Window
+from recon.common import Window
 from recon.grids import windows
 from recon.model.bands import BLOCK
+from recon.model.labels import labelled
 from recon.model.measurement import WIDE
 from recon.model.source import Source
-from recon.native.jit import kernel
 
 PIECE_PIXELS = 2**22  # looked at in one go
 
@@ -18,42 +18,6 @@ PIECE_PIXELS = 2**22  # looked at in one go
 class Hole:
     window: Window  # the smallest that holds it
     area: int
-
-
-def labelled(mask: Array) -> tuple[Array, list[Window]]:
-    """The connected parts of a mask, numbered from 1, and their windows."""
-    labels, stack = np.zeros(mask.shape, "i4"), np.empty((np.count_nonzero(mask) + 1, 2), "i4")
-    boxes = np.empty((len(stack), 4), "i4")
-    count = _flood(np.ascontiguousarray(mask), labels, stack, boxes)
-    return labels, [(slice(top, bottom), slice(left, right)) for top, bottom, left, right in boxes[:count].tolist()]
-
-
-@kernel
-def _flood(mask: Array, labels: Array, stack: Array, boxes: Array) -> int:
-    """Importing SciPy's labelling would take longer than a hole's whole texture."""
-    (height, width), count = mask.shape, 0
-    for start in range(height * width):
-        top, left = divmod(start, width)
-        if not mask[top, left] or labels[top, left]:
-            continue
-        count += 1
-        stack[0, 0], stack[0, 1], labels[top, left], waiting, bottom, right = top, left, count, 1, top, left
-        while waiting:
-            waiting -= 1
-            row, column = stack[waiting, 0], stack[waiting, 1]
-            bottom, left, right = max(bottom, row), min(left, column), max(right, column)
-            for side in range(4):
-                i, j = row + (side == 0) - (side == 1), column + (side == 2) - (side == 3)
-                if 0 <= i < height and 0 <= j < width and mask[i, j] and not labels[i, j]:
-                    stack[waiting, 0], stack[waiting, 1], labels[i, j] = i, j, count
-                    waiting += 1
-        boxes[count - 1, 0], boxes[count - 1, 1], boxes[count - 1, 2], boxes[count - 1, 3] = (
-            top,
-            bottom + 1,
-            left,
-            right + 1,
-        )
-    return count
 
 
 def find_holes(source: Source) -> list[Hole]:

@@ -10,6 +10,7 @@ import scipy
 from recon.common import MAX_CHANNELS, Array, InputError, strips
 from recon.grids.mapped import Mapped
 from recon.grids.masked import MaskedImage
+from recon.model.bands import Bands
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +20,13 @@ class Meaning:
     low: float = -np.inf
     high: float = np.inf
     noise: ClassVar[float | None] = None  # of the coded values, if the meaning tells it
-    separable: ClassVar[bool] = True  # whether each channel is decoded by itself
 
     def coded(self, image: MaskedImage) -> MaskedImage:
         return image
+
+    def bands(self, coded: MaskedImage) -> list[Bands]:
+        """The groups of coded channels that are filled and decoded together."""
+        return Bands.all_of(coded)
 
     def channels(self, coded: list[int]) -> list[int]:
         """Of the image, that these decode to."""
@@ -90,6 +94,57 @@ class Counts(Meaning):
         return float(np.mean(coded)) / 2
 
 
+@dataclass(frozen=True, eq=False)
+class Angles(Meaning):
+    """Each channel becomes two, a point on a circle whose circumference is the `period`."""
+
+    period: float = 360.0
+    start: float = 0.0  # of the turn in which results are given
+
+    @classmethod
+    def of(cls, image: MaskedImage, period: float, whole: bool) -> "Angles":
+        """Results lie about 0 if any value is negative. Those that will be `whole` numbers round into that turn."""
+        blocks = (image.read(window) for window in strips(image.pixels.shape))
+        least = min(float(np.min(pixels, where=~missing, initial=0)) for pixels, missing in blocks)
+        return cls(period=period, start=-period / 2 * (least < 0) - 0.5 * whole)
+
+    @property
+    def _radius(self) -> float:
+        return self.period / (2 * np.pi)
+
+    def _on_circle(self, values: Array) -> Array:
+        with np.errstate(invalid="ignore"):
+            points = self._radius * np.exp(1j * values.astype("f8") / self._radius)
+        return np.ascontiguousarray(points).view("f8")
+
+    def coded(self, image: MaskedImage) -> MaskedImage:
+        pixels, mask = Mapped(image.pixels, self._on_circle), image.mask
+        twice = mask if mask is None or mask.shape[2] == 1 else Mapped(mask, lambda each: each.repeat(2, 2))
+        return replace(image, pixels=pixels, mask=twice)
+
+    def bands(self, coded: MaskedImage) -> list[Bands]:
+        return [Bands.of(coded, [first, first + 1]) for first in range(0, coded.pixels.shape[2], 2)]
+
+    def channels(self, coded: list[int]) -> list[int]:
+        return [coded[0] // 2]
+
+    def values(self, coded: Array) -> Array:
+        angles = self._radius * np.arctan2(coded[..., 1:], coded[..., :1])
+        return np.asarray((angles - self.start) % self.period + self.start)
+
+    def deviation(self, coded: Array, deviation: Array) -> Array:
+        """The errors lie along the circle, so both channels' add up. At worst any angle is as likely as another."""
+        spread, length = (np.linalg.norm(each, axis=-1, keepdims=True) for each in (deviation, coded))
+        return np.asarray(np.minimum(spread * self._radius / (length + 1e-300), self.period / np.sqrt(12)))
+
+    def error(self, estimate: Array, truth: Array) -> float:
+        apart = (self.values(estimate) - self.values(truth) + self.period / 2) % self.period - self.period / 2
+        return float(np.sqrt(np.mean(apart**2)))
+
+    def slope(self, coded: Array) -> float:
+        return float(np.sqrt(2))
+
+
 def _indicators(pixels: Array, labels: Array) -> Array:
     return np.asarray(np.all(pixels[..., None, :] == labels, axis=-1), "f4")
 
@@ -100,7 +155,6 @@ class Classes(Meaning):
 
     labels: Array = field(default_factory=lambda: np.zeros((1, 1)))  # (classes, the image's channels)
     noise = 0.0
-    separable = False
 
     @classmethod
     def of(cls, image: MaskedImage) -> "Classes":
@@ -124,6 +178,9 @@ class Classes(Meaning):
         return replace(
             image, pixels=Mapped(image.pixels, functools.partial(_indicators, labels=self.labels)), mask=missing
         )
+
+    def bands(self, coded: MaskedImage) -> list[Bands]:
+        return [Bands.of(coded, list(range(len(self.labels))))]
 
     def channels(self, coded: list[int]) -> list[int]:
         return list(range(self.labels.shape[1]))

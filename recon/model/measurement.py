@@ -11,6 +11,7 @@ from recon.concepts.schemes import minimise
 from recon.grids.morphology import dilate
 from recon.grids.windows import within
 from recon.model.filters import blur
+from recon.model.labels import labelled
 from recon.native.jit import kernel
 
 WIDE = 9.0  # pixels from the data, beyond which no patch reaches
@@ -75,7 +76,8 @@ class Measurement:
         squares = dilate(deep, 2 * int(depth) - 1)
         density = self.known.sum() / max(np.sum(~squares), 1)
         grown = dilate(squares, 2 * round(depth * min(density, 1) ** 2) + 1)
-        return np.asarray(grown & ~self.known & (True if self.area is None else self.area))
+        labels = labelled(grown & ~self.known & (True if self.area is None else self.area))[0]
+        return np.asarray((np.bincount(labels[deep], minlength=labels.max() + 1) > 0)[labels])  # not specks nearby
 
     def picture(self, h: Array) -> Array:
         """`h` as it will be written: observed pixels that are not denoised keep their values."""

@@ -33,6 +33,7 @@ class Source:
     denoise: bool = True  # whether the observed pixels need an estimate too
     suspects: Array = field(default_factory=lambda: np.empty(0, SUSPECT))  # of being outliers, with their new weights
     reference: MaskedImage | None = None
+    margin: int = 0  # columns on either side that repeat the other's, as neighbours only
 
     def read(self, window: Window) -> Measurement:
         measurement = self.noise.added_to(self.bands.read(window))
@@ -49,6 +50,12 @@ class Source:
     def chance(self) -> float:
         """See `Measurement`."""
         return float(BY_CHANCE / self.bands.density**0.5)
+
+    @property
+    def core(self) -> Window:
+        """The pixels that are filled and counted."""
+        height, width = self.bands.shape
+        return slice(0, height), slice(self.margin, width - self.margin)
 
     def binned(self, factor: int) -> Measurement:
         """The image on a grid `factor` times coarser."""

@@ -5,13 +5,14 @@ import functools
 import hashlib
 import logging
 from collections.abc import Callable
+from inspect import isfunction
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, event
 from numba.core.runtime import rtsys
-from numba.extending import register_jitable
+from numba.extending import is_jitted, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,12 +20,24 @@ _FUSING = {"contract", "nsz"}
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-@functools.cache
-def _digest(folder: Path) -> str:
-    """Of all source that a kernel in `folder` may be compiled from."""
-    sources = [each for each in folder.glob("*.py") if b"recon.native.jit" in each.read_bytes()]
-    sources += [Path(__file__), Path(__file__).with_name("simd.py")]
-    return hashlib.sha256(b"".join(each.read_bytes() for each in sorted(sources))).hexdigest()
+_SHARED = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("jit.py", "simd.py"))
+_digests: dict[str, str] = {}  # by module
+
+
+def _digest(function: Callable[..., Any]) -> str:
+    """Of all that it is compiled from: its file, and the numbers and compiled functions which that imports.
+
+    It is taken as the module is imported, since an upgrade may replace the files under a running process.
+    """
+    if function.__module__ not in _digests:
+        names = function.__globals__.values()
+        numbers = [each for each in names if type(each) in (int, float)]
+        imported = [_digests.get(each.__module__) for each in names if isfunction(each) or is_jitted(each)]
+        source = Path(function.__code__.co_filename).read_bytes()
+        _digests[function.__module__] = hashlib.sha256(
+            _SHARED + source + repr((numbers, imported)).encode()
+        ).hexdigest()
+    return _digests[function.__module__]
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
@@ -47,10 +60,11 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         """numba would notice changes only in the kernel's own file."""
-        return super()._index_key(sig, codegen), _digest(Path(self._py_func.__code__.co_filename).parent)
+        return super()._index_key(sig, codegen), _digest(self._py_func)
 
 
 def _compile(function: Function, fastmath: set[str]) -> Function:
+    _digest(function)
     allocates = not {"empty", "zeros"}.isdisjoint(function.__code__.co_names)  # counting references compiles slowly
     compiled = numba.njit(function, nogil=True, fastmath=fastmath, _nrt=allocates, **_OPTIONS)
     with contextlib.suppress(RuntimeError):  # no cache is writable, so every run compiles
@@ -70,6 +84,7 @@ def reduction(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """A function that only kernels call. It allocates and returns no array, so it need count no references."""
+    _digest(function)
     return cast(Function, register_jitable(fastmath=_FUSING, _nrt=False, **_OPTIONS)(function))
 
 

@@ -36,8 +36,21 @@ _users = 0
 _limits: dict[bool, Any] = {}
 
 
+class _Pool(ThreadPoolExecutor):
+    def submit(self, function: Callable[..., Answer], /, *arguments: Any, **keywords: Any) -> Future[Answer]:
+        """Python's pools refuse work once the main thread has ended. A thread that outlives it does the work itself."""
+        try:
+            return super().submit(function, *arguments, **keywords)
+        except RuntimeError as error:
+            if "cannot schedule new futures" not in str(error):
+                raise
+        done = Future[Answer]()
+        done.set_result(function(*arguments, **keywords))
+        return done
+
+
 def _new_pool(size: int, threads_each: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(size, "recon", initializer=_count.set, initargs=(threads_each,))
+    return _Pool(size, "recon", initializer=_count.set, initargs=(threads_each,))
 
 
 def _pool() -> ThreadPoolExecutor:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,8 @@ def _tiles(source: Source, choice: Choice, pixels: int) -> list[layout.Tile]:
         gaps = source.bands.gaps()
         gaps[source.suspects["row"] // BLOCK, source.suspects["column"] // BLOCK] = 1
         tiles = layout.around_gaps(tiles, gaps, shape)
-    return layout.keeping_whole(tiles, [region for prior, _ in choice.members for region in prior.regions()], shape)
+    tiles = layout.keeping_whole(tiles, [region for prior, _ in choice.members for region in prior.regions()], shape)
+    return [replace(tile, core=core) for tile in tiles if (core := windows.shared(tile.core, source.core))]
 
 
 def _solve(job: tuple[layout.Tile, Model, Array], calibration: Calibration | None) -> Piece:

@@ -35,7 +35,8 @@ class Tile:
         """Which pixels of the core it answers for."""
         owned = np.ones(windows.size(self.core), bool)
         for window in self.ceded:
-            owned[windows.within(window, self.core)] = False
+            if shared := windows.shared(window, self.core):
+                owned[windows.within(shared, self.core)] = False
         return owned
 
 

@@ -52,6 +52,7 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("recon").setLevel(logging.INFO)
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)
     threading.Thread(target=follow_parent, daemon=True).start()
 
 

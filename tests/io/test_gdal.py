@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
+from helpers import COLUMNS, PLACE, RAMP, ROWS, geotiff
 from PIL import Image
 from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
@@ -15,18 +16,8 @@ from recon.io import formats
 from recon.io.raster import Limits, OnDisk
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
-ROWS, COLUMNS = np.indices((48, 64))
-RAMP = (100 + ROWS + COLUMNS / 2).astype("f4")
 HOLE = (ROWS // 16 == 1) & (COLUMNS // 16 == 1)
-PLACE = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 4e6)}
 FAST = ("--quality", "fast")
-
-
-def geotiff(name, bands, **profile):
-    bands = bands.reshape(-1, *bands.shape[-2:])
-    file = rasterio.open(name, "w", "GTiff", 64, 48, len(bands), dtype=bands.dtype, **PLACE | profile)
-    file.write(bands)
-    return file
 
 
 @pytest.mark.parametrize(

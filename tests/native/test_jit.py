@@ -52,6 +52,17 @@ def test_the_cache_notices_an_edit_to_a_helper_in_another_file(tmp_path):
         assert python("import outer; print(outer.outer())", cwd=tmp_path, env=environment).strip() == number
 
 
+def test_an_upgrade_under_a_running_process_does_not_cache_the_old_kernel(tmp_path):
+    (tmp_path / "outer.py").write_text(
+        "from inner import inner\nfrom recon.native.jit import kernel\n@kernel\ndef outer(): return inner()"
+    )
+    (tmp_path / "inner.py").write_text("from recon.native.jit import helper\n@helper\ndef inner(): return 1")
+    upgrade = "import pathlib; p = pathlib.Path('inner.py'); p.write_text(p.read_text()[:-1] + '2')"
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    runs = [python(f"import outer; {upgrade}; print(outer.outer())", cwd=tmp_path, env=environment) for _ in range(2)]
+    assert [each.strip() for each in runs] == ["1", "2"]
+
+
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
 def test_a_damaged_cache_means_compiling_again(tmp_path, suffix):
     (tmp_path / "seven.py").write_text("from recon.native.jit import kernel\n@kernel\ndef seven(): return 7")

@@ -10,7 +10,7 @@ import recon
 from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
 from recon.grids import windows
-from recon.model.holes import labelled
+from recon.model.labels import labelled
 from recon.priors.lending import Lent, Loan
 
 HOLE = np.s_[50:100, 45:105]

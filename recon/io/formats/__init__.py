@@ -14,6 +14,7 @@ import numpy as np
 
 from recon.common import MAX_CHANNELS, InputError
 from recon.io import atomic
+from recon.io.formats.sidecars import sidecars
 from recon.io.raster import Limits, Metadata, Raster, in_colours
 
 
@@ -28,6 +29,7 @@ class Format:
     metadata: frozenset[str] = frozenset()
     stacks: bool = False
     longest: int = 2**31 - 1  # side, in pixels
+    selects: bool = False  # whether FILE[...] picks one of its images, which `read` then takes as a third argument
 
     def holds(self, dtype: np.dtype[Any]) -> bool:
         return self.dtypes is None or dtype.name in self.dtypes
@@ -36,9 +38,8 @@ class Format:
         """Refuse pages of `shape` (height, width, channels) that this format would have to cut."""
         if not self.holds(dtype):
             types = " or ".join(each for each in self.dtypes or () if each != "bool")
-            advice = (
-                "Write a TIFF instead. " * (self.module != "gdal") + f"--dtype {types} would round and clip the values."
-            )
+            other = "Write a TIFF instead. " * (self.module != "gdal")
+            advice = f"{other}--dtype {types} would round and clip the values."
             raise InputError(f"{path}: {self.name} cannot hold {dtype}. {advice}")
         if shape[2] not in self.channels:
             raise InputError(f"{path}: {self.name} cannot hold {shape[2]} channels. Write a TIFF instead.")
@@ -61,14 +62,41 @@ PNG = Format(
 TIFF = Format(
     "TIFF",
     "tiff",
-    (".tif", ".tiff"),
+    (".tif", ".tiff", ".btf", ".tf8", ".gtiff"),
     (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
     None,
     stacks=True,
-    metadata=frozenset({"profile", "dpi", "xmp", "tiff_tags", "axes", "palette"}),
+    metadata=frozenset({"profile", "dpi", "xmp", "tiff_tags", "axes", "palette", "largest"}),
+    selects=True,
 )
-GEOTIFF = replace(TIFF, name="GeoTIFF", module="gdal", dtypes=_FITS_TYPES, metadata=_GEO)
-GDAL = Format("a GDAL raster", "gdal", (".asc", ".img", ".jp2", ".hgt", ".dem", ".bil"), (), ())
+GEOTIFF = replace(TIFF, name="GeoTIFF", module="gdal", dtypes=_FITS_TYPES, metadata=_GEO | {"dpi", "largest"})
+_GRIDS = (
+    ".asc",
+    ".img",
+    ".jp2",
+    ".j2k",
+    ".hgt",
+    ".dem",
+    ".bil",
+    ".bip",
+    ".bsq",
+    ".flt",
+    ".grd",
+    ".dt0",
+    ".dt1",
+    ".dt2",
+)
+GDAL = Format("a GDAL raster", "gdal", _GRIDS, (), ())
+NETCDF = Format(
+    "NetCDF",
+    "netcdf",
+    (".nc", ".nc4", ".cdf"),
+    (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF"),
+    None,
+    stacks=True,
+    metadata=frozenset({"netcdf", "georeferencing", "bands"}),
+    selects=True,
+)
 FORMATS = (
     PNG,
     TIFF,
@@ -80,9 +108,20 @@ FORMATS = (
         _FITS_TYPES,
         stacks=True,
         metadata=frozenset({"fits", "nodata", "placement"}),
+        selects=True,
     ),
+    NETCDF,
     Format("NPY", "npy", (".npy",), (b"\x93NUMPY",), None, stacks=True),
-    Format("JPEG", "pictures", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), ("uint8",), (1, 3), _PHOTO, longest=65500),
+    Format(
+        "JPEG",
+        "pictures",
+        (".jpg", ".jpeg", ".jpe", ".jfif"),
+        (b"\xff\xd8\xff",),
+        ("uint8",),
+        (1, 3),
+        _PHOTO,
+        longest=65500,
+    ),
     Format("WebP", "pictures", (".webp",), (b"RIFF",), ("uint8",), (1, 2, 3, 4), _PHOTO - {"dpi"}, longest=16383),
     Format("BMP", "pictures", (".bmp",), (b"BM",), ("uint8", "bool"), (1, 3), frozenset({"dpi"})),
     Format("GIF", "pictures", (".gif",), (b"GIF8",), ()),
@@ -92,14 +131,12 @@ FORMATS = (
     GDAL,
 )
 BY_SUFFIX = {suffix: each for each in FORMATS for suffix in each.suffixes}
-SIDECARS = (".tfw", ".tifw", ".tiffw", ".pgw", ".pngw", ".jgw", ".jpgw", ".bpw", ".wld")
-APPENDED = (".aux.xml", ".msk")  # sidecars that follow the whole name
 
 
 def split(path: Path) -> tuple[Path, str | None]:
-    """The file, and the FITS extension that `FILE[NAME]` names."""
-    match = re.fullmatch(r"(.+)\[([^\[\]]+)\]", path.name)
-    return (path.with_name(match[1]), match[2]) if match and not os.path.lexists(path) else (path, None)
+    """The file, and the page, extension or variable that `FILE[NAME]` names."""
+    match = re.fullmatch(r"(.+)\[([^\[\]]+)\]", str(path))
+    return (Path(match[1]), match[2].strip()) if match and not os.path.lexists(path) else (path, None)
 
 
 def suffix(path: Path) -> str:
@@ -112,13 +149,6 @@ def suffix(path: Path) -> str:
 def stem(path: Path) -> str:
     name = split(path)[0].name
     return name[: len(name) - len(suffix(path))]
-
-
-def sidecars(path: Path) -> list[Path]:
-    """The files beside it from which GDAL takes its place or its mask."""
-    names = [*(path.stem + each for each in SIDECARS), *(path.name + each for each in APPENDED)]
-    names += [path.stem + each.upper() for each in SIDECARS]
-    return [path.parent / name for name in names if os.path.isfile(path.parent / name)]  # noqa: PTH113  (never raises)
 
 
 def is_image(path: Path) -> bool:
@@ -136,24 +166,34 @@ def _format_of(path: Path) -> Format:
             start = file.read(16)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    found = next((each for each in FORMATS if start.startswith(each.signatures)), None)
-    if found is None and suffix(path) not in GDAL.suffixes:
+    raw = suffix(path) in (*GDAL.suffixes, ".txt")  # its first two bytes may be another format's by chance
+    for each in FORMATS:
+        if any(start.startswith(signature) and (len(signature) > 2 or not raw) for signature in each.signatures):
+            return each
+    if not raw:
         names = ", ".join(each.name for each in FORMATS)
         raise InputError(f"{path} is empty." if not start else f"{path} is not an image in a known format ({names}).")
-    return found or GDAL
+    return GDAL
+
+
+def _decoded(path: Path, found: Format, limits: Limits, chosen: list[str]) -> Raster:
+    """Sidecars add to the metadata, and never change how the pixels are read."""
+    if found is TIFF and _module(TIFF).needs_gdal(path, *chosen):
+        found = GEOTIFF
+    raster: Raster = _module(found).read(path, limits, *chosen)
+    if found.module in ("tiff", "png", "pictures", "pnm") and sidecars(path):
+        raster = _module(GDAL).with_sidecars(raster, path)
+    return raster
 
 
 def read(path: Path, limits: Limits = Limits(), indexed: bool = False) -> Raster:  # noqa: B008  (frozen)
     """A palette's colours stand for its indices, unless those are asked for."""
-    path, extension = split(path)
+    path, chosen = split(path)
     found = _format_of(path)
-    if extension and found.name != "FITS":
-        raise InputError(f"{path} is not a FITS file, so it has no extension [{extension}].")
+    if chosen and not found.selects:
+        raise InputError(f"{path} is not a TIFF, FITS or NetCDF file, so it has no page or extension [{chosen}].")
     try:
-        geographic = found.module in ("tiff", "png", "pictures") and sidecars(path)
-        if geographic or (found is TIFF and _module(TIFF).needs_gdal(path)):
-            found = GDAL
-        raster: Raster = _module(found).read(path, limits, *[extension] * bool(extension))
+        raster = _decoded(path, found, limits, [chosen] if chosen else [])
     except (InputError, MemoryError):
         raise
     except Exception as error:  # decoders raise every kind of error on damaged files
@@ -175,14 +215,25 @@ def for_output(path: Path, metadata: Metadata = Metadata()) -> Format:  # noqa: 
     return found
 
 
+def _is_depth(largest: int, dtype: np.dtype[Any]) -> bool:
+    """Whether it is the largest of so many bits as TIFF reads into this type."""
+    return not largest & (largest + 1) and largest > 1 and np.min_scalar_type(largest) == dtype
+
+
 def write(path: Path, raster: Raster) -> list[str]:
     """Returns the names of the metadata that the format could not hold."""
     chosen, metadata = for_output(path, raster.metadata), raster.metadata
     chosen.check(path, raster.pages[0].shape, raster.dtype, len(raster.pages))
+    if chosen is NETCDF and not metadata.netcdf:
+        raise InputError(f"Cannot write {path}: a NetCDF result is its NetCDF input, filled. Write a TIFF instead.")
     if metadata.profile and metadata.profile[16:20] == b"GRAY" and suffix(path) in (".webp", ".ppm"):
         metadata = replace(metadata, profile=None).losing("grey ICC profile")
     if metadata.palette is not None and raster.dtype != "u1":
         metadata = replace(metadata, palette=None).losing("palette")
+    if metadata.largest and chosen.module != "pnm" and not _is_depth(metadata.largest, raster.dtype):
+        metadata = replace(metadata, largest=None).losing("bit depth")
+    if metadata.rgb is not None and raster.channels in (2, 4) and not raster.alpha and not chosen.stacks:
+        metadata = metadata.losing("extra sample, which becomes transparency")
     if raster.invalid is not None and chosen is not GEOTIFF:
         metadata = metadata.losing("mask band")
     with atomic.writing(path) as file:

@@ -3,7 +3,8 @@
 import gzip
 import math
 import re
-from contextlib import nullcontext
+import warnings
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -50,7 +51,8 @@ def _physical(stored: Array, header: Any) -> tuple[Array, float | None]:
     other = np.dtype(f"{'i' if stored.dtype.kind == 'u' else 'u'}{stored.dtype.itemsize}")
     if scale == 1 and stored.dtype.kind != "f" and zero == _shift(other):
         return stored.view(other) + other.type(zero), None if blank is None else blank + zero
-    values = (stored * np.float64(scale) + zero).astype("f4" if stored.dtype.itemsize <= 2 else "f8")
+    resolved = stored.dtype.itemsize <= 2 and abs(zero) < 2**17 * abs(scale)  # float32 keeps all of its digits
+    values = (stored * np.float64(scale) + zero).astype("f4" if resolved else "f8")
     return (values if blank is None else np.where(stored == blank, np.nan, values)), None
 
 
@@ -59,10 +61,12 @@ def _index(path: Path, units: Any, extension: str | None) -> int:
     images = [i for i, unit in enumerate(units) if unit.is_image and unit.header.get("NAXIS", 0) >= 2]
     if not images:
         raise InputError(f"{path} holds no image.")
-    wanted = (extension or str(images[0])).upper().replace(" ", "")
-    for index in images:
-        if wanted in (str(index), units[index].name.upper(), f"{units[index].name.upper()},{units[index].ver}"):
-            return index
+    name, _, version = (extension or str(images[0])).rpartition(",")
+    keys = [extension, (name.strip(), int(version)) if version.strip().isdigit() else None]
+    for key in (int(version) if not name and version.isdigit() else None, *keys):
+        with suppress(KeyError, IndexError):
+            if key is not None and (index := int(units.index_of(key))) in images:
+                return index
     names = ", ".join(units[index].name or str(index) for index in images)
     raise InputError(f"{path} has no image extension {extension}; it has {names}.")
 
@@ -80,13 +84,20 @@ def place_only(metadata: Metadata) -> tuple[Any, None, int]:
 
 
 def read(path: Path, limits: Limits, extension: str | None = None) -> Raster:
-    with fits.open(path, memmap=False, do_not_scale_image_data=True) as units:
-        index = _index(path, units, extension)
-        *stack, height, width = units[index].shape
-        limits.check(path, height, width, pages=math.prod(stack))
-        header = units[index].header.copy()
-        values, blank = _physical(native(np.array(units[index].data)), header)
-    metadata = Metadata(nodata=blank, fits=(header, path, index), lost=tuple(key for key in STALE[3:] if key in header))
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        with fits.open(path, memmap=False, do_not_scale_image_data=True, lazy_load_hdus=False) as units:
+            index = _index(path, units, extension)
+            *stack, height, width = units[index].shape
+            limits.check(path, height, width, pages=math.prod(stack))
+            header = units[index].header.copy()
+            values, blank = _physical(native(np.array(units[index].data)), header)
+            if any("truncated" in str(each.message) for each in said):  # it may lack only the padding
+                units[-1].data  # noqa: B018  (raises if that is cut off)
+    lost = [key for key in STALE[3:] if key in header]
+    lost += ["last unit, which is cut off or damaged"] * any("validating header" in str(e.message) for e in said)
+    mosaic = bool(re.fullmatch("[RGBCMYW]{4}", str(header.get("BAYERPAT", "")).strip().upper())) and stack != [3]
+    metadata = Metadata(nodata=blank, fits=(header, path, index), lost=tuple(lost), mosaic=mosaic)
     return Raster(list(values.reshape(-1, height, width, 1)), metadata=metadata, stack=tuple(stack))
 
 

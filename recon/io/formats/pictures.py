@@ -1,50 +1,68 @@
-"""JPEG, WebP, BMP, GIF and PBM, through imageio."""
+"""JPEG, WebP, BMP, GIF and PBM: written through imageio, and read by Pillow's own class for each.
 
+`Image.open`, which imageio reads with, refuses large pictures unless a setting of the whole process is changed.
+"""
+
+import io
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import imageio.v3 as iio
 import numpy as np
-from PIL import Image
+from PIL import BmpImagePlugin, GifImagePlugin, JpegImagePlugin, PpmImagePlugin, WebPImagePlugin
 
 from recon.common import InputError
 from recon.io.formats import orientation
 from recon.io.raster import EVERYTHING, Limits, Metadata, Raster, as_page, upright
 
-Image.MAX_IMAGE_PIXELS = None  # `Limits` is the guard
+READERS: dict[bytes, Any] = {
+    b"\xff": JpegImagePlugin.JpegImageFile,
+    b"R": WebPImagePlugin.WebPImageFile,
+    b"B": BmpImagePlugin.BmpImageFile,
+    b"G": GifImagePlugin.GifImageFile,
+    b"P": PpmImagePlugin.PpmImageFile,
+}
 JPEG = {"quality": 95, "subsampling": 0}
-OPTIONS: dict[str, dict[str, Any]] = {".jpg": JPEG, ".jpeg": JPEG, ".webp": {"lossless": True, "exact": True}}
+OPTIONS: dict[str, dict[str, Any]] = {".jpg": JPEG, ".webp": {"lossless": True, "exact": True}}
 
 
 def read(path: Path, limits: Limits) -> Raster:
     content = path.read_bytes()
-    jpeg = content.startswith(b"\xff\xd8")  # a camera's further frames are previews
-    file: Any
-    with iio.imopen(content, "r", plugin="pillow") as file:
-        frames, height, width = file.properties(index=...).shape[:3]
-        frames = 1 if jpeg else frames
-        limits.check(path, height, width, pages=frames)
-        infos = [file.metadata(index=index) for index in range(frames)]
-        alpha = any("transparency" in each or each["mode"].endswith("A") for each in infos)
-        grey = all(each["mode"] in ("1", "L", "LA") for each in infos)
-        stored = [file.read(index=index, mode=("L" if grey else "RGB") + "A" * alpha) for index in range(frames)]
-    info = infos[0]
+    with READERS[content[:1]](io.BytesIO(content)) as file:
+        frames, jpeg = getattr(file, "n_frames", 1), file.format == "JPEG"
+        limits.check(path, file.height, file.width, pages=frames)
+        info, pictures = file.info | {"mode": file.mode}, []
+        for index in range(frames):
+            file.seek(index)
+            pictures.append(file.copy())
+    alpha = any(each.has_transparency_data for each in pictures)
+    grey = all(each.mode in ("1", "L", "LA") for each in pictures)
+    stored = [np.asarray(each.convert(("L" if grey else "RGB") + "A" * alpha)) for each in pictures]
     exif, inks = orientation.upright_exif(info.get("exif")), info["mode"] == "CMYK"
     turn = exif.orientation or orientation.xmp_orientation(info.get("xmp"))
     dpi = tuple(map(float, info.get("dpi", ())))[:: -1 if turn > 4 else 1]
+    lost = {
+        "CMYK profile": inks and "icc_profile" in info,
+        "IPTC": "photoshop" in info,
+        "comment": "comment" in info,
+        "further pictures": "mp" in info,
+        "later frames, as the file is cut off": file.format == "GIF" and not content.rstrip(b"\0\r\n").endswith(b";"),
+    }
     metadata = Metadata(
         profile=None if inks else info.get("icc_profile") or None,
         dpi=(dpi[0], dpi[1]) if dpi and min(dpi) > 0 else None,
         exif=exif.block,
         xmp=orientation.upright_xmp(info.get("xmp"), turn),
-        lost=exif.lost + ("CMYK profile",) * (inks and "icc_profile" in info) + ("IPTC",) * ("photoshop" in info),
+        lost=exif.lost + tuple(name for name, present in lost.items() if present),
         lossy=jpeg,
     )
-    return Raster([upright(as_page(each), turn) for each in stored], alpha, metadata, (frames,) * (frames > 1))
+    pages = [upright(as_page(each), turn) for each in stored]
+    return Raster(pages, alpha, metadata, (frames,) * (frames > 1), orientation=turn)
 
 
 def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
     page, metadata = raster.pages[0][EVERYTHING], raster.metadata
+    suffix = ".jpg" if suffix.startswith(".j") else suffix
     if suffix == ".pbm" and page.dtype != bool:
         if not np.isin(page, (0, 255)).all():
             raise InputError("PBM holds only black and white. Write a PGM, or keep the two apart with --classes.")

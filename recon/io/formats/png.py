@@ -1,8 +1,9 @@
-"""PNG. Pixels go through imageio, and the chunks around them are ours.
+"""PNG. Pixels are read by Pillow (see `pictures`) and written through imageio. The chunks around them are ours.
 
-imageio cuts 16-bit colour to 8 bits, cannot write it, and drops a transparent colour. Those go through imagecodecs.
+Pillow cuts 16-bit colour to 8 bits, cannot write it, and drops a transparent colour. Those go through imagecodecs.
 """
 
+import io
 import struct
 import zlib
 from collections.abc import Iterator
@@ -12,14 +13,16 @@ from typing import BinaryIO
 import imagecodecs
 import imageio.v3 as iio
 import numpy as np
+from PIL.PngImagePlugin import PngImageFile
 
 from recon.common import Array
-from recon.io.formats import orientation, pictures  # noqa: F401  (it lifts Pillow's limit)
+from recon.io.formats import orientation
 from recon.io.raster import EVERYTHING, Limits, Metadata, Raster, as_page, upright
 
 HEADER = 33  # bytes: the signature and the IHDR chunk
 INCH = 0.0254  # metres
-KEPT = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"tEXt", b"zTXt", b"iTXt")
+KEPT = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"tEXt", b"zTXt", b"iTXt", b"sCAL", b"pCAL", b"oFFs")
+LOST = {b"acTL": "later frames", b"sBIT": "significant bits"}
 XMP = b"XML:com.adobe.xmp\0\0\0\0\0"
 STALE = (b"Raw profile type", b"exif:", b"Thumb::")  # texts in which ImageMagick repeats EXIF
 INDEXED = 3  # the colour type
@@ -53,27 +56,28 @@ def read(path: Path, limits: Limits) -> Raster:
         next((data for _, data in chunks if data.startswith(XMP)), b""),
     )
     turn, (depth, kind) = exif.orientation or orientation.xmp_orientation(xmp), header[24:26]
-    if kind == INDEXED:
-        stored = iio.imread(content, index=0, plugin="pillow", mode="P")
-    elif depth == 16 or b"tRNS" in single:
+    if kind != INDEXED and (depth == 16 or b"tRNS" in single):
         stored = imagecodecs.png_decode(content)
     else:
-        stored = iio.imread(content, index=0, plugin="pillow", mode="L" if kind == 0 else None)
+        picture = PngImageFile(io.BytesIO(content))
+        stored = np.asarray(picture.convert("L") if kind == 0 else picture)
     page = upright(as_page(stored), turn)
     across, down, in_metres = struct.unpack(">IIB", single.get(b"pHYs", bytes(9)))
     across, down = (down, across) if turn > 4 else (across, down)
     packed = single.get(b"iCCP", b"").partition(b"\0")[2][1:]
     stale = any(data.startswith(STALE) for _, data in chunks)
+    kept = (*KEPT, *[b"pHYs"] * (not in_metres and turn < 5))  # without a unit it gives the pixels' shape
+    lost = [name for chunk, name in LOST.items() if chunk in single] + ["bit depth"] * (depth < 8 and kind == 0)
     metadata = Metadata(
         profile=zlib.decompressobj().decompress(packed, LARGEST_PROFILE) or None,
         dpi=(across * INCH, down * INCH) if in_metres and across and down else None,
         exif=exif.block,
         xmp=orientation.upright_xmp(xmp.removeprefix(XMP), turn),
         palette=_palette(single) if kind == INDEXED else None,
-        png_chunks=tuple(each for each in chunks if each[0] in KEPT and not each[1].startswith((XMP, *STALE))) or None,
-        lost=exif.lost + ("animation",) * (b"acTL" in single) + ("old previews and profiles in text",) * stale,
+        png_chunks=tuple(each for each in chunks if each[0] in kept and not each[1].startswith((XMP, *STALE))) or None,
+        lost=(*exif.lost, *lost, *["old previews and profiles in text"] * stale),
     )
-    return Raster([page], page.shape[2] in (2, 4), metadata)
+    return Raster([page], page.shape[2] in (2, 4), metadata, orientation=turn)
 
 
 def _ancillary(metadata: Metadata) -> Iterator[tuple[bytes, bytes]]:

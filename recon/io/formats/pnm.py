@@ -21,8 +21,13 @@ def read(path: Path, limits: Limits) -> Raster:
         file.seek(header.end())
         content = file.read()
     channels, dtype = 3 if kind in (3, 6) else 1, ">u2" if largest > 255 else "u1"
-    values = np.frombuffer(content, dtype, height * width * channels) if kind > 4 else np.array(content.split(), dtype)
-    metadata = Metadata(largest=None if largest in (255, 65535) else largest)
+    if kind > 4:
+        values = np.frombuffer(content, dtype, height * width * channels)
+        further = content[values.nbytes :].lstrip()[:1].strip(b"\0")
+    else:
+        numbers, further, _ = re.sub(rb"#.*", b"", content).partition(b"P")
+        values = np.array(numbers.split(), dtype)
+    metadata = Metadata(largest=None if largest in (255, 65535) else largest, lost=("later pictures",) * bool(further))
     return Raster([native(values).reshape(height, width, channels)], metadata=metadata)
 
 

@@ -2,8 +2,9 @@
 
 import functools
 import itertools
-import logging
 import math
+import struct
+import threading
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,23 +16,68 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 from recon.common import Array, Grid, InputError
 from recon.grids.mapped import Mapped
 from recon.io.formats import microscopy, orientation
-from recon.io.raster import EVERYTHING, Limits, Metadata, OnDisk, Raster, allocate, native, upright
-
-logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs what it then raises, or what is handled here
+from recon.io.raster import EVERYTHING, Limits, Metadata, OnDisk, Raster, allocate, in_colours, native, upright
 
 ORIENTATION, XMP, PROFILE, EXIF, DESCRIPTION, LERC = 274, 700, 34675, 34665, 270, 34887
 GDAL_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)  # the place, GDAL's own metadata, nodata, RPCs
 DESCRIPTIVE = (269, 270, 271, 272, 285, 306, 315, 33432)  # names, description, camera, date, artist, copyright
+LAYOUT = {  # tags that say how the pixels are stored, or that are read above
+    *(254, 255, 256, 257, 258, 259, 262, 263, 266, 273, 277, 278, 279, 280, 281, 282, 283, 284, 292, 293, 296, 297),
+    *(305, 317, 320, 322, 323, 324, 325, 330, 332, 338, 339, 340, 341, 347, 529, 530, 531, 532, 32997, 32998),
+    *(ORIENTATION, XMP, PROFILE, EXIF, *DESCRIPTIVE, 50838, 50839),
+}
 LOSSLESS = ("lzw", "zstd", "packbits", "lzma")
 TILE = 256
 
 
-def needs_gdal(path: Path) -> bool:
+def _threads() -> int | None:
+    """Python starts no pool of threads once the main one has ended."""
+    return None if threading.main_thread().is_alive() else 1
+
+
+def _refuse_if_cut(path: Path, tiff: Any) -> None:
+    """tifffile only logs that pages are cut off or lie in an absent file, and reads them as 0 or not at all."""
+
+    def number(at: int, form: str) -> int:
+        tiff.filehandle.seek(at)
+        return int(struct.unpack(form, tiff.filehandle.read(size := struct.calcsize(form)).ljust(size, b"\0"))[0])
+
+    first, size = tiff.pages.first, tiff.filehandle.size
+    last_tag = first.offset + tiff.tiff.tagsize * number(first.offset, tiff.tiff.tagnoformat)
+    tags = range(first.offset + tiff.tiff.tagnosize, last_tag, tiff.tiff.tagsize)
+    undescribed = DESCRIPTION not in first.tags and any(number(at, tiff.byteorder + "H") == DESCRIPTION for at in tags)
+    cut = undescribed or number(tiff.pages.next_page_offset or size, tiff.tiff.offsetformat)
+    held = sum(each.size // max(each.keyframe.size, 1) for each in tiff.series)
+    if cut or (tiff.is_imagej and held < tiff.imagej_metadata.get("images", 0)):
+        raise InputError(f"{path} cannot be read whole: it is cut off. Name a page that is left, as in '{path}[1]'.")
+    if any(page is None for each in tiff.series if each.dataoffset is None for page in each.pages):
+        raise InputError(
+            f"{path} lists pages that are absent, or lie in files that are. Name one of its own, as in '{path}[1]'."
+        )
+
+
+def _numbered(path: Path, tiff: Any, number: str) -> tuple[Any, int]:
+    """The series that holds a page, and its index there. A large ImageJ stack has tags for its first page only."""
+    first = tiff.series[0]
+    count = max(len(tiff.pages), first.size // first.keyframe.size if first.is_truncated else 0)
+    if not (number.isdecimal() and 1 <= int(number) <= count):
+        raise InputError(f"{path} has no page [{number}]; its pages are numbered from 1 to {count}.")
+    if count > len(tiff.pages):
+        return first, int(number) - 1
+    return tifffile.TiffPageSeries([tiff.pages[int(number) - 1].aspage()]), 0
+
+
+def needs_gdal(path: Path, number: str | None = None) -> bool:
     """tifffile knows no mask band, and reads absent tiles and LERC's NaN as 0."""
     with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
-        masked = any(each.keyframe.is_mask for each in tiff.series) or not all(page.databytecounts)
-        return masked or page.compression == LERC or any(code in page.tags for code in GDAL_TAGS)
+        if number is None:
+            _refuse_if_cut(path, tiff)
+        series = tiff.series if number is None else [_numbered(path, tiff, number)[0]]
+        pages = [each.keyframe for each in series]
+        if any(page.is_mask and page.photometric == PHOTOMETRIC.MASK for page in pages):
+            return number is None
+        absent = not all(pages[0].databytecounts) or pages[0].compression == LERC
+        return absent or any(code in page.tags for page in pages for code in GDAL_TAGS)
 
 
 def _metadata(tiff: Any, page: Any, turn: int) -> Metadata:
@@ -41,9 +87,11 @@ def _metadata(tiff: Any, page: Any, turn: int) -> Metadata:
     axes, left_out = microscopy.axes(tiff, turn > 4)
     lost = {
         "EXIF": EXIF in page.tags,
-        "overviews": tiff.series[0].is_pyramidal,
+        "overviews": any(each.is_pyramidal or each.keyframe.is_reduced for each in tiff.series),
         "CMYK profile": inks and PROFILE in page.tags,
+        **{f"tag {tag.name}": True for tag in page.tags if tag.code not in LAYOUT},
     }
+    shallow = page.dtype.kind == "u" and page.bitspersample != 8 * page.dtype.itemsize and page.colormap is None
     colours = page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None
     palette = None if colours is None else np.vstack([colours >> 8 * (colours.max() > 255), 255 + 0 * colours[:1]]).T
     return Metadata(
@@ -53,6 +101,8 @@ def _metadata(tiff: Any, page: Any, turn: int) -> Metadata:
         palette=None if palette is None else palette.astype("u1"),
         tiff_tags=tuple((tag.code, "s", 0, str(tag.value).encode(), True) for tag in tags) or None,
         axes=axes,
+        largest=2**page.bitspersample - 1 if shallow and isinstance(page.bitspersample, int) else None,
+        rgb=page.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE) if colours is None else None,
         lost=(*(name for name, present in lost.items() if present), *left_out),
         compression=page.compression.name.lower() if page.compression != 1 else None,
         lossy=page.compression in (6, 7),
@@ -85,7 +135,7 @@ def _pages(path: Path, series: Any, turn: int, large: bool) -> list[Grid]:
     shape = (series.size * key.imagedepth // key.size, key.shaped[0], *key.shaped[2:])
     views = [functools.partial(_upright, number, turn) for number in range(shape[0])]
     if not large or key.imagedepth > 1:
-        whole = native(series.asarray()).reshape(shape)
+        whole = native(series.asarray(maxworkers=_threads())).reshape(shape)
         return [view(whole) for view in views]
     stored: Any = OnDisk(path, shape, np.dtype(series.parent.byteorder + key.dtype.char), series.dataoffset)
     if series.dataoffset is None:
@@ -97,26 +147,63 @@ def _pages(path: Path, series: Any, turn: int, large: bool) -> list[Grid]:
     return [replace(stored, view=view) for view in views]
 
 
-def read(path: Path, limits: Limits) -> Raster:
+def _is_inks(key: Any) -> bool:
+    return bool(key.photometric == PHOTOMETRIC.SEPARATED and key.samplesperpixel >= 4 and key.dtype.kind == "u")
+
+
+def _count(series: Any) -> int:
+    return int(series.size * series.keyframe.imagedepth // max(series.keyframe.size, 1))
+
+
+def _in_order(tiff: Any) -> list[Any]:
+    """Without a description, tifffile groups pages by their layout, and takes each group's first for all of it."""
+    series: list[Any] = [each for each in tiff.series if not each.keyframe.is_reduced] or tiff.series
+    if series[0].kind not in ("generic", "uniform") or len(tiff.pages) == 1:
+        return series
+    pages = sorted((page.aspage() for each in series for page in each.pages), key=lambda page: page.treeindex)
+    readings = {(page.hash, page.tags.valueof(ORIENTATION), np.asarray(page.colormap).tobytes()) for page in pages}
+    return series if len(readings) == 1 else [tifffile.TiffPageSeries([page]) for page in pages]
+
+
+def _read(path: Path, tiff: Any, series: Any, large: bool) -> Raster:
+    key, turn = series.keyframe, int(series.keyframe.tags.valueof(ORIENTATION, 1))
+    if key.photometric > PHOTOMETRIC.MASK and not _is_inks(key) and key.compression not in (6, 7):
+        raise InputError(f"{path} is in the colour space {key.photometric!r}, which is not supported. Save it as RGB.")
+    pages = _pages(path, series, turn, large)
+    if _is_inks(key) or key.photometric == PHOTOMETRIC.MINISWHITE or any(key.extrasamples):
+        pages = [Mapped(page, functools.partial(_plain, key)) for page in pages]
+    stack = tuple(n for n, axis in zip(series.shape, series.axes) if axis not in "YXS")
+    return Raster(pages, any(key.extrasamples), _metadata(tiff, key, turn), stack, orientation=turn)
+
+
+def _joined(path: Path, rasters: list[Raster]) -> Raster:
+    if len({np.asarray(each.metadata.palette).tobytes() for each in rasters}) > 1:
+        rasters = [in_colours(each) for each in rasters]
+    if len({(each.pages[0].shape, each.dtype, each.alpha) for each in rasters}) > 1:
+        raise InputError(f"{path} holds images of different sizes or types. Name one, as in '{path}[1]'.")
+    pages = [page for each in rasters for page in each.pages]
+    first, sizes = (
+        rasters[0],
+        {str((each.metadata.dpi, each.metadata.tiff_tags or rasters[0].metadata.tiff_tags)) for each in rasters},
+    )
+    metadata = first.metadata.losing(*["resolution or tags of the later pages"] * (len(sizes) > 1))
+    return replace(
+        first,
+        pages=pages,
+        metadata=metadata,
+        stack=first.stack if math.prod(first.stack) == len(pages) else (len(pages),),
+    )
+
+
+def read(path: Path, limits: Limits, number: str | None = None) -> Raster:
     with tifffile.TiffFile(path) as tiff:
-        series: list[Any] = [each for each in tiff.series if not each.keyframe.is_reduced] or tiff.series
-        key = series[0].keyframe
-        if any((each.keyframe.shape, each.dtype) != (key.shape, key.dtype) for each in series):
-            raise InputError(f"{path} holds images of different sizes or types. Save each to a file of its own.")
-        inks = key.photometric == PHOTOMETRIC.SEPARATED and key.samplesperpixel >= 4 and key.dtype.kind == "u"
-        if key.photometric > PHOTOMETRIC.PALETTE and not inks and key.compression not in (6, 7):
-            raise InputError(
-                f"{path} is in the colour space {key.photometric!r}, which is not supported. Save it as RGB."
-            )
-        count = sum(each.size for each in series) * key.imagedepth // max(key.size, 1)
-        turn = int(key.tags.valueof(ORIENTATION, 1))
-        limits.check(path, key.imagelength, key.imagewidth, key.samplesperpixel, count)
-        pages = [page for each in series for page in _pages(path, each, turn, count * key.nbytes > limits.in_memory)]
-        if inks or key.photometric == PHOTOMETRIC.MINISWHITE or any(key.extrasamples):
-            pages = [Mapped(page, functools.partial(_plain, key)) for page in pages]
-        stack = tuple(n for n, axis in zip(series[0].shape, series[0].axes) if axis not in "YXS")
-        stack = stack if math.prod(stack) == count else (count,)
-        return Raster(pages, any(key.extrasamples), _metadata(tiff, key, turn), stack)
+        chosen = None if number is None else _numbered(path, tiff, number)
+        series = [chosen[0]] if chosen else _in_order(tiff)
+        count = sum(map(_count, series))
+        for key in (each.keyframe for each in series):
+            limits.check(path, key.imagelength, key.imagewidth, key.samplesperpixel, 1 if chosen else count)
+        raster = _joined(path, [_read(path, tiff, each, count * key.nbytes > limits.in_memory) for each in series])
+        return replace(raster, pages=[raster.pages[chosen[1]]], stack=()) if chosen else raster
 
 
 def _options(raster: Raster) -> dict[str, Any]:
@@ -124,9 +211,10 @@ def _options(raster: Raster) -> dict[str, Any]:
     tags = {tag[0]: tag for tag in metadata.tiff_tags or ()}
     if metadata.xmp:
         tags[XMP] = (XMP, "B", len(metadata.xmp), metadata.xmp, True)
-    extra = ["unspecified"] * (0 if colours == 3 else colours - 1) + ["unassalpha"] * raster.alpha
+    rgb = colours == 3 if metadata.rgb is None else metadata.rgb and colours >= 3
+    extra = ["unspecified"] * (colours - (3 if rgb else 1)) + ["unassalpha"] * raster.alpha
     options: dict[str, Any] = {
-        "photometric": "rgb" if colours == 3 else "minisblack",
+        "photometric": "rgb" if rgb else "minisblack",
         "planarconfig": "contig" if raster.channels > 1 else None,
         "extrasamples": extra or None,
         "compression": metadata.compression and (metadata.compression if metadata.compression in LOSSLESS else "zlib"),
@@ -138,6 +226,8 @@ def _options(raster: Raster) -> dict[str, Any]:
     }
     if metadata.dpi:
         options |= {"resolution": metadata.dpi, "resolutionunit": "inch"}
+    if metadata.largest:  # tifffile packs bits only without compression
+        options |= {"bitspersample": metadata.largest.bit_length(), "compression": None}
     if metadata.palette is not None:
         options |= {"photometric": "palette", "colormap": np.resize(metadata.palette, (256, 4)).T[:3] * np.uint16(257)}
     return options | microscopy.options(metadata.axes, raster)
@@ -148,10 +238,11 @@ def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
     height, width, channels = raster.pages[0].shape
     data: Any = (page[EVERYTHING] for page in raster.pages)
     tile = None
-    if raster.dtype.kind == "b":
+    if raster.dtype.kind == "b" or raster.metadata.largest:
         data = raster.array()
     elif isinstance(raster.pages[0], OnDisk):
         tile, corners = (TILE, TILE), list(itertools.product(range(0, height, TILE), range(0, width, TILE)))
         data = (page[top : top + TILE, left : left + TILE] for page in raster.pages for top, left in corners)
     shape = raster.stack + (height, width) + (channels,) * (channels > 1)
-    tifffile.imwrite(file, data, shape=shape, dtype=raster.dtype, tile=tile, software="recon", **_options(raster))
+    options: dict[str, Any] = _options(raster) | {"tile": tile, "software": "recon", "maxworkers": _threads()}
+    tifffile.imwrite(file, data, shape=shape, dtype=raster.dtype, **options)

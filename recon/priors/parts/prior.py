@@ -9,7 +9,7 @@ import numpy as np
 from recon.common import Array, Window
 from recon.concepts import And, Concept
 from recon.grids import windows
-from recon.model.holes import labelled
+from recon.model.labels import labelled
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Expert
 from recon.model.source import Source

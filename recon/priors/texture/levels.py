@@ -39,7 +39,7 @@ class Level:
         (box,) = windows.clusters(self.hole, sum(self.hole.shape))
         spans = []
         for span, length in zip(windows.widened(box, SIDE - 2, self.hole.shape), self.hole.shape):
-            steps = min(-(-(span.stop - span.start - SIDE) // stride), (length - SIDE) // stride)
+            steps = min(max(-(-(span.stop - span.start - SIDE) // stride), 0), (length - SIDE) // stride)
             start = min(span.start, length - SIDE - steps * stride)
             spans.append(slice(start, start + SIDE + steps * stride))
         window = (spans[0], spans[1])

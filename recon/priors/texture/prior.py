@@ -8,7 +8,8 @@ from recon.common import Array, Window
 from recon.concepts import And
 from recon.grids import windows
 from recon.model.filters import roughness
-from recon.model.holes import find_holes, labelled
+from recon.model.holes import find_holes
+from recon.model.labels import labelled
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Expert
 from recon.model.source import Source

@@ -1,0 +1,66 @@
+"""The grids on which an image is filled, where its own does not show which pixels are neighbours."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Array, Box, Grid, Shape, Window, strips
+from recon.grids.mapped import Reindexed
+from recon.grids.masked import MaskedImage
+
+LEAST_MARGIN, MARGIN_A_GAP = 32, 4  # columns, and times the missing pixels in the column that is cut
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Every `step`th pixel of an image of `shape`, from `corner` on. The columns run on round its right edge."""
+
+    shape: Shape
+    corner: tuple[int, int]
+    step: int = 1
+    margin: int = 0  # columns that are repeated on either side, as neighbours only
+
+    @property
+    def _rows(self) -> Array:
+        return np.arange(self.corner[0], self.shape[0], self.step)
+
+    @property
+    def _columns(self) -> Array:
+        if self.step > 1:
+            return np.arange(self.corner[1], self.shape[1], self.step)
+        return np.arange(self.corner[1] - self.margin, self.corner[1] + self.shape[1] + self.margin) % self.shape[1]
+
+    @property
+    def core(self) -> Window:
+        return slice(0, len(self._rows)), slice(self.margin, len(self._columns) - self.margin)
+
+    def of(self, grid: Grid) -> Grid:
+        return Reindexed(grid, self._rows, self._columns, self.margin)
+
+    def image(self, image: MaskedImage) -> MaskedImage:
+        seen = {name: self.of(grid) for name, grid in vars(image).items() if grid is not None}
+        return replace(image, **seen)
+
+    def box_in(self, box: Box) -> Box:
+        """From the image's coordinates to the view's."""
+        x = (box.x + box.width / 2 - self.corner[1]) % self.shape[1] - box.width / 2
+        return Box(x / self.step + self.margin, (box.y - self.corner[0]) / self.step, *np.divide(box[2:], self.step))
+
+    def box_out(self, box: Box) -> Box:
+        width, height = box.width * self.step, box.height * self.step
+        x = ((box.x - self.margin) * self.step + self.corner[1] + width / 2) % self.shape[1] - width / 2
+        return Box(x, box.y * self.step + self.corner[0], width, height)
+
+
+def colours(shape: Shape) -> list[View]:
+    """Those of a mosaic: one for each pixel of its 2 x 2 cells."""
+    return [View(shape, (row, column), 2) for row, column in np.ndindex(min(shape[0], 2), min(shape[1], 2))]
+
+
+def wrapped(image: MaskedImage) -> View:
+    """Cut open where it has the most data, so that as few holes as can be are seen from two sides."""
+    gaps = np.sum([image.read(window)[1].any(2).sum(0) for window in strips(image.pixels.shape)], axis=0)
+    nearby = np.sum([np.roll(gaps, shift) for shift in range(-8, 8)], axis=0)
+    cut = int(np.lexsort((nearby, gaps + np.roll(gaps, 1)))[0])
+    margin = max(MARGIN_A_GAP * int(gaps[cut]), LEAST_MARGIN)
+    return View(image.shape, (0, cut), margin=min(margin, -(-image.shape[1] // 2)))

@@ -1,0 +1,131 @@
+"""What the options promise holds to the last bit, and any input gets a result or a refusal."""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+from astropy.io import fits
+from helpers import COLUMNS, HOLE, HOLED, RAMP, ROWS, field, geotiff, rms, thin
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import recon
+
+GLOBE = 120 + 60 * np.sin(COLUMNS * np.pi / 32 + 0.8) + 25 * np.sin(COLUMNS * np.pi / 16 + 1) + ROWS / 2
+
+
+def test_a_nodata_colour_makes_no_new_label_and_spares_other_colours():
+    picture = (np.where((COLUMNS < 30)[..., None], (255, 0, 0), (0, 128, 0)) * ~HOLE[..., None]).astype("u1")
+    for nodata in (0, [(0, 0, 0)]):
+        assert len(np.unique(recon.fill(picture, nodata=nodata, classes=True).image.reshape(-1, 3), axis=0)) == 2
+        assert not recon.fill(picture, nodata=nodata, quality="fast").image[..., 2].any()
+    with pytest.raises(recon.InputError, match="labels"):
+        recon.fill(np.where(HOLE, np.nan, 300.0), classes=True, dtype="u1")
+
+
+def test_points_in_one_cell_vote_or_meet_on_the_circle():
+    x, y = [0, 0, 0, 3], [0, 0, 0, 3]
+    assert set(recon.fill_points(x, y, [10, 80, 80, 10], classes=True).image.ravel()) == {10, 80}
+    assert recon.fill_points(x, y, [350, 20, 20, 10], period=360, noise=0).image[0, 0] == pytest.approx(10)
+
+
+@pytest.mark.parametrize("options", [{"noise": 0}, {"noise": 0, "smoothness": (0, 1, 1)}, {"noise": 9.0 * (ROWS > 30)}])
+def test_pixels_without_noise_are_kept(options):
+    sparse = thin(np.where(np.random.default_rng(1).random(RAMP.shape) < 0.02, 250, RAMP), 0.2)
+    exact = np.isfinite(sparse) & (ROWS <= 30)
+    assert np.array_equal(recon.fill(sparse, quality="fast", **options).image[exact], sparse[exact])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bounds", "nodata"),
+    [("u1", (130.5, 137.5), None), ("u1", (133, 136), 136), ("f2", (130.01, 137.3), None), ("f4", (130.1, 137), 137)],
+)
+def test_bounds_hold_after_rounding_and_the_step_off_nodata(dtype, bounds, nodata):
+    result = recon.fill(HOLED, bounds=bounds, nodata=nodata, dtype=dtype, quality="fast").image.astype("f8")
+    assert bounds[0] <= result.min() < bounds[0] + 1 and bounds[1] - 1 <= result.max() <= bounds[1]
+    assert not np.any(result == nodata)
+
+
+@pytest.mark.parametrize(("bounds", "nodata"), [((130.2, 130.8), None), ((300, 400), None), ((6.5, 7.5), 7)])
+def test_bounds_that_the_type_cannot_hold_are_refused(bounds, nodata):
+    with pytest.raises(recon.InputError, match="No value of uint8"):
+        recon.fill(RAMP.astype("u1"), HOLE, bounds=bounds, nodata=nodata)
+
+
+@pytest.mark.parametrize(
+    "hole", [(abs(ROWS - 24) < 16) & ((COLUMNS < 12) | (COLUMNS > 61)), ROWS < 9], ids=["seam", "pole"]
+)
+def test_a_globe_has_no_seam(cli, hole):
+    place = {"crs": "EPSG:4326", "transform": rasterio.Affine(360 / 64, 0, -180, 0, -180 / 48, 90)}
+    geotiff("in.tif", np.where(hole, np.nan, GLOBE), **place).close()
+    seams = []
+    for flags in ([], ["--no-wrap"]):
+        cli("fill", "in.tif", "-o", "out.npy", "--quality", "fast", "--overwrite", "--report", "report.json", *flags)
+        counts, error = json.loads(Path("report.json").read_text())["counts"], np.load("out.npy") - GLOBE
+        assert (counts["filled"], counts["observed"]) == (hole.sum(), (~hole).sum()) and not error[~hole].any()
+        seams.append(np.abs(error[:, 0] - error[:, -1]).max())
+    assert seams[0] < min(4, 0.7 * seams[1])
+
+
+@pytest.mark.parametrize(("period", "start"), [(360, 0), (2 * np.pi, -np.pi)])
+def test_angles_cross_their_cut(period, start):
+    angles = (field(RAMP.shape, 8) / 150 * period - start) % period + start
+    result = recon.fill(thin(angles, 0.3), period=period, uncertainty=True, quality="fast")
+    error = (result.image - angles + period / 2) % period - period / 2
+    assert rms(error) < period / 200 and start <= result.image.min() and result.image.max() <= start + period
+    assert (
+        0.4 < result.report.held_out_error / rms(error) < 2.5 and np.mean(abs(error) <= 2 * result.uncertainty) > 0.85
+    )
+
+
+def test_a_mosaic_is_filled_colour_by_colour(cli):
+    gains, mask = np.array([15, 40, 4, 15])[ROWS % 2 * 2 + COLUMNS % 2][:47], ((COLUMNS == 31) | HOLE)[:47]
+    fits.writeto("in.fits", np.where(mask, np.nan, gains * RAMP[:47]), fits.Header({"BAYERPAT": "GRBG"}))
+    said = cli("fill", "in.fits", "-o", "out.fits", "--quality", "fast").stderr
+    np.testing.assert_allclose(fits.getdata("out.fits") / gains, RAMP[:47], atol=1)
+    assert f"Filled {mask.sum()} pixels" in said
+
+
+BOXES = st.lists(st.tuples(*[st.integers(0, 70)] * 2, *[st.sampled_from([1, 2, 9, 30, 200])] * 2), max_size=4)
+OPTIONS = st.fixed_dictionaries(
+    {},
+    optional={
+        "quality": st.just("fast"),
+        "texture": st.booleans(),
+        "noise": st.sampled_from([0, 3, "poisson"]),
+        "outliers": st.booleans(),
+        "symmetry": st.just("up-down"),
+        "wrap": st.booleans(),
+        "uncertainty": st.booleans(),
+    },
+)
+EXCLUSIVE = st.sampled_from([{}, {}, {"period": 90}, {"bounds": (90, 110)}, {"enclosed": True}, {"max_distance": 3}])
+
+
+@settings(max_examples=60)
+@example((96, 96), 1, "u1", [(4, 30, 30, 30), (0, 50, 1, 1)], 1.0, {}, {})
+@given(
+    st.tuples(*[st.sampled_from([1, 2, 7, 33, 72])] * 2),
+    st.sampled_from([1, 2, 3]),
+    st.sampled_from(["u1", "i2", "f2", "f8", "?"]),
+    BOXES,
+    st.sampled_from([1.0, 0.97, 0.3, 0.01]),
+    OPTIONS,
+    EXCLUSIVE,
+)
+def test_a_result_or_a_refusal_and_no_stray_warning(shape, channels, dtype, boxes, keep, options, more):
+    image = field((96, 96, 3), 1.5)[: shape[0], : shape[1], :channels].clip(0, 255).astype(dtype)
+    mask = np.random.default_rng(0).random(shape) >= keep
+    for top, left, height, width in boxes:
+        mask[top : top + height, left : left + width] = True
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        try:
+            result = recon.fill(image, mask, **options, **more)
+        except recon.InputError:
+            return
+    assert (result.image.shape, result.image.dtype) == (image.shape, image.dtype) and np.isfinite(result.image).all()
+    assert result.report.filled + result.report.left == mask.sum()
