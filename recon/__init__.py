@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 from recon.common import Box, InputError
 
 if TYPE_CHECKING:
-    from recon.app.building import build_templates
     from recon.app.compare import Comparison, compare
     from recon.app.detect import detect
-    from recon.app.files import fill_file
-    from recon.app.fill import Result, fill, fill_points
-    from recon.app.report import Report
-    from recon.priors.parts.query import FoundPart
+    from recon.app.fill.arrays import Result, fill, fill_points
+    from recon.app.fill.files import fill_file
+    from recon.app.fill.report import Report
+    from recon.app.templates.building import build_templates
+    from recon.parts.query import FoundPart
 
 __version__ = "0.2.0"
 __all__ = [
@@ -36,13 +36,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(("fill", "fill_points", "Result"), "app.fill"),
+    **dict.fromkeys(("fill", "fill_points", "Result"), "app.fill.arrays"),
     **dict.fromkeys(("compare", "Comparison"), "app.compare"),
-    "build_templates": "app.building",
+    "build_templates": "app.templates.building",
     "detect": "app.detect",
-    "fill_file": "app.files",
-    "Report": "app.report",
-    "FoundPart": "priors.parts.query",
+    "fill_file": "app.fill.files",
+    "Report": "app.fill.report",
+    "FoundPart": "parts.query",
 }
 
 

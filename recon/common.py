@@ -1,6 +1,5 @@
 """The types and limits that every package shares. Importing this loads no numerical library."""
 
-import numbers
 import unicodedata
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
@@ -34,11 +33,6 @@ class Grid(Protocol):
     def dtype(self) -> "np.dtype[Any]": ...
     def __getitem__(self, window: Window, /) -> Array: ...
     def __setitem__(self, window: Window, values: Array, /) -> None: ...
-
-
-def are_numbers(values: Any, *counts: int) -> bool:
-    sized = hasattr(values, "__len__") and len(values) in counts
-    return sized and all(isinstance(each, numbers.Real) for each in values)
 
 
 def composed(name: str) -> str:

@@ -16,15 +16,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from recon.app import library
 from recon.app.detect import find
+from recon.app.templates import library
 from recon.common import Box, Drawn
 from recon.grids.masked import MaskedImage
 from recon.native import threads
-from recon.priors.parts.build import build
-from recon.priors.parts.learn import learn_all
-from recon.priors.parts.pose import Pose
-from recon.priors.parts.query import Query
+from recon.parts.learn.build import build
+from recon.parts.learn.examples import learn_all
+from recon.parts.query import Query
+from recon.pose.pose import Pose
 
 OUTPUT = Path(__file__).parents[1] / "templates" / "face"
 INTACT = 10_318  # bytes; the package's other files have damaged line endings

@@ -1,9 +1,6 @@
 """The arrays that users pass, checked and brought into the form that the model reads."""
 
-import numbers
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,15 +31,6 @@ def page(what: str, image: ArrayLike) -> Array:
     if pixels.ndim == 3 and pixels.shape[2] > MAX_CHANNELS:
         raise InputError(f"The {what} has {pixels.shape[2]} channels on its last axis; the limit is {MAX_CHANNELS}.")
     return as_page(np.atleast_2d(pixels))
-
-
-def nodata_from(given: Any) -> Nodata:
-    """One value, or a list of values and colours."""
-    entries = [] if given is None else list(given) if isinstance(given, Sequence | np.ndarray) else [given]
-    nodata = tuple(tuple(each) if isinstance(each, Sequence | np.ndarray) else (each,) for each in entries)
-    if not all(each and all(isinstance(value, numbers.Real) for value in each) for each in nodata):
-        raise InputError(f"`nodata` is a number, or a list of numbers or of colours; not {given!r}.")
-    return tuple(tuple(np.asarray(value).item() for value in each) for each in nodata)
 
 
 def masked(what: str, image: ArrayLike, mask: ArrayLike | None = None, nodata: Nodata = ()) -> MaskedImage:

@@ -10,12 +10,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from recon.app.report import Report
+from recon.app.fill.report import Report
 from recon.common import Array, Grid, InputError
 from recon.grids.masked import MaskedImage
 from recon.io import atomic
-from recon.priors.parts.model import PartModel
-from recon.priors.parts.query import FoundPart
+from recon.parts.model import PartModel
+from recon.parts.query import FoundPart
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 LONGEST = 1200  # pixels shown along a side; larger images are sampled

@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from recon.app import record
-from recon.app.files import Outcome, perform
-from recon.app.task import Task
+from recon.app.fill.files import Outcome, perform
+from recon.app.fill.report import FORMAT, to_json
+from recon.app.fill.task import Task
 from recon.cli import ahead
 from recon.common import InputError
 from recon.io import atomic
@@ -33,7 +33,7 @@ def _workers(jobs: int, scheduler: str | None) -> AbstractContextManager[workers
 
 
 def _perform(task: Task, *more: Any) -> Outcome:
-    with ahead.compiling(task.threads != 1 and task.settings.quality != "fast"):
+    with ahead.compiling(task.settings["threads"] != 1 and task.settings["quality"] != "fast"):
         return perform(task, *more)
 
 
@@ -74,14 +74,16 @@ def run_single(
         outcome = _perform(task, _here, report_path)
     else:
         with _workers(jobs, scheduler) as pool:
-            outcome = perform(task, functools.partial(_on_workers, pool, task.threads, bool(scheduler)), report_path)
+            outcome = perform(
+                task, functools.partial(_on_workers, pool, task.settings["threads"], bool(scheduler)), report_path
+            )
     for message in outcome.messages:
         _say(message)
     return 0
 
 
 def _stub(task: Task, status: str, **more: str) -> dict[str, Any]:
-    return {"format": record.FORMAT, "status": status, "input": task.source, "output": task.output, **more}
+    return {"format": FORMAT, "status": status, "input": task.source, "output": task.output, **more}
 
 
 def _attempt(task: Task) -> Outcome:
@@ -106,7 +108,7 @@ def _start_report(path: Path, skipped: list[Task]) -> None:
             continue
     with atomic.writing(path) as file:
         for task in skipped:
-            file.write(record.to_json(earlier.get(str(task.output)) or _stub(task, "skipped")).encode())
+            file.write(to_json(earlier.get(str(task.output)) or _stub(task, "skipped")).encode())
 
 
 def run_batch(
@@ -122,6 +124,6 @@ def run_batch(
             failed += outcome.record["status"] == "failed"
             _say(f"{task.source}: {' '.join(outcome.messages)}")
             if report_path:
-                atomic.append(report_path, record.to_json(outcome.record).encode())
+                atomic.append(report_path, to_json(outcome.record).encode())
     _say(f"{len(pending) - failed} done, {len(skipped)} skipped, {failed} failed.")
     return PARTLY_FAILED if failed else 0

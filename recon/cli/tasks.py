@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from recon.app.task import OPTIONS, Task, refuse_clashes
+from recon.app.fill.task import READ, Task, refuse_clashes
+from recon.app.templates import library
 from recon.common import InputError
 from recon.io import atomic, formats, inputs
 from recon.native import threads
+from recon.options import FileOptions, described
 
 STEM = "{stem}"
-PER_INPUT = ("mask", "reference", "within", "noise")
 
 
 def _sources(arguments: tuple[Path, ...]) -> Iterator[Path]:
@@ -38,7 +39,7 @@ def _task(source: Path, given: dict[str, Any], in_batch: bool) -> Task:
     def own(value: Any) -> Any:
         return located(Path(str(value).replace(STEM, formats.stem(source)))) if isinstance(value, Path) else value
 
-    options = {name: own(given[name]) for name in OPTIONS}
+    options = {name: own(given[name]) for name in described(FileOptions)}
     if given["jobs"] > 1 and not given["scheduler"]:
         options["threads"] = given["threads"] or max(threads.cores() // given["jobs"], 1)
     output = own(given["output"]) or located(given["out_dir"] / _output_name(source))
@@ -49,7 +50,7 @@ def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task]
     """The tasks to do, and those to skip."""
     if STEM in str(given["report"]):
         raise InputError(f"--report cannot take {STEM}: a batch has one report, with a line for each image.")
-    for option in PER_INPUT:
+    for option in READ:
         if isinstance(given[option], Path) and given[option].is_dir():
             raise InputError(f"--{option} names a folder. For each input's own, give '{given[option]}/{STEM}.png'.")
     sources = list({atomic.real(path): path for path in _sources(arguments)}.values())
@@ -63,6 +64,6 @@ def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task]
         task.check(replacing, "--overwrite or --skip-existing")
     if given["report"]:
         atomic.check_target(given["report"], replacing)
-    if pending:
-        pending[0].query()  # faulty templates fail once, not for each image
+    if pending and given["templates"]:
+        library.query(pending[0].settings)  # faulty templates fail once, not for each image
     return pending, skipped

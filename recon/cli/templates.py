@@ -20,7 +20,7 @@ def templates(ctx: click.Context) -> None:
 @click.argument("boxes", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, required=True, help="The directory to make.")
 @click.option("--mirror", is_flag=True, help="Also learn from mirror images, swapping left_* and right_*.")
-@options.encoding
+@options.option("encoding")
 @options.overwrite
 def build(boxes: Path, output: Path, mirror: bool, encoding: str | None, overwrite: bool) -> None:
     """Cut, align and nest the examples listed in BOXES, a table of image,part,x,y,width,height."""
@@ -34,7 +34,7 @@ def build(boxes: Path, output: Path, mirror: bool, encoding: str | None, overwri
 @click.option("--find-similar", is_flag=True, help="Also add the places in the image that look like it.")
 def add(part: Path, image: Path, boxes: tuple[Box, ...], find_similar: bool) -> None:
     """Cut examples from IMAGE into the folder PART, such as parts/coin or parts/mouth/open."""
-    from recon.app.building import add_examples
+    from recon.app.templates.building import add_examples
 
     added = add_examples(part, image, list(boxes), find_similar)
     click.echo(f"Added {len(added)} example{'s' * (len(added) > 1)} to {part}.", err=True)
@@ -46,7 +46,8 @@ def add(part: Path, image: Path, boxes: tuple[Box, ...], find_similar: bool) -> 
 @options.overwrite
 def show(directory: str, output: Path, overwrite: bool) -> None:
     """Draw the examples, mean and modes of variation of each part in DIRECTORY, or in the built-in `face`."""
-    from recon.app import figures, library
+    from recon.app import figures
+    from recon.app.templates import library
     from recon.io import atomic, templates
 
     figures.check_suffix(output)

@@ -1,4 +1,4 @@
-"""Annealed EM: the one loop that solves every model."""
+"""Annealed EM on terms."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from recon.common import Array, InputError
 from recon.concepts.schemes import EM, Scheme
-from recon.concepts.terms import Annealable, Term
+from recon.concepts.terms import Term
 
 HALVINGS = 50  # of a step that raises the energy; after so many, it is below rounding
 
@@ -18,15 +18,15 @@ class Step:
 
     h: Array
     beta: float
-    energy: float | None  # None for a model with experts, which have no energy
+    energy: float
     change: float  # the largest change of a pixel that the step asked for, before relaxation
     converged: bool  # the step's equations were solved, and it changed no pixel by more than the tolerance
     solved: bool  # the step's equations were solved to the tolerance
-    state: object = None  # what the E-step learnt
+    state: object = None  # always None
 
 
 def anneal(
-    model: Annealable,
+    model: Term,
     start: Array,
     schedule: Iterable[float] = (1.0,),
     *,
@@ -39,24 +39,20 @@ def anneal(
 
     `relaxation` is η. A step that would raise the energy is halved until it does not.
     """
-    h = np.asarray(start, "f8") if isinstance(model, Term) else start
+    h = np.asarray(start, "f8")
     if h.ndim not in (2, 3):
         raise InputError(f"The start has shape {h.shape}, not (height, width) or (channels, height, width).")
     for beta in schedule:
         if not beta > 0:
             raise InputError(f"β must be positive, not {beta}.")
-        energy = model.energy(h, beta) if isinstance(model, Term) else None
+        energy = model.energy(h, beta)
         for _ in range(steps):
-            concepts, state = model._expect(h, beta)
-            proposal = scheme._propose(concepts, h, tolerance)
+            proposal = scheme._propose(model.concepts(h, beta), h, tolerance)
             move = proposal.x - h
             change = float(max(move.max(), -move.min()))
-            if isinstance(model, Term) and energy is not None:
-                h, energy = _descend(model, h, relaxation * move, beta, energy)
-            else:
-                h = proposal.x if relaxation == 1 else h + relaxation * move
+            h, energy = _descend(model, h, relaxation * move, beta, energy)
             converged = proposal.converged and change <= tolerance
-            yield Step(h, beta, energy, change, converged, proposal.converged, state)
+            yield Step(h, beta, energy, change, converged, proposal.converged)
             if converged:
                 break
 

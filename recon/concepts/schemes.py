@@ -12,7 +12,7 @@ from recon.common import Array, Window
 from recon.concepts.operators import Laplacians
 from recon.concepts.terms import Concept
 from recon.grids import windows
-from recon.multigrid import Multigrid, Solution, solve
+from recon.multigrid import Iterate, Multigrid, solve
 
 RIM = 4  # pinned pixels around those that are solved for
 
@@ -38,21 +38,21 @@ def _cropped(concept: Concept, window: Window, shape: tuple[int, ...]) -> Concep
     return Concept(template, concept.operator.local().cropped(window))
 
 
-def minimise(concepts: Sequence[Concept], start: Array, tolerance: float) -> Solution:
+def minimise(concepts: Sequence[Concept], start: Array, tolerance: float) -> Iterate:
     """The template average (Σ K)⁻¹ Σ K t (Eq. 46), to about `tolerance` at each pixel."""
     whole = functools.reduce(operator.add, (each.operator.local() for each in concepts))
     average, free = _average(concepts, whole, start, tolerance)
     if not free.any():
-        return Solution(average, 0, True)
+        return Iterate(average, 0, True)
     window = windows.widened(windows.clusters(free, sum(free.shape))[0], RIM, free.shape)
     if windows.area(window) > 0.8 * free.size or not all(isinstance(each.operator, Laplacians) for each in concepts):
         return _iterate(concepts, start, tolerance)
     inner = _iterate([_cropped(each, window, start.shape) for each in concepts], start[..., *window], tolerance)
     average[..., *window] = inner.x
-    return Solution(average, inner.iterations, inner.converged)
+    return Iterate(average, inner.iterations, inner.converged)
 
 
-def _iterate(concepts: Sequence[Concept], start: Array, tolerance: float) -> Solution:
+def _iterate(concepts: Sequence[Concept], start: Array, tolerance: float) -> Iterate:
     operators = [concept.operator for concept in concepts]
     whole = functools.reduce(operator.add, (each.local() for each in operators))
     distant = [each for each in operators if not isinstance(each, Laplacians)]
@@ -71,12 +71,12 @@ def _iterate(concepts: Sequence[Concept], start: Array, tolerance: float) -> Sol
     multigrid = Multigrid(whole._stencil, (start.shape[-2], start.shape[-1]))
     solved = [solve(apply, right_side(channel), multigrid, start[channel], tolerance) for channel in channels]
     h = (np.stack([each.x for each in solved]) if len(solved) > 1 else solved[0].x).reshape(start.shape)
-    return Solution(h, max(each.iterations for each in solved), all(each.converged for each in solved))
+    return Iterate(h, max(each.iterations for each in solved), all(each.converged for each in solved))
 
 
 class Scheme(ABC):
     @abstractmethod
-    def _propose(self, concepts: Sequence[Concept], h: Array, tolerance: float) -> Solution:
+    def _propose(self, concepts: Sequence[Concept], h: Array, tolerance: float) -> Iterate:
         """h + A⁻¹(t − K h)."""
 
 
@@ -88,7 +88,7 @@ def _descent(concepts: Sequence[Concept], h: Array) -> Array:
 class EM(Scheme):
     """A = K: each step solves the E-step's concepts by multigrid."""
 
-    def _propose(self, concepts: Sequence[Concept], h: Array, tolerance: float) -> Solution:
+    def _propose(self, concepts: Sequence[Concept], h: Array, tolerance: float) -> Iterate:
         return minimise(concepts, h, tolerance)
 
 
@@ -96,8 +96,8 @@ class EM(Scheme):
 class Gradient(Scheme):
     """A = I."""
 
-    def _propose(self, concepts: Sequence[Concept], h: Array, tolerance: float) -> Solution:
-        return Solution(h + _descent(concepts, h), 0, True)
+    def _propose(self, concepts: Sequence[Concept], h: Array, tolerance: float) -> Iterate:
+        return Iterate(h + _descent(concepts, h), 0, True)
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Gaussian(Scheme):
 
     sigma: float = 1.0
 
-    def _propose(self, concepts: Sequence[Concept], h: Array, tolerance: float) -> Solution:
+    def _propose(self, concepts: Sequence[Concept], h: Array, tolerance: float) -> Iterate:
         from scipy.ndimage import gaussian_filter
 
-        return Solution(h + gaussian_filter(_descent(concepts, h), self.sigma, axes=(-2, -1), truncate=8), 0, True)
+        return Iterate(h + gaussian_filter(_descent(concepts, h), self.sigma, axes=(-2, -1), truncate=8), 0, True)

@@ -12,15 +12,7 @@ from recon.common import Array, InputError
 from recon.concepts.operators import Operator
 
 
-class Annealable(ABC):
-    """Whatever the annealing loop can solve."""
-
-    @abstractmethod
-    def _expect(self, h: Array, beta: float) -> tuple[list["Concept"], object]:
-        """The E-step: the concepts that stand for the model at `h`, and what was learnt on the way."""
-
-
-class Term(Annealable):
+class Term(ABC):
     """An energy E(h) whose gradient at `h` is that of the plain concepts it answers with. Combine by `&`, `|`, `*`."""
 
     @abstractmethod
@@ -30,9 +22,6 @@ class Term(Annealable):
     @abstractmethod
     def concepts(self, h: Array, beta: float = 1.0) -> list["Concept"]:
         """Concepts whose sum has the stationarity equation K(h) h = t(h) (Eq. 135)."""
-
-    def _expect(self, h: Array, beta: float) -> tuple[list["Concept"], object]:
-        return self.concepts(h, beta), None
 
     def _normalised_by(self, h: Array, beta: float) -> list[Operator]:
         """The operators whose determinants normalise exp(−βE)."""

@@ -1,22 +1,17 @@
 """The grid that points fall on."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from recon.common import Array, InputError, are_numbers
+from recon.common import Array, InputError
 from recon.io.raster import Limits, Placement
+from recon.options import Settings
 
 MAX_GRID = 10**8  # pixels; the grid of a table is held in memory
 UNASKED_GRID = 4 * 10**6  # pixels up to which a grid is made from few points, with no size given
 FARTHEST = 1e15  # of a coordinate; beyond it, floats no longer tell neighbouring units apart
-
-
-def _are_finite(values: Any, counts: tuple[int, ...], least: float = -math.inf) -> bool:
-    return are_numbers(values, *counts) and all(least < float(each) < math.inf for each in values)
 
 
 @dataclass(frozen=True)
@@ -28,16 +23,12 @@ class Gridding:
     columns: tuple[str, ...] | None = None
     encoding: str | None = None
     crs: str | None = None
-    labels: bool = False  # whether points in one pixel vote, as their values are classes
+    classes: bool | None = None  # if so, points in one pixel vote
     period: float | None = None  # of values that are angles
 
-    def __post_init__(self) -> None:
-        if self.size is not None and not (_are_finite(self.size, (2,), 0) and not any(each % 1 for each in self.size)):
-            raise InputError(f"The size is a width and a height in whole pixels; got {self.size!r}.")
-        if self.pixel_size is not None and not _are_finite(self.pixel_size, (1, 2), 0):
-            raise InputError(f"The pixel size is one or two positive numbers; got {self.pixel_size!r}.")
-        if (box := self.extent) is not None and not (_are_finite(box, (4,)) and box[0] < box[2] and box[1] < box[3]):
-            raise InputError(f"The extent is the least x and y, then the largest; got {box!r}.")
+    @classmethod
+    def of(cls, settings: Settings) -> "Gridding":
+        return cls(*(settings[each.name] for each in fields(cls)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +88,7 @@ def _cells(path: Path | str, x: Array, y: Array, gridding: Gridding) -> tuple[Ar
 
 def _merged(cells: Array, weights: Array, values: Array, size: int, gridding: Gridding) -> Array:
     """One value (size, channels) for each cell, from its points, whose `weights` sum to 1."""
-    if not gridding.labels and not gridding.period:
+    if not gridding.classes and not gridding.period:
         return np.column_stack([np.bincount(cells, weights * each, size) for each in values.T])
     votes, voters = np.unique(np.column_stack([cells, values]), axis=0, return_inverse=True)
     winners, order = np.zeros((size, values.shape[1])), np.argsort(np.bincount(voters.ravel(), weights), kind="stable")

@@ -10,6 +10,7 @@ from recon.io.gridding import Gridding
 from recon.io.holes import Input, Marking, find_holes
 from recon.io.points import read_points
 from recon.io.raster import Limits, Raster, in_colours, rows_like
+from recon.options import Settings
 
 SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 
@@ -39,12 +40,17 @@ def open_input(
         raster = rows_like(raster, like or raster)
         indexed = bool(raster.metadata.georeferencing) if classes is None else classes
         given = find_holes(path, raster if indexed else in_colours(raster), marking, limits)
-        unused = replace(gridding, labels=False, period=None) != Gridding()
+        unused = replace(gridding, classes=None, period=None) != Gridding()
         notes = ("Warning: this is an image, so the options for tables do not apply.",) * unused
         return replace(given, notes=given.notes + notes)
     if marking.mask or marking.grow:
         raise InputError(f"{path} is a table of points; --mask and --grow apply to images.")
     return read_points(path, gridding, marking.nodata, limits)
+
+
+def open_as_asked(path: Path, settings: Settings, classes: bool | None = False) -> Input:
+    marking = Marking(settings["mask"], settings["invert_mask"], settings["grow"], settings["nodata"])
+    return open_input(path, marking, Gridding.of(settings), Limits.of(settings), classes)
 
 
 def in_folder(folder: Path) -> list[Path]:

@@ -12,6 +12,7 @@ import numpy as np
 from recon.common import MAX_CHANNELS, MAX_PIXELS, Array, Grid, InputError, Window
 from recon.grids.casting import Storage
 from recon.grids.mapped import Mapped, Reindexed
+from recon.options import Settings
 
 EVERYTHING = (slice(None), slice(None))
 
@@ -20,6 +21,10 @@ EVERYTHING = (slice(None), slice(None))
 class Limits:
     pixels: int = MAX_PIXELS  # of all pages together
     in_memory: int = 2**28  # bytes; a larger array stays on disk, where the format allows
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Limits":
+        return cls(settings["max_pixels"], int(settings["max_memory"]) // 32)
 
     def check(self, path: Path | str, height: int, width: int, channels: int = 1, pages: int = 1) -> None:
         """To be called with the header's figures, before anything is decoded."""

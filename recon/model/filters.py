@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from recon.common import Array
+from recon.grids.windows import block_sums
 from recon.native import threads
 from recon.native.jit import kernel
 
@@ -44,6 +45,15 @@ def blur(planes: Array, sigma: float, borders: tuple[Border, Border] = MIRRORED,
         arguments = (source[index], (taps / taps.sum()).astype("f4"), rows, columns, result[index])
         threads.split(_blur, planes.shape[-2], result[index].size, *arguments)
     return result
+
+
+def spread_in(planes: Array, known: Array) -> Array:
+    """Planes (count, height, width), filled from where they are known by ever coarser means."""
+    if known.all() or max(known.shape) < 2:
+        return planes
+    total, weight = block_sums(planes * known, 2), block_sums(known, 2)
+    coarse = spread_in(total / np.maximum(weight, 1), weight > 0).repeat(2, 1).repeat(2, 2)
+    return np.where(known, planes, blur(coarse[:, : known.shape[0], : known.shape[1]], 1.0))
 
 
 @kernel

@@ -14,7 +14,7 @@ from recon.model.filters import blur
 from recon.model.labels import labelled
 from recon.native.jit import kernel
 
-WIDE = 9.0  # pixels from the data, beyond which no patch reaches
+NEAR, REACH, WIDE = 5.0, 7.0, 9.0  # pixels from the data: experts are at their best, still of use, and blind
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +58,26 @@ class Measurement:
         return distance
 
     @cached_property
+    def in_reach(self) -> "Array | float":
+        """The weight of an expert that sees one patch at a time: 1 near the data, and 0 deeper in a hole."""
+        return 1.0 if self.distance.max() <= REACH else (self.distance <= REACH).astype("f8")
+
+    @property
+    def nearness(self) -> Array:
+        """From 1 where such experts are at their best, to 0 where they see no data."""
+        return np.clip((WIDE - self.distance) / (WIDE - NEAR), 0, 1)
+
+    @cached_property
     def holes(self) -> Array:
         """The pixels of the wide holes."""
-        return self.hollows(WIDE)
+        return self.gaps(WIDE)
 
     @property
     def depth(self) -> float:
         """The distance from the data at which a gap is a wide hole."""
         return max(WIDE, self.chance)
 
-    def hollows(self, depth: float) -> Array:
+    def gaps(self, depth: float) -> Array:
         """Gaps that reach `depth` from the data, and not by chance. Amid dense data, their round rims count too."""
         depth = max(depth, self.chance)
         deep = (self.distance >= depth) & (True if self.area is None else self.area)
@@ -81,7 +91,7 @@ class Measurement:
 
     def picture(self, h: Array) -> Array:
         """`h` as it will be written: observed pixels that are not denoised keep their values."""
-        return h if self.wanted is None else np.where(self.wanted, h, self.values)
+        return h if self.wanted is None else np.where(self.wanted | ~self.known, h, self.values)
 
     def noise_variance(self, channel: int, gain: float, floor: float) -> Array:
         """σ²/weight in units of `gain`, with σ at least `floor`; 0 marks a missing pixel."""

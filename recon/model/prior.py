@@ -1,31 +1,51 @@
-"""What a prior is."""
+"""What a prior is, what it answers, and the trial on which it is tuned."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from recon.common import Array, Window
-from recon.concepts import Concept, Laplacians, Term
-from recon.model.measurement import WIDE, Measurement
+from recon.concepts import And, Term
+from recon.model.measurement import Measurement
 
-if TYPE_CHECKING:
-    from recon.model.trial import Trial
 
-# Experts are trusted up to the first distance from the data, in pixels, and not at all beyond the second.
-FULL_REACH, LAST_REACH = 5.0, WIDE
-FADE = 16  # an expert's weight falls with this power of its support, since even a weak pull holds a smooth surface
+class Cue(NamedTuple):
+    """For the error bars: a variance that the error may be proportional to. Held-back pixels fit the factor."""
 
-Cue = tuple[float, Array]  # a variance that the error may be proportional to, after the factor that suits photographs
+    usual: float  # the factor that suits photographs
+    plane: Array  # (channels, height, width)
+    is_guess: bool = False  # if so, the plane is an image, and the variance is the result's squared distance from it
+
+
+class Doubt(NamedTuple):
+    """For the error bars where held-back pixels cannot tell of them: in `window`, a `share` of them is `variance`."""
+
+    window: Window
+    share: Array
+    variance: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    term: Term
+    """All that a prior has to say at one step. Images are (channels, height, width).
+
+    A plain prior's `term` is weighed against the data, where one sample has the weight 1. An expert's `image` joins
+    the weighted mean. Its `term`, if it has one, gives slopes, and is weighed against that mean.
+    """
+
+    term: Term = And([])
+    image: "Array | None" = None
+    weight: "Array | float" = 0.0  # of the image, (height, width); where it is 0, the expert knows nothing
     state: Any = None  # handed back to the prior at its next step
     solved: bool = True  # whether the prior's own equations were
+    findings: Mapping[str, Any] = field(default_factory=dict)  # for the report; dicts are united over the tiles
+    marks: Mapping[str, Array] = field(default_factory=dict)  # masks whose pixels the report counts
+    cues: Sequence[Cue] = ()
+    doubts: Sequence[Doubt] = ()
+    mean: "Array | None" = None  # where it marks pixels as "textured": the image without that invented detail
 
 
 class Prior(ABC):
@@ -33,11 +53,10 @@ class Prior(ABC):
 
     name: str
     replaces: str | None = None  # the prior that this one stands in for
-    uses_data: bool = False  # see `Expert`
 
     @abstractmethod
     def answer(self, measurement: Measurement, h: Array, beta: float, state: Any) -> Answer:
-        """The E-step, given the image so far. Weights are relative to that of one sample. The first state is None."""
+        """The E-step, given the image so far. The first state is None."""
 
     @property
     def passes(self) -> int:
@@ -49,66 +68,52 @@ class Prior(ABC):
         """Whether it answers in the first step. An expert then sees the plain priors' image, and those see none."""
         return not self.passes
 
-    @property
-    def tried(self) -> bool:
-        """Whether held-back pixels decide its weight."""
-        return True
-
     def fit(self, trial: "Trial") -> "Prior | None":
         """The prior with its settings chosen on held-back pixels, or None if it does not apply."""
         return self
 
     def regions(self) -> Sequence[Window]:
-        """Windows of the image that it must see whole. It is silent on those that a measurement does not hold."""
+        """Windows of the image that it must see whole. An expert that has some is silent elsewhere."""
         return ()
-
-    def findings(self, state: Any) -> dict[str, Any]:
-        """Entries for the report. Those that are dicts are united over the tiles."""
-        return {}
-
-    def cues(self, state: Any, image: Array) -> list[Cue]:
-        """For the error bars of `image`."""
-        return []
-
-    def revise(self, state: Any, image: Array, variance: Array) -> Array:
-        """The error bars of `image`, changed where held-back pixels cannot tell of this prior's errors."""
-        return variance
-
-    def marks(self, state: Any) -> dict[str, Array]:
-        """Masks whose pixels are counted for the report, by their names there."""
-        return {}
 
 
 class Expert(Prior):
-    """A prior with a dense covariance, which solves against the observed pixels by itself (Remark 11).
-
-    Its template has used the data already, and their noise must not come back. So its weights are on a scale of
-    their own: at 1 it overrules the data and the plain priors, and is averaged with the other experts.
-    """
-
-    uses_data = True
-    everywhere = True  # whether it answers for the whole image, so that its weight is a share of it
+    """A prior with a dense covariance, which makes its own image from the observed pixels (Remark 11)."""
 
     @property
     def odds(self) -> tuple[float, float]:
-        """Its weight against the experts before it: the least that the held-back pixels may give it, and the most."""
+        """Its weight against all before it: the least that a trial may give it, and the most. If equal, it has none."""
         return 0.0, 50.0
-
-    @property
-    def tried(self) -> bool:
-        return self.odds[0] < self.odds[1]
 
     def fit(self, trial: "Trial") -> "Prior | None":
         return self if trial.held.any() else None
 
 
-def near_data(measurement: Measurement) -> "Array | float":
-    """The support of an expert that sees one patch at a time, from 0 where it knows nothing to 1."""
-    if measurement.distance.max() <= FULL_REACH:
-        return 1.0
-    return np.clip((LAST_REACH - measurement.distance) / (LAST_REACH - FULL_REACH), 0, 1)
+def is_tried(prior: Prior) -> bool:
+    """Whether held-back pixels decide its weight."""
+    return not isinstance(prior, Expert) or prior.odds[0] < prior.odds[1]
 
 
-def estimate(mean: Array, measurement: Measurement) -> Concept:
-    """An expert's template (§2.2), which holds near the data."""
-    return Concept(mean, Laplacians(near_data(measurement) ** FADE))
+class Member(NamedTuple):
+    prior: Prior
+    weight: float = 1.0  # an expert's is relative to the plain priors' own solution
+
+    @property
+    def is_expert(self) -> bool:
+        return isinstance(self.prior, Expert)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A measurement with pixels held back."""
+
+    training: Measurement  # without them
+    held: Array  # (height, width)
+    truth: Array  # (channels, held)
+    members: tuple[Member, ...]  # the priors chosen so far
+    image: Array  # and their solution
+
+    @property
+    def errors(self) -> Array:
+        """(channels, held)."""
+        return np.asarray(self.truth - self.image[:, self.held])

@@ -2,26 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from recon.common import Array
-from recon.concepts import And, Concept, Laplacians, anneal
+from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
-from recon.concepts.terms import Annealable, weighed
+from recon.concepts.terms import weighed
 from recon.model.measurement import Measurement
-from recon.model.prior import FADE, Answer, Prior, near_data
+from recon.model.prior import Answer, Member
 from recon.native.progress import progress
 
 TOLERANCE = 4e-3  # of every solve, in standard deviations of the image: a fifth of a grey level in a photograph
 HOTTEST = 1 / 36  # β of the first pass: every prior starts six times as broad as it ends
-GRIP = 1e4  # an expert's weight, in diagonals of the plain priors' operator: what they still change is under TOLERANCE
-
-
-class Member(NamedTuple):
-    prior: Prior
-    weight: float = 1.0  # an expert's is relative to the plain priors' own solution
 
 
 def cooling(passes: int) -> tuple[float, ...]:
@@ -34,7 +27,7 @@ class Model:
     measurement: Measurement
     members: Sequence[Member]
     schedule: Sequence[float] = (1.0,)
-    grain: "Array | None" = None  # (channels,): the share of what plain priors take out of a sample that is no noise
+    restored: "Array | None" = None  # (channels,): the share of what plain priors take out of a sample that is no noise
     tolerance: float = TOLERANCE
     settled: Mapping[str, Answer] = field(default_factory=dict)  # answers that are known, and are not asked for again
 
@@ -43,82 +36,100 @@ class Model:
 class Solution:
     image: Array  # (channels, height, width)
     answers: dict[str, Answer]  # each prior's last, by its name
-    history: tuple[tuple[float, float], ...]  # β and the largest change, for each step
-    converged: bool
+    history: tuple[tuple[float, float], ...] = ()  # β and the largest change, for each step
+    converged: bool = True
 
-    def states(self, members: Sequence[Member]) -> list[tuple[Prior, Any]]:
-        """Those of the priors that answered, each with its last state."""
-        return [(prior, self.answers[prior.name].state) for prior, _ in members if prior.name in self.answers]
+
+@dataclass(frozen=True, eq=False)
+class _Plain:
+    """What the plain priors make of the data by themselves."""
+
+    image: Array
+    concepts: list[Concept]  # theirs, without the data
+    converged: bool
 
 
 def solve(model: Model, start: "Array | None" = None) -> Solution:
-    """Annealed EM: every prior answers at β, multigrid solves their sum, and β rises."""
-    loop, history, solved = _Loop(model), [], True
+    """Annealed EM. Each step has the three stages of docs/method.md: plain, estimate and slopes."""
     h = model.measurement.first_guess() if start is None else start
-    steps = anneal(loop, h, model.schedule, steps=1, tolerance=model.tolerance)
-    for step in progress(steps, len(model.schedule), "step"):
-        h, solved = step.h, solved and step.solved
-        history.append((step.beta, step.change))
-    solved = solved and all(answer.solved for answer in loop.answers.values())
-    return Solution(h if loop.plain else _with_grain(h, model), loop.answers, tuple(history), solved)
+    answers, history, converged, plain = dict(model.settled), [], True, None
+    for step, beta in enumerate(progress(model.schedule, len(model.schedule), "step")):
+        due = _due(model, opening=not step)
+        answers |= (fresh := _ask([each for each in due if not each.is_expert], model, answers, h, beta))
+        if fresh or plain is None:
+            plain = _plain(model, answers, h, beta, plain.image if plain else h)
+        answers |= _ask([each for each in due if each.is_expert], model, answers, h if step else plain.image, beta)
+        image, solved = plain.image, True
+        if experts := [each for each in model.members if each.is_expert and each.prior.name in answers]:
+            estimate, slopes = _estimate(model.measurement, plain, experts, answers, h, beta)
+            image, solved = _carried(estimate, slopes, plain, h, model.tolerance)
+        change = image - h
+        history.append((beta, float(max(change.max(), -change.min()))))
+        h, converged = image, converged and solved and plain.converged
+    return Solution(h, answers, tuple(history), converged and all(each.solved for each in answers.values()))
 
 
-def _with_grain(image: Array, model: Model) -> Array:
-    """A stiff prior predicts gaps best, but it takes more than the noise out of each sample. Give the rest back."""
-    places = model.measurement.places
-    weight = np.minimum(model.measurement.weight.take(places), 1)
-    for channel, values, share in zip(image, model.measurement.values, () if model.grain is None else model.grain):
-        smoothed = channel.take(places)
-        channel.put(places, smoothed + share * (values.take(places) - smoothed) * weight)
-    return image
+def _due(model: Model, opening: bool) -> list[Member]:
+    """Those that answer at this step. Experts need data."""
+    waiting = (each for each in model.members if each.prior.name not in model.settled)
+    able = (each for each in waiting if not each.is_expert or model.measurement.known.any())
+    return [each for each in able if (each.prior.opens if opening else each.prior.passes)]
 
 
-class _Loop(Annealable):
-    """A model's E-step, which carries the priors' states from one step to the next."""
+def _ask(members: list[Member], model: Model, last: dict[str, Answer], h: Array, beta: float) -> dict[str, Answer]:
+    answers = {}
+    for prior, _ in members:
+        state = last[prior.name].state if prior.name in last else None
+        answers[prior.name] = prior.answer(model.measurement, h, beta if prior.passes else 1.0, state)
+    return answers
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.answers, self.opening = model, dict(model.settled), True
-        self.plain: Answer | None = None  # what the plain priors and the data make by themselves, once experts answer
 
-    def _expect(self, h: Array, beta: float) -> tuple[list[Concept], object]:
-        asked = [prior for prior, _ in self.model.members if self._is_due(prior)]
-        opening, self.opening = self.opening, False
-        heard = [each for each in self.model.members if each.prior in asked or each.prior.name in self.answers]
-        self._ask([prior for prior in asked if not prior.uses_data], h, beta)
-        terms = self._concepts([each for each in heard if not each.prior.uses_data], h, beta)
-        concepts = And([self.model.measurement.concept(), *terms]).concepts(h, beta)
-        if experts := [each for each in heard if each.prior.uses_data]:
-            stiffness = sum((each.operator.local() for each in terms), Laplacians()).diagonal()
-            if self.plain is None or not all(prior.uses_data for prior in asked):
-                self.plain = self._plain(concepts, h, stiffness)
-            self._ask([prior for prior in asked if prior.uses_data], self.plain.state if opening else h, beta)
-            # Fixed templates wait for the cold end, or they would hold back the experts that adapt.
-            waiting = beta**2 if any(prior.passes for prior, _ in experts) else 1.0
-            experts = [Member(prior, weight * (1 if prior.passes else waiting)) for prior, weight in experts]
-            total = waiting + sum(each.weight for each in experts)
-            grip = GRIP * (np.median(stiffness) + self.model.measurement.weight.astype("f8")) / total
-            for each in [*weighed([self.plain.term], [waiting], h, beta), *self._concepts(experts, h, beta)]:
-                concepts.append(Concept(each.template, each.operator.local().scaled(grip)))
-        return concepts, None
+def _plain(model: Model, answers: dict[str, Answer], h: Array, beta: float, start: Array) -> _Plain:
+    """minimise(data & smooth & ...), by multigrid."""
+    heard = [each for each in model.members if not each.is_expert and each.prior.name in answers]
+    concepts = weighed([answers[prior.name].term for prior, _ in heard], [each.weight for each in heard], h, beta)
+    solved = minimise([model.measurement.concept(), *concepts], start, model.tolerance)
+    if model.restored is not None:  # a stiff prior predicts gaps best, but takes more than the noise out of a sample
+        places = model.measurement.places
+        weight = np.minimum(model.measurement.weight.take(places), 1)
+        for channel, values, share in zip(solved.x, model.measurement.values, model.restored):
+            smoothed = channel.take(places)
+            channel.put(places, smoothed + share * weight * (values.take(places) - smoothed))
+    return _Plain(solved.x, concepts, solved.converged)
 
-    def _is_due(self, prior: Prior) -> bool:
-        if prior.name in self.model.settled or (prior.uses_data and not self.model.measurement.known.any()):
-            return False
-        return prior.opens if self.opening else prior.passes > 0
 
-    def _ask(self, priors: list[Prior], h: Array, beta: float) -> None:
-        for prior in priors:
-            state = self.answers[prior.name].state if prior.name in self.answers else None
-            self.answers[prior.name] = prior.answer(self.model.measurement, h, beta if prior.passes else 1.0, state)
+def _stiffness(plain: _Plain) -> "Array | float":
+    return sum((each.operator.local() for each in plain.concepts), Laplacians()).diagonal()
 
-    def _concepts(self, members: list[Member], h: Array, beta: float) -> list[Concept]:
-        terms = [self.answers[each.prior.name].term for each in members]
-        return weighed(terms, [each.weight for each in members], h, beta)
 
-    def _plain(self, concepts: list[Concept], h: Array, stiffness: "Array | float") -> Answer:
-        """Their solution, as one more expert. Where a prior is stronger than elsewhere, it has the greater say."""
-        start = h if self.plain is None else self.plain.state
-        solution = minimise(concepts, start, self.model.tolerance)
-        image = _with_grain(solution.x, self.model)
-        say = near_data(self.model.measurement) ** FADE * np.maximum(stiffness / np.median(stiffness), 1) ** 2
-        return Answer(Concept(image, Laplacians(say)), image, solution.converged)
+def _estimate(
+    measurement: Measurement, plain: _Plain, experts: list[Member], answers: dict[str, Answer], h: Array, beta: float
+) -> tuple[Concept, list[Concept]]:
+    """The weighted mean of the plain image and the experts', with its weight; and the slopes that experts give.
+
+    While it is hot, images that will not change count little, or they would hold back the experts that adapt.
+    """
+    fixed = beta**2 if any(prior.passes for prior, _ in experts) else 1.0
+    shares = np.array([fixed, *(weight * (1 if prior.passes else fixed) for prior, weight in experts)])
+    own, *others = (shares / shares.sum()).tolist()
+    stiffness = _stiffness(plain)  # where a plain prior is stronger than elsewhere, it has the greater say
+    weight = own * measurement.in_reach * np.maximum(stiffness / np.median(stiffness), 1) ** 2
+    total, heard = weight * plain.image, [answers[prior.name] for prior, _ in experts]
+    for share, answer in zip(others, heard):
+        if answer.image is not None:
+            total += share * answer.weight * answer.image
+            weight = weight + share * answer.weight
+    total /= np.where(weight > 0, weight, 1)
+    return Concept(total, Laplacians(weight)), weighed([each.term for each in heard], others, h, beta)
+
+
+def _carried(estimate: Concept, slopes: list[Concept], plain: _Plain, h: Array, tolerance: float) -> tuple[Array, bool]:
+    """minimise(estimate & slopes & smooth): by multigrid across wide holes and under slopes, and else the estimate.
+
+    The data have no second say, or their noise would come back. The plain priors count only where nothing else does.
+    """
+    if not slopes and np.all(estimate.operator.local().l0):
+        return np.asarray(estimate.template), True
+    faint = TOLERANCE / 40 / np.median(_stiffness(plain))  # they then move no other pixel by the tolerance
+    solved = minimise([estimate, *slopes, *weighed(plain.concepts, [faint] * len(plain.concepts), h, 1)], h, tolerance)
+    return solved.x, solved.converged

@@ -57,6 +57,10 @@ class Source:
         height, width = self.bands.shape
         return slice(0, height), slice(self.margin, width - self.margin)
 
+    @property
+    def outliers(self) -> int:
+        return int(np.sum(self._suspects_in(self.core)[1]["probability"] > 0.5))
+
     def binned(self, factor: int) -> Measurement:
         """The image on a grid `factor` times coarser."""
         sums, references = [], []

@@ -13,7 +13,7 @@ from recon.native.jit import kernel, reduction
 
 
 @dataclass(frozen=True)
-class Solution:
+class Iterate:
     x: Array
     iterations: int
     converged: bool
@@ -21,7 +21,7 @@ class Solution:
 
 def solve(
     apply: Callable[[Array], Array], b: Array, multigrid: Multigrid, start: Array, tolerance: float, limit: int = 200
-) -> Solution:
+) -> Iterate:
     """Solve A x = b, for a symmetric positive semi-definite A that `apply` multiplies by.
 
     It stops when the preconditioned residual, which estimates the error, is within `tolerance` at every
@@ -42,14 +42,14 @@ def solve(
         if peaks.max() * unit <= tolerance or not energy > 0:
             if multigrid.transfers:  # a mere division may be far from the inverse of A
                 threads.split(_turn, rows, x.size, finest.x, unit, 1.0, x)
-            return Solution(x, iteration, bool(peaks.max() * unit <= tolerance))
+            return Iterate(x, iteration, bool(peaks.max() * unit <= tolerance))
         threads.split(_turn, rows, x.size, finest.x, unit, energy / previous, direction)
         product = apply(direction)
         threads.split(_dot, rows, x.size, direction, product, sums)
         threads.split(_advance, rows, x.size, energy / sums.sum(), direction, product, 1 / unit, x, residual, finest.b)
         previous = energy
         del product  # or two of them would be alive during the next `apply`
-    return Solution(x, limit, False)
+    return Iterate(x, limit, False)
 
 
 @reduction

@@ -1,1 +1,1 @@
-"""One file a prior, and what several share. `presets` lists them."""
+"""A file or a folder for each prior. `presets` lists them."""

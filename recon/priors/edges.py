@@ -1,7 +1,6 @@
 """Edges from a reference: a Laplacian that is weak between neighbours which differ in another picture."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -9,9 +8,8 @@ from recon.common import Array
 from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Prior
+from recon.model.prior import Answer, Prior, Trial
 from recon.model.solve import TOLERANCE
-from recon.model.trial import Trial
 from recon.priors.smooth import Smooth
 
 FALL_OFF = 1.75  # power of 1 + the squared step in the reference, in units of its usual one
@@ -51,10 +49,7 @@ class Edges(Prior):
         if measurement.known.any():
             first = self._solved(measurement, self._concept(measurement, weights), h)
             weights /= 1 + _squared_steps(first) / OWN_STEP**2
-        return Answer(self._concept(measurement, weights))
-
-    def findings(self, state: None) -> dict[str, Any]:
-        return self.base.findings(state) | {"reference_edges": True} if self.replaces else {}
+        return Answer(self._concept(measurement, weights), findings=self.base.findings | {"reference_edges": True})
 
     def fit(self, trial: Trial) -> "Edges | None":
         base, reference = trial.members[0].prior, trial.training.reference
@@ -68,11 +63,8 @@ class Edges(Prior):
             if (error := np.abs(trial.truth - image[:, trial.held]).sum()) > lowest:
                 break
             best, lowest = tried, error
-        return (
-            best
-            if lowest < (1 - (BESIDE_DETAIL if base.replaces else WORTHWHILE)) * np.abs(trial.errors).sum()
-            else None
-        )
+        needed = BESIDE_DETAIL if base.replaces else WORTHWHILE
+        return best if lowest < (1 - needed) * np.abs(trial.errors).sum() else None
 
 
 def _mixing(reference: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Transfer (§2.2): another picture of the scene as the smooth prior's template, so that only its gradients count."""
+"""Transfer (2.2): another picture of the scene as the smooth prior's template, so that only its gradients count."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -7,8 +7,8 @@ import numpy as np
 
 from recon.common import Array
 from recon.model.measurement import Measurement
+from recon.model.prior import Trial
 from recon.model.solve import Model, solve
-from recon.model.trial import Trial
 from recon.priors.smooth import Smooth
 
 GROUPS = 24  # stretches of held-back pixels whose votes count as independent
@@ -26,9 +26,9 @@ class Reference(Smooth):
         assert measurement.reference is not None
         return np.tensordot(self.transfer[: len(measurement.values)], measurement.reference, 1)
 
-    def findings(self, state: None) -> dict[str, Any]:
-        gain = float(np.linalg.norm(self.transfer, 2)) * self.scale
-        return {"reference_gain": gain} | (super().findings(state) if gain else {})
+    @property
+    def findings(self) -> dict[str, Any]:
+        return super().findings | {"reference_gain": float(np.linalg.norm(self.transfer, 2)) * self.scale}
 
     def fit(self, trial: Trial) -> Self | None:
         if not trial.held.any() or not (transfer := _transfer(trial)).any():

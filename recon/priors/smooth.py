@@ -8,9 +8,8 @@ import numpy as np
 from recon.common import Array
 from recon.concepts import Concept, Laplacians
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Prior
-from recon.model.solve import TOLERANCE, Member, Model, solve
-from recon.model.trial import Trial
+from recon.model.prior import Answer, Member, Prior, Trial
+from recon.model.solve import TOLERANCE, Model, solve
 
 TENSIONS = (0.0, 0.02, 0.1, 0.35, 0.8, 1.0)  # λ₁ / (λ₁ + λ₂)
 STIFFNESSES = (1e-4, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000)  # λ₁ + λ₂
@@ -52,9 +51,10 @@ class Smooth(Prior):
         return Laplacians(l0 * cell**2, l1 + l2 * (2 / self.reach) ** 2 * beyond, l2 / cell**2)
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
-        return Answer(Concept(self.template(measurement), self.operator(measurement)))
+        return Answer(Concept(self.template(measurement), self.operator(measurement)), findings=self.findings)
 
-    def findings(self, state: None) -> dict[str, Any]:
+    @property
+    def findings(self) -> dict[str, Any]:
         return {"smoothness": self.weights}
 
     def fit(self, trial: Trial) -> Self | None:

@@ -1,5 +1,6 @@
 """The user's own terms, which are stated in the data's units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,7 +50,7 @@ class Stated(Prior):
         return Answer(And([Concept(template, each.operator) for each, template in zip(concepts, normalised)]))
 
 
-def stated(terms: tuple[Term, ...], bands: Bands) -> list[Stated]:
+def stated(terms: Sequence[Term], bands: Bands) -> list[Stated]:
     if not terms:
         return []
     others = np.ma.masked_invalid(bands.image.floats(whole(bands.shape)))

@@ -1,22 +1,20 @@
 """Approximate mirror symmetry (Eq. 14, 15), with the axis and the strength read from the image."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
 
 import numpy as np
-import scipy
 
 from recon.common import Array, Shape, Window
 from recon.concepts import Concept, Laplacians, Mirror
 from recon.grids.windows import whole
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Prior
-from recon.model.trial import Trial
+from recon.model.prior import Answer, Prior, Trial
+from recon.options import Direction
+from recon.pose.align import Picture, align
+from recon.pose.pose import Freedom, Pose
 from recon.priors.smooth import Smooth
 
-Direction = Literal["left-right", "up-down"]
-
-EDGE_SCALE = 3.0  # pixels of blur before gradients are compared, since no real symmetry holds to a pixel
+EDGE_SCALE = 3.0  # pixels; no real symmetry holds to less
 MOST_LIKENESS = 0.95  # keeps the system as well conditioned as the smooth prior's
 
 
@@ -38,7 +36,8 @@ class Symmetry(Prior):
         """
         smooth = self.metric.operator(measurement)
         metric = Laplacians(0.0, (smooth.l1 + smooth.l2 / EDGE_SCALE**2) * self.likeness / (1 - self.likeness))
-        return Answer(Concept(0.0, Mirror(self.direction, self.position, metric)))
+        findings = {"symmetry_axis": self.position, "symmetry_likeness": self.likeness}
+        return Answer(Concept(0.0, Mirror(self.direction, self.position, metric)), findings=findings)
 
     def fit(self, trial: Trial) -> "Symmetry":
         position, likeness = _axis(trial.training, trial.image, self.direction)
@@ -48,24 +47,13 @@ class Symmetry(Prior):
     def regions(self) -> list[Window]:
         return [whole(self.shape)]
 
-    def findings(self, state: None) -> dict[str, Any]:
-        return {"symmetry_axis": self.position, "symmetry_likeness": self.likeness}
-
 
 def _axis(measurement: Measurement, guide: Array, direction: Direction) -> tuple[float, float]:
-    """The axis about which the gradients near the data agree most significantly."""
-    spacing = np.median(measurement.distance[scipy.ndimage.binary_dilation(measurement.known, iterations=4)])
-    image, trusted = guide[0], (measurement.distance <= 2 * spacing).astype("f8")
-    if direction == "up-down":
-        image, trusted = image.T, trusted.T
-    down, across = (scipy.ndimage.gaussian_filter(image, EDGE_SCALE, order) * trusted for order in ((1, 0), (0, 1)))
-    length = scipy.fft.next_fast_len(2 * image.shape[1])
-
-    def paired(a: Array, b: Array) -> Array:
-        """Entry s is Σ a(y, x) b(y, s − x)."""
-        return np.asarray(scipy.fft.irfft((scipy.fft.rfft(a, length) * scipy.fft.rfft(b, length)).sum(0), length))
-
-    energy = paired(down**2 + across**2, trusted)
-    likeness = (paired(down, down) - paired(across, across)) / (energy + 0.01 * energy.max() + 1e-30)
-    best = int(np.argmax(likeness * np.sqrt(np.maximum(energy, 0))))
-    return (best + 1) / 2, float(np.clip(likeness[best], 0, MOST_LIKENESS))
+    """Where the mirror image of the fill so far matches the observed pixels best, and how well."""
+    near = measurement.distance <= 2 / np.sqrt(measurement.known.mean())
+    planes = (guide[0], near, measurement.values[0], measurement.weight)
+    image, near, values, weight = (each.T if direction == "up-down" else each for each in planes)
+    corner, width = Pose(0, 0, 0), image.shape[1]
+    freedom = Freedom(corner._replace(x=width), Pose(width, 0, 0))
+    found = align(Picture(image[None], near, corner, mirrored=True), values, weight, freedom, 2 * EDGE_SCALE, 1.0)
+    return round(found.pose.x) / 2, float(np.clip(found.likeness, 0, MOST_LIKENESS))

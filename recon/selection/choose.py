@@ -1,4 +1,4 @@
-"""Trying candidate priors one after another with pixels held back, to weigh or drop each (§3.2)."""
+"""Trying candidate priors one after another with pixels held back, to weigh or drop each (3.2)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,10 +8,11 @@ import numpy as np
 
 from recon.common import SEED, Array
 from recon.model.measurement import Measurement
-from recon.model.prior import Expert, Prior
-from recon.model.solve import TOLERANCE, Member, Model, Solution, cooling, solve
-from recon.model.trial import Trial
+from recon.model.prior import Expert, Member, Prior, Trial, is_tried
+from recon.model.solve import TOLERANCE, Model, Solution, cooling, solve
+from recon.model.source import Source
 from recon.selection.holdout import hold_back
+from recon.selection.sample import Sample
 from recon.selection.uncertainty import Z95, Calibration
 
 GROUPS, RESAMPLES = 96, 24  # stretches of held-back pixels that count as independent, and draws of them
@@ -27,20 +28,27 @@ class Choice:
     """What serves every tile. All is in normalised units."""
 
     members: tuple[Member, ...]
-    grain: Array
+    restored: Array  # see `Model`
     calibration: Calibration
     dropped: tuple[str, ...]  # the priors that harmed
-    findings: dict[str, Any]  # of all candidates, before any has answered
+    findings: dict[str, Any]  # of the trials, dropped priors' too
     base: str  # the first candidate's name
     truth: Array  # at the held-back pixels, (channels, held)
     estimate: Array  # of them
     coverage: float | None
 
+    @property
+    def shares(self) -> dict[str, float]:
+        """Of the plain priors' solution, and of the experts that speak everywhere."""
+        odds = {self.base: 1.0}
+        odds |= {each.prior.name: each.weight for each in self.members if each.is_expert and not each.prior.regions()}
+        return {name: each / sum(odds.values()) for name, each in odds.items()}
+
     def model(self, measurement: Measurement) -> Model:
         """It is solved no more exactly than matters beside the held-back errors. Those say nothing of wide holes."""
         schedule, error = cooling(max(prior.passes for prior, _ in self.members)), (self.truth - self.estimate)[0]
         usual = np.abs(error).mean() if error.size and not measurement.holes.any() else 0.0
-        return Model(measurement, self.members, schedule, self.grain, max(TOLERANCE, NEGLIGIBLE * usual))
+        return Model(measurement, self.members, schedule, self.restored, max(TOLERANCE, NEGLIGIBLE * usual))
 
 
 def best_step(before: Array, after: Array, usual: float = 1.0) -> float:
@@ -62,7 +70,8 @@ def _weigh(prior: Prior, trial: Trial, after: Array) -> tuple[float, float]:
 
     A later prior has usually built on the earlier ones. But an expert lacks what a reference has told them.
     """
-    before, informed = trial.errors, isinstance(prior, Expert) and prior.everywhere and trial.members[0].prior.replaces
+    before = trial.errors
+    informed = isinstance(prior, Expert) and not prior.regions() and trial.members[0].prior.replaces
     step = best_step(before, after, 0.0 if informed else 1.0)
     if not isinstance(prior, Expert):
         kept = step > 0.5 or np.sum(after**2) <= (1 + HARMLESS) * np.sum(before**2)
@@ -73,7 +82,7 @@ def _weigh(prior: Prior, trial: Trial, after: Array) -> tuple[float, float]:
     return share / most, share / (1 - share)
 
 
-def _grain(trial: Trial) -> Array:
+def _restored(trial: Trial) -> Array:
     """What plain priors leave out of a sample is about the geometric mean of their errors there and held back."""
     training = trial.training
     if not trial.held.any():
@@ -83,43 +92,48 @@ def _grain(trial: Trial) -> Array:
     return np.asarray(np.clip(1 - training.noise**2 / (variance + 1e-12), 0, 1))
 
 
-def _try(prior: Prior, trial: Trial, before: Solution) -> tuple[Trial, Solution] | None:
-    """The trial and its solution with the prior at its best weight, or None if it harms."""
+def _try(prior: Prior, trial: Trial, before: Solution) -> tuple[Trial | None, Solution]:
+    """The trial with the prior at its best weight, or None if it harms; and the solution with it."""
     others = tuple(each for each in trial.members if each.prior.name != prior.replaces)
-    against = 1 + sum(weight for other, weight in others if other.uses_data)
+    against = 1 + sum(each.weight for each in others if each.is_expert)
     full = Member(prior, against * prior.odds[1] if isinstance(prior, Expert) else 1.0)
-    if not prior.tried:
+    if not is_tried(prior):
         return replace(trial, members=(*others, full)), before
     settled = {name: each for name, each in before.answers.items() if name != prior.replaces}
-    model = Model(trial.training, (*others, full), cooling(prior.passes // 2), settled=settled)
-    after = solve(model, before.image)
+    after = solve(Model(trial.training, (*others, full), cooling(prior.passes // 2), settled=settled), before.image)
     step, odds = _weigh(prior, trial, trial.truth - after.image[:, trial.held]) if trial.members else (1, 1)
     if not odds:
-        return None
+        return None, after
     image, member = before.image + step * (after.image - before.image), Member(prior, against * odds)
     return replace(trial, members=(*others, member), image=image), replace(after, image=image)
 
 
-def choose(sample: Measurement, allowed: Array, candidates: Sequence[Prior]) -> Choice:
-    """`allowed` marks where pixels may be held back. The first candidate is always kept; experts come last."""
-    held = hold_back(sample, allowed)
+def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
+    """On a sample of the image. The first candidate is always kept; experts come last."""
+    places = Sample.of(source.bands, [region for prior in candidates if is_tried(prior) for region in prior.regions()])
+    sample, unsuspected = (
+        places.read(source.read),
+        places.join([source.outlying(each) < 0.2 for each in places.windows]),
+    )
+    held = hold_back(sample, places.away_from_seams() & unsuspected)
     sample = replace(sample, wanted=None if sample.wanted is None else held, chance=np.inf)
     training = sample.without(held)
     trial = plain = Trial(training, held, sample.values[:, held], (), training.values)
-    solution, dropped, findings = Solution(training.first_guess(), {}, (), True), [], dict[str, Any]()
+    solution, dropped, findings = Solution(training.first_guess(), {}), [], dict[str, Any]()
     for candidate in candidates:
-        prior = candidate.fit(trial)
-        outcome = prior and _try(prior, trial, solution)
-        findings = (prior if prior and (outcome or not prior.replaces) else candidate).findings(None) | findings
-        if prior and outcome:
-            trial, solution = outcome
-            plain = plain if prior.uses_data else trial
-        elif prior:
+        if (prior := candidate.fit(trial)) is None:
+            continue
+        better, tried = _try(prior, trial, solution)
+        if better:
+            trial, solution = better, tried
+            plain = plain if isinstance(prior, Expert) else trial
+        else:
             dropped.append(prior.name)
-    calibration = Calibration.fit(sample, held, solution, trial.members)
-    coverage = None
+        if not isinstance(prior, Expert) and (better or not prior.replaces):
+            findings |= tried.answers[prior.name].findings if prior.name in tried.answers else {}
+    calibration, coverage = Calibration.fit(sample, held, solution), None
     if held.any():
-        expected = (calibration.variance(training, solution, trial.members) + sample.scatter)[0, held]
+        expected = (calibration.variance(training, solution) + sample.scatter)[0, held]
         coverage = float(np.mean(trial.errors[0] ** 2 <= Z95**2 * expected + 1e-12))
     held_out = (trial.truth, trial.image[:, held], coverage)
-    return Choice(trial.members, _grain(plain), calibration, tuple(dropped), findings, candidates[0].name, *held_out)
+    return Choice(trial.members, _restored(plain), calibration, tuple(dropped), findings, candidates[0].name, *held_out)

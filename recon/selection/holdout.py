@@ -1,4 +1,4 @@
-"""Holding observed pixels back, shaped like the real gaps, to try priors on (§3.2)."""
+"""Holding observed pixels back, shaped like the real gaps, to try priors on (3.2)."""
 
 import numpy as np
 

@@ -12,9 +12,9 @@ import numpy as np
 from recon.common import Array
 from recon.model.measurement import Measurement
 from recon.model.source import Noise
-from recon.priors.mixture import log_evidence, sample_patches
-from recon.priors.patch_kernels import JUDGED, SIDE
-from recon.priors.spectrum import has_peaks
+from recon.priors.patches.kernels import JUDGED, SIDE
+from recon.priors.patches.mixture import log_evidence, sample_patches
+from recon.priors.spectral.spectrum import has_peaks
 from recon.selection import outliers
 
 SAMPLES = 8000  # observed pixels in the patches that are judged: enough for σ to within 3%

@@ -12,7 +12,7 @@ from recon.grids.morphology import dilate
 from recon.model.filters import box_mean
 from recon.model.measurement import Measurement
 from recon.model.source import SUSPECT
-from recon.priors.mixture import LEAST_NOISE, log_density_given_others
+from recon.priors.patches.mixture import LEAST_NOISE, log_density_given_others
 
 STRIDE = 4  # of the patches that judge: each pixel is then near the middle of one
 ROUNDS = 3  # two outliers side by side hide each other in the first

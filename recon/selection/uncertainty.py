@@ -1,6 +1,5 @@
 """Error bars: a sum of cues to the error, weighed by their fit to the held-back pixels."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +7,7 @@ import numpy as np
 from recon.common import Array
 from recon.model.filters import blur, roughness
 from recon.model.measurement import Measurement
-from recon.model.prior import Cue, near_data
-from recon.model.solve import Member, Solution
+from recon.model.solve import Solution
 
 LAGS = (1, 2, 4, 8, 16, 32, 64)
 Z95 = 1.96
@@ -33,7 +31,7 @@ def variogram(image: Array) -> Array:
     return np.asarray(np.maximum.accumulate(halves, axis=1) + 1e-12)
 
 
-def _cues(measurement: Measurement, solution: Solution, members: Sequence[Member], growth: Array) -> list[Cue]:
+def _cues(measurement: Measurement, solution: Solution, growth: Array) -> list[tuple[float, Array]]:
     """Two that hold everywhere, and then the priors' own.
 
     The two are the variogram at the distance from the data, by itself and times the roughness nearby.
@@ -41,9 +39,10 @@ def _cues(measurement: Measurement, solution: Solution, members: Sequence[Member
     distance = np.maximum(measurement.distance, 1)
     far = [np.append(each, max(each[-1], 2 * min(4 * each[-1], 1))) for each in growth]
     away = np.stack([np.interp(distance, (*LAGS, 8 * LAGS[-1]), each).astype("f4") for each in far])
-    near, unit = np.broadcast_to(near_data(measurement), distance.shape), growth[:, :1, None].astype("f4")
+    near, unit = measurement.nearness, growth[:, :1, None].astype("f4")
     rough = (blur(roughness(solution.image) * near, 2) / unit + 0.02) / (blur(near, 2) + 0.02)
-    own = [cue for prior, state in solution.states(members) for cue in prior.cues(state, solution.image)]
+    cues = [cue for answer in solution.answers.values() for cue in answer.cues]
+    own = [(usual, blur((solution.image - plane) ** 2, 1.5) if is_guess else plane) for usual, plane, is_guess in cues]
     return [*zip(USUAL_BESIDE, (away, away * rough ** (1 / (1 + distance / 8)))), *own]
 
 
@@ -86,12 +85,12 @@ class Calibration:
     far: Array  # weights of the first two, for the inside of wide holes
 
     @classmethod
-    def fit(cls, sample: Measurement, held: Array, solution: Solution, members: Sequence[Member]) -> "Calibration":
+    def fit(cls, sample: Measurement, held: Array, solution: Solution) -> "Calibration":
         """From the errors of a `solution` that did not see the `held` pixels of the sample."""
         growth = variogram(solution.image)
         if not held.any():
             return cls(growth, *np.ones((2, len(growth), 2)))
-        factors, planes = zip(*_cues(sample.without(held), solution, members, growth))
+        factors, planes = zip(*_cues(sample.without(held), solution, growth))
         signs = np.array([each[:, held] for each in planes], "f8").swapaxes(0, 1)
         squares, noise = (sample.values - solution.image)[:, held].astype("f8") ** 2, sample.scatter[:, held]
         near, far = (
@@ -100,16 +99,19 @@ class Calibration:
         )
         return cls(growth, near, far)
 
-    def variance(self, measurement: Measurement, solution: Solution, members: Sequence[Member]) -> Array:
+    def variance(self, measurement: Measurement, solution: Solution) -> Array:
         """Of the estimate at each pixel, before that pixel's own sample is counted."""
-        planes = [plane for _, plane in _cues(measurement, solution, members, self.growth)]
+        planes = [plane for _, plane in _cues(measurement, solution, self.growth)]
         near, far = (
             sum(weight[:, None, None].astype("f4") * plane for weight, plane in zip(weights.T, planes))
             for weights in (self.near, self.far)
         )
-        support = near_data(measurement)
+        support = measurement.nearness
         variance = np.maximum(support * near + (1 - support) * far, _hidden_edges(measurement, solution.image))
         variance += np.minimum(measurement.noise, GRAIN * np.array(measurement.contrast))[:, None, None] ** 2
-        for prior, state in solution.states(members):
-            variance = prior.revise(state, solution.image, variance)
+        for answer in solution.answers.values():
+            for window, share, own in answer.doubts:
+                variance[:, *window] += share * (own - variance[:, *window])
+            if answer.mean is not None:  # the truth lies about that, and not about the invented detail
+                variance += answer.marks["textured"] * (solution.image - answer.mean) ** 2
         return np.asarray(variance)

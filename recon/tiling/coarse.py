@@ -9,8 +9,8 @@ from recon.common import Array, Window
 from recon.concepts import And, Concept, Laplacians
 from recon.model.bands import BLOCK
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Prior
-from recon.model.solve import TOLERANCE, Member, Model, solve
+from recon.model.prior import Answer, Member, Prior
+from recon.model.solve import TOLERANCE, Model, solve
 from recon.model.source import Source
 from recon.tiling.layout import Tile, coarsening, overlap
 

@@ -36,14 +36,12 @@ class Piece:
     counts: dict[str, int]  # of the pixels in wide holes, and of those that priors marked
 
 
-def budget(source: Source, priors: list[Prior], max_memory: int) -> int:
-    """The pixels that a tile may have. An image that some prior must see whole is refused if it has more."""
-    pixels = layout.pixel_budget(max_memory, len(source.bands.channels), any(prior.uses_data for prior in priors))
+def refuse_if_too_large(source: Source, priors: list[Prior], pixels: int) -> None:
+    """An image that some prior must see whole may have no more than so many `pixels`."""
     everything = windows.whole(source.bands.shape)
     for prior in priors:
         if everything in prior.regions() and windows.area(everything) > pixels:
             raise InputError(f"The prior {prior.name} needs the whole image in memory at once. Raise --max-memory.")
-    return pixels
 
 
 def _tiles(source: Source, choice: Choice, pixels: int) -> list[layout.Tile]:
@@ -64,7 +62,7 @@ def _solve(job: tuple[layout.Tile, Model, Array], calibration: Calibration | Non
     measurement, inner = model.measurement, windows.within(tile.core, tile.window)
     with threads.using(None):
         solution = solve(model)
-        variance = calibration.variance(measurement, solution, model.members)[:, *inner] if calibration else None
+        variance = calibration.variance(measurement, solution)[:, *inner] if calibration else None
     image, trusted, misfit = solution.image[:, *inner], measurement.known[inner] & ~outlying, 0.0
     if measurement.wanted is None:
         misfit = float(np.sum((image - measurement.values[:, *inner]) ** 2, where=trusted & tile.owned()))
@@ -73,9 +71,9 @@ def _solve(job: tuple[layout.Tile, Model, Array], calibration: Calibration | Non
         own = variance * scatter / (variance + scatter + 1e-30) if measurement.wanted is None else scatter
         variance = np.where(trusted, own, variance)
     findings, marks = dict[str, Any](), {"wide": measurement.holes}
-    for prior, state in solution.states(model.members):
-        findings |= prior.findings(state)
-        marks |= {name: mask | marks.get(name, False) for name, mask in prior.marks(state).items()}
+    for answer in solution.answers.values():
+        findings |= answer.findings
+        marks |= {name: mask | marks.get(name, False) for name, mask in answer.marks.items()}
     counts = {name: int(np.count_nonzero(mask[inner] & tile.owned())) for name, mask in marks.items() if mask.any()}
     return Piece(tile, image, variance, trusted, misfit, solution.history, solution.converged, findings, counts)
 
@@ -91,6 +89,6 @@ def complete(source: Source, choice: Choice, pixels: int, with_variance: bool, m
 
     # Only plain priors gain by several tiles at once, as much of their work is in passes that use one thread.
     largest = max((windows.area(tile.window) for tile in tiles), default=1)
-    room = 1 if any(prior.uses_data for prior, _ in choice.members) else max(pixels // largest, 1)
+    room = 1 if any(each.is_expert for each in choice.members) else max(pixels // largest, 1)
     function = functools.partial(_solve, calibration=choice.calibration if with_variance else None)
     return mapper(function, map(job, tiles), len(tiles), room)

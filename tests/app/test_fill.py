@@ -10,6 +10,7 @@ from scipy import ndimage
 from skimage.restoration import inpaint_biharmonic
 
 import recon
+from recon.priors import presets
 
 
 def test_each_quality_beats_the_one_before_and_biharmonic():
@@ -18,6 +19,19 @@ def test_each_quality_beats_the_one_before_and_biharmonic():
     fast, balanced, best = (rms(recon.fill(sparse, quality=each).image, truth) for each in ("fast", "balanced", "best"))
     assert fast < 1.02 * rms(inpaint_biharmonic(np.nan_to_num(sparse), np.isnan(sparse)), truth)
     assert best < balanced < 0.93 * fast
+
+
+@pytest.mark.parametrize(
+    ("name", "truth"),
+    [("similar", np.tile(field((16, 16), 1.2), (6, 6))), ("network", camera())],
+    ids=["similar", "network"],
+)
+def test_each_expert_earns_its_place(monkeypatch, name, truth):
+    sparse, others = thin(truth, 0.2), tuple(each for each in presets.EXPERTS["balanced"] if each.name != "spectral")
+    monkeypatch.setitem(presets.EXPERTS, "balanced", others)
+    with_it = rms(recon.fill(sparse).image, truth)
+    monkeypatch.setitem(presets.EXPERTS, "balanced", tuple(each for each in others if each.name != name))
+    assert with_it < 0.97 * rms(recon.fill(sparse).image, truth)
 
 
 @pytest.mark.parametrize("sigma", [5, 10, 20])
@@ -207,7 +221,7 @@ def test_any_small_image_gets_a_finite_answer(height, width, channels, keep, fla
         (np.ones((4, 4)), {"templates": "face", "place": {"ear": (0, 0, 4, 4)}}, "ear"),
         ("photo.png", {}, "not a path"),
         (np.ones((4, 4)), {"max_memory": "1G"}, "bytes"),
-        (np.ones((4, 4)), {"count": 2}, "need `templates`"),
+        (np.ones((4, 4)), {"count": 2}, "needs --templates"),
     ],
 )
 def test_bad_input_is_named(image, options, message):

@@ -38,7 +38,7 @@ def test_one_starts_if_kernels_compile_and_it_ends_with_the_fill(processes, wort
 def test_it_compiles_the_kernels_that_a_fill_calls():
     script = """
 import runpy, numpy as np, recon
-from recon.priors import similar_kernels as similar
+from recon.priors.similar import kernels as similar
 from recon.priors.network import kernels as network
 runpy.run_module("recon.cli.ahead", run_name="__main__")
 kernels = similar.match, similar.condition, network.convolve, network.gate

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import ndimage
 
 from recon import InputError
-from recon.app import library
+from recon.app.templates import library
 
 FACE, EYE = np.array([55, 62, 84, 92]), np.array([63, 80, 32, 22])
 

@@ -4,8 +4,8 @@ import numpy as np
 from helpers import camera, dense, observe, thin, with_hole
 
 from recon.concepts import Concept, Laplacians
-from recon.model.prior import Answer, Expert, Prior, estimate, near_data
-from recon.model.solve import Member, Model, cooling, solve
+from recon.model.prior import Answer, Expert, Member, Prior
+from recon.model.solve import Model, cooling, solve
 from recon.priors.smooth import Smooth
 
 SMOOTH = Member(Smooth((0, 0.01, 0.1)))
@@ -17,7 +17,7 @@ class Oracle(Expert):
     name: str = "oracle"
 
     def answer(self, measurement, h, beta, state):
-        return Answer(estimate(self.mean, measurement))
+        return Answer(image=self.mean, weight=measurement.in_reach)
 
 
 def test_plain_priors_give_the_dense_solution():
@@ -30,7 +30,7 @@ def test_plain_priors_give_the_dense_solution():
 def test_an_expert_does_not_let_the_noise_back_in():
     truth, seen = (camera()[None] - 128) / 50, observe(with_hole(thin(camera(), 0.3, 10), 30, 30, 40, 40), 10)
     image = solve(Model(seen, [SMOOTH, Member(Oracle(truth), 1e5)], tolerance=1e-5)).image
-    assert np.abs(image - truth)[0, near_data(seen) == 1].max() < 0.002
+    assert np.abs(image - truth)[0, seen.in_reach == 1].max() < 0.002
 
 
 def test_experts_are_averaged_with_the_plain_solution_by_their_weights():
@@ -43,7 +43,7 @@ def test_experts_are_averaged_with_the_plain_solution_by_their_weights():
 def test_the_laplacian_carries_the_fill_where_support_is_gone():
     ramp = np.add.outer(np.arange(60.0), np.arange(60.0)) + 70
     seen = observe(with_hole(ramp, 10, 10, 40, 40))
-    oracle = Oracle(np.where(near_data(seen) > 0, (ramp - 128) / 50, 100)[None])
+    oracle = Oracle(np.where(seen.in_reach > 0, (ramp - 128) / 50, 100)[None])
     image = solve(Model(seen, [SMOOTH, Member(oracle, 1e5)], tolerance=1e-5)).image
     np.testing.assert_allclose(image[0] * 50 + 128, ramp, atol=0.25)
 
@@ -53,7 +53,7 @@ def test_an_adaptive_prior_gets_each_beta_its_own_last_state_and_the_image_so_fa
         name, passes = "recorder", 3
 
         def answer(self, measurement, h, beta, state):
-            return Answer(Concept(h + 1, Laplacians(1e9)), [*(state or []), (beta, h.mean())])
+            return Answer(Concept(h + 1, Laplacians(1e9)), state=[*(state or []), (beta, h.mean())])
 
     seen = observe(thin(np.full((20, 20), 128.0), 0.5))
     solution = solve(Model(seen, [SMOOTH, Member(Recorder())], cooling(3)))

@@ -10,19 +10,19 @@ import pytest
 from helpers import ROOT, camera, rms, sample, thin, with_hole
 
 import recon
-from recon.app import library
+from recon.app.templates import library
 from recon.concepts import Concept, Laplacians
 from recon.grids.masked import MaskedImage
 from recon.grids.windows import whole
 from recon.model.bands import Bands
-from recon.model.prior import Prior
-from recon.model.solve import Member, Model, solve
+from recon.model.prior import Expert, Member, Prior, Trial
+from recon.model.solve import Model, solve
 from recon.model.source import Noise, Source
-from recon.model.trial import Trial
 from recon.native.mapper import here
+from recon.options import Options, checked
+from recon.parts.query import Query
 from recon.priors import presets
 from recon.priors.edges import Edges
-from recon.priors.parts.query import Query
 from recon.selection.holdout import hold_back
 
 
@@ -35,8 +35,8 @@ def setting():
     source = Source(bands, Noise((1.0,), np.array([0.05])), reference=MaskedImage(truth[..., None]))
     terms = (Concept(truth, Laplacians(0, 0.1)) | Concept(-truth, Laplacians(0, 0.1)),)
     parts = Query(library.load("face"), place=(("face", recon.Box(15, 33, 62, 69)),))
-    choices = presets.Presets(symmetry="left-right", parts=parts, terms=terms, texture=True)
-    candidates = choices.candidates(source, 10**6, here)
+    settings = checked({"symmetry": "left-right", "texture": True}, Options)
+    candidates = presets.candidates(source, settings, parts, terms, 10**6, here)
     seen = source.read(whole(bands.shape))
     held, first = hold_back(seen, seen.known), (Member(candidates[0]),)
     trial = Trial(seen.without(held), held, seen.values[:, held], first, solve(Model(seen.without(held), first)).image)
@@ -62,7 +62,11 @@ def test_contract(setting, kind):
     again = travelled.answer(seen, h, 1.0, travelled.answer(seen, h, 0.1, None).state)
     assert all(map(np.array_equal, before, (h, seen.values, seen.weight)))
     concepts = cold.term.concepts(h, 1.0)
-    assert cold.solved and concepts
+    assert cold.solved and (concepts or cold.image is not None)
+    if cold.image is not None:
+        assert isinstance(prior, Expert) and np.isfinite(cold.image).all() and cold.image.shape == h.shape
+        assert np.broadcast_to(cold.weight, seen.shape).min() >= 0 and np.any(cold.weight)
+        np.testing.assert_allclose(cold.image, again.image, rtol=1e-4, atol=1e-6)
     u, v = np.random.default_rng(0).standard_normal((2, *seen.shape))
     for concept, twin in zip(concepts, again.term.concepts(h, 1.0), strict=True):
         apply = concept.operator.apply
@@ -71,10 +75,10 @@ def test_contract(setting, kind):
         assert np.vdot(u, apply(v)) == pytest.approx(np.vdot(apply(u), v), rel=1e-6, abs=1e-9)
         assert np.vdot(u, apply(u)) >= 0
     assert all(
-        factor > 0 and plane.shape == h.shape and plane.min() >= 0 for factor, plane in prior.cues(cold.state, h)
+        cue.usual > 0 and cue.plane.shape == h.shape and (cue.is_guess or cue.plane.min() >= 0) for cue in cold.cues
     )
-    assert prior.revise(cold.state, h, np.ones(h.shape)).min() >= 0
-    assert {*prior.findings(cold.state), *prior.marks(cold.state)} <= set(recon.Report.__dataclass_fields__)
+    assert all(doubt.variance.min() >= 0 and 0 <= doubt.share.min() <= doubt.share.max() <= 1 for doubt in cold.doubts)
+    assert all(mask.dtype == bool and mask.shape == seen.shape for mask in cold.marks.values())
 
 
 def test_a_prior_added_by_the_manuals_recipe_is_used_or_dropped(monkeypatch):
@@ -85,4 +89,5 @@ def test_a_prior_added_by_the_manuals_recipe_is_used_or_dropped(monkeypatch):
     monkeypatch.setitem(presets.EXPERTS, "fast", (module["Rows"](),))
     result = recon.fill(thin(striped, 0.2), quality="fast")
     assert result.report.weights["rows"] > 0.9 and rms(result.image, striped) < 0.1 * rms(plain.image, striped)
+    assert result.report.findings == {"brightest_row": striped[:, 0].argmax()}
     assert recon.fill(thin(camera(), 0.2), quality="fast").report.dropped_priors == ("rows",)

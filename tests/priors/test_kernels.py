@@ -7,8 +7,11 @@ from scipy import ndimage
 from scipy.special import logsumexp, softmax
 
 from recon.native.jit import kernel
-from recon.priors import lanes, mixture, patch_kernels, similar_kernels, spectral
-from recon.priors.patch_kernels import PIXELS
+from recon.priors.patches import kernels as patch_kernels
+from recon.priors.patches import lanes, mixture
+from recon.priors.patches.kernels import PIXELS
+from recon.priors.similar import kernels as similar_kernels
+from recon.priors.spectral import prior as spectral
 
 rng = np.random.default_rng(0)
 

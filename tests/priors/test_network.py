@@ -83,7 +83,7 @@ def test_it_restores_a_slanted_edge():
     exact = observe(truth).values
     exact = np.polyval(np.polyfit(exact[0, seen.known], seen.values[0, seen.known], 1), exact)
     answer = prior.Network().answer(seen, seen.rough_fill(), 1.0, None)
-    assert rms(answer.term.template, exact) < 0.6 * rms(seen.rough_fill(), exact)
+    assert rms(answer.image, exact) < 0.6 * rms(seen.rough_fill(), exact)
 
 
 def test_held_back_pixels_drop_it_on_crossed_waves():

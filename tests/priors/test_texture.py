@@ -10,8 +10,8 @@ import recon
 from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
 from recon.grids import windows
+from recon.model.detail import Detail, Details
 from recon.model.labels import labelled
-from recon.priors.lending import Lent, Loan
 
 HOLE = np.s_[50:100, 45:105]
 
@@ -24,11 +24,11 @@ def detail(image):
     return float(np.std((image - ndimage.gaussian_filter(image, 2, axes=(0, 1)))[HOLE]))
 
 
-def test_a_loan_keeps_its_gradients_and_takes_its_level_from_the_rim():
+def test_borrowed_detail_keeps_its_gradients_and_takes_its_level_from_the_rim():
     truth, hole = field((30, 30), 2)[None], np.zeros((30, 30), bool)
     hole[8:22, 6:25] = True
-    loan = Loan(windows.whole((30, 30)), truth + 50, np.ones((30, 30)), np.inf)
-    concepts = Lent.of([loan], truth * ~hole, hole).concepts(hole, 1.0)
+    loan = Detail(windows.whole((30, 30)), truth + 50, np.ones((30, 30)), np.inf)
+    concepts = Details.of([loan], truth * ~hole, hole).concepts(hole, 1.0)
     known = Concept(truth, Laplacians(1e3 * ~hole))
     np.testing.assert_allclose(minimise([*concepts, known], 0 * truth, 1e-4).x, truth, atol=0.01)
 

@@ -1,12 +1,18 @@
-"""Files that release 0.1.0 wrote. They are never rebuilt."""
+"""Files that releases wrote, and their public names. They are never rebuilt."""
 
+import inspect
 import json
 import shutil
 from pathlib import Path
 
 from helpers import SAMPLES
 
+import recon
+from recon import concepts
+from recon.cli import main
+
 HERE = Path(__file__).parent
+RELEASED = json.loads((HERE / "names-0.2.0.json").read_text())
 OPTIONS = ("--templates", "face", "--symmetry", "left-right", "--report", "report.jsonl")
 
 
@@ -14,6 +20,16 @@ def keys(record, path=()):
     inner = record.items() if isinstance(record, dict) else [("[]", each) for each in record]
     found = {(*path, key) for key, _ in inner if "weights" not in path}
     return found.union(*(keys(value, (*path, key)) for key, value in inner if isinstance(value, dict | list)))
+
+
+def test_the_public_names_and_keywords_stay():
+    assert set(recon.__all__) >= set(RELEASED["recon"]) and set(concepts.__all__) >= set(RELEASED["concepts"])
+    for name, keywords in RELEASED["keywords"].items():
+        assert set(inspect.signature(getattr(recon, name)).parameters) >= set(keywords), name
+    for name, flags in RELEASED["flags"].items():
+        assert {flag for each in main.commands[name].params for flag in (*each.opts, *each.secondary_opts)} >= set(
+            flags
+        )
 
 
 def test_a_template_directory_still_opens(cli):

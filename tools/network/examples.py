@@ -9,9 +9,10 @@ from PIL import Image, ImageDraw
 
 from network.scenes import scene
 from recon.model.measurement import Measurement
-from recon.model.solve import HOTTEST, Member, Model, solve
+from recon.model.prior import Member
+from recon.model.solve import HOTTEST, Model, solve
 from recon.priors.network.inputs import inputs
-from recon.priors.similar import Similar
+from recon.priors.similar.prior import Similar
 from recon.priors.smooth import Smooth
 from recon.selection import noise
 
@@ -79,5 +80,5 @@ def examples(root: Path, rng: np.random.Generator, network: Callable, passes: in
         if left:
             share = 1.0 if left == passes else rng.choice([0, 0.3, 0.4, 0.5, 0.7, 1])
             beta = HOTTEST ** (rng.random() * min(left, 3) / 3)
-            other = similar.answer(measurement, h[None], beta, None).term.template[0] if share < 1 else h
+            other = similar.answer(measurement, h[None], beta, None).image[0] if share < 1 else h
             h = share * (h + unit * network(seen)) + (1 - share) * other if share else other

@@ -7,9 +7,8 @@ import numpy as np
 
 from recon.common import Array, Window
 from recon.grids import windows
-from recon.model.filters import blur
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Cue, Expert, estimate, near_data
+from recon.model.prior import Answer, Cue, Expert
 from recon.model.solve import cooling
 from recon.native import threads
 from recon.priors.network.inputs import inputs
@@ -25,7 +24,6 @@ VIEWS = (0, 7, 1, 6, 3, 4, 2, 5)  # bits: mirror the rows, mirror the columns, t
 
 class _State(NamedTuple):
     runs: int
-    mean: Array
     variance: Array  # the mean over the runs
 
 
@@ -50,7 +48,7 @@ def _run(measurement: Measurement, h: Array, view: int) -> Array:
 def corrected(measurement: Measurement, h: Array, views: list[int]) -> tuple[Array, Array]:
     """`h` after one run of the network, averaged over the views, and its variance. It runs only where it is wanted."""
     image, variance = h.astype("f4"), np.zeros(h.shape, "f4")
-    wanted = np.broadcast_to(near_data(measurement), measurement.shape) > 0
+    wanted = measurement.nearness > 0
     wanted = wanted if measurement.wanted is None else wanted & measurement.wanted
     cores = [
         windows.moved(cluster, piece[0].start, piece[1].start)
@@ -89,15 +87,12 @@ class Network(Expert):
     def answer(self, measurement: Measurement, h: Array, beta: float, state: _State | None) -> Answer:
         run, variance = (state.runs, state.variance.copy()) if state else (0, np.zeros(h.shape, "f4"))
         if state and beta < 0.999 * cooling(self.steps)[run]:  # between its steps, it leaves the image as it is
-            return Answer(estimate(h, measurement), state)
+            return Answer(image=h, weight=measurement.in_reach, state=state)
         mean, strong = h.astype("f4"), sum(each >= FAINT * measurement.contrast[0] for each in measurement.contrast)
         views = [VIEWS[(run * self.views + each) % len(VIEWS)] for each in range(self.views)]
         used = slice(strong if state else None)
         mean[used], latest = corrected(measurement, mean[used], views)
         variance[used] += (latest - variance[used]) / (run + 1)
-        template = h + RELAXATION * (mean - h) if state and beta < 1 else mean
-        return Answer(estimate(template, measurement), _State(run + 1, mean, variance))
-
-    def cues(self, state: _State, image: Array) -> list[Cue]:
-        """The variance that it predicts, and its disagreement with the image."""
-        return [(0.45, state.variance), (1.5, blur((image - state.mean) ** 2, 1.5))]
+        image = h + RELAXATION * (mean - h) if state and beta < 1 else mean
+        cues = [Cue(0.45, variance), Cue(1.5, mean, is_guess=True)]
+        return Answer(image=image, weight=measurement.in_reach, state=_State(run + 1, variance), cues=cues)

@@ -9,7 +9,7 @@ import numpy as np
 from recon.common import Array, Window
 from recon.grids import windows
 from recon.grids.morphology import dilate
-from recon.model.filters import blur
+from recon.model.filters import blur, spread_in
 from recon.priors.texture.kernels import FEATURES, SIDE
 
 COLOURS = 3  # of the features; the others tell of detail, or smooth patches would always win (Newson et al., 2014)
@@ -52,15 +52,6 @@ class Level:
 
         hole, known = (means(each.astype("f4")) for each in (self.hole, self.known))
         return Level(means(self.planes), means(self.features), hole > 0, known > 0.9, means(self.depth) / 2)
-
-
-def spread_in(planes: Array, known: Array) -> Array:
-    """Planes (count, height, width), filled from where they are known by ever coarser means."""
-    if known.all() or max(known.shape) < 2:
-        return planes
-    total, weight = windows.block_sums(planes * known, 2), windows.block_sums(known, 2)
-    coarse = spread_in(total / np.maximum(weight, 1), weight > 0).repeat(2, 1).repeat(2, 2)
-    return np.where(known, planes, blur(coarse[:, : known.shape[0], : known.shape[1]], 1.0))
 
 
 def _features(picture: Array, known: Array) -> Array:

@@ -7,20 +7,19 @@ import numpy as np
 from recon.common import Array, Window
 from recon.concepts import And
 from recon.grids import windows
+from recon.model.detail import Detail, Details
 from recon.model.filters import roughness
 from recon.model.holes import find_holes
 from recon.model.labels import labelled
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Expert
+from recon.model.prior import Answer, Expert, Trial
 from recon.model.source import Source
-from recon.model.trial import Trial
 from recon.native.progress import progress
-from recon.priors.lending import Lent, Loan
 from recon.priors.texture.levels import pyramid
 from recon.priors.texture.synthesis import synthesise
 
 LEAST_MARGIN, MOST_MARGIN = 100, 400  # pixels about a hole that it may copy from; between them, 0.7 of its size
-LENDING = 30.0  # weight of the loan's gradients, beside 1 for the values that other experts give near the rim
+WEIGHT = 30.0  # of the copied slopes, beside 1 for the values that other experts give near the rim
 REACH, REACH_A_DEPTH = 6.0, 0.15  # pixels, and a share of a deep hole's depth: what is coarser is the mean's
 LEAST_KNOWN = 0.3  # share of its surroundings that a hole must leave
 INFORMED = 0.1  # of the roughness around a hole; a fill with more has its detail from another prior
@@ -34,7 +33,6 @@ def _surroundings(box: Window, share: float, shape: tuple[int, int]) -> Window:
 @dataclass(frozen=True, eq=False)
 class Texture(Expert):
     name = "texture"
-    everywhere = False
     areas: tuple[Window, ...]  # the holes with their surroundings
     pixels: int  # in those holes
     modest: bool = False  # whether other priors may know what lies in a hole
@@ -63,15 +61,15 @@ class Texture(Expert):
         return self.areas
 
     def fit(self, trial: Trial) -> "Texture | None":
-        modest = any(prior.replaces or (prior.regions() and not prior.uses_data) for prior, _ in trial.members)
+        modest = any(each.prior.replaces or (each.prior.regions() and not each.is_expert) for each in trial.members)
         return replace(self, modest=modest) if self.areas else None
 
-    def answer(self, measurement: Measurement, h: Array, beta: float, state: Lent | None) -> Answer:
+    def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
         """It waits for the cold end, when the other priors have settled the picture that it copies from."""
         if beta < 1 or not measurement.holes.any():
-            return Answer(And([]))
+            return Answer()
         picture, (labels, boxes) = measurement.picture(h).astype("f4"), labelled(measurement.holes)
-        mean, loans = picture.copy(), []
+        mean, copies = picture.copy(), []
         for label, box in enumerate(progress(boxes, len(boxes), "hole"), 1):
             at = _surroundings(box, 1.0, measurement.shape)
             hole, known = labels[at] == label, (labels[at] == 0) & (measurement.distance[at] < measurement.depth)
@@ -84,19 +82,13 @@ class Texture(Expert):
                 window, sharp, hot = synthesise(levels, picture[:, *at])
                 share, window = hole[window], windows.moved(window, at[0].start, at[1].start)
                 np.copyto(mean[:, *window], hot, where=share)
-                loans.append(Loan(window, sharp, share.astype("f4"), max(REACH, REACH_A_DEPTH * depth[hole].max())))
-        lent = Lent.of(loans, mean, measurement.holes)
-        concepts = lent.concepts(measurement.holes, LENDING)
-        return Answer(And(concepts), replace(lent, mean=picture))  # the error bars so far are about that picture
+                copies.append(Detail(window, sharp, share.astype("f4"), max(REACH, REACH_A_DEPTH * depth[hole].max())))
+        details = Details.of(copies, mean, measurement.holes)
+        slopes = And(details.concepts(measurement.holes, WEIGHT))
+        return Answer(slopes, marks={"textured": details.share > 0}, mean=picture)
 
     def _is_mine(self, box: Window) -> bool:
         return any(windows.holds(area, box) for area in self.areas)
-
-    def marks(self, state: Lent | None) -> dict[str, Array]:
-        return {"textured": state.share > 0} if state else {}
-
-    def revise(self, state: Lent | None, image: Array, variance: Array) -> Array:
-        return state.widened(image, variance) if state else variance
 
 
 def _has_detail(plane: Array, deep: Array, known: Array) -> bool:

@@ -11,12 +11,12 @@ import numpy as np
 from recon.common import SEED, Array, Window
 from recon.grids import windows
 from recon.grids.morphology import dilate
-from recon.model.filters import blur
+from recon.model.filters import blur, spread_in
 from recon.native import threads
-from recon.priors.grid import gaussian_window
+from recon.priors.patches.grid import gaussian_window
 from recon.priors.texture import kernels
 from recon.priors.texture.kernels import FEATURES, SIDE
-from recon.priors.texture.levels import Level, spread_in
+from recon.priors.texture.levels import Level
 
 RUNS, COARSE_LEVELS = 8, 2  # from different random starts; their mean is the hot one
 FIRST_ROUNDS, ROUNDS, LAST_ROUNDS = 8, 4, 2

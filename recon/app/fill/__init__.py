@@ -1,0 +1,1 @@
+"""`recon fill`, on arrays and on files."""

@@ -1,0 +1,123 @@
+"""One image with all that is known beside it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from recon.app.templates import library
+from recon.common import Array, Grid, InputError, Window, strips
+from recon.concepts import Term
+from recon.grids.casting import convert
+from recon.grids.masked import MaskedImage
+from recon.grids.views import View, colours, wrapped
+from recon.model.area import Area
+from recon.model.meaning import Angles, Classes, Counts, Meaning
+from recon.options import Settings, flag
+from recon.parts.query import Query
+
+SUREST, EXACT = 1e4, 10_001.0  # times a usual pixel's weight: the most for a noisy pixel, and for one without noise
+
+
+@dataclass(frozen=True, eq=False)
+class _Weights:
+    """A noise map as weights, of which the `usual` deviation has 1."""
+
+    deviations: MaskedImage
+    usual: float
+    dtype = np.dtype("f4")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.deviations.shape
+
+    def __getitem__(self, window: Window) -> Array:
+        with np.errstate(divide="ignore", over="ignore"):
+            weights = self.usual**2 / np.mean(self.deviations.floats(window) ** 2, axis=0)
+        weights = np.where(np.isinf(weights), EXACT, np.minimum(weights, SUREST))
+        return np.asarray(np.where(weights > 1e-12, weights, 0), "f4")
+
+    def __setitem__(self, window: Window, values: Array) -> None:
+        raise TypeError("A noise map is read-only.")
+
+
+def _weighed(image: MaskedImage, deviations: MaskedImage) -> tuple[MaskedImage, float]:
+    """By each pixel's standard deviation, and the usual one. Where that is missing, so is the pixel."""
+    if image.weight is not None:
+        raise InputError("Points carry their noise in a column `sigma`, so --noise cannot name a map.")
+    logarithms, count = 0.0, 0
+    for window in strips(deviations.shape):
+        seen = deviations.floats(window)[:, ~image.read(window)[1].all(2)]
+        if np.any(seen < 0):
+            raise InputError(f"The noise map holds {np.nanmin(seen):g}, but a standard deviation is never negative.")
+        usable = seen[np.isfinite(seen) & (seen > 0)].astype("f8")
+        logarithms, count = logarithms + float(np.log(usable).sum()), count + usable.size
+    usual = float(np.exp(logarithms / count)) if count else 0.0
+    return replace(image, weight=_Weights(deviations, usual or 1.0)), usual
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """The settings' images and directory have been opened, and its noise is a number, "poisson" or None."""
+
+    image: MaskedImage
+    settings: Settings
+    area: Area
+    query: Query | None = None
+    terms: tuple[Term, ...] = ()
+    reference: MaskedImage | None = None
+    mosaic: bool = False
+
+    @classmethod
+    def of(
+        cls, image: MaskedImage, settings: Settings, *, terms: tuple[Term, ...] = (), mosaic: bool = False,
+        reference: MaskedImage | None, within: Grid | None, noise_map: MaskedImage | None,
+    ) -> "Job":  # fmt: skip
+        for name, other in (("reference", reference), ("mask of --within", within), ("noise map", noise_map)):
+            if other is not None and other.shape[:2] != image.shape:
+                sizes = ["{1} x {0}".format(*each) for each in (other.shape, image.shape)]
+                raise InputError(f"The {name} is {sizes[0]} pixels, but the image is {sizes[1]}. They must match.")
+        if noise_map:
+            image, usual = _weighed(image, noise_map)
+            settings = {**settings, "noise": usual}
+        if wrong := [each for each in terms if not isinstance(each, Term)]:
+            raise InputError(f"A prior is a recon.concepts.Term, not {type(wrong[0]).__name__}.")
+        codings = [flag(name) for name in ("classes", "period") if settings[name]]
+        codings += ["--noise poisson"] * (settings["noise"] == "poisson")
+        if len(others := codings + ["`priors`"] * bool(terms)) > 1:
+            raise InputError(f"{others[0]} codes the values in a way that {others[1]} does not know. Give only one.")
+        if terms and settings["wrap"]:
+            raise InputError("`priors` are stated on the image's own grid, which --wrap changes. Give only one.")
+        query = None if settings["templates"] is None else library.query(settings)
+        area = Area(within, settings["enclosed"], settings["max_distance"])
+        return cls(image, settings, area, query, terms, reference, mosaic)
+
+    def exact(self, window: Window) -> "Array | bool":
+        """The observed pixels whose noise is given as 0."""
+        if self.image.weight is None or self.settings["noise"] is None:
+            return False
+        return np.asarray((self.image.weight[window] == EXACT) & ~self.image.read(window)[1].any(2))
+
+    def views(self) -> list[View]:
+        """None if the image's own grid serves."""
+        return colours(self.image.shape) if self.mosaic else [wrapped(self.image)] if self.settings["wrap"] else []
+
+    def through(self, view: View) -> "Job":
+        image, area, query = self.image, self.area, self.query
+        if view.step > 1:  # distances and holes are those of the whole mosaic
+            image, area = replace(image, area=area.of(image, 0)), Area()
+        area = replace(area, within=None if area.within is None else view.of(area.within))
+        query = query and replace(query, place=tuple((name, view.box_in(box)) for name, box in query.place))
+        reference = self.reference and view.image(self.reference)
+        return replace(self, image=view.image(image), area=area, query=query, reference=reference)
+
+    def meaning(self, dtype: np.dtype[Any]) -> Meaning:
+        """For a result of this type."""
+        if self.settings["period"]:
+            return Angles.of(self.image, self.settings["period"], dtype.kind != "f")
+        if not self.settings["classes"]:
+            return (Counts if self.settings["noise"] == "poisson" else Meaning)(*self.settings["bounds"] or ())
+        classes = Classes.of(self.image)
+        if not np.array_equal(convert(classes.labels, dtype)[0], classes.labels):
+            raise InputError(f"{dtype} cannot hold all of the labels, and --classes changes none. Try another --dtype.")
+        return classes

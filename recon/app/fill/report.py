@@ -1,0 +1,150 @@
+"""What a run found and guessed, as a value and as JSON."""
+
+import itertools
+import json
+import math
+from collections import Counter
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any
+
+import numba
+import numpy
+import scipy
+
+import recon
+from recon.grids.views import View
+from recon.parts.query import FoundPart
+from recon.tiling.complete import Piece
+
+FORMAT = 1
+COUNTS = ("filled", "left", "outliers", "huge", "wide", "under_parts", "textured")
+
+
+@dataclass(frozen=True)
+class Report:
+    """Errors and noise are root mean squares in the data's units. Counts are of pixels; `clipped` is of values."""
+
+    observed: int
+    filled: int
+    outliers: int
+    clipped: int
+    denoised: bool
+    noise: float
+    smoothness: tuple[float, float, float]
+    weights: dict[str, float]
+    training_error: float
+    held_out_pixels: int
+    held_out_error: float | None
+    coverage: float | None
+    converged: bool
+    annealing: tuple[tuple[float, float], ...]
+    tiles: int
+    parts: tuple[FoundPart, ...] = ()
+    reference_gain: float | None = None
+    symmetry_axis: float | None = None
+    symmetry_likeness: float | None = None
+    dropped_priors: tuple[str, ...] = ()
+    huge: int = 0
+    wide: int = 0  # in wide holes
+    under_parts: int = 0  # in those of them that a part covers
+    textured: int = 0  # given sharp detail, which is plausible but invented
+    left: int = 0  # missing, and not to be filled
+    reference_edges: bool = False
+    like_counts: bool = False  # whether the noise, which was not given, looks like that of photon counts
+    findings: dict[str, Any] = field(default_factory=dict)  # what priors report that has no field above
+
+    def record(self) -> dict[str, Any]:
+        """For JSON."""
+        plain = ("denoised", "noise", "like_counts", "smoothness", "weights", "dropped_priors", "training_error")
+        steps = [{"beta": beta, "change": change} for beta, change in self.annealing]
+        reference = {"gain": self.reference_gain, "edges": self.reference_edges}
+        symmetry = {"axis": self.symmetry_axis, "likeness": self.symmetry_likeness}
+        return {
+            "counts": {name: getattr(self, name) for name in ("observed", *COUNTS, "clipped")},
+            **{name: getattr(self, name) for name in (*plain, "held_out_error", "held_out_pixels", "coverage")},
+            "convergence": {"converged": self.converged, "steps": steps},
+            "tiles": self.tiles,
+            "reference": None if self.reference_gain is None else reference,
+            "symmetry": None if self.symmetry_axis is None else symmetry,
+            "parts": [asdict(part) for part in self.parts],
+            "findings": self.findings,
+        }
+
+
+@dataclass
+class Totals:
+    """Over the tiles."""
+
+    findings: dict[str, Any]
+    counts: Counter[str] = field(default_factory=lambda: Counter(clipped=0, tiles=0))
+    misfit: float = 0.0
+    converged: bool = True
+    history: tuple[tuple[float, float], ...] = ()  # of the first tile
+
+    def add(self, piece: Piece, clipped: int) -> None:
+        self.counts.update(piece.counts, clipped=clipped, tiles=1)
+        self.misfit += piece.misfit
+        self.converged &= piece.converged
+        self.history = self.history or piece.history
+        for key, value in piece.findings.items():
+            self.findings[key] = self.findings.get(key, {}) | value if isinstance(value, dict) else value
+
+    def report(self, **measured: Any) -> Report:
+        found: dict[str, Any] = self.findings | self.counts
+        if parts := found.pop("parts", None):
+            found["parts"] = tuple(itertools.chain(*(parts[number] for number in sorted(parts))))
+        named = {each.name: found.pop(each.name) for each in fields(Report) if each.name in found}
+        return Report(**named | measured, converged=self.converged, findings=found)
+
+
+def merged(reports: list[Report]) -> Report:
+    """Of all bands. The choices are those of the first; counts and errors are the worst of any."""
+    worst = {
+        name: max((value for each in reports if (value := getattr(each, name)) is not None), default=None)
+        for name in (*COUNTS, "denoised", "noise", "training_error", "held_out_error")
+    }
+    return replace(
+        reports[0],
+        observed=min(each.observed for each in reports),
+        clipped=sum(each.clipped for each in reports),
+        converged=all(each.converged for each in reports),
+        **worst,  # type: ignore[arg-type]
+    )
+
+
+def summed(reports: list[Report]) -> Report:
+    """Of views that share no pixel."""
+    counts: dict[str, Any] = {name: sum(getattr(each, name) for each in reports) for name in ("observed", *COUNTS)}
+    return replace(merged(reports), **counts)
+
+
+def seen_from(view: View, report: Report) -> Report:
+    """With its places in the image's own coordinates."""
+
+    def moved(part: FoundPart) -> FoundPart:
+        history = tuple(replace(stage, box=view.box_out(stage.box)) for stage in part.history)
+        return replace(part, box=view.box_out(part.box), history=history)
+
+    own = (each for each in report.parts if view.core[1].start <= each.box.x + each.box.width / 2 < view.core[1].stop)
+    return replace(report, parts=tuple(map(moved, own)))
+
+
+def opening() -> dict[str, Any]:
+    return {"format": FORMAT, "versions": {each.__name__: each.__version__ for each in (recon, numpy, scipy, numba)}}
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity and no NaN, so they are written as text."""
+    if isinstance(value, dict):
+        return {key: _finite(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(each) for each in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def to_json(record: dict[str, Any], indent: int | None = None) -> str:
+    return json.dumps(_finite(record), indent=indent, default=_plain) + "\n"
+
+
+def _plain(value: Any) -> Any:
+    return _finite(value.tolist()) if isinstance(value, numpy.generic | numpy.ndarray) else str(value)

@@ -1,0 +1,165 @@
+"""The whole job: measure, choose the model, solve it, and write the result."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.app.fill.job import Job
+from recon.app.fill.output import Output
+from recon.app.fill.report import Report, Totals, merged, seen_from, summed
+from recon.common import Array, InputError, strips
+from recon.model.bands import Bands
+from recon.model.meaning import Meaning
+from recon.model.source import Source
+from recon.native import threads
+from recon.native.mapper import Mapper, here
+from recon.options import Settings
+from recon.priors import presets
+from recon.selection.choose import Choice, choose
+from recon.selection.measure import measure
+from recon.selection.noise import looks_like_counts
+from recon.selection.sample import Sample
+from recon.tiling import layout
+from recon.tiling.complete import Piece, complete, refuse_if_too_large
+
+
+def run(job: Job, output: Output, mapper: Mapper = here) -> Report:
+    """Fill the image into `output`."""
+    with threads.using(job.settings["threads"]):
+        if not (views := job.views()):
+            return _run(job, output, mapper, 0)
+        return summed(
+            [seen_from(each, _run(job.through(each), output.through(each), mapper, each.margin)) for each in views]
+        )
+
+
+def _run(job: Job, output: Output, mapper: Mapper, margin: int) -> Report:
+    """Channels with different holes are filled apart."""
+    meaning = job.meaning(output.image.dtype)
+    coded = meaning.coded(job.image)
+    groups = meaning.bands(coded)
+    for bands in groups:
+        if not bands.observed:
+            where = "" if len(groups) == 1 else f" of channel {bands.channels[0] + 1}"
+            raise InputError(f"Every pixel{where} is missing, so there is nothing to fill from.")
+    groups = [bands.within(job.area.of(coded, bands.channels[0])) for bands in groups]
+    job = replace(job, settings=_decided(job, groups))
+    return merged([_Run(job, meaning, bands, output, margin).fill(mapper) for bands in groups])
+
+
+def wants_texture(settings: Settings, dtype: "np.dtype[np.generic]") -> bool:
+    """8-bit images are usually pictures, and others measurements."""
+    return bool(dtype == "u1" and settings["quality"] != "fast" if settings["texture"] is None else settings["texture"])
+
+
+def _decided(job: Job, groups: list[Bands]) -> Settings:
+    """With the defaults that depend on the image."""
+    settings, noise = job.settings, job.settings["noise"]
+    if settings["classes"]:  # what photographs look like says nothing of labels
+        return {**settings, "denoise": False, "outliers": False, "texture": False, "quality": "fast"}
+    sparse = np.mean([bands.density for bands in groups]) < 0.5
+    denoise = bool(sparse if noise is None else noise) if settings["denoise"] is None else settings["denoise"]
+    outliers = denoise and noise != 0 if settings["outliers"] is None else settings["outliers"]
+    return {
+        **settings,
+        "denoise": denoise,
+        "outliers": outliers,
+        "texture": wants_texture(settings, job.image.pixels.dtype),
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """Of one group of channels."""
+
+    job: Job
+    meaning: Meaning
+    bands: Bands
+    output: Output
+    margin: int
+
+    @property
+    def channels(self) -> list[int]:
+        return self.meaning.channels(self.bands.channels)
+
+    @property
+    def unit(self) -> float:
+        """Of the coded values, in the data's."""
+        return self.meaning.slope(self.bands.offset)
+
+    def fill(self, mapper: Mapper) -> Report:
+        job, bands, settings = self.job, self.bands, self.job.settings
+        source = self._measured(mapper)
+        pixels = layout.pixel_budget(settings["max_memory"], len(bands.channels), presets.has_experts(settings))
+        candidates = presets.candidates(source, settings, job.query, job.terms, pixels, mapper)
+        refuse_if_too_large(source, candidates, pixels)
+        choice = choose(source, candidates)
+        totals = Totals({"reference_gain": 0.0} if job.reference else {})
+        totals.findings |= choice.findings
+        if not source.denoise or bands.image.area is not None or bands.image.weight is not None:
+            totals.counts["clipped"] = self._keep_known(source)
+        for piece in complete(source, choice, pixels, self.output.deviation is not None, mapper):
+            totals.add(piece, self._store(piece, source))
+            del piece  # before the next one is solved
+        return self._report(source, choice, totals)
+
+    def _measured(self, mapper: Mapper) -> Source:
+        settings, given = self.job.settings, self.job.settings["noise"]
+        noise = self.meaning.noise if given in (None, "poisson") else given / (self.unit or 1)
+        source = measure(self.bands, Sample.of(self.bands), noise, settings["outliers"], mapper)
+        denoise = bool(settings["denoise"] and (source.noise.deviation.any() or settings["smoothness"]))
+        return replace(source, denoise=denoise, reference=self.job.reference, margin=self.margin)
+
+    def _keep_known(self, source: Source) -> int:
+        """Start from the observed pixels, whose error bars are the noise. Returns how many values were clipped."""
+        bands = self.bands
+        for window in strips(bands.image.pixels.shape) if self.output.deviation is not None else ():
+            seen = source.noise.added_to(bands.read(window))
+            deviation = self.meaning.deviation(bands.restore(seen.values), bands.deviation(seen.scatter))
+            self.output.put_deviation(window, self.channels, deviation)
+        return self.output.copy(replace(self.job.image, area=bands.image.area), self.channels)
+
+    def _store(self, piece: Piece, source: Source) -> int:
+        """Returns how many values were clipped."""
+        bands, core = self.bands, piece.tile.core
+        owned, coded = piece.tile.owned() & bands.image.changeable(core), bands.restore(piece.image)
+        changed = owned & ~np.asarray(self.job.exact(core)) & (source.denoise | ~piece.trusted)
+        if bands.huge and not (source.denoise or self.job.settings["outliers"]):  # they had no say, but they are kept
+            changed &= bands.image.read(core)[1][..., bands.channels[0]]
+        if piece.variance is not None:
+            deviation = self.meaning.deviation(coded, bands.deviation(piece.variance))
+            self.output.put_deviation(core, self.channels, deviation, owned)
+        return self.output.put(core, self.channels, self.meaning.values(coded), changed)
+
+    def _report(self, source: Source, choice: Choice, totals: Totals) -> Report:
+        bands, counted, given = self.bands, self.bands.cropped(source.core), self.job.settings["noise"]
+        gaps, outliers = int(counted.gaps().sum()), source.outliers
+        estimate, truth = (bands.restore(each[:, None])[0] for each in (choice.estimate, choice.truth))
+
+        def in_units(squares: "Array | float") -> float:
+            return float(np.sqrt(np.mean(squares))) * bands.scale * self.unit
+
+        return totals.report(
+            observed=counted.observed + counted.huge,
+            filled=max(gaps - counted.huge, 0),
+            left=math.prod(counted.shape) - counted.observed - gaps,
+            outliers=outliers + counted.huge * bool(source.denoise or self.job.settings["outliers"]),
+            huge=counted.huge,
+            denoised=source.denoise,
+            noise=in_units(source.noise.deviation**2) if given in (None, "poisson") else float(given),
+            like_counts=given is None and self.meaning.noise is None and self._like_counts(),
+            weights=choice.shares,
+            dropped_priors=choice.dropped,
+            training_error=in_units(totals.misfit / len(bands.channels) / max(counted.observed - outliers, 1)),
+            held_out_pixels=len(truth),
+            held_out_error=self.meaning.error(estimate, truth) if len(truth) else None,
+            coverage=choice.coverage,
+            annealing=tuple((beta, change * bands.scale) for beta, change in totals.history),
+        )
+
+    def _like_counts(self) -> bool:
+        pixels, missing = (
+            each[..., self.channels[0]] for each in self.job.image.read(Sample.of(self.bands).windows[0])
+        )
+        return looks_like_counts(pixels, ~missing)

@@ -1,0 +1,61 @@
+"""A report as a line or two for people."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from recon.app.fill.report import Report
+from recon.parts.query import FoundPart
+
+
+def list_parts(parts: Sequence[FoundPart]) -> str:
+    counts = Counter(part.name + " (invented)" * part.invented for part in parts)
+    return ", ".join(f"{count} x {name}" if count > 1 else name for name, count in counts.items()) or "none found"
+
+
+def warnings(report: Report, narrowed: bool) -> list[str]:
+    """Clipping is news only if the output's type is `narrowed`: any estimate may overshoot the input's own range."""
+    causes = {
+        f"{report.clipped} values were clipped to the bounds or the range of the output's type": report.clipped
+        and narrowed,
+        f"{report.huge} pixels are so far larger than the rest that they had no say; if they mark holes, "
+        "give their value to --nodata": report.huge,
+        "the solver did not converge": not report.converged,
+        "the reference did not help, and was not used": report.reference_gain == 0 and not report.reference_edges,
+        "the values and their noise look like photon counts; if they are, give --noise poisson": report.like_counts,
+    }
+    return [f"Warning: {text}." for text, applies in causes.items() if applies]
+
+
+def _inventions(report: Report, with_parts: bool, with_texture: bool) -> list[str]:
+    smooth = report.wide - report.textured
+    way_out = (
+        ", as --texture had too little to copy from, or other priors knew them"
+        if with_texture
+        else "; --texture gives them sharp, plausible detail"
+    )
+    lines = {
+        f"The detail of {report.textured} pixels is invented; --no-texture gives the mean instead.": report.textured,
+        f"{smooth} pixels in wide holes were filled smoothly{way_out}.": smooth > report.wide / 20,
+        f"No part covers a wide hole ({report.wide - report.under_parts} pixels); if one belongs there, "
+        "give its box to --place.": with_parts and report.wide > report.under_parts,
+    }
+    return [line for line, applies in lines.items() if applies]
+
+
+def summary(report: Report, causes: Sequence[str], with_parts: bool, with_texture: bool, classes: bool) -> list[str]:
+    share = report.filled / (report.filled + report.left + report.observed)
+    marked = f", marked by {' and '.join(causes)}" if causes else ""
+    others = "denoised" if report.denoised else "kept"
+    outliers = f", {report.outliers} of them discounted as outliers" if report.outliers else ""
+    error = "not measured (too few pixels)" if report.held_out_error is None else f"{report.held_out_error:.3g}"
+    left = f" {report.left} pixels stay missing." if report.left else ""
+    parts = f"; parts: {list_parts(report.parts)}" if with_parts else ""
+    dropped = ", ".join(report.dropped_priors)
+    return [
+        f"Filled {report.filled} pixels ({share:.1%}){marked}; the others were {others}{outliers}.{left}",
+        f"Share of held-back labels guessed wrongly: {error}."
+        if classes
+        else f"Noise {report.noise:.3g}; held-out error {error}{parts}.",
+        *[f"Dropped, as no help on held-back pixels: {dropped}."] * bool(dropped),
+        *_inventions(report, with_parts, with_texture) * (not classes),
+    ]

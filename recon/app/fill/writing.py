@@ -1,0 +1,165 @@
+"""The files that a fill writes: their types, their metadata, and the arrays that receive the result."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from recon.app.fill.output import Output
+from recon.app.fill.report import Report
+from recon.app.fill.task import Task
+from recon.common import Grid, InputError, strips
+from recon.grids.casting import Storage, convert
+from recon.io import formats
+from recon.io.formats import microscopy
+from recon.io.formats.sidecars import sidecars
+from recon.io.holes import TRANSPARENCY, Input
+from recon.io.inputs import is_table
+from recon.io.nodata import is_picture, storage
+from recon.io.raster import Limits, Metadata, Raster, allocate, opaque_value
+
+LEAST_SPAN = 16  # whole numbers that a table's values must span to be rounded unasked
+
+
+def _output_type(task: Task, given: Input, messages: list[str]) -> np.dtype[Any]:
+    """The input's, unless the user names one. A table has none, and takes the plainest that suits its values."""
+    if task.settings["dtype"] or not is_table(task.source):
+        return np.dtype(task.settings["dtype"] or given.raster.dtype)
+    values, chosen = given.raster.array(), formats.for_output(task.output)
+    values = values[np.isfinite(values)]
+    if chosen.holds(np.dtype("f4")):
+        rounding = np.abs(convert(values, np.dtype("f4"))[0] - values)
+        allowed = 0 if task.settings["classes"] or not len(values) else 1e-6 * (np.ptp(values) or 1)
+        return np.dtype("f8" if np.any(rounding > allowed) else "f4")
+    for dtype in map(np.dtype, ("u1", "u2")):
+        whole = np.all(values == np.round(values))
+        if chosen.holds(dtype) and not convert(values, dtype)[1].any() and (whole or np.ptp(values) >= LEAST_SPAN):
+            messages.append(f"The values are rounded to {dtype} for {chosen.name}; a TIFF would keep them.")
+            return dtype
+    return np.dtype("f4")
+
+
+def _for_type(metadata: Metadata, dtype: np.dtype[Any]) -> Metadata:
+    """Without a nodata value that `dtype` cannot express."""
+    if (nodata := metadata.nodata) is None:
+        return metadata
+    if dtype.kind == "f":
+        fits = not np.isfinite(nodata) or abs(nodata) <= float(np.finfo(dtype).max)
+    else:
+        fits = np.isfinite(nodata) and convert(np.array([nodata], "f8"), dtype)[0][0] == nodata
+    return metadata if fits else replace(metadata, nodata=None).losing("nodata value")
+
+
+def _storage(task: Task, given: Input, metadata: Metadata, dtype: np.dtype[Any]) -> Storage:
+    """The user's bounds, narrowed to the file's bit depth, or to the numbers that its packing can give."""
+    raster, (low, high) = given.raster, task.settings["bounds"] or (-np.inf, np.inf)
+    if metadata.largest and dtype == raster.dtype:
+        high = min(high, metadata.largest)
+    if formats.for_output(task.output) is formats.NETCDF:
+        if not metadata.packing or task.settings["dtype"]:
+            raise InputError(
+                f"Cannot write {task.output}: a NetCDF result is its NetCDF input, filled and in the same type. "
+                "Write a TIFF instead."
+            )
+        low, high = metadata.packing.within(low, high)
+    colours = raster.channels - raster.alpha
+    together = raster.alpha or is_picture(raster.dtype, colours)
+    named = storage(dtype, (low, high), task.settings["nodata"], colours * together)
+    return replace(named, nodata=(*named.nodata, *[metadata.nodata or 0] * (metadata.nodata is not None)))
+
+
+def _for_deviations(metadata: Metadata) -> Metadata:
+    """The place and the scale, and nothing else: a deviation has no offset."""
+    fits = None
+    if metadata.fits:
+        from recon.io.formats.fits import place_only
+
+        fits = place_only(metadata)
+    return Metadata(
+        dpi=metadata.dpi,
+        placement=metadata.placement,
+        georeferencing=metadata.georeferencing,
+        bands=metadata.bands
+        and {"scales": np.abs(metadata.bands["scales"]).tolist(), "units": metadata.bands["units"]},
+        later=tuple(map(_for_deviations, metadata.later)),
+        netcdf=metadata.netcdf,
+        gdal_tags=metadata.gdal_tags and [{"AREA_OR_POINT": metadata.gdal_tags[0].get("AREA_OR_POINT", "Area")}],
+        axes=microscopy.for_deviations(metadata.axes),
+        fits=fits,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Files:
+    task: Task
+    given: Input
+    dtype: np.dtype[Any]
+    metadata: Metadata
+    outputs: list[Output]  # one a page
+
+    @classmethod
+    def planned(cls, task: Task, given: Input, messages: list[str]) -> "Files":
+        """Refuses what the formats could not hold."""
+        raster, dtype, settings = given.raster, _output_type(task, given, messages), task.settings
+        metadata, shape = _for_type(raster.metadata, dtype), (len(raster.pages), *raster.pages[0].shape)
+        if metadata.largest and dtype != raster.dtype:
+            metadata = replace(metadata, largest=None).losing("bit depth")
+        partly = bool(settings["within"] or settings["enclosed"] or settings["max_distance"])
+        channels = shape[3] + (partly and TRANSPARENCY in given.causes)
+        formats.for_output(task.output, metadata).check(task.output, (*shape[1:3], channels), dtype, shape[0])
+        if settings["uncertainty"]:
+            formats.for_output(settings["uncertainty"]).check(
+                settings["uncertainty"], shape[1:], np.dtype("f4"), shape[0]
+            )
+        limits = Limits.of(settings)
+        nothing: list[Grid | None] = [None] * shape[0]
+        deviations = allocate(shape, "f4", limits) if settings["uncertainty"] or settings["figure"] else nothing
+        left = allocate((*shape[:3], 1), bool, limits) if partly else nothing
+        stored = _storage(task, given, metadata, dtype)
+        pages = zip(allocate(shape, dtype, limits), deviations, left)
+        return cls(task, given, dtype, metadata, [Output(image, stored, sd, stay) for image, sd, stay in pages])
+
+    def _result(self) -> Raster:
+        """Pixels that stay missing are marked as the input marked them."""
+        raster = replace(
+            self.given.raster, pages=[each.image for each in self.outputs], metadata=self.metadata, invalid=None
+        )
+        left = [each.left for each in self.outputs if each.left is not None]
+        if not left or TRANSPARENCY not in self.given.causes:
+            return replace(raster, invalid=left if left and self.metadata.masked else None)
+        height, width, channels = raster.pages[0].shape
+        pages = allocate((len(left), height, width, channels + 1), self.dtype, Limits.of(self.task.settings))
+        for page, colours, clear in zip(pages, raster.pages, left):
+            for window in strips(page.shape):
+                page[window] = np.dstack([colours[window], ~clear[window] * opaque_value(0, self.dtype)])
+        return replace(raster, pages=pages, alpha=True)
+
+    def write(self, reports: list[Report], messages: list[str]) -> list[str]:
+        """Returns the names of the metadata that the result does not keep."""
+        task, result, first = self.task, self._result(), self.outputs[0]
+        if task.settings["uncertainty"]:
+            pages = [each.deviation for each in self.outputs if each.deviation is not None]
+            formats.write(
+                task.settings["uncertainty"],
+                replace(result, pages=pages, alpha=False, metadata=_for_deviations(self.metadata), invalid=None),
+            )
+        if task.settings["figure"] and first.deviation is not None:
+            from recon.app.figures import draw_run
+
+            draw_run(
+                task.settings["figure"],
+                task.source.name,
+                self.given.images[0],
+                first.image,
+                first.deviation,
+                reports[0],
+            )
+        if dropped := formats.write(task.output, result):
+            messages.append(f"Warning: {task.output.name} does not keep the input's {', '.join(dropped)}.")
+        if formats.for_output(task.output).name == "JPEG":
+            messages.append("Warning: JPEG is lossy, so it changes every pixel a little.")
+        if stale := [each.name for each in sidecars(task.output) if each not in sidecars(task.source)]:
+            messages.append(
+                f"Warning: GDAL will read {', '.join(stale)} with the result, but recon did not write that."
+            )
+        return dropped

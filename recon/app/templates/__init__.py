@@ -1,0 +1,1 @@
+"""`recon templates`, and reading a template directory."""

@@ -1,0 +1,96 @@
+"""Between a template directory and the library that it stands for."""
+
+import functools
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recon.common import Box
+from recon.grids.casting import convert
+from recon.io import layout, templates
+from recon.native import threads
+from recon.options import Settings
+from recon.parts.learn.examples import LARGEST_SIDE, learn_all
+from recon.parts.library import Example, Library, Part, Relation
+from recon.parts.model import PartModel
+from recon.parts.query import Query
+from recon.pose.pose import Pose
+from recon.pose.sampling import resized
+
+USUAL_SPREAD = [0.03, 0.03, 0.08, 3.0]  # of a child whose layout gives none
+
+
+def _example(path: Path, variant: str | None) -> Example:
+    """Very large examples are not kept whole."""
+    pixels, outline = templates.read_example(path)
+    if max(pixels.shape) <= 4 * LARGEST_SIDE:
+        return Example(pixels, outline, variant)
+    shrink = max(pixels.shape) / (4 * LARGEST_SIDE)
+    shape = (max(round(pixels.shape[0] / shrink), 2), max(round(pixels.shape[1] / shrink), 2))
+    outline = None if outline is None else resized(outline[..., None], shape)[..., 0]
+    return Example(convert(resized(pixels, shape), pixels.dtype)[0], outline, variant, shrink)
+
+
+def _arranged(part: Part, entry: dict[str, Any]) -> Part:
+    relation = None
+    if "parent" in entry:
+        x, y, width, tilt = (*entry["place"], 0.0)[:4]
+        spread = [*entry.get("spread", USUAL_SPREAD), USUAL_SPREAD[3]]
+        place = Pose(x, y, math.log(width), math.radians(tilt))
+        relation = Relation(entry["parent"], place, Pose(spread[0], spread[1], spread[2], math.radians(spread[3])))
+    box, scales = Box(*entry["box"]) if "box" in entry else None, tuple(entry.get("scales", ())) or None
+    return replace(
+        part, margin=entry.get("margin", 0.0), relation=relation, box=box, scales=scales, mirror=entry.get("mirror")
+    )
+
+
+def _entry(part: Part) -> dict[str, Any]:
+    def rounded(*values: float) -> list[float]:
+        return [round(float(each), 4) + 0.0 for each in values]
+
+    entry = {
+        "margin": part.margin,
+        "mirror": part.mirror,
+        "box": part.box and rounded(*part.box),
+        "scales": part.scales,
+    }
+    if part.relation:
+        parent, place, spread = part.relation.parent, part.relation.place, part.relation.spread
+        entry["parent"], entry["place"] = parent, rounded(place.x, place.y, place.width, math.degrees(place.tilt))
+        entry["spread"] = rounded(*spread[:3], math.degrees(spread.tilt))
+    return {key: value for key, value in entry.items() if value}
+
+
+def read(directory: Path) -> Library:
+    library, files = Library(), templates.list_examples(directory)
+    for (name, _, _), example in zip(files, threads.each(lambda file: _example(file[2], file[1]), files)):
+        library.setdefault(name, Part()).examples.append(example)
+    entries = layout.read(directory / layout.NAME, library) if (directory / layout.NAME).exists() else {}
+    return {name: _arranged(library[name], entries.get(name, {})) for name in [*entries, *library]}
+
+
+def write(directory: Path, library: Library, dtype: np.dtype[Any]) -> None:
+    crops = {name: [(each.pixels, each.variant) for each in part.examples] for name, part in library.items()}
+    templates.write_directory(directory, crops, {name: _entry(part) for name, part in library.items()}, dtype)
+
+
+def load(name: str | Path) -> dict[str, PartModel]:
+    """The learnt parts. A process learns a directory once, for as long as its files stay the same."""
+    stamps = tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in templates.files_read(name))
+    return _learnt(templates.find(name), stamps)
+
+
+def query(settings: Settings) -> Query:
+    """Plain folders of crops say nothing of how many parts to expect, so all that the data support are sought."""
+    name = settings["templates"]
+    count: Any = settings["count"] or (1 if (templates.find(name) / layout.NAME).exists() else "any")
+    return Query(load(name), settings["adapt"], settings["scale_range"], count, settings["place"])
+
+
+@functools.lru_cache(maxsize=2)
+def _learnt(directory: Path, stamps: object) -> dict[str, PartModel]:
+    with threads.using(None):
+        return learn_all(read(directory))

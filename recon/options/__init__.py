@@ -1,0 +1,228 @@
+"""The one description of `fill`'s options. Importing this loads no numerical library.
+
+Each entry below gives the command its flag and help, the Python functions a keyword with its type and check, and the
+report a setting.
+"""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypedDict, TypeVar, get_args
+
+from recon.common import MAX_MEMORY, MAX_PIXELS, InputError
+from recon.options import kinds
+from recon.options.kinds import FLAG, IMAGE, PATH, choice, number, positive, several, whole
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+else:
+    ArrayLike = DTypeLike = Any
+
+Path = str | os.PathLike[str]
+Quality = Literal["fast", "balanced", "best"]
+Adapt = Literal["none", "translate", "scale"]
+Direction = Literal["left-right", "up-down"]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Option(NamedTuple):
+    kind: kinds.Kind
+    section: str  # of the help
+    help: str
+    default: Any = None
+    off: str = ""  # the flag that says no, if the default depends on the input
+
+
+MAIN, WRITTEN, WHERE, VALUES, KNOWN, FINDING, TABLES, LARGE = SECTIONS = (
+    "Main options",
+    "What else is written",
+    "What is missing, and where to fill",
+    "What the values are",
+    "What you know of the picture",
+    "Finding templates",
+    "Tables of points",
+    "Batches and large images",
+)
+
+
+# fmt: off
+class Searching(TypedDict, total=False):
+    """What `fill` shares with `detect`."""
+
+    nodata: Annotated[float | Sequence[float | Sequence[float]] | None, Option(
+        kinds.NODATA, MAIN, "A value, or a colour R,G,B, that means missing. Repeatable.", ())]
+    adapt: Annotated[Adapt | None, Option(
+        choice(*get_args(Adapt)), FINDING, "Parts stay put, move, or move and scale (the default).", "scale")]
+    scale_range: Annotated[tuple[float, float] | None, Option(
+        several("LO,HI", "two positive numbers, the lower first", lambda low, high: 0 < low <= high < 1e9),
+        FINDING, "Sizes to search, as multiples of the examples' size.")]
+    count: Annotated[int | Literal["any"] | None, Option(
+        kinds.COUNT, FINDING, "At most so many of each top-level part: 1, or any if the directory has no layout.")]
+    threads: Annotated[int | None, Option(
+        whole(1), LARGE, "Threads for one image; all cores by default.")]
+
+
+class Options(Searching, total=False):
+    """Of every fill."""
+
+    quality: Annotated[Quality, Option(
+        choice(*get_args(Quality)), MAIN, "How long to work. The default is balanced.", "balanced")]
+    templates: Annotated[Path | None, Option(
+        kinds.FOLDER, MAIN, "A template directory, or `face` for the built-in one.")]
+    dtype: Annotated[DTypeLike | None, Option(
+        kinds.DTYPE, WRITTEN, "The result's type, such as uint16 or float32. Values are not rescaled.")]
+    within: Annotated[ArrayLike | Path | None, Option(
+        IMAGE, WHERE, "Fill only where this mask is set.")]
+    enclosed: Annotated[bool, Option(
+        FLAG, WHERE, "Fill only holes that do not touch the border.", False)]
+    max_distance: Annotated[float | None, Option(
+        number("N", 1, rule="at least 1 pixel"), WHERE, "Fill only within N pixels of data.")]
+    noise: Annotated[float | ArrayLike | Path | None, Option(
+        kinds.NOISE, VALUES, "Its standard deviation, a file of them, or photon counts. Else it is estimated.")]
+    denoise: Annotated[bool | None, Option(
+        FLAG, VALUES, "Whether observed pixels may change. They do if under half are observed, or --noise is positive.",
+        off="--keep-known")]
+    outliers: Annotated[bool | None, Option(
+        FLAG, VALUES, "Discount stray observations; on by default when denoising.", off="--no-outliers")]
+    bounds: Annotated[tuple[float, float] | None, Option(
+        several("LO,HI", "two numbers, the lower first", lambda low, high: low < high),
+        VALUES, "The result lies within them; inf is allowed.")]
+    classes: Annotated[bool | None, Option(
+        FLAG, VALUES, "Values are labels; only those that occur are filled in.")]
+    period: Annotated[float | None, Option(
+        number("P", 1e-300, rule="a positive number"), VALUES, "Values are angles or phases, as in 360.")]
+    texture: Annotated[bool | None, Option(
+        FLAG, KNOWN, "Sharp, plausible detail instead of the mean. By default for 8 bits, except at --quality fast.",
+        off="--no-texture")]
+    reference: Annotated[ArrayLike | Path | None, Option(
+        IMAGE, KNOWN, "Another picture of the same scene, which lends its detail or its edges.")]
+    wrap: Annotated[bool | None, Option(
+        FLAG, KNOWN, "The left and right edges meet. By default if a map spans 360°.", off="--no-wrap")]
+    symmetry: Annotated[Direction | None, Option(
+        choice(*get_args(Direction)), KNOWN, "The picture is about mirror symmetric.")]
+    smoothness: Annotated[tuple[float, float, float] | None, Option(
+        several("L0,L1,L2", "three weights of 0 or more, not all 0",
+                lambda a, b, c: min(a, b, c) >= 0 and positive(a + b + c)),
+        KNOWN, "Fixed weights of I, −Δ and Δ², instead of tuned ones.")]
+    place: Annotated[Mapping[str, Sequence[float]] | None, Option(
+        kinds.PLACES, FINDING, "Put a part here. Repeatable.", ())]
+    max_memory: Annotated[int, Option(
+        kinds.BYTES, LARGE, "For each job; larger images are tiled. The default is 4G.", MAX_MEMORY)]
+
+
+class Grid(TypedDict, total=False):
+    """Of points."""
+
+    size: Annotated[tuple[int, int] | None, Option(
+        several("WxH", "a width and a height in whole pixels", lambda w, h: positive(w, h) and not (w % 1 or h % 1),
+                lambda sides: tuple(map(int, sides))),
+        TABLES, "The grid for a table of points.")]
+    pixel_size: Annotated[float | tuple[float, float] | None, Option(
+        several("SIZE", "one or two positive numbers", lambda x, y=1: positive(x, y)),
+        TABLES, "In the table's units; one number, or X,Y.")]
+    extent: Annotated[tuple[float, float, float, float] | None, Option(
+        several("XMIN,YMIN,XMAX,YMAX", "the least x and y, then the largest",
+                lambda a, b, c, d: positive(c - a, d - b)),
+        TABLES, "The grid's outer edges, in the table's units.")]
+    y_up: Annotated[bool, Option(
+        FLAG, TABLES, "The table's y grows upwards.", False)]
+
+
+class Reading(Grid, total=False):
+    """Of a file."""
+
+    mask: Annotated[ArrayLike | Path | None, Option(
+        IMAGE, MAIN, "An image that marks the holes: white or a colour on black, a painted layer, or flags.")]
+    invert_mask: Annotated[bool, Option(
+        FLAG, WHERE, "Black means missing instead.", False)]
+    grow: Annotated[int, Option(
+        whole(0), WHERE, "Widen the mask by N pixels.", 0)]
+    crs: Annotated[str | None, Option(
+        kinds.TEXT, TABLES, "The table's coordinate system, such as EPSG:32633; the result is a GeoTIFF.")]
+    columns: Annotated[Sequence[str | int] | None, Option(
+        kinds.COLUMNS, TABLES, "The table's columns, by name or by number from 1.")]
+    encoding: Annotated[str | None, Option(
+        kinds.TEXT, TABLES, "Of a table that is not UTF-8, such as cp1252 or utf-16.")]
+    max_pixels: Annotated[int, Option(
+        whole(1), LARGE, f"Refuse larger inputs. The default is {MAX_PIXELS}.", MAX_PIXELS)]
+
+
+class FileOptions(Options, Reading, total=False):
+    uncertainty: Annotated[Path | None, Option(
+        PATH, WRITTEN, "Write each pixel's standard deviation, as TIFF, FITS or NPY.")]
+    figure: Annotated[Path | None, Option(
+        PATH, WRITTEN, "Draw input, result, parts, uncertainty and annealing.")]
+# fmt: on
+
+
+class PointOptions(Options, Grid, total=False):
+    pass
+
+
+class DetectOptions(Searching, Reading, total=False):
+    pass
+
+
+Settings = Mapping[str, Any]  # every option by its name, checked and in its plain form
+
+NEEDS = {"invert_mask": "mask"} | dict.fromkeys(("adapt", "scale_range", "count", "place"), "templates")
+EXCLUDES = {
+    "classes": (
+        "takes the values as labels",
+        ("noise", "denoise", "outliers", "bounds", "period", "texture", "templates"),
+    ),
+    "period": ("puts the values on a circle", ("bounds",)),
+}
+
+
+def described(group: type) -> dict[str, Option]:
+    return {name: hint.__metadata__[0] for name, hint in group.__annotations__.items()}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def checked(given: Mapping[str, Any], group: type, **more: Any) -> Settings:
+    """The options of that `group` in their plain forms, and the defaults of all others. None means the default."""
+    if unknown := given.keys() - described(group).keys():
+        raise InputError(f"There is no option `{min(unknown)}`.")
+    values, given = {}, {**given, **more}
+    for name, option in described(FileOptions).items():
+        try:
+            values[name] = option.default if given.get(name) is None else option.kind.check(given[name])
+        except (ValueError, TypeError, OverflowError):
+            raise InputError(f"`{name}`, or {flag(name)}, must be {option.kind.rule}; not {given[name]!r}.") from None
+    _refuse_contradictions(values)
+    return values
+
+
+def _refuse_contradictions(settings: Settings) -> None:
+    def given(name: str) -> bool:
+        value = settings[name]
+        return hasattr(value, "shape") or value not in (None, False, described(FileOptions)[name].default)
+
+    for name, needed in NEEDS.items():
+        if given(name) and not given(needed) and (name, settings[name]) != ("count", 1):
+            raise InputError(f"{flag(name)} needs {flag(needed)}.")
+    for name, (reason, others) in EXCLUDES.items():
+        if given(name) and (other := next(filter(given, others), None)):
+            raise InputError(f"{flag(name)} {reason}, so it does not go with {flag(other)}. Give only one.")
+
+
+def with_keywords(group: type) -> Callable[[Function], Function]:
+    """Shows a function's `**options` to `help` and `inspect` as the keywords that they are."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *own, _ = signature.parameters.values()
+        own += [
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=option.default, annotation=get_args(hint)[0]
+            )
+            for (name, option), hint in zip(described(group).items(), group.__annotations__.values())
+        ]
+        vars(function)["__signature__"] = signature.replace(parameters=own)
+        return function
+
+    return decorate

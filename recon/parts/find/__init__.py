@@ -1,0 +1,1 @@
+"""Proposing where parts are, and fitting each to the observed pixels."""

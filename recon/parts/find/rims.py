@@ -1,0 +1,151 @@
+"""Each wide hole as a place for a part of which nothing is seen, judged on its size and its rim."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from recon.common import SEED, Array, Box, Window
+from recon.grids import windows
+from recon.model.bands import Bands
+from recon.model.filters import blur
+from recon.model.holes import Hole, find_holes
+from recon.model.source import Source
+from recon.parts.find.fit import Fit
+from recon.parts.find.instance import Instance
+from recon.parts.find.search import share_a_place, width_range
+from recon.parts.find.twins import LIKE_A_TWIN, SPREAD, TURN_SPREAD, Scene
+from recon.parts.model import PartModel
+from recon.parts.query import Query
+from recon.pose.pose import Freedom, Pose
+from recon.pose.sampling import linear, resized
+
+HIDDEN = 5.0  # pixels from the data: a gap so deep hides what a part may lend
+MOST_HOLES = 40  # the largest are judged
+SHAPE_SPREAD, SIZE_SPREAD = 0.2, 0.15  # of a hole's log aspect about a part's, and of its log width
+MOST_OVERSIZE = 0.5  # in log width; people paint a hole larger than what it hides
+AROUND = 2.5  # of a hole's sides: the surroundings, in which twins and the usual rims are sought
+HOPELESS = -8.0  # log odds from its size and shape, below which a hole's rim is not looked at
+NATS_A_LIKENESS = 30.0
+SYMMETRIC_RIM = 0.5  # the likeness to its own mirror image that the rim of a symmetric part has at least
+RIM_POINTS, RIM_OFFSET, USUAL_RIMS = 32, 0.02, 600
+NUGGET = 0.5  # of the examples' variance at a point of the rim, taken as noise
+AMONG_PARTS = 4.0  # nats in favour of a part where others were found nearby
+DARKEST = 0.02  # of the brightest value; logarithms stop here
+
+
+def _outline(half: complex) -> Array:
+    """Evenly spaced in angle, about the origin."""
+    rays = np.exp(2j * np.pi * (np.arange(RIM_POINTS) + 0.5) / RIM_POINTS)
+    square = rays / np.maximum(abs(rays.real), abs(rays.imag))
+    return np.asarray(square.real * half.real + 1j * square.imag * half.imag)
+
+
+def _logarithm(rims: Array, brightest: float) -> Array:
+    logs = np.log(np.maximum(rims, DARKEST * brightest + 1e-30))
+    return np.asarray(logs - logs.mean(-1, keepdims=True))
+
+
+def _examples_rims(model: PartModel) -> Array:
+    shape = (max(round(24 * model.extent.imag), 2), round(24 * model.extent.real))
+    outline = _outline(complex(1, model.aspect) / 2)
+    greys = [resized(each.pixels, shape).mean(2) for variant in model.examples for each in variant]
+    greys += [grey[:, ::-1] for grey in greys] * model.symmetric
+    return np.array([_logarithm(model.sample(grey, outline), grey.max()) for grey in greys])
+
+
+def _log_density(rim: Array, covariance: Array, scales: tuple[float, ...]) -> float:
+    """Of a mixture of Gaussians that differ in scale."""
+    square = rim @ np.linalg.solve(covariance, rim)
+    each = [-square / scale**2 / 2 - len(rim) * np.log(scale) for scale in scales]
+    return float(np.logaddexp.reduce(each) - np.log(len(scales)) - np.linalg.slogdet(covariance)[1] / 2)
+
+
+def _rim_odds(model: PartModel, box: Box, brightness: Array, seen: Array) -> float:
+    """Log odds that light and dark along the rim of `box` are as in the examples, and not as elsewhere nearby."""
+    total, share = blur(np.stack([brightness * seen, seen]), max(0.75 * RIM_OFFSET * box.width, 1))
+    outline = _outline(complex(box.width, box.height) / 2 + RIM_OFFSET * box.width * (1 + 1j))
+    others = np.random.default_rng(SEED).random((USUAL_RIMS, 2)) * seen.shape @ (1j, 1)
+    places = np.append(complex(box.x + box.width / 2, box.y + box.height / 2), others)[:, None] + outline
+    values, shares = np.moveaxis(linear(np.dstack([total / (share + 1e-6), share]), places), 2, 0)
+    rims = _logarithm(values[np.append(True, shares[1:].min(1) > 0.3)], float(brightness.max()))
+    if len(rims) < RIM_POINTS or shares[0].min() < 0.01:
+        return -np.inf
+    own, usual = _examples_rims(model), rims[1:].T @ rims[1:] / len(rims)
+    spread = own - own.mean(0)
+    learnt = (spread.T @ spread + usual) / (len(own) + 1)
+    nugget = np.diag(NUGGET * learnt.diagonal() + 1e-5)
+    present = _log_density(rims[0] - own.mean(0), learnt + nugget, (0.5, 0.7, 1, 1.4))
+    return present - _log_density(rims[0], usual + nugget, (0.06, 0.12, 0.25, 0.5, 1, 2))
+
+
+def _lopsidedness(scene: Scene, instance: Instance) -> float:
+    """Nats against a symmetric part whose surroundings are not so."""
+    pose = instance.pose
+    freedom = Freedom(pose, Pose(SPREAD * pose.width / 2, 0, 0, TURN_SPREAD))
+    likeness = scene.aligned(scene.picture_of(pose, True), instance, scene.rim(instance), freedom)[1]
+    return NATS_A_LIKENESS * max(SYMMETRIC_RIM - likeness, 0)
+
+
+def _sized(model: PartModel, box: Box, found: list[Instance]) -> tuple[Pose, float]:
+    """The part's pose in a hole, and the log odds from the hole's shape, and from its size beside the parts found."""
+    pose = Pose.of(box, model.aspect)
+    odds = -((np.log(box.height / box.width / model.aspect) / SHAPE_SPREAD) ** 2) / 2
+    if not found:
+        return pose, odds
+    nearest = min(found, key=lambda each: abs(each.pose.centre - pose.centre))
+    usual = nearest.pose.log_width + np.log(model.width / nearest.model.width)
+    oversize = pose.log_width - usual
+    odds -= ((oversize - np.clip(oversize, 0, MOST_OVERSIZE)) / SIZE_SPREAD) ** 2 / 2
+    log_width = usual if nearest.model is model else min(pose.log_width, usual + SIZE_SPREAD)
+    return pose._replace(log_width=float(log_width), tilt=nearest.pose.tilt), odds
+
+
+def _judged(name: str, model: PartModel, box: Box, scene: Scene, bands: Bands) -> Instance:
+    """A part in the hole whose box this is. A visible twin's rim tells most; failing that, the examples' rims do."""
+    pose, odds = _sized(model, box, scene.instances)
+    exposures = [each.fit.gain / each.model.contrast for each in scene.instances]
+    exposure = float(np.median(exposures)) if exposures else None
+    hidden = Instance(name, model, Freedom(pose), Fit.blind(model, Freedom(pose)), odds, exposure=exposure)
+    if odds < HOPELESS:
+        return hidden
+    twin = replace(scene, instances=[hidden, *scene.instances]).best_twin(hidden, scene.hidden, SPREAD)
+    if twin and (twin.likeness > LIKE_A_TWIN or twin.pose != pose):  # it is alike, or it faces the hole
+        odds += NATS_A_LIKENESS * (twin.likeness - LIKE_A_TWIN)
+        return replace(hidden.at(twin.pose), freedom=Freedom(twin.pose), log_odds=odds, twin=twin)
+    odds += _rim_odds(model, box, bands.restore(scene.picture).mean(2), ~scene.hidden)
+    odds += AMONG_PARTS * bool(scene.instances)
+    if model.symmetric and odds > 0:
+        odds -= _lopsidedness(scene, hidden)
+    return replace(hidden, log_odds=odds)
+
+
+def _box(window: Window) -> Box:
+    return Box(window[1].start, window[0].start, *windows.size(window)[::-1])
+
+
+def _best_part(hole: Hole, source: Source, query: Query, found: list[Instance]) -> Instance | None:
+    window = windows.widened(hole.window, round(AROUND * max(windows.size(hole.window))), source.bands.shape)
+    seen, box = source.read(window), _box(windows.within(hole.window, window))
+    near = [each.shifted(-window[0].start, -window[1].start) for each in found if each.box.overlap(_box(window))]
+    scene, judged = Scene([each for each in near if each.well_seen], seen.rough_fill(), seen.gaps(HIDDEN)), []
+    for name in query.searched:
+        model = query.models[name]
+        low, high = width_range(replace(query, widths=(0, np.inf)), model, source.bands.shape)
+        room = query.count == "any" or sum(each.name == name for each in found) < query.count
+        if room and low / 1.2 <= Pose.of(box, model.aspect).width <= high * np.exp(MOST_OVERSIZE):
+            judged.append(_judged(name, model, box, scene, source.bands))
+    best = max(judged, key=lambda each: each.log_odds, default=None)
+    return best.shifted(*seen.origin) if best and best.log_odds > 0 else None
+
+
+def in_holes(source: Source, query: Query, found: list[Instance]) -> list[Instance]:
+    """The top-level parts `found`, and others for the wide holes. These displace any that was found by a sliver."""
+    sure = [each for each in found if each.well_seen or each.placed]
+    added = list[Instance]()
+    holes = find_holes(source) if query.adapt != "none" and query.searched else []
+    for hole in sorted(holes, key=lambda each: -each.area)[:MOST_HOLES]:
+        box = _box(hole.window)
+        covered = any(each.box.overlap(box) > box.area / 3 for each in sure)
+        if not covered and box.area < source.bands.observed / source.bands.density / 4:
+            added += filter(None, [_best_part(hole, source, query, sure + added)])
+    return [each for each in found if each in sure or not any(share_a_place(each, other) for other in added)] + added

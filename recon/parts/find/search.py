@@ -1,0 +1,204 @@
+"""Searching one window for top-level parts: scan, refine, and let those at one place compete."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from recon.common import Array, Box, Shape
+from recon.model.measurement import Measurement
+from recon.native import threads
+from recon.parts.find.fit import refine, under
+from recon.parts.find.instance import FEW_POINTS, MANY_POINTS, Instance, expected, net_evidence
+from recon.parts.find.scan import LEAST_SAMPLES, SIZE_STEP, TILTS, Candidate, Scan
+from recon.parts.model import PartModel
+from recon.parts.query import Query
+from recon.pose.pose import Freedom, Pose
+
+LEAST_WIDTH = 12.0  # pixels, unless the examples are smaller
+SMALL = 48.0  # pixels; smaller sizes take most of the time, and are scanned only if larger ones do not suffice
+TILT_SPREAD = 0.12  # radians
+BATCH, PATIENCE = 8, 4  # candidates are tried in batches, until so many batches in a row find nothing new
+MOST_CANDIDATES, USUAL_PIXELS = 4000, 2**18
+ODDS_AGAINST = 22.0  # nats: the threshold of choosing a pose, and of what the Gaussian background cannot foresee
+SPARSE = 0.15  # samples a pixel; among fewer, the background's faults do not add up so
+FURTHER_A_POINT, FAINTEST = 0.06, 0.15  # nats, and a share of the strongest instance's contrast
+CHILD_BY_CHANCE, CHILDRENS_SAY = 6.0, 0.3  # nats that a child finds anywhere; its pixels have been counted once
+LEAST_VISIBLE = 0.55  # share of a part's box that must lie in the image
+SAME_PLACE = 0.35  # two parts that share this much of the smaller one's box compete
+
+
+def width_range(query: Query, model: PartModel, shape: Shape) -> tuple[float, float]:
+    """The widths, in pixels, at which a part is sought."""
+    if query.adapt != "scale":
+        return (model.part.box.width,) * 2 if model.part.box else (model.width,) * 2
+    if scales := query.scale_range or model.part.scales:
+        return scales[0] * model.width, scales[1] * model.width
+    widest = min(max(query.widths[1], 1.5 * model.width), 1.3 * shape[1], 1.3 * shape[0] / model.aspect)
+    return min(max(query.widths[0], min(LEAST_WIDTH, model.width)), widest), widest
+
+
+def _visible(pose: Pose, model: PartModel, shape: Shape) -> bool:
+    box = pose.box(model.aspect)
+    return box.overlap(Box(0, 0, shape[1], shape[0])) >= LEAST_VISIBLE * box.area
+
+
+def _sizes(query: Query, model: PartModel, shape: Shape) -> list[float]:
+    """The roots of the areas at which a part is scanned. All parts share one ladder, and so share the scans."""
+    low, high = np.multiply(width_range(query, model, shape), np.sqrt(model.aspect))
+    first, last = (round(np.log(each) / np.log(SIZE_STEP)) for each in (low, high))
+    return [SIZE_STEP**step for step in range(first, last + 1)] if high > low * SIZE_STEP else [np.sqrt(low * high)]
+
+
+def _crowding(shape: Shape) -> int:
+    """A larger picture has more places that look promising by chance."""
+    return int(np.ceil(np.sqrt(shape[0] * shape[1] / USUAL_PIXELS)))
+
+
+def _candidates(measurement: Measurement, guide: Array, query: Query, between: tuple[float, float]) -> list[Candidate]:
+    """Of all searched parts at sizes `between` two, the most promising first."""
+    sizes = dict[float, list[str]]()
+    densest = measurement.known.mean() / max(np.mean(measurement.distance <= 8), 1e-9)
+    for name in query.searched:
+        for size in _sizes(query, query.models[name], measurement.shape):
+            if 1.5 * densest * size**2 > LEAST_SAMPLES and between[0] <= size < min(between[1], 2 * max(guide.shape)):
+                sizes.setdefault(size, []).append(name)
+    most = MOST_CANDIDATES if query.count == "any" else (4 + 4 * query.count) * _crowding(measurement.shape)
+    tilts = TILTS if query.adapt == "scale" else (0.0,)
+
+    def scan(size: float) -> list[Candidate]:
+        aspects = [query.models[name].aspect for name in sizes[size]]
+        longest = 1.25 * size * max(max(aspects), 1 / min(aspects)) ** 0.5
+        level = Scan(measurement, guide, size, longest)
+        found = (each for name in sizes[size] for each in level.candidates(name, query.models[name], most, tilts))
+        return [each for each in found if _visible(each.pose, query.models[each.name], measurement.shape)]
+
+    return sorted(itertools.chain(*threads.each(scan, sizes)), key=lambda each: -each.promise)
+
+
+def _same_pose(a: Pose, b: Pose) -> bool:
+    return abs(a.centre - b.centre) < 0.12 * a.width and abs(a.log_width - b.log_width) < 0.17
+
+
+def _judge(
+    measurement: Measurement, query: Query, name: str, start: Pose, points: int, shares: tuple[float, ...]
+) -> Instance:
+    model = query.models[name]
+    low, high = np.log(width_range(query, model, measurement.shape))
+    pose = start._replace(log_width=float(np.clip(start.log_width, low, high)))
+    for share in shares:
+        free = query.adapt == "scale"
+        spread = Pose(pose.width / 4, pose.width / 4, 0.25 * (high > low), TILT_SPREAD * free)
+        freedom = Freedom(pose._replace(tilt=0.0), spread, (low, high))
+        fit = refine(under(measurement, model, pose, points), model, pose, freedom, judge=True).relaxed(pose, share)
+        pose = fit.pose
+        if fit.evidence < ODDS_AGAINST / 4:
+            break
+    log_odds = net_evidence(fit) - ODDS_AGAINST - (pose.tilt / TILT_SPREAD) ** 2 / 2
+    return Instance(name, model, freedom, fit, log_odds if _visible(pose, model, measurement.shape) else -np.inf)
+
+
+def _verdict(measurement: Measurement, query: Query, finalist: Instance) -> Instance:
+    """On many points. An object unlike the examples as a whole may still have their parts, so those are heard too."""
+    instance, children = _judge(measurement, query, finalist.name, finalist.fit.pose, MANY_POINTS, (1, 0.5)), 0.0
+    for model in query.models.values() if abs(instance.log_odds) < ODDS_AGAINST else ():
+        if model.part.relation and model.part.relation.parent == instance.name:
+            freedom = expected(model, instance.pose)
+            freedom = replace(freedom, spread=Pose(*np.multiply(freedom.spread, 2).tolist()))
+            fit = refine(
+                under(measurement, model, freedom.centre, FEW_POINTS), model, freedom.centre, freedom, judge=True
+            )
+            children += net_evidence(fit) - freedom.energy(fit.pose) - CHILD_BY_CHANCE
+    return replace(instance, log_odds=instance.log_odds + CHILDRENS_SAY * max(children, 0))
+
+
+def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> list[Instance]:
+    """Try one part's candidates in turn until they stop yielding; then those beside a find, and of its size."""
+    found, tried = list[Instance](), list[Pose]()
+
+    def fresh(candidates: list[Candidate]) -> Iterator[Candidate]:
+        for candidate in candidates[:MOST_CANDIDATES]:
+            if not any(_same_pose(candidate.pose, pose) for pose in tried):
+                tried.append(candidate.pose)
+                yield candidate
+
+    def work_off(pending: Iterator[Candidate], patience: int) -> None:
+        idle = 0
+        while idle < patience and not _enough(found, query) and (batch := list(itertools.islice(pending, BATCH))):
+            idle += 1
+            for each in threads.each(lambda c: _judge(measurement, query, c.name, c.pose, FEW_POINTS, (1, 1)), batch):
+                if each.log_odds > -0.7 * ODDS_AGAINST:
+                    elsewhere = not any(share_a_place(each, other) for other in found)
+                    if elsewhere and each.log_odds > 0 and (query.count == "any" or len(found) < query.count):
+                        idle = 0
+                    found.append(each)
+                    tried.append(each.fit.pose)
+
+    work_off(fresh(queue), PATIENCE * _crowding(measurement.shape))
+    sure = [each.pose for each in found if each.log_odds > ODDS_AGAINST]
+    work_off(fresh([each for each in queue if any(_beside(each.pose, pose) for pose in sure)]), 1)
+    return found
+
+
+def _beside(a: Pose, b: Pose) -> bool:
+    return 0.7 < abs(a.centre - b.centre) / b.width < 2.5 and abs(a.log_width - b.log_width) < 0.2
+
+
+def _enough(found: list[Instance], query: Query) -> bool:
+    """Whether as many instances of one part as are wanted are beyond doubt."""
+    return (
+        query.count != "any" and sum(each.log_odds > ODDS_AGAINST for each in compete(found, len(found))) >= query.count
+    )
+
+
+def share_a_place(a: Instance, b: Instance) -> bool:
+    return a.box.overlap(b.box) > SAME_PLACE * min(a.box.area, b.box.area)
+
+
+def _strength(instance: Instance) -> float:
+    return instance.log_odds / instance.fit.thinned if instance.log_odds > 0 else instance.log_odds
+
+
+def _stands_beside(further: Instance, winners: list[Instance]) -> bool:
+    """Among many places, some look faintly like any part. One that is not the strongest must be plainer than those."""
+    if not winners:
+        return True
+    own, strongest = (each.fit.gain / each.model.contrast for each in (further, winners[0]))
+    points = further.fit.points * np.clip(further.fit.density - SPARSE, 0, SPARSE) / SPARSE
+    return bool(further.log_odds > FURTHER_A_POINT * points and own > FAINTEST * strongest)
+
+
+def compete(instances: list[Instance], count: float) -> list[Instance]:
+    """The strongest at each place, at most `count` of a name. A close second lowers the winner's probability."""
+    winners = list[Instance]()
+    for each in sorted(instances, key=_strength, reverse=True):
+        beaten = [index for index, winner in enumerate(winners) if share_a_place(each, winner)]
+        for index in beaten:
+            winner = winners[index]
+            if winner.name != each.name and np.isfinite(winner.log_odds):
+                lead = max(_strength(winner) - _strength(each), 1e-6)
+                winners[index] = replace(winner, log_odds=min(winner.log_odds, lead))
+        room = sum(winner.name == each.name for winner in winners) < count
+        if not beaten and room and each.log_odds > 0 and (count < np.inf or _stands_beside(each, winners)):
+            winners.append(each)
+    return winners
+
+
+def search(measurement: Measurement, query: Query) -> list[Instance]:
+    """Plausible instances of the top-level parts in a grey image, which may share places."""
+    guide, found = measurement.rough_fill()[0].astype("f4"), list[Instance]()
+    for between in [(0.0, np.inf)] if query.count == "any" else [(SMALL, np.inf), (0.0, SMALL)]:
+        candidates = _candidates(measurement, guide, query, between)
+        for name in query.searched:
+            found += _screen(measurement, query, [each for each in candidates if each.name == name])
+        if all(_enough([each for each in found if each.name == name], query) for name in query.searched):
+            break
+    finalists = list[Instance]()
+    for each in sorted(found, key=_strength, reverse=True):
+        ahead = [other for other in finalists if share_a_place(each, other)]
+        repeated = any(other.name == each.name and _same_pose(other.fit.pose, each.fit.pose) for other in ahead)
+        room = query.count == "any" or sum(other.name == each.name for other in finalists) < 2 + 2 * query.count
+        if room and not repeated and all(_strength(each) > _strength(other) / 2 for other in ahead):
+            finalists.append(each)
+    return list(threads.each(lambda each: _verdict(measurement, query, each), finalists))

@@ -1,0 +1,114 @@
+"""A hidden part's visible twin: its mirror part, another instance of it, or its own other half."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Array, Window
+from recon.model.filters import blur
+from recon.parts.find.instance import Instance, Twin
+from recon.pose.align import Picture, align
+from recon.pose.pose import Freedom, Pose, centres
+from recon.pose.sampling import linear
+
+AROUND = 0.4  # of a part's width: how far beyond its box the picture is looked at
+RIM = 0.08  # of its width: what lies further from its hole counts ever less
+CELLS = 32  # across a part while it is aligned
+SPREAD, SETTLED_SPREAD, TURN_SPREAD = 0.08, 0.02, 0.04  # of a hidden part's place, a known one's, and size and tilt
+LIKE_A_TWIN = 0.45  # unrelated rims reach a likeness of about 0.4
+LEAST_VISIBLE = 0.6  # share of what is hidden that a twin must show
+MOST_TWINS = 6  # the nearest are tried
+SNUG = 2.0  # times a part's area: a hole no larger was painted round it
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The instances' poses are counted in the `picture`, which holds a guess where it is `hidden`."""
+
+    instances: list[Instance]
+    picture: Array  # (channels, height, width)
+    hidden: Array
+
+    def window(self, instance: Instance) -> Window:
+        return instance.pose.window(complex(1, instance.model.aspect) + 2 * AROUND * (1 + 1j), self.hidden.shape)
+
+    def hidden_share(self, instance: Instance, hidden: Array) -> float:
+        window = instance.window(hidden.shape)
+        inside = instance.model.inside(instance.pose.to_own(centres(window)))
+        return float(hidden[window][inside].mean()) if inside.any() else 0.0
+
+    def picture_of(self, frame: Pose, mirrored: bool) -> Picture:
+        """The visible pixels about a part."""
+        window = frame.window(4 + 4j, self.hidden.shape)
+        return Picture(self.picture[:, *window], ~self.hidden[window], frame.seen_from(window), mirrored)
+
+    def aligned(self, picture: Picture, instance: Instance, weight: Array, freedom: Freedom) -> tuple[Pose, float]:
+        """The pose at which it fits the pixels that have `weight` in the instance's window, and their likeness."""
+        window = self.window(instance)
+        local = replace(freedom, centre=freedom.centre.seen_from(window))
+        found = align(picture, self.picture[0, *window], weight, local, max(instance.pose.width / CELLS, 1), 1.0)
+        return Pose(window[1].start, window[0].start, 0).carry(found.pose), found.likeness
+
+    def rim(self, instance: Instance) -> Array:
+        """Where a twin is compared with the picture: near the hole, and never in it."""
+        hidden = self.hidden[self.window(instance)]
+        close = blur(hidden, RIM * instance.pose.width)
+        return np.asarray(~hidden * np.minimum(4 * close / (close.max() + 1e-9), 1) * (close > 0.01 * close.max()))
+
+    def _candidates(self, instance: Instance) -> Iterator[Twin]:
+        pose, mirror = instance.pose, instance.model.part.mirror
+        kin = [each for each in self.instances if each.name in (instance.name, mirror)]
+        for other in sorted(kin, key=lambda each: abs(each.pose.centre - pose.centre)):
+            itself = other.name == instance.name and other.box.overlap(instance.box) > instance.box.area / 2
+            frame = pose if itself else other.pose
+            if other.name == instance.name and not itself and other.variant == instance.variant:
+                yield Twin(other.name, frame, False, pose, 0)
+            if other.name == mirror or (instance.model.symmetric if itself else not mirror):
+                yield Twin(other.name, frame, True, _facing(frame, pose) or pose, 0)
+
+    def best_twin(self, instance: Instance, needed: Array, spread: float) -> Twin | None:
+        """Of those that show the `needed` pixels, the one whose rim is most alike. The place is known to `spread`."""
+        window = self.window(instance)
+        own = instance.pose.to_own(centres(window)[needed[window] > 0.5])
+        own = own[instance.model.inside(own)]
+
+        def shows(twin: Twin) -> bool:
+            picture = self.picture_of(twin.frame, twin.mirrored)
+            return bool(linear(np.pad(picture.visible, 1), picture.places(own) + 1 + 1j).mean() >= LEAST_VISIBLE)
+
+        def fitted(twin: Twin) -> Twin:
+            freedom = near(twin.pose, spread)
+            pose, likeness = self.aligned(
+                self.picture_of(twin.frame, twin.mirrored), instance, self.rim(instance), freedom
+            )
+            return twin._replace(pose=pose if likeness > LIKE_A_TWIN else twin.pose, likeness=likeness)
+
+        tried = itertools.islice(filter(shows, self._candidates(instance) if len(own) else ()), MOST_TWINS)
+        return max(map(fitted, tried), key=lambda twin: twin.likeness, default=None)
+
+    def with_twin(self, instance: Instance) -> Instance:
+        """A hidden part, moved to where a twin's rim fits."""
+        if instance.twin or instance.well_seen or instance.placed or self.hidden_share(instance, self.hidden) < 0.5:
+            return instance
+        window, pose, start = self.window(instance), instance.pose, instance
+        if self.hidden[window].sum() < SNUG * instance.box.area:
+            middle = (centres(window)[self.hidden[window]].mean() + pose.centre) / 2
+            start = instance.at(pose._replace(x=middle.real, y=middle.imag))
+        twin = self.best_twin(start, self.hidden, SPREAD)
+        return instance if twin is None else replace(instance.at(twin.pose), twin=twin)
+
+
+def near(pose: Pose, spread: float) -> Freedom:
+    """Its place is known to `spread` of its width."""
+    return Freedom(pose, Pose(spread * pose.width, spread * pose.width, TURN_SPREAD, TURN_SPREAD))
+
+
+def _facing(frame: Pose, pose: Pose) -> Pose | None:
+    """A twin that lies beside a part is its reflection about the line half-way between the two."""
+    way = frame.centre - pose.centre
+    turn = float(np.angle(way**2 * np.exp(-2j * frame.tilt)))
+    if abs(way) < frame.width / 2 or abs(turn) > 1 or abs(frame.log_width - pose.log_width) > 0.3:
+        return None
+    return frame.mirrored()._replace(x=pose.x, y=pose.y, tilt=frame.tilt + turn)

@@ -1,0 +1,1 @@
+"""From boxes to aligned examples, and from examples to a model."""

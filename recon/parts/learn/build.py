@@ -1,0 +1,206 @@
+"""Making a library from boxes drawn on whole pictures: align the examples, nest the parts, cut them out."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Array, Box, Drawn
+from recon.grids import windows
+from recon.native import threads
+from recon.native.progress import progress
+from recon.parts.learn.examples import LARGEST_SIDE
+from recon.parts.library import Example, Library, Part, Relation
+from recon.pose.align import Picture, align
+from recon.pose.pose import Freedom, Pose, centres, cut_out
+
+MARGIN = 0.12  # of surroundings kept around a box, in its widths: there a part fades into the picture
+ROUGHNESS = 0.05  # how far a drawn box may be off, in its widths, in log size and in radians
+ROUNDS = 3  # of taking the mean, and aligning the examples to it
+LEAST_TO_ALIGN, CELLS = 3, 24  # examples, and cells across each
+LEAST_LEVER = 0.2  # children closer together than this, in their parent's widths, tell little of its size or tilt
+NESTED = 0.8  # share of a child's box that lies inside its parent's, in most pictures
+LEAST_SPREAD = (0.008, 0.008, 0.02, 0.015)  # of a child's pose, however well few examples agree
+KEPT_SIDE, ALIGNING_SIDE = 1.5 * LARGEST_SIDE, 48  # the most pixels along a drawn part: when kept, and while aligned
+
+
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    """The surroundings of a drawn box, so that whole pictures need not stay in memory."""
+
+    drawn: Drawn
+    pixels: Array  # (height, width, 1 or 3)
+    frame: Pose  # maps the piece's pixel coordinates to the picture's
+    pose: Pose  # in the piece's pixel coordinates
+
+
+_Pieces = dict[str, list[_Piece]]
+
+
+def twin(name: str) -> str:
+    """The name of a part's mirror image."""
+    for own, other in (("left_", "right_"), ("right_", "left_")):
+        if name.startswith(own):
+            return other + name.removeprefix(own)
+    return name
+
+
+def _piece(drawn: Drawn, picture: Array, pose: Pose, aspect: float, side: float) -> _Piece:
+    extent, step = complex(1, aspect) + 0.4 * (1 + 1j) * (1 + max(aspect, 1)), pose.width * max(aspect, 1) / side
+    if step <= 1:
+        window = pose.window(extent, (picture.shape[0], picture.shape[1]))
+        frame, pixels = Pose(window[1].start, window[0].start, 0.0), picture[window].astype("f4")
+    else:
+        shape = (round(extent.imag * pose.width / step), round(extent.real * pose.width / step))
+        pixels = cut_out(picture, pose, complex(shape[1], shape[0]) * step / pose.width, shape)
+        frame = Pose(pose.x - shape[1] * step / 2, pose.y - shape[0] * step / 2, np.log(step))
+    return _Piece(drawn, pixels, frame, frame.relative(pose))
+
+
+def cut_example(pixels: Array, pose: Pose, aspect: float, width: float, margin: float, variant: str | None) -> Example:
+    """The part at `pose`, `width` pixels wide, with its margin."""
+    extent = complex(1, aspect) + 2 * margin * (1 + 1j)
+    shape = (max(round(extent.imag * width), 2), max(round(extent.real * width), 2))
+    return Example(cut_out(pixels, pose, extent, shape), None, variant)
+
+
+def _examples(pieces: list[_Piece], aspect: float, width: float) -> list[Example]:
+    return list(threads.each(lambda p: cut_example(p.pixels, p.pose, aspect, width, MARGIN, p.drawn.variant), pieces))
+
+
+def _aligned(pieces: list[_Piece], starts: list[Pose], examples: list[Example]) -> list[_Piece]:
+    """Each piece moved to fit the examples' mean. On average the poses stay those of the drawn boxes."""
+
+    def mean(variant: str | None) -> Picture:
+        greys = [each.pixels[..., 0] for each in examples if each.variant == variant]
+        grey = np.mean([(each - each.mean()) / (each.std() or 1) for each in greys], axis=0)
+        frame = Pose(grey.shape[1] / 2, len(grey) / 2, np.log(grey.shape[1] / (1 + 2 * MARGIN)))
+        return Picture(grey[None], np.ones(grey.shape, bool), frame)
+
+    means = {variant: mean(variant) for variant in {each.variant for each in examples}}
+
+    def move(index: int) -> Pose:
+        grey, start, picture = pieces[index].pixels[..., 0], starts[index], means[pieces[index].drawn.variant]
+        own = pieces[index].pose.to_own(centres(windows.whole(grey.shape)))
+        inside = (abs(own.real) < 0.5) & (abs(own.imag) < len(picture.visible) / picture.frame.width / 2 - MARGIN)
+        freedom = Freedom(start, Pose(*ROUGHNESS * np.array([start.width, start.width, 1, 1])))
+        return start.relative(align(picture, grey, 1.0 * inside, freedom, max(start.width / CELLS, 1)).pose)
+
+    moves = np.array(list(threads.each(move, range(len(pieces)))))
+    moves = np.clip(moves - moves.mean(0), -4 * ROUGHNESS, 4 * ROUGHNESS)
+    return [replace(piece, pose=start.carry(Pose(*move))) for piece, start, move in zip(pieces, starts, moves.tolist())]
+
+
+def _parents(rows: Sequence[Drawn]) -> dict[str, str]:
+    """For each part whose boxes mostly lie inside a larger part's, the smallest such part."""
+    by_picture, inside, areas = defaultdict(list), defaultdict[tuple[str, str], int](int), defaultdict(list)
+    for row in rows:
+        by_picture[row.picture].append(row)
+        areas[row.name].append(row.box.area)
+    for row in rows:
+        for name in {
+            other.name for other in by_picture[row.picture] if row.box.overlap(other.box) >= NESTED * row.box.area
+        }:
+            inside[row.name, name] += 1
+    size, parents = {name: np.median(each) for name, each in areas.items()}, dict[str, str]()
+    for (child, parent), count in sorted(inside.items(), key=lambda item: -size[item[0][1]]):
+        if size[parent] > 1.2 * size[child] and 2 * count > len(areas[child]):
+            parents[child] = parent
+    return parents
+
+
+def _relative_poses(children: list[_Piece], parents: list[_Piece]) -> list[tuple[int, Pose]]:
+    """For each child that lies in a parent, that parent's index and the child's pose in its coordinates."""
+    by_picture, found = defaultdict(list), []
+    for index, each in enumerate(parents):
+        by_picture[each.drawn.picture].append(index)
+    for child in children:
+        overlaps = {
+            index: parents[index].drawn.box.overlap(child.drawn.box) for index in by_picture[child.drawn.picture]
+        }
+        if any(overlaps.values()):
+            parent = parents[index := max(overlaps, key=overlaps.__getitem__)]
+            found.append((index, parent.frame.carry(parent.pose).relative(child.frame.carry(child.pose))))
+    return found
+
+
+def _following(parents: list[_Piece], families: list[list[_Piece]]) -> list[_Piece]:
+    """Each parent moved so that its children lie where they usually do.
+
+    By itself a part aligns by its strongest edges, a face by its hair, and its mean then has blurred eyes.
+    """
+    pairs, moved = defaultdict(list), list(parents)
+    for children in families:
+        poses = _relative_poses(children, parents)
+        usual = np.mean([complex(pose.x, pose.y) for _, pose in poses])
+        for index, pose in poses:
+            pairs[index].append((usual, complex(pose.x, pose.y)))
+    for index, each in pairs.items():
+        usual, actual = np.array(each).T
+        centred = usual - usual.mean()
+        turn = np.log(1 + np.vdot(centred, actual - usual) / (np.vdot(centred, centred) + LEAST_LEVER**2))
+        shift = actual.mean() - np.exp(turn) * usual.mean()
+        if len(each) >= LEAST_TO_ALIGN and abs(shift) < 4 * ROUGHNESS:
+            pose = parents[index].pose.carry(Pose(shift.real, shift.imag, turn.real, turn.imag))
+            moved[index] = replace(parents[index], pose=pose)
+    return moved
+
+
+def _relation(parent: str, poses: Array) -> Relation:
+    spread = np.hypot(poses.std(0), np.multiply(Pose(*LEAST_SPREAD), 1 + 4 / len(poses)))
+    return Relation(parent, Pose(*poses.mean(0).tolist()), Pose(*spread.tolist()))
+
+
+def _cut(pieces: _Pieces, aspects: dict[str, float], twins: dict[str, str]) -> dict[str, list[Example]]:
+    """A part's examples, and its twin's, all get one size."""
+    widths = {name: [each.pose.width for each in pieces[name] + pieces[twins.get(name, name)]] for name in pieces}
+    return {name: _examples(pieces[name], aspects[name], float(np.median(widths[name]))) for name in pieces}
+
+
+def _all_aligned(pieces: _Pieces, aspects: dict[str, float], twins: dict[str, str]) -> _Pieces:
+    """Learning and moving in turn, on small grey copies."""
+    small = {
+        name: [_piece(p.drawn, p.pixels.mean(2, keepdims=True), p.pose, aspects[name], ALIGNING_SIDE) for p in own]
+        for name, own in pieces.items()
+    }
+    starts = {name: [each.pose for each in own] for name, own in small.items()}
+    rounds = [name for _ in range(ROUNDS) for name in small if len(small[name]) >= LEAST_TO_ALIGN]
+    for name in progress(rounds, len(rounds), "round"):
+        examples = _cut({each: small[each] for each in (name, twins.get(name, name))}, aspects, twins)
+        mirrored = [each.mirrored() for each in examples[twins[name]]] if name in twins else []
+        small[name] = _aligned(small[name], starts[name], examples[name] + mirrored)
+    return {
+        name: [replace(piece, pose=copy.frame.carry(copy.pose)) for piece, copy in zip(own, small[name])]
+        for name, own in pieces.items()
+    }
+
+
+def build(rows: Sequence[Drawn], fetch: Callable[[str], Array], mirror: bool) -> Library:
+    """`fetch` gives a picture as (height, width, 1 or 3). With `mirror`, twins are learnt from each other."""
+    names = list(dict.fromkeys(row.name for row in rows))
+    twins = {name: twin(name) for name in names if mirror and twin(name) in names}
+    aspects = {
+        name: float(np.median([r.box.height / r.box.width for r in rows if r.name in (name, twins.get(name))]))
+        for name in names
+    }
+    pieces, picture = {name: list[_Piece]() for name in names}, ("", np.empty(0))
+    for row in progress(sorted(rows, key=lambda row: row.picture), len(rows), "box"):
+        picture = picture if picture[0] == row.picture else (row.picture, fetch(row.picture))
+        aspect = aspects[row.name]
+        pieces[row.name].append(_piece(row, picture[1], Pose.of(row.box, aspect), aspect, KEPT_SIDE))
+    pieces = _all_aligned(pieces, aspects, twins)
+    library, parents = Library(), _parents(rows)
+    for name in dict.fromkeys(parents.values()):
+        pieces[name] = _following(pieces[name], [pieces[child] for child in parents if parents[child] == name])
+    places = {name: [pose for _, pose in _relative_poses(pieces[name], pieces[parents[name]])] for name in parents}
+    for name, own in _cut(pieces, aspects, twins).items():
+        part, poses = Part(own, MARGIN, mirror=twins.get(name)), places.get(name, [])
+        if name in parents and name in twins and parents.get(twins[name], "") == twins.get(parents[name]):
+            poses = poses + [pose.mirrored() for pose in places[twins[name]]]
+        if poses:
+            library[name] = replace(part, relation=_relation(parents[name], np.array(poses)))
+        else:
+            boxes = [row.box for row in rows if row.name == name]
+            library[name] = replace(part, box=Box(*np.median(boxes, axis=0).tolist()))
+    return library

@@ -1,0 +1,118 @@
+"""Learning a part: a mean for each variant, and modes of variation that all variants share (Eq. 19, 20)."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy
+
+from recon.common import Array, InputError, Shape
+from recon.native import threads
+from recon.parts.library import Example, Library, Part, all_examples
+from recon.parts.model import PartModel
+from recon.pose.pose import lattice
+from recon.pose.sampling import resized
+
+LARGEST_SIDE = 128  # of a model's grid; finer detail is lent by single examples
+MOST_MODES = 140
+MOST_LEARNT = 600  # examples, spread evenly over those there are; more change nothing but the time
+SYMMETRIC = 0.8  # correlation of a mean with its mirror image, from which a part counts as symmetric
+BOTH_WAYS = 0.95  # and from which its examples show it both ways round, so that their mirror images count too
+LEAST_CLUSTER, MOST_SPLITS = 8, 3
+TWO_CLUMPS = 0.82  # share of a mode's variance that lies between two clumps; cutting one Gaussian in half gives 0.64
+
+
+def _normalised(example: Example, shape: Shape, channels: int, box: Array) -> tuple[Array, Array, float]:
+    """The pixels at zero mean and unit contrast within box and outline, the outline, and the contrast they had."""
+    pixels = example.pixels
+    outline = np.ones(shape, "f4") if example.outline is None else resized(example.outline[..., None], shape)[..., 0]
+    if example.outline is not None and 0 < np.count_nonzero(example.outline > 0.5) < example.outline.size:
+        _, nearest = scipy.ndimage.distance_transform_edt(example.outline <= 0.5, return_indices=True)
+        pixels = pixels[*nearest]  # what lies under transparent pixels is arbitrary
+    pixels = resized(pixels if pixels.shape[2] == channels else pixels.mean(2, keepdims=True), shape)
+    grey = (pixels @ np.full(channels, 1 / channels, "f4"))[box & (outline > 0.5)]
+    if not grey.size or not (contrast := grey.std()) > 1e-5 * np.abs(grey).max():
+        return np.zeros_like(pixels), outline, 0.0
+    return (pixels - grey.mean()) / contrast, outline, float(contrast)
+
+
+def principal_modes(deviations: Array, count: int) -> tuple[Array, Array]:
+    """Modes (pixels, count) whose outer products sum to the sample covariance, and each example's score on them."""
+    variances, scores = np.linalg.eigh((deviations @ deviations.T).astype("f8"))
+    scores = scores[:, ::-1][:, : min(count, np.count_nonzero(variances > 1e-6 * variances[-1] + 1e-9))].astype("f4")
+    return deviations.T @ scores / np.float32(np.sqrt(max(len(deviations) - 1, 1))), scores
+
+
+def _clusters(examples: Array, members: Array, depth: int = MOST_SPLITS) -> list[Array]:
+    """Split examples in two for as long as one of their first modes shows two clumps."""
+    if not depth or len(members) < 3 * LEAST_CLUSTER:
+        return [members]
+    sizes = np.arange(LEAST_CLUSTER, len(members) - LEAST_CLUSTER + 1)
+    for scores in principal_modes(examples[members] - examples[members].mean(0), 3)[1].T:
+        order = np.argsort(scores)
+        between = np.cumsum(scores[order])[sizes - 1] ** 2 * len(members) / (sizes * (len(members) - sizes))
+        if between.max() > TWO_CLUMPS:
+            halves = np.split(members[order], [sizes[between.argmax()]])
+            return [cluster for half in halves for cluster in _clusters(examples, np.sort(half), depth - 1)]
+    return [members]
+
+
+def _symmetry(means: Array) -> float:
+    detail = means - scipy.ndimage.gaussian_filter(means, means.shape[1] / 12, axes=(0, 1))
+    return float(np.sum(detail * detail[:, ::-1]) / (np.sum(detail**2) + 1e-30))
+
+
+def learn(name: str, part: Part, examples: list[Example]) -> PartModel:
+    every = -(-len(examples) // MOST_LEARNT)
+    examples = examples[::every]
+    height, width = np.median([np.multiply(each.pixels.shape[:2], each.shrunk) for each in examples], axis=0)
+    shrink, box_width = min(LARGEST_SIDE / max(height, width), 1), width / (1 + 2 * part.margin)
+    shape = (max(round(height * shrink), 2), max(round(width * shrink), 2))
+    aspect = height / box_width - 2 * part.margin
+    cells = lattice(shape, complex(width, height) / box_width)
+    box, channels = (abs(cells.real) < 0.5) & (abs(cells.imag) < aspect / 2), min(e.pixels.shape[2] for e in examples)
+    pixels, outlines, contrasts = map(np.array, zip(*(_normalised(each, shape, channels, box) for each in examples)))
+    if not pixels.any():
+        raise InputError(f"The examples of the part {name!r} are blank, so nothing could be matched to them.")
+    few = LEAST_CLUSTER <= len(examples) <= MOST_LEARNT / 2 and not any(each.variant for each in examples)
+    if few and not part.mirror and _symmetry(pixels.mean((0, 3))[..., None]) > BOTH_WAYS:
+        examples = examples + [each.mirrored() for each in examples]
+        pixels, outlines = (np.concatenate([each, each[:, :, ::-1]]) for each in (pixels, outlines))
+    flat, labels = pixels.reshape(len(examples), -1), [each.variant for each in examples]
+    groups = {label: np.flatnonzero([each == label for each in labels]) for label in dict.fromkeys(labels)}
+    if list(groups) == [None] and len(found := _clusters(flat, groups[None])) > 1:
+        groups = {f"cluster-{index + 1}": members for index, members in enumerate(found)}
+    means = np.stack([flat[members].mean(0) for members in groups.values()], axis=-1)
+    for mean, members in zip(means.T, groups.values()):
+        flat[members] -= mean
+    planes = np.hstack([means, principal_modes(flat, MOST_MODES)[0]]).reshape(*shape, channels, -1)
+    return PartModel(
+        part=part,
+        width=float(box_width),
+        aspect=float(aspect),
+        contrast=float(np.median(contrasts[contrasts > 0])),
+        variants=list(groups),
+        examples=[[examples[member] for member in members] for members in groups.values()],
+        log_prior=np.log([(len(members) / len(examples) + 1 / len(groups)) / 2 for members in groups.values()]),
+        planes=planes,
+        outline=outlines.mean(0),
+        symmetric=_symmetry(planes[..., : len(groups)].mean(2)) > SYMMETRIC,
+    )
+
+
+def _mirrored(model: PartModel, part: Part) -> PartModel:
+    examples = [[each.mirrored() for each in variant] for variant in model.examples]
+    return replace(
+        model, part=part, examples=examples, planes=model.planes[:, ::-1].copy(), outline=model.outline[:, ::-1]
+    )
+
+
+def learn_all(library: Library) -> dict[str, PartModel]:
+    """Of two parts that are each other's mirror image, only one need be learnt."""
+
+    def is_second(name: str, part: Part) -> bool:
+        other = library[part.mirror or name]
+        return (part.mirror or name) < name and other.mirror == name and other.margin == part.margin
+
+    first = [name for name, part in library.items() if not is_second(name, part)]
+    models = dict(zip(first, threads.each(lambda name: learn(name, library[name], all_examples(library, name)), first)))
+    return {name: models.get(name) or _mirrored(models[str(part.mirror)], part) for name, part in library.items()}

@@ -1,0 +1,1 @@
+"""What the parts that were found say of the missing pixels."""

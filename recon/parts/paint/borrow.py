@@ -1,0 +1,153 @@
+"""The detail that a hidden part borrows: its visible twin's if it has one, and else that of the example that fits."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Array
+from recon.grids.morphology import dilate
+from recon.model.detail import Detail
+from recon.model.filters import blur
+from recon.parts.find.instance import Instance, Twin
+from recon.parts.find.twins import AROUND, SETTLED_SPREAD, Scene, near
+from recon.parts.library import Example
+from recon.parts.paint import grain
+from recon.parts.paint.painting import shading
+from recon.pose.align import Picture
+from recon.pose.pose import Pose, centres, lattice
+from recon.pose.sampling import linear, resized
+
+TWIN_BEYOND, EXAMPLE_BEYOND = 0.25, 0.1  # of a part's width: how far either may lend, past what the examples show
+FEATHER = 0.06  # of its width
+TWIN_REACH = 2.0  # of its width: a twin keeps its own colour and coarse shape
+EXAMPLE_REACH, COLOURED_REACH = 0.045, 0.2  # an example's are the mean's, unless only the example has colour
+LEAST_HIDDEN = 0.03  # share of a part that is worth borrowing for
+TWIN_TRUST, TWIN_BLUR = 0.6, 0.02  # in the posterior mean: a twin's share, and its blur in widths
+FOREIGN = 2.5  # times a twin's contrast: a larger difference on the rim is another thing's
+LIVELIER = 1.15  # times the posterior mean's contrast, since averaging lowers it
+ENLARGING = 2.0  # times; an example that needs more gives way to larger ones
+THUMBNAIL = 24  # cells across an example while it is compared
+
+
+@dataclass(frozen=True, eq=False)
+class _Chosen:
+    """An example for an instance."""
+
+    instance: Instance
+    picture: Picture
+    pose: Pose
+
+
+def borrowed(scene: Scene, colours: Array, sharp: bool) -> list[Detail]:
+    """The small and well hidden parts claim their pixels first. Unless it is `sharp`, only twins lend.
+
+    The scene's picture holds the posterior mean. `colours` is (the image's own channels, its decorrelated ones).
+    """
+    details, left, chosen = list[Detail](), scene.hidden.astype("f4"), list[_Chosen]()
+    for instance in sorted(scene.instances, key=lambda each: (bool(each.children), -scene.hidden_share(each, left))):
+        window, least = scene.window(instance), LEAST_HIDDEN / (1 + 10 * bool(instance.children))
+        if scene.hidden_share(instance, left) < least:
+            continue
+        if twin := instance.twin or scene.best_twin(instance, left, SETTLED_SPREAD):
+            details.append(_from_twin(scene, instance, twin, sharp))
+            left[window] *= 1 - details[-1].share
+        if sharp and scene.hidden_share(instance, left) >= least:
+            chosen.append(_shared(instance, chosen) or _best_example(scene, instance, colours))
+            details.append(_from_example(scene, chosen[-1]))
+            left[window] *= 1 - details[-1].share
+    return details
+
+
+def _share(scene: Scene, instance: Instance, beyond: float) -> Array:
+    """In its window: 1 on the part and so far `beyond` it, and then fading."""
+    model, places = instance.model, instance.pose.to_own(centres(scene.window(instance)))
+    inside = np.clip(2 * model.sample(model.outline, places) - 0.5, 0, 1)
+    ramp = (model.depth(places) + min(beyond, AROUND - model.part.margin)) / FEATHER
+    return np.asarray(np.clip(ramp, 0, 1) * inside, "f4")
+
+
+def _from_twin(scene: Scene, instance: Instance, twin: Twin, sharp: bool) -> Detail:
+    window, width = scene.window(instance), instance.pose.width
+    template, visible = scene.picture_of(twin.frame, twin.mirrored).on(twin.pose, window)
+    picture, hidden = scene.picture[:, *window], scene.hidden[window]
+    template = _reconciled(template, picture, hidden, _share(scene, instance, -instance.model.part.margin) > 0, width)
+    if not sharp:
+        template = TWIN_TRUST * blur(template, TWIN_BLUR * width) + (1 - TWIN_TRUST) * picture
+    unseen = blur(dilate((visible < 0.9) & hidden, 2 * round(FEATHER * width) + 1), FEATHER * width / 3)
+    share = _share(scene, instance, TWIN_BEYOND * sharp) * (1 - unseen).clip(0, 1)
+    return Detail(window, template, share, TWIN_REACH * width)
+
+
+def _reconciled(template: Array, picture: Array, hidden: Array, core: Array, width: float) -> Array:
+    """On its rim a twin may lie beside something else, such as the background. There the picture's mean holds."""
+    rim = dilate(hidden, 5) & ~hidden
+    if not rim.any() or not core.any():
+        return template
+    level = np.median((template - picture)[:, rim], axis=1)[:, None, None]
+    apart = blur(template[0] - picture[0] - level[0], FEATHER * width / 4)
+    foreign = rim & (np.abs(apart) > FOREIGN * np.std(template[0, core]))
+    near = blur(foreign, FEATHER * width) / blur(rim, FEATHER * width).max()
+    return np.asarray(template + np.minimum(3 * near, 1) * (picture + level - template))
+
+
+def _in_colour(example: Example, around: Array, colours: Array) -> Array:
+    """(channels, height, width). A grey example takes the colours that go with light and dark `around` it."""
+    if example.pixels.shape[2] == len(colours) == 3:
+        return np.moveaxis(example.pixels @ colours, 2, 0).astype("f4")
+    return np.asarray(example.pixels.mean(2) * shading(around.reshape(len(around), -1), colours)[:, None, None], "f4")
+
+
+def _richest(examples: list[Example], width: float, channels: int) -> list[Example]:
+    """Those in colour if the picture is, and then those large enough for `width` pixels, if there are any."""
+    examples = [each for each in examples if each.pixels.shape[2] == channels == 3] or examples
+    enough = min(width, max(each.pixels.shape[1] for each in examples)) / ENLARGING
+    return [each for each in examples if each.pixels.shape[1] >= enough]
+
+
+def _unshaded(thumbnail: Array) -> Array:
+    return np.asarray((thumbnail - blur(thumbnail, THUMBNAIL / 5)).ravel())
+
+
+def _best_example(scene: Scene, instance: Instance, colours: Array) -> _Chosen:
+    """The one nearest to the posterior mean, at that mean's contrast."""
+    model, pose, window = instance.model, instance.pose, scene.window(instance)
+    shape, around = (
+        (max(round(THUMBNAIL * model.extent.imag / model.extent.real), 2), THUMBNAIL),
+        scene.picture[:, *window],
+    )
+    softened = np.moveaxis(blur(around, pose.width / THUMBNAIL / 2), 0, 2)
+    own = _unshaded(np.moveaxis(linear(softened, pose.seen_from(window).to_image(lattice(shape, model.extent))), 2, 0))
+    examples = _richest(model.examples[instance.variant], pose.width * model.extent.real, len(colours))
+    small = (replace(each, pixels=resized(each.pixels, shape)) for each in examples)
+    others = np.array([_unshaded(_in_colour(each, around, colours)) for each in small])
+    sizes = np.linalg.norm(others, axis=1) + 1e-9
+    best = int(np.argmax(others @ own / sizes))
+
+    width = examples[best].pixels.shape[1]
+    height = max(round(width * model.extent.imag / model.extent.real), 2)
+    example = replace(examples[best], pixels=resized(examples[best].pixels, (height, width)))
+    pixels = _in_colour(example, around, colours) * float(LIVELIER * np.linalg.norm(own) / sizes[best])
+    picture = Picture(
+        pixels, np.ones((height, width), bool), Pose(width / 2, height / 2, np.log(width / model.extent.real))
+    )
+    weight = _share(scene, instance, 0.0) * np.where(scene.hidden[window], 0.3, 1)
+    return _Chosen(instance, picture, scene.aligned(picture, instance, weight, near(pose, SETTLED_SPREAD))[0])
+
+
+def _shared(instance: Instance, chosen: list[_Chosen]) -> _Chosen | None:
+    """If its twin is hidden too, the two share one example."""
+    for each in chosen:
+        paired = each.instance.name == (instance.model.part.mirror or instance.name)
+        if paired and abs(each.pose.centre - instance.pose.centre) < 3 * instance.pose.width:
+            mirrored = each.instance.name != instance.name or instance.model.symmetric
+            return _Chosen(instance, replace(each.picture, mirrored=each.picture.mirrored != mirrored), instance.pose)
+    return None
+
+
+def _from_example(scene: Scene, chosen: _Chosen) -> Detail:
+    instance, window = chosen.instance, scene.window(chosen.instance)
+    share, hidden = _share(scene, instance, EXAMPLE_BEYOND), scene.hidden[window]
+    template = chosen.picture.on(chosen.pose, window)[0]
+    template = grain.matched(template, hidden & (share > 0.5), scene.picture[:, *window], ~hidden)
+    reach = EXAMPLE_REACH if instance.model.planes.shape[2] >= len(scene.picture) else COLOURED_REACH
+    return Detail(window, template, share, reach * instance.pose.width)

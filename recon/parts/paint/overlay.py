@@ -1,0 +1,85 @@
+"""Blending the paintings of a family of parts with each other, and with what the other priors make of the image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recon.common import Array
+from recon.concepts import Concept, Laplacians
+from recon.concepts.terms import mixture_weights
+from recon.model.filters import blur, roughness
+from recon.model.measurement import REACH, Measurement
+from recon.parts.find.instance import Instance
+from recon.parts.paint.painting import Painting
+
+SHARPNESS = 1.5  # estimates weigh variance to minus this power, not to −1, since their errors overlap
+CHILD_IN_HOLE = 0.35  # of its usual weight
+BLIND_FROM, BLIND_AT = 1.5, 4.5  # distances from the data, in pixels, over which other priors go blind to a part
+MOST_ODDS = 300.0
+OUTWEIGHING = 50  # points under a child, from which it soon outweighs its parent, whose errors are less local
+DENSITY = 0.2  # sparser gaps must be the wider to count as a hole
+LEAST_SHARE = 0.15  # from which a part has a say in a hole
+LEVEL_WEIGHT = 0.05  # in a hole, of the template's values beside its gradients: a step at the rim fades in 5 pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    mean: Array  # (channels, height, width)
+    variance: Array
+    share: Array  # (height, width): its weight, where the other priors have the rest
+
+
+def usual_error(image: Array, measurement: Measurement) -> Array:
+    """What the other priors' squared error is about proportional to: (height, width)."""
+    rough = blur(roughness(image).sum(0), 2)
+    return np.asarray((rough + 0.2 * rough.mean() + 1e-12) * np.maximum(measurement.distance, 1))
+
+
+def variant_weights(instance: Instance, painting: Painting | None, beta: float) -> Array:
+    """Eq. 88. A painting scores the variants on more points, and in all channels."""
+    log_prior = instance.model.log_prior
+    return mixture_weights(-painting.log_likelihood if painting else log_prior - instance.fit.variants, log_prior, beta)
+
+
+def blend(
+    painted: list[tuple[Instance, Painting]], distance: Array, baseline: Array, doubt: Array, beta: float
+) -> Overlay:
+    """Parts overrule the `baseline` image where their variance is smaller than its `doubt`."""
+    total, presence = np.zeros((2, *distance.shape), "f4")
+    mean, moment = np.zeros((2, *baseline.shape))
+    spacing = np.sqrt(DENSITY / np.clip(np.mean(distance == 0), 1e-6, DENSITY))
+    blind, in_hole = (np.clip((distance / each - BLIND_FROM) / (BLIND_AT - BLIND_FROM), 0, 1) for each in (1, spacing))
+    for instance, painting in painted:
+        weights, at = variant_weights(instance, painting, beta), painting.window
+        own = np.tensordot(weights, painting.means, 1)
+        variance = painting.variance + np.tensordot(weights, (painting.means - own) ** 2, 1)
+        weight = painting.fade * (variance.sum(0) + 1e-9) ** -SHARPNESS
+        if instance.model.part.relation:  # in a hole it has only the rim to go by, while its parent sees its siblings
+            near = (1 + (instance.fit.points / OUTWEIGHING) ** 4 * painting.fade**2) * (1 - in_hole[at]) ** 2
+            weight *= CHILD_IN_HOLE + (1 - CHILD_IN_HOLE) * near
+        weight = weight.astype("f4")
+        total[at] += weight
+        presence[at] = np.maximum(presence[at], instance.presence(beta) * painting.fade)
+        mean[:, *at] += weight * own
+        moment[:, *at] += weight * (variance + own**2)
+    covered = total > 0
+    total[~covered] = 1
+    mean = np.where(covered, mean / total, baseline)
+    variance = np.maximum(moment / total - mean**2, 1e-12)
+    apart = (mean - baseline) ** 2
+    doubt = blur(doubt + blind * (2 * variance.sum(0) + 4 * apart.sum(0)), 1)
+    odds = (doubt / np.where(covered, variance.sum(0), 1)) ** SHARPNESS
+    return Overlay(mean, variance + (1 - presence) * apart, presence * odds / (1 + odds))
+
+
+def odds(share: Array, measurement: Measurement) -> Array:
+    """Against the other experts, where those answer too."""
+    return np.asarray(np.minimum(share / (1 - share + 1e-9), MOST_ODDS) * measurement.in_reach)
+
+
+def in_holes(image: Array, share: Array, measurement: Measurement) -> list[Concept]:
+    """Beyond the other experts' reach the image lies under a Laplacian, so that it leaves no seam."""
+    alone = (share > LEAST_SHARE) & (measurement.distance >= REACH)
+    return [Concept(image, Laplacians(LEVEL_WEIGHT * alone, 1.0 * alone * (measurement.nearness == 0)))] * bool(
+        alone.any()
+    )

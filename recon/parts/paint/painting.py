@@ -1,0 +1,153 @@
+"""What one instance says about the pixels under it, in every channel and variant."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, ndimage
+
+from recon.common import Array, Shape, Window
+from recon.model.measurement import Measurement
+from recon.parts.find.instance import Instance
+from recon.parts.find.points import Points, gather
+from recon.parts.model import TAPER, PartModel
+from recon.parts.paint.kriging import Channel, Kriging
+from recon.pose.pose import Pose, lattice
+from recon.pose.sampling import resized
+
+KEPT = 0.5  # share of the covariance that is kept at any distance
+REACH = 0.16  # correlation length of the residual, in part sizes
+LEAST_NOISE = 0.015  # in gains; resampling the examples errs by about this much
+UNSEEN_DOUBT = 0.15  # over the gain of a hidden part; its rim alone would often talk it down
+RIM = 0.06  # a part fades out over this share of its size, or over its margin
+NODES = 0.4  # spacing, in lengths of the taper, at which a tapered sum is computed before it is interpolated
+
+
+@dataclass(frozen=True, eq=False)
+class Painting:
+    """One instance's estimate of the pixels in `window`."""
+
+    window: Window
+    means: Array  # (variants, channels, height, width)
+    variance: Array  # (channels, height, width)
+    fade: Array  # (height, width), from 0 at the part's rim to 1
+    log_likelihood: Array  # (variants,)
+
+
+def _taper(model: PartModel, a: Array, b: Array) -> Array:
+    """Between two sets of points in the part's coordinates."""
+    return np.asarray(np.float32(KEPT) + np.float32(1 - KEPT) * model.taper(a, b))
+
+
+def _residual(model: PartModel, offsets: Array) -> Array:
+    """The correlation of a Laplacian-type field, between points so far apart in the part's coordinates."""
+    return np.asarray(np.exp(np.abs(offsets) * np.float32(-1 / (REACH * np.sqrt(model.aspect)))))
+
+
+def shading(seen: Array, colours: Array) -> Array:
+    """How each channel changes with the grey level among the values `seen` (channels, pixels)."""
+    centred = seen - seen.mean(1, keepdims=True)
+    grey, neutral = colours.mean(0) @ centred, colours.sum(0)
+    least = 1e-6 * grey.size
+    return np.asarray((centred @ grey + least * neutral) / (grey @ grey + least), "f4")
+
+
+def _planes(instance: Instance, colours: Array, points: Points, cell: int) -> Array:
+    """The means, the modes, and two more modes for the doubt over the pose: (rows, columns, channels, planes).
+
+    `colours` is (the image's own channels, its decorrelated ones). Grey examples take the picture's shading.
+    """
+    model, width = instance.model, instance.pose.width
+    planes = model.blur(model.planes, width / cell)
+    if planes.shape[2] == len(colours) == 3:
+        planes = colours.T.astype("f4") @ planes
+    else:
+        planes = planes.mean(2, keepdims=True) * shading(points.values, colours)[:, None]
+    deviation = instance.fit.deviation * (1 if instance.well_seen else 2)  # a hidden part has its parent's doubt too
+    slopes = np.moveaxis(np.gradient(planes[..., instance.variant], axis=(0, 1)), 0, -1)
+    return np.concatenate([planes, slopes * np.float32(deviation * model.resolution / width)], axis=-1)
+
+
+def centres(shape: tuple[int, ...], most: float = np.inf) -> Array:
+    """Of at most about `most` cells that cover an image of `shape`."""
+    step = max(np.sqrt(shape[0] * shape[1] / most), 1)
+    cells = (max(round(shape[0] / step), 1), max(round(shape[1] / step), 1))
+    return np.asarray(lattice(cells, complex(shape[1], shape[0])) + complex(shape[1], shape[0]) / 2)
+
+
+def fade(model: PartModel, places: Array) -> Array:
+    ramp = np.clip(model.depth(places) / max(model.part.margin, RIM * np.sqrt(model.aspect)), 0, 1)
+    return np.asarray(ramp**2 * (3 - 2 * ramp) * np.clip(2 * model.sample(model.outline, places) - 1, 0, 1), "f4")
+
+
+def _choose(measurement: Measurement, model: PartModel, pose: Pose, most: int) -> Points:
+    """The samples under the part. If there are too many, those beside holes, or opposite them, go first."""
+    points = gather(measurement, model, pose, model.extent, most)
+    points = points.take(model.sample(model.outline, pose.to_own(points.places)) > 0.5)
+    holes = measurement.distance > max(np.median(measurement.distance), 0.5)
+    beside = ndimage.maximum_filter(holes, 4 * points.cell + 1)
+    mirrored = pose.to_image(-pose.to_own(points.places).conj())
+    places = np.array([points.places, mirrored] if model.symmetric else [points.places])
+    useful = ndimage.map_coordinates(beside, (places.imag - 0.5, places.real - 0.5), order=0).any(0)
+    return points.thin(most, np.where(useful, 8, 1))
+
+
+def _shapes(model: PartModel, planes: Array, places: Array, channels: list[Kriging]) -> Array:
+    """The trend and the modes' share of the posterior mean, on the part's grid: (rows, columns, variants, channels).
+
+    Each mode's weight varies only as slowly as the taper, so it is summed over the points at a few nodes alone.
+    """
+    spacing, count = NODES * TAPER * np.sqrt(model.aspect), len(model.variants)
+    nodes = (int(model.extent.imag / spacing) + 1, int(model.extent.real / spacing) + 1)
+    taper = _taper(model, lattice(nodes, model.extent).ravel(), places)
+    down, across = (resized(np.eye(few)[..., None], (many, few))[..., 0] for many, few in zip(planes.shape, nodes))
+    shapes = np.empty((*planes.shape[:2], count, len(channels)), "f4")
+    for variant, index in np.ndindex(count, len(channels)):
+        kriging, own = channels[index], planes[:, :, index]
+        weights = taper @ (kriging.a2 * kriging.modes * kriging.pulls[:, variant, None])
+        weights = across @ (down @ weights.reshape(nodes[0], -1)).reshape(len(down), nodes[1], -1)
+        level, gain = kriging.trends[variant]
+        shapes[:, :, variant, index] = level + gain * own[..., variant] + np.vecdot(own[..., count:], weights)
+    return shapes
+
+
+def _residuals(model: PartModel, width: float, points: Points, channels: list[Kriging], shape: Shape) -> Array:
+    """The residual's share of the posterior mean, by convolving the points' pulls: (variants, channels, *shape)."""
+    padded = tuple(fft.next_fast_len(2 * length, real=True) for length in shape)
+    down, across = (np.fft.fftfreq(length, width / length).astype("f4") for length in padded)
+    spectrum = fft.rfft2(_residual(model, across + 1j * down[:, None]))
+    pulls = np.stack([each.b2 * each.pulls for each in channels], axis=-1)
+    spikes = np.zeros((shape[0] + 1, shape[1] + 1, *pulls.shape[1:]), "f4")
+    (rows, below), (columns, beside) = (np.divmod(each - 0.5, 1) for each in (points.places.imag, points.places.real))
+    for dy, dx in np.ndindex(2, 2):
+        share = (below if dy else 1 - below) * (beside if dx else 1 - beside)
+        np.add.at(spikes, (rows.astype(int) + dy, columns.astype(int) + dx), share[:, None, None] * pulls)
+    spread = fft.irfft2(fft.rfft2(spikes.transpose(2, 3, 0, 1), padded) * spectrum, padded)
+    return np.asarray(spread[..., : shape[0], : shape[1]])
+
+
+def paint(seen: Measurement, window: Window, instance: Instance, colours: Array, most: int) -> Painting | None:
+    """From at `most` so many points. `seen` is the instance's `window`."""
+    model, pose, count = instance.model, instance.pose.seen_from(window), len(instance.model.variants)
+    points = _choose(seen, model, pose, most)
+    if not len(points.places):
+        return None
+    gain, places = instance.gain or 1 / np.sqrt(len(colours)), pose.to_own(points.places).astype("c8")
+    planes = _planes(instance, colours, points, points.cell)
+    taper, residual = _taper(model, places, places), _residual(model, places[:, None] - places)
+    noises = seen.noise[:, None] ** 2 / points.weight + (LEAST_NOISE * gain) ** 2
+    doubt = UNSEEN_DOUBT if instance.exposure and not instance.well_seen else 1.0
+    channels = [
+        Kriging.tuned(Channel(y, noise, each[:, :count], each[:, count:], taper, residual, gain, doubt))
+        for y, noise, each in zip(points.values, noises, model.sample(planes, places).swapaxes(0, 1).copy())
+    ]
+    if points.cell > 1:  # the points were averaged, but the picture should be as sharp as the model
+        planes = _planes(instance, colours, points, 1)
+    pixels, cells = pose.to_own(centres(seen.shape)), pose.to_own(centres(seen.shape, most / 3)).astype("c8")
+    means = model.sample(_shapes(model, planes, places, channels), pixels).transpose(2, 3, 0, 1)
+    means += _residuals(model, pose.width, points, channels, seen.shape)
+    taper, residual = _taper(model, cells.ravel(), places), _residual(model, cells.reshape(-1, 1) - places)
+    modes = model.sample(planes, cells.ravel())[..., count:].swapaxes(0, 1)
+    variance = np.stack([each.variance(own, taper, residual) for each, own in zip(channels, modes)], axis=-1)
+    variance = np.exp(resized(np.log(variance + 1e-12).reshape(*cells.shape, -1), seen.shape)).transpose(2, 0, 1)
+    log_likelihood = np.sum([each.log_likelihood for each in channels], axis=0)
+    return Painting(window, means, variance, fade(model, pixels), log_likelihood)

@@ -1,0 +1,59 @@
+"""What to look for, and what was found."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from recon.common import Box, InputError
+from recon.options import Adapt
+from recon.parts.model import PartModel
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    models: dict[str, PartModel]
+    adapt: Adapt = "scale"
+    scale_range: tuple[float, float] | None = None
+    count: int | Literal["any"] = 1
+    place: tuple[tuple[str, Box], ...] = ()
+    widths: tuple[float, float] = (0.0, 500.0)  # in pixels, searched unless scales are given
+
+    def __post_init__(self) -> None:
+        for name, box in self.place:
+            if name not in self.models:
+                raise InputError(f"Cannot place {name!r}: the templates hold only {', '.join(self.models)}.")
+            if min(box.width, box.height) < 2:
+                raise InputError(f"Cannot place {name!r} in a box of {box.width:g} x {box.height:g} pixels.")
+        for name in self.searched if self.adapt == "none" else ():
+            if self.models[name].part.box is None:
+                raise InputError(f"The part {name!r} has no recorded place. Give one with --place, or let it --adapt.")
+
+    @property
+    def searched(self) -> list[str]:
+        """The top-level parts that the user did not place."""
+        placed = {name for name, _ in self.place}
+        return [name for name, model in self.models.items() if model.part.relation is None and name not in placed]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A part at one β of the annealing. `variants` holds their weights."""
+
+    beta: float
+    probability: float
+    box: Box
+    tilt: float
+    variants: dict[str, float]
+
+
+@dataclass(frozen=True)
+class FoundPart:
+    """A part judged present. `observed` is the share of its box that had data; `tilt` is in degrees, clockwise."""
+
+    name: str
+    box: Box
+    tilt: float
+    variant: str | None
+    probability: float
+    observed: float
+    invented: bool
+    history: tuple[Stage, ...] = field(default=(), repr=False, compare=False)

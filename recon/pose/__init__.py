@@ -1,0 +1,1 @@
+"""Where a picture lies in another: poses, sampling, and the one alignment."""

@@ -1,0 +1,226 @@
+"""The one alignment (§3.4): a picture is moved until its slopes match those of the observed pixels.
+
+Both are averaged over the same observed pixels in square cells, from large cells to small ones. So holes and sparse
+samples need no fill, which would only match itself. Brightness drops out of the slopes, and contrast may be free.
+"""
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from recon.common import Array, Window
+from recon.grids import windows
+from recon.model.filters import blur, spread_in
+from recon.pose.pose import Freedom, Pose, centres
+from recon.pose.sampling import cubic, linear
+
+FEWEST_CELLS = 20  # along the window at the coarsest level
+MOST_POINTS = 40_000
+STEEP = 5.0  # times the median slope; steeper ones, as of an object's outline, are held back
+WORTH = 150  # independent slopes that a match is worth, beside the freedom's Gaussian
+STARTS, STEPS = 3, 8  # poses that are refined, and their Gauss-Newton steps at each level
+TURN_STEP = 0.16  # between the log sizes, and the tilts, at which shifts are searched
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    pixels: Array  # (channels, height, width); the first is matched
+    visible: Array  # (height, width)
+    frame: Pose  # where its own coordinates lie among those pixels
+    mirrored: bool = False
+
+    def places(self, own: Array) -> Array:
+        return self.frame.to_image(-own.conj() if self.mirrored else own)
+
+    def on(self, pose: Pose, window: Window) -> tuple[Array, Array]:
+        """Its pixels (channels, height, width) in an image's `window`, and how far they were visible."""
+        places, shrinking = self.places(pose.to_own(centres(window))), self.frame.width / pose.width
+        pixels = blur(self.pixels, np.sqrt((shrinking**2 - 1) / 10)) if shrinking > 1.2 else self.pixels
+        inside = (abs(places.real / self.visible.shape[1] - 0.5) < 0.5) & (
+            abs(places.imag / len(self.visible) - 0.5) < 0.5
+        )
+        return np.moveaxis(cubic(np.moveaxis(pixels, 0, 2), places), 2, 0), linear(self.visible, places) * inside
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    picture: Picture
+    pose: Pose
+    likeness: float  # of the slopes: 1 if they are equal, and about 0 if they are unrelated
+    contrast: float  # of the image, over the picture's
+
+    def misfit(self, target: Array, weight: Array, reach: float) -> Array:
+        """By place: its mean squared error on the observed pixels within about `reach`, with brightness free there."""
+        moved, visible = self.picture.on(self.pose, windows.whole(weight.shape))
+        return local_variance(target - self.contrast * moved[0], weight * (visible > 0.99), reach)
+
+
+def local_variance(errors: Array, weight: Array, reach: float) -> Array:
+    """Of the `errors` that have `weight` nearby. Deep in a hole it is that of the rim."""
+    count, total, squares = blur(np.stack([weight, weight * errors, weight * errors**2]), reach)
+    variance = np.maximum(squares / (count + 1e-20) - (total / (count + 1e-20)) ** 2, 0)
+    return np.asarray(spread_in(variance[None], count > 0.05 * count.max())[0])
+
+
+def _slopes(cells: Array) -> Array:
+    """To the cell below, and to the one on the right: (..., 2, rows, columns)."""
+    return np.stack([np.diff(cells, axis=axis, append=cells.take([-1], axis)) for axis in (-2, -1)], axis=-3)
+
+
+def _pairs(weight: Array) -> Array:
+    """The weight of each of those slopes."""
+    padded = np.pad(weight, ((0, 1), (0, 1)))
+    return np.stack([np.minimum(weight, padded[1:, :-1]), np.minimum(weight, padded[:-1, 1:])])
+
+
+@dataclass(frozen=True, eq=False)
+class _Level:
+    """The observed pixels in cells of one `side`."""
+
+    picture: Picture
+    places: Array
+    values: Array
+    weight: Array
+    shape: tuple[int, int]
+    side: float
+    scale: float  # the picture's pixels to one of the image's
+    contrast: float | None
+
+    @cached_property
+    def _labels(self) -> Array:
+        return np.asarray((self.places.imag // self.side * self.shape[1] + self.places.real // self.side).astype(int))
+
+    def _means(self, columns: list[Array], weight: Array) -> tuple[Array, Array]:
+        """In each cell, and the cells' weights. One that is half empty counts as full."""
+        total, *sums = (np.bincount(self._labels, weight * each, np.prod(self.shape)) for each in [1, *columns])
+        count = np.bincount(self._labels, minlength=len(total))
+        trust = total / np.maximum(count, np.median(count[count > 0]) / 2)
+        return (np.array(sums) / (total + 1e-30)).reshape(-1, *self.shape), trust.reshape(self.shape)
+
+    @cached_property
+    def _planes(self) -> Array:
+        """(height, width, 5): the picture, where it is visible, and a copy as soft as a cell with its two slopes."""
+        plane, visible = self.picture.pixels[0], self.picture.visible
+        total, share = blur(np.stack([plane * visible, visible]), max(self.side * self.scale / 3, 0.5))
+        soft = total / (share + 1e-6)
+        down, across = np.gradient(np.pad(soft, 1, "edge"))
+        inner = np.pad(visible[1:-1, 1:-1], 1)
+        return np.dstack([soft if self.scale > 1.5 else plane, inner, soft, across[1:-1, 1:-1], down[1:-1, 1:-1]])
+
+    def compare(self, pose: Pose) -> tuple[float, float, Array, Array]:
+        """The unlikeness, the contrast, and the normal equations of a move, in units of the unlikeness."""
+        own = pose.to_own(self.places)
+        moved, visible, _, across, down = linear(self._planes, self.picture.places(own)).T
+        turn = np.exp(complex(self.picture.frame.log_width, self.picture.frame.tilt))
+        slope = (across - 1j * down) * turn
+        slope = -slope.conj() if self.picture.mirrored else slope
+        columns = [self.values, moved, slope.real, slope.imag, own.real, own.imag]
+        cells, trust = self._means(columns, self.weight * (visible > 0.99))
+        used = (weight := _pairs(trust)) > 0
+        if used.sum() < 8:
+            return 1.0, 1.0, np.zeros((6, 6)), np.zeros(6)
+        changes = pose.changes((cells[4] + 1j * cells[5]).ravel(), (cells[2] + 1j * cells[3]).ravel())
+        slopes = _slopes(np.concatenate([cells[:2], changes.T.reshape(6, *self.shape)]))[:, used]
+        target, other, weight = slopes[0], slopes[1], weight[used]
+        contrast = self.contrast or float((weight @ abs(target) + 1e-9) / (weight @ abs(other) + 1e-9))
+        sizes, errors = target**2 + (contrast * other) ** 2, target - contrast * other
+        tamed = weight / (sizes + (STEEP * np.median(abs(target))) ** 2 + 1e-12)
+        misfit, design = tamed @ errors**2 + 1e-9, contrast * slopes[2:]
+        unlikeness = 1 - (1 - misfit / (tamed @ sizes + 1e-9)) * min(2 * trust.sum() / self._whole, 1)
+        agreeing = weight * other / (errors**2 + np.median(abs(target)) ** 2 + 1e-12)
+        contrast = self.contrast or float(agreeing @ target / (agreeing @ other + 1e-9))  # where the two do not differ
+        return float(unlikeness), contrast, (design * tamed) @ design.T / misfit, design @ (tamed * errors) / misfit
+
+    @cached_property
+    def _whole(self) -> float:
+        """The weight of all cells. A match on under half of it counts for less."""
+        return float(self._means([self.values], self.weight)[1].sum())
+
+    def energy(self, pose: Pose, freedom: Freedom, unlikeness: float) -> float:
+        return float(WORTH / 2 * np.log(unlikeness + 1e-6) + freedom.energy(pose))
+
+    def refined(self, pose: Pose, freedom: Freedom) -> tuple[float, Alignment]:
+        """The least energy near a pose, and the alignment there."""
+        unlikeness, contrast, normal, pull = self.compare(pose)
+        lowest, precision, length = self.energy(pose, freedom, unlikeness), freedom.precision(), 1.0
+        for _ in range(STEPS):
+            gradient = WORTH * pull - precision * np.subtract(pose, freedom.centre)
+            tried = freedom.moved(pose, length * np.linalg.solve(WORTH * normal + np.diag(precision), gradient))
+            found = self.compare(tried)
+            if (gain := lowest - self.energy(tried, freedom, found[0])) > 0:
+                pose, lowest, (unlikeness, contrast, normal, pull) = tried, lowest - gain, found
+            length = 1.0 if gain > 0 else length / 3
+            if abs(gain) < 0.02:
+                break
+        return lowest, Alignment(self.picture, pose, 1 - unlikeness, contrast)
+
+    def shifts(self, pose: Pose, freedom: Freedom) -> list[tuple[float, Pose]]:
+        """The best whole shifts of the cells, each with its energy. All are compared at once, by Fourier transforms."""
+        rows, columns = (min(round(2.5 * each / self.side), n) for each, n in zip(freedom.spread[1::-1], self.shape))
+        grid = centres((slice(-rows, self.shape[0] + rows), slice(-columns, self.shape[1] + columns))) * self.side
+        _, visible, soft, *_ = np.moveaxis(linear(self._planes, self.picture.places(pose.to_own(grid))), 2, 0)
+        (cells,), trust = self._means([self.values], self.weight)
+        weight, seen = _pairs(trust), _pairs(1.0 * (visible > 0.99))
+        target, other = _tamed(_slopes(cells), weight), _tamed(_slopes(soft), seen)
+
+        def summed(a: Array, b: Array) -> Array:
+            spectrum = (np.fft.rfft2(a, soft.shape).conj() * np.fft.rfft2(b)).sum(0)
+            return np.fft.irfft2(spectrum, soft.shape)[: 2 * rows + 1, : 2 * columns + 1]
+
+        sizes = summed(weight * target**2, seen) + summed(weight, seen * other**2)
+        likeness = 2 * summed(weight * target, seen * other) / (sizes + 1e-6)
+        likeness *= np.minimum(2 * summed(weight, seen) / (weight.sum() + 1e-9), 1)
+        around = np.lib.stride_tricks.sliding_window_view(np.pad(likeness, 1, constant_values=-1), (3, 3))
+        peaks = np.argwhere(likeness >= around.max((2, 3)))
+        moves = self.side * ((rows, columns) - peaks)
+        poses = [pose._replace(x=pose.x + across, y=pose.y + down) for down, across in moves.tolist()]
+        return [(self.energy(each, freedom, 1 - min(like, 1)), each) for each, like in zip(poses, likeness[*peaks.T])]
+
+
+def _tamed(slopes: Array, weight: Array) -> Array:
+    """Between −1 and 1, whatever their contrast."""
+    steep = STEEP * np.median(abs(slopes[weight > 0])) if weight.any() else 0
+    return np.asarray(slopes / np.sqrt(slopes**2 + steep**2 + 1e-12))
+
+
+def _turns(freedom: Freedom) -> list[Pose]:
+    """The start, at each of the sizes and tilts that are searched."""
+    start, steps = freedom.centre, (int(2 * each / TURN_STEP) for each in freedom.spread[2:4])
+    sizes, tilts = (TURN_STEP * np.arange(-each, each + 1) for each in steps)
+    return [
+        start._replace(log_width=start.log_width + a, tilt=start.tilt + b) for a, b in itertools.product(sizes, tilts)
+    ]
+
+
+def align(
+    picture: Picture, target: Array, weight: Array, freedom: Freedom, finest: float = 1.0, contrast: float | None = None
+) -> Alignment:
+    """The most probable pose of `picture` in `target` (height, width), whose pixels count by their `weight`.
+
+    Cells get no smaller than `finest` pixels, nor than the samples' spacing. The `contrast` is free unless it is given.
+    """
+    rows, columns = np.nonzero(weight)
+    if len(rows) < 16 or min(picture.visible.shape) < 3:
+        return Alignment(picture, freedom.centre, 0.0, contrast or 1.0)
+    if len(rows) > MOST_POINTS:  # by the R₂ sequence, which leaves no clumps and no stripes
+        kept = (0.7548776662 * columns + 0.5698402910 * rows) % 1 < MOST_POINTS / len(rows)
+        rows, columns = rows[kept], columns[kept]
+    spacing = 4 * np.sqrt(len(np.unique(rows // 4 * weight.shape[1] + columns // 4)) / len(rows))
+    sides = [max(finest, spacing if spacing < 1.2 else 1.5 * spacing)]
+    while 2 * sides[0] * FEWEST_CELLS <= max(weight.shape) and sides[0] < max(freedom.spread[:2]):
+        sides.insert(0, 2 * sides[0])
+    points = (columns + 0.5 + 1j * (rows + 0.5), target[rows, columns], weight[rows, columns])
+
+    def level(side: float) -> _Level:
+        shape = (int(weight.shape[0] // side) + 1, int(weight.shape[1] // side) + 1)
+        return _Level(picture, *points, shape, side, picture.frame.width / freedom.centre.width, contrast)
+
+    levels = [level(side) for side in sides]
+    found = sorted(each for turn in _turns(freedom) for each in levels[0].shifts(turn, freedom))
+    poses = [pose for _, pose in found[:STARTS]]
+    for each in levels:
+        best = sorted((each.refined(pose, freedom) for pose in poses), key=lambda end: end[0])
+        poses = [alignment.pose for energy, alignment in best[: max(len(best) - 1, 1)]]
+    return best[0][1]

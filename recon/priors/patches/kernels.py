@@ -1,0 +1,173 @@
+"""Kernels of the patch mixture: each patch's observed pixels under each Gaussian component.
+
+Brightness is free, so every component is conditioned as in ordinary kriging. With K the covariance of the n
+observed values y, noise included, and Q = K⁻¹ − K⁻¹11ᵀK⁻¹ / 1ᵀK⁻¹1,
+
+    ln p(y) = −½ (yᵀQy + ln det K + ln 1ᵀK⁻¹1) + const.
+
+A patch's pixels are numbered outwards from its centre; `offsets` gives each one's place in the flat image.
+"""
+
+import numpy as np
+
+from recon.common import Array
+from recon.native.jit import helper, kernel
+from recon.native.simd import LANES, fma, load, splat, sqrt, store
+from recon.priors.patches.lanes import back_substitute, entry, factorise
+
+SIDE = 12
+PIXELS = SIDE * SIDE
+MOST = 48  # observed pixels used, the nearest to the centre: the cost grows with their cube
+ROOM = (MOST + 2) * (MOST + 3) // 2 * LANES  # floats in the systems of 16 components
+JUDGED = 32  # observed pixels used where only the likelihood is wanted
+HOPELESS = 4.0  # nats behind the best, from which groups further out are not tried
+UNLIKELY = -1e30
+
+
+@helper
+def _observed(noise: Array, corner: int, offsets: Array, pixels: Array) -> int:
+    n = 0
+    for pixel in range(PIXELS):
+        if n < len(pixels) and noise[corner + offsets[pixel]] > 0:
+            pixels[n] = pixel
+            n += 1
+    return n
+
+
+@helper
+def _condition_group(
+    table: Array, group: int, values: Array, noise: Array, corner: int, offsets: Array, pixels: Array, n: int,
+    m: Array, out: Array,
+) -> float:  # fmt: skip
+    """Factorise 16 components: row n of each becomes L⁻¹(y − brightness), row n + 1 L⁻¹1. Returns the best ln p(y)."""
+    components, first, base, lane = out.shape[1], values[corner + offsets[pixels[0]]], group * ROOM, group * LANES
+    for i in range(n):
+        source, target, at = group * table.shape[1] + entry(pixels[i], 0), base + entry(i, 0), offsets[pixels[i]]
+        for j in range(i):
+            store(m, target + j * LANES, load(table, source + pixels[j] * LANES))
+        store(m, target + i * LANES, load(table, source + pixels[i] * LANES) + splat(noise[corner + at]))
+        store(m, base + entry(n, i), splat(values[corner + at] - first))
+        store(m, base + entry(n + 1, i), splat(1))
+    factorise(m, base, n, n + 2)
+    y, one, cross, ones, misfit = base + entry(n, 0), base + entry(n + 1, 0), splat(0), splat(0), splat(0)
+    for k in range(0, n * LANES, LANES):
+        cross, ones = fma(load(m, y + k), load(m, one + k), cross), fma(load(m, one + k), load(m, one + k), ones)
+    brightness, root = cross / ones, splat(1)
+    for i in range(n):
+        white = load(m, y + i * LANES) - brightness * load(m, one + i * LANES)
+        store(m, y + i * LANES, white)
+        misfit = fma(white, white, misfit)
+        root = root * sqrt(sqrt(load(m, base + entry(i, i))))  # roots keep it in range
+    store(out, lane, misfit)
+    store(out, components + lane, brightness + splat(first))
+    store(out, 2 * components + lane, ones)
+    store(out, 3 * components + lane, root / sqrt(sqrt(sqrt(ones))))
+    best = UNLIKELY
+    for k in range(lane, lane + LANES):
+        out[0, k] = 4 * np.log(max(out[3, k], np.float32(1e-37))) - 0.5 * out[0, k]
+        best = max(best, out[0, k])
+    return best
+
+
+@helper
+def _condition(
+    table: Array, start: int, margin: float, values: Array, noise: Array, corner: int, offsets: Array, pixels: Array,
+    n: int, m: Array, out: Array,
+) -> int:  # fmt: skip
+    """Condition the groups of components outwards from `start`, until they fall `margin` nats behind the best.
+
+    Groups are in order of contrast, so the likelihood has about one peak among them. Returns that group.
+    `out` receives four rows: ln p(y), the brightness, 1ᵀK⁻¹1 and scratch.
+    """
+    best, peak = 2 * UNLIKELY, start
+    for k in range(out.shape[1]):
+        out[0, k] = 2 * UNLIKELY
+    for direction in (1, -1):
+        for group in range(start - (direction < 0), len(table) if direction > 0 else -1, direction):
+            score = _condition_group(table, group, values, noise, corner, offsets, pixels, n, m, out)
+            if score > best:
+                best, peak = score, group
+            if score < best - margin:
+                break
+    return peak
+
+
+@helper
+def _softmax(scores: Array, shares: Array) -> float:
+    """Fill `shares` with exp(scores), normalised, and return the logarithm of the normaliser."""
+    best, total = scores[0], 0.0
+    for k in range(len(scores)):
+        best = max(best, scores[k])
+    for k in range(len(scores)):
+        shares[k] = np.exp(scores[k] - best) if scores[k] > best - 20 else 0
+        total += shares[k]
+    for k in range(len(scores)):
+        shares[k] /= total
+    return float(best + np.log(total))
+
+
+@kernel
+def evidence(
+    table: Array, prior: Array, values: Array, noise: Array, corners: Array, offsets: Array, out: Array
+) -> None:
+    """ln Σₖ p(k) p(y | k) for each patch."""
+    m, fit = np.empty(len(table) * ROOM, np.float32), np.empty((4, len(prior)), np.float32)
+    pixels, start = np.empty(JUDGED, np.int64), len(table) // 2
+    for patch in range(len(corners)):
+        n = _observed(noise, corners[patch], offsets, pixels)
+        if n:
+            start = _condition(table, start, HOPELESS, values, noise, corners[patch], offsets, pixels, n, m, fit)
+            for k in range(len(prior)):
+                fit[0, k] += prior[k]
+            out[patch] = _softmax(fit[0], fit[3])
+
+
+@kernel
+def leave_one_out(
+    table: Array, prior: Array, values: Array, noise: Array, usual: Array, corners: Array, offsets: Array,
+    window: Array, sums: Array,
+) -> None:  # fmt: skip
+    """Add the window, and the window times p(yᵢ | the patch's other pixels), to the rows of `sums`.
+
+    The other pixels have the variances `noise`; pixel i itself is taken to have the variance `usual`.
+    """
+    components = len(prior)
+    m, fit = np.empty(len(table) * ROOM, np.float32), np.empty((4, components), np.float32)
+    pixels, column = np.empty(MOST, np.int64), np.empty(MOST * LANES, np.float32)
+    residual, precision = np.empty((MOST, components), np.float32), np.empty((MOST, components), np.float32)
+    others = np.empty(components, np.float32)
+    for corner in corners:
+        n = _observed(noise, corner, offsets, pixels)
+        if n < 4:
+            continue
+        _condition(table, len(table) // 2, np.inf, values, noise, corner, offsets, pixels, n, m, fit)
+        for group in range(len(table)):
+            base, lane = group * ROOM, group * LANES
+            back_substitute(m, base, n, n)
+            back_substitute(m, base, n, n + 1)
+            for j in range(n):  # Qⱼⱼ, from column j of L⁻¹
+                store(column, j * LANES, load(m, base + entry(j, j)))
+                diagonal = load(column, j * LANES) * load(column, j * LANES)
+                for i in range(j + 1, n):
+                    row, total = base + entry(i, 0), splat(0)
+                    for k in range(j * LANES, i * LANES, LANES):
+                        total = fma(load(m, row + k), load(column, k), total)
+                    total = (splat(0) - total) * load(m, row + i * LANES)
+                    store(column, i * LANES, total)
+                    diagonal = fma(total, total, diagonal)
+                level = load(m, base + entry(n + 1, j))
+                diagonal = diagonal - level * level / load(fit, 2 * components + lane)
+                store(precision, j * components + lane, diagonal)
+                store(residual, j * components + lane, load(m, base + entry(n, j)) / diagonal)
+        for j in range(n):
+            at, density = corner + offsets[pixels[j]], 0.0
+            for k in range(components):  # p(k, the others) = p(k, y) / p(yⱼ | k, the others)
+                sharpness = max(precision[j, k], np.float32(1e-12))
+                others[k] = prior[k] + fit[0, k] + 0.5 * (residual[j, k] ** 2 * sharpness - np.log(sharpness))
+            _softmax(others, fit[3])
+            for k in range(components):
+                if fit[3, k] > 0 and precision[j, k] > 0:
+                    variance = max(1 / precision[j, k] - noise[at], 0) + usual[at]
+                    density += fit[3, k] * np.exp(-0.5 * residual[j, k] ** 2 / variance) / np.sqrt(2 * np.pi * variance)
+            sums[0, at] += window[pixels[j]]
+            sums[1, at] += window[pixels[j]] * density

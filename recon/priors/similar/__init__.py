@@ -1,0 +1,1 @@
+"""Each patch is like its matches in the image."""

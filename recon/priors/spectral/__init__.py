@@ -1,0 +1,1 @@
+"""The image is a sum of a few waves."""

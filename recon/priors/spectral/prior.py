@@ -1,0 +1,60 @@
+"""The spectral prior: a stationary concept whose covariance is the image's own spectrum."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from recon.common import Array
+from recon.model.measurement import Measurement
+from recon.model.prior import Answer, Expert, Trial
+from recon.multigrid import Multigrid, Stencil, solve
+from recon.priors.spectral.spectrum import detrend, has_peaks, periodogram
+
+ROUNDS = 4  # of spectrum and solution in turn; each removes more of the leakage that the holes cause
+FLOOR = 2.5  # times the periodogram's median: what lies below it is leakage or noise
+DENSEST = 0.5  # share of pixels observed; denser samples show a pattern to other priors too, and solve slowly here
+MARGIN = 16  # pixels of padding, so that opposite borders are not neighbours
+TOLERANCE = 0.03  # of the largest residual, in standard deviations of the samples
+
+
+def krige(spectrum: Array, shape: tuple[int, ...], samples: Array, known: Array, nugget: Array) -> tuple[Array, bool]:
+    """C Pᵀ (P C Pᵀ + nugget)⁻¹ y (Eq. 59, 60), and whether it converged. C is circulant, and P picks what is known."""
+    places, canvas = np.ravel_multi_index(np.nonzero(known), shape), np.zeros(shape, "f4")
+
+    def spread(weights: Array) -> Array:
+        canvas.flat[places] = weights
+        return np.asarray(scipy.fft.irfft2(scipy.fft.rfft2(canvas) * spectrum, shape))
+
+    def apply(weights: Array) -> Array:
+        return np.asarray(spread(weights).take(places) + nugget * weights)
+
+    y = samples[known].astype("f8")[None]
+    identity = Multigrid(Stencil(1.0), (1, y.size))
+    solution = solve(apply, y, identity, np.zeros_like(y), TOLERANCE * y.std() + 1e-12)
+    return spread(solution.x)[: known.shape[0], : known.shape[1]], solution.converged
+
+
+@dataclass(frozen=True)
+class Spectral(Expert):
+    name = "spectral"
+
+    def fit(self, trial: Trial) -> "Spectral | None":
+        sparse = trial.training.known.mean() < DENSEST
+        return self if sparse and trial.held.any() and has_peaks(trial.training) else None
+
+    def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
+        known, density = measurement.known, float(measurement.known.mean())
+        shape = tuple(scipy.fft.next_fast_len(length + MARGIN, real=True) for length in measurement.shape)
+        mean, solved = np.empty_like(measurement.values), True
+        for channel in range(len(mean)):
+            trend, samples = detrend(measurement, channel)
+            detail = np.zeros_like(samples)
+            for _ in range(ROUNDS):
+                power = periodogram(detail + known * (samples - detail) / density, shape)
+                floor = np.median(power)
+                nugget = floor * density + measurement.noise[channel] ** 2 / measurement.weight[known] / 2 + 1e-12
+                detail, converged = krige(np.maximum(power - FLOOR * floor, 0), shape, samples, known, nugget)
+            mean[channel], solved = trend + detail, solved and converged
+        exact = known & (measurement.noise[:, None, None] == 0)
+        return Answer(image=np.where(exact, measurement.values, mean), weight=measurement.in_reach, solved=solved)

@@ -1,0 +1,115 @@
+"""Hidden parts: where they are put, and whose detail they get."""
+
+import numpy as np
+import pytest
+from helpers import field, rms, sample, with_hole
+from PIL import Image
+from scipy import ndimage
+
+import recon
+from recon.app.detect import find
+from recon.app.templates import library
+from recon.grids.masked import MaskedImage
+from recon.io import templates
+from recon.parts.paint import grain
+from recon.parts.query import Query
+
+EYE = np.s_[80:102, 63:95]
+
+
+def window(rng, panes):
+    """A framed window under a lintel, 40 x 30, with panes of one colour and a pattern of its own."""
+    pixels = np.full((30, 40, 3), 170.0)
+    pixels[3:27, 4:36] = 40
+    pixels[6:24, 7:33] = panes + 3 * (field((18, 26), 1, rng.integers(1e6))[..., None] - 100) / 3
+    pixels[:, 19:21][3:27] = 40
+    return pixels
+
+
+@pytest.fixture(scope="module")
+def windows(tmp_path_factory):
+    """A plain folder of crops, none of which has blue panes."""
+    folder, rng = tmp_path_factory.mktemp("parts"), np.random.default_rng(0)
+    (folder / "windows").mkdir()
+    for number in range(12):
+        crop = window(rng, np.array([190, 120, 70]) + rng.normal(0, 12, 3))
+        Image.fromarray(crop.clip(0, 255).astype("u1")).save(folder / "windows" / f"{number}.png")
+    return folder
+
+
+def house():
+    """Two equal blue windows, each with a lintel and a sill."""
+    rng = np.random.default_rng(1)
+    wall, own = np.full((150, 200, 3), 170.0), window(rng, np.array([70, 120, 200]))
+    for left in (40, 120):
+        wall[50:80, left : left + 40] = own
+        wall[43:48, left + 4 : left + 36], wall[82:85, left - 2 : left + 42] = 90, 235
+    return wall + rng.normal(0, 2, wall.shape)
+
+
+def test_a_hidden_part_takes_after_its_twin_and_not_the_examples(windows):
+    truth, hole = house(), np.s_[49:81, 119:161]
+    result = recon.fill(with_hole(truth, 119, 49, 42, 32), templates=windows, texture=True, uncertainty=True)
+    assert [(part.name, part.invented) for part in result.report.parts] == [("windows", False), ("windows", True)]
+    red, _, blue = result.image[58:72, 129:137].mean((0, 1))
+    errors = [rms(result.image[hole], each) for each in (truth[hole], truth[hole][:, ::-1])]  # the rim fits either way
+    assert blue > red + 60 and min(errors) < 0.1 * truth[hole].std()
+    assert result.report.textured == result.report.under_parts == result.report.wide == 42 * 32
+
+
+def test_a_hole_in_the_wall_gets_no_part(windows):
+    result = recon.fill(with_hole(house(), 80, 105, 42, 32), templates=windows, texture=True)
+    assert not any(part.invented for part in result.report.parts) and result.report.under_parts == 0
+    assert 1 < result.image[110:132, 85:117, 0].std() < 3
+
+
+def test_a_hole_in_a_cheek_gets_no_eye_but_the_other_eyes_does(tmp_path):
+    (tmp_path / "eyes").mkdir()
+    for path in sorted((templates.find("face") / "left_eye").glob("*.png"))[:60]:
+        Image.open(path).save(tmp_path / "eyes" / path.name)
+        Image.open(path).transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(tmp_path / "eyes" / f"m{path.name}")
+    face = ndimage.zoom(sample("portrait"), 1.5)
+
+    def invented(y):
+        result = recon.fill(with_hole(face, 74, y, 40, 28), templates=tmp_path, texture=True, scale_range=(1.2, 1.9))
+        return sum(part.invented for part in result.report.parts)
+
+    assert (invented(78), invented(108)) == (1, 0)
+
+
+def test_texture_is_sharper_than_the_mean_and_widens_the_error_bars():
+    truth = sample("astronaut", "RGB")
+    holed = with_hole(truth, 63, 80, 32, 22)
+    mean, sharp = (
+        recon.fill(holed, templates="face", quality="fast", texture=each, uncertainty=True) for each in (False, True)
+    )
+    own, theirs, true = (
+        np.abs(np.diff(each[EYE])).mean() for each in (sharp.image[..., 1], mean.image[..., 1], truth[..., 1])
+    )
+    assert theirs < 0.8 * own and 0.7 < own / true < 1.3
+    assert (mean.report.textured, sharp.report.textured) == (0, 32 * 22)
+    assert sharp.uncertainty[EYE].mean() > mean.uncertainty[EYE].mean()
+
+
+@pytest.mark.parametrize("coloured", [True, False])
+def test_the_built_in_mouth_has_red_lips_only_in_a_colour_picture(coloured):
+    truth = sample("astronaut", "RGB") if coloured else np.dstack([sample("astronaut")] * 3)
+    result = recon.fill(with_hole(truth, 74, 122, 54, 28), templates="face", texture=True).image
+    lips, cheek = (np.mean(each[..., 0] - each[..., 1]) for each in (result[134:142, 92:110], result[112:120, 72:80]))
+    assert lips > cheek + 8 if coloured else np.ptp(result, axis=2).max() < 1
+
+
+def test_borrowed_pixels_take_the_grain_of_the_picture():
+    rng, lent = np.random.default_rng(0), np.zeros((80, 80), bool)
+    lent[20:60, 20:60] = True
+    clean, grainy = np.zeros((1, 80, 80), "f4"), rng.normal(0, 5, (1, 80, 80)).astype("f4")
+    assert grain.matched(clean, lent, grainy, ~lent)[0, lent].std() == pytest.approx(5, rel=0.15)
+    assert grain.matched(grainy, lent, clean, ~lent)[0, lent].std() < 1
+
+
+def test_a_part_wider_than_the_first_search_is_found(tmp_path):
+    coin = sample("coins")[170:220, 75:130]
+    Image.fromarray(coin.astype("u1")).save(tmp_path / "coin.png")
+    large = np.pad(ndimage.zoom(coin, 11, order=1), 40, "edge")
+    (part,) = find(MaskedImage(large[..., None]), Query(library.load(tmp_path)))
+    np.testing.assert_allclose(part.box, (40, 40, 605, 550), atol=10)
