@@ -129,8 +129,8 @@ class _Level:
         tamed = weight / (sizes + (STEEP * np.median(abs(target))) ** 2 + 1e-12)
         misfit, design = tamed @ errors**2 + 1e-9, contrast * slopes[2:]
         unlikeness = 1 - (1 - misfit / (tamed @ sizes + 1e-9)) * min(2 * trust.sum() / self._whole, 1)
-        agreeing = weight * other / (errors**2 + np.median(abs(target)) ** 2 + 1e-12)
-        contrast = self.contrast or float(agreeing @ target / (agreeing @ other + 1e-9))  # where the two do not differ
+        lever = weight * other / (other**2 + (STEEP * np.median(abs(other))) ** 2 + 1e-12)
+        contrast = self.contrast or float(lever @ target / (lever @ other + 1e-9))  # noise would inflate the first
         return float(unlikeness), contrast, (design * tamed) @ design.T / misfit, design @ (tamed * errors) / misfit
 
     @cached_property
