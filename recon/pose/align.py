@@ -17,6 +17,7 @@ from recon.pose.pose import Freedom, Pose, centres
 from recon.pose.sampling import cubic, linear
 
 FEWEST_CELLS = 20  # along the window at the coarsest level
+SOFT = 0.8  # cells of blur, or their edges would show
 MOST_POINTS = 40_000
 STEEP = 5.0  # times the median slope; steeper ones, as of an object's outline, are held back
 WORTH = 150  # independent slopes that a match is worth, beside the freedom's Gaussian
@@ -97,13 +98,14 @@ class _Level:
         total, *sums = (np.bincount(self._labels, weight * each, np.prod(self.shape)) for each in [1, *columns])
         count = np.bincount(self._labels, minlength=len(total))
         trust = total / np.maximum(count, np.median(count[count > 0]) / 2)
-        return (np.array(sums) / (total + 1e-30)).reshape(-1, *self.shape), trust.reshape(self.shape)
+        total, *sums = blur(np.reshape([total, *sums], (-1, *self.shape)), SOFT)
+        return np.array(sums) / (total + 1e-30), trust.reshape(self.shape)
 
     @cached_property
     def _planes(self) -> Array:
         """(height, width, 5): the picture, where it is visible, and a copy as soft as a cell with its two slopes."""
         plane, visible = self.picture.pixels[0], self.picture.visible
-        total, share = blur(np.stack([plane * visible, visible]), max(self.side * self.scale / 3, 0.5))
+        total, share = blur(np.stack([plane * visible, visible]), max(self.side * self.scale / 2, 0.5))
         soft = total / (share + 1e-6)
         down, across = np.gradient(np.pad(soft, 1, "edge"))
         inner = np.pad(visible[1:-1, 1:-1], 1)

@@ -55,5 +55,5 @@ def _axis(measurement: Measurement, guide: Array, direction: Direction) -> tuple
     image, near, values, weight = (each.T if direction == "up-down" else each for each in planes)
     corner, width = Pose(0, 0, 0), image.shape[1]
     freedom = Freedom(corner._replace(x=width), Pose(width, 0, 0))
-    found = align(Picture(image[None], near, corner, mirrored=True), values, weight, freedom, 2 * EDGE_SCALE, 1.0)
+    found = align(Picture(image[None], near, corner, mirrored=True), values, weight, freedom, EDGE_SCALE, 1.0)
     return round(found.pose.x) / 2, float(np.clip(found.likeness, 0, MOST_LIKENESS))

@@ -23,7 +23,7 @@ def processes(monkeypatch):
 
 def compile_a_kernel():
     space = {"__name__": "recon.test"}
-    exec("def seven(): return 7", space)
+    exec(compile("def seven(): return 7", __file__, "exec"), space)
     assert jit.kernel(space["seven"])() == 7
 
 

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import numba
 import pytest
 from helpers import SAMPLES
 
@@ -73,6 +74,7 @@ def test_a_damaged_cache_means_compiling_again(tmp_path, suffix):
     assert [python(script, cwd=tmp_path).split() for _ in range(2)] == [["7", "0"], ["7", "1"]]
 
 
+@pytest.mark.skipif(numba.version_info.short < (0, 68), reason="it goes by the files' dates, as docs/cli.md says")
 def test_a_kept_cache_serves_a_new_install_at_the_same_path(tmp_path):
     environment, hits = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}, []
     for installed in (1e9, 2e9):

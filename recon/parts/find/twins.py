@@ -15,12 +15,12 @@ from recon.pose.sampling import linear
 
 AROUND = 0.4  # of a part's width: how far beyond its box the picture is looked at
 RIM = 0.08  # of its width: what lies further from its hole counts ever less
-CELLS = 32  # across a part while it is aligned
+CELLS = 18  # across a part while it is aligned
 SPREAD, SETTLED_SPREAD, TURN_SPREAD = 0.08, 0.02, 0.04  # of a hidden part's place, a known one's, and size and tilt
-LIKE_A_TWIN = 0.45  # unrelated rims reach a likeness of about 0.4
+SKEW_SPREAD = 0.01
+LIKE_A_TWIN = 0.66  # the likeness that unrelated rims reach at most; a face's two eyes have 0.8 to 0.95
 LEAST_VISIBLE = 0.6  # share of what is hidden that a twin must show
 MOST_TWINS = 6  # the nearest are tried
-SNUG = 2.0  # times a part's area: a hole no larger was painted round it
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,17 +92,15 @@ class Scene:
         """A hidden part, moved to where a twin's rim fits."""
         if instance.twin or instance.well_seen or instance.placed or self.hidden_share(instance, self.hidden) < 0.5:
             return instance
-        window, pose, start = self.window(instance), instance.pose, instance
-        if self.hidden[window].sum() < SNUG * instance.box.area:
-            middle = (centres(window)[self.hidden[window]].mean() + pose.centre) / 2
-            start = instance.at(pose._replace(x=middle.real, y=middle.imag))
-        twin = self.best_twin(start, self.hidden, SPREAD)
+        twin = self.best_twin(instance, self.hidden, SPREAD)
         return instance if twin is None else replace(instance.at(twin.pose), twin=twin)
 
 
 def near(pose: Pose, spread: float) -> Freedom:
     """Its place is known to `spread` of its width."""
-    return Freedom(pose, Pose(spread * pose.width, spread * pose.width, TURN_SPREAD, TURN_SPREAD))
+    return Freedom(
+        pose, Pose(spread * pose.width, spread * pose.width, TURN_SPREAD, TURN_SPREAD, SKEW_SPREAD, SKEW_SPREAD)
+    )
 
 
 def _facing(frame: Pose, pose: Pose) -> Pose | None:

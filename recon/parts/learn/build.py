@@ -18,11 +18,11 @@ from recon.pose.pose import Freedom, Pose, centres, cut_out
 MARGIN = 0.12  # of surroundings kept around a box, in its widths: there a part fades into the picture
 ROUGHNESS = 0.05  # how far a drawn box may be off, in its widths, in log size and in radians
 ROUNDS = 3  # of taking the mean, and aligning the examples to it
-LEAST_TO_ALIGN, CELLS = 3, 24  # examples, and cells across each
+LEAST_TO_ALIGN, CELLS = 3, 32  # examples, and cells across each
 LEAST_LEVER = 0.2  # children closer together than this, in their parent's widths, tell little of its size or tilt
 NESTED = 0.8  # share of a child's box that lies inside its parent's, in most pictures
 LEAST_SPREAD = (0.008, 0.008, 0.02, 0.015)  # of a child's pose, however well few examples agree
-KEPT_SIDE, ALIGNING_SIDE = 1.5 * LARGEST_SIDE, 48  # the most pixels along a drawn part: when kept, and while aligned
+KEPT_SIDE, ALIGNING_SIDE = 1.5 * LARGEST_SIDE, 64  # the most pixels along a drawn part: when kept, and while aligned
 
 
 @dataclass(frozen=True, eq=False)
