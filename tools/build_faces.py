@@ -11,6 +11,7 @@ import io
 import sys
 import zipfile
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,10 @@ OUTPUT = Path(__file__).parents[1] / "templates" / "face"
 INTACT = 10_318  # bytes; the package's other files have damaged line endings
 LEFT_OUT = ("s10", "s22")  # people kept for sample_images
 A_PERSON = 4  # pictures, so that nobody outweighs the rest
+OPEN = {  # the mouths that show teeth, by their numbers; model-labelled
+    *(10, 11, 38, 54, 55, 56, 57, 67, 69, 72, 74, 75, 76, 77, 80, 81),
+    *(86, 87, 88, 94, 95, 96, 97, 103, 104, 105, 106, 107, 109, 112, 116, 118),
+}
 BOXES = {
     "face": Box(15, 33, 62, 69),
     "left_eye": Box(17, 42, 24, 17),
@@ -56,7 +61,7 @@ def pose_of(box: Box) -> Pose:
 def main() -> None:
     faces = {name: each for name, each in read_faces(Path(sys.argv[1])).items() if name.split("/")[0] not in LEFT_OUT}
     rough = build([Drawn(name, "face", BOXES["face"]) for name in faces], faces.__getitem__, mirror=True)
-    query, by_person = Query(learn_all(rough), scale_range=(0.8, 1.25)), defaultdict(list)
+    query, by_person = Query(learn_all(rough), count=1, scale_range=(0.8, 1.25)), defaultdict(list)
     for name, picture in faces.items():
         for found in find(MaskedImage(picture), query):
             pose = pose_of(found.box)._replace(tilt=np.radians(found.tilt))
@@ -67,7 +72,10 @@ def main() -> None:
         for _, name, pose in frontal
         for part, box in BOXES.items()
     ]
-    library.write(OUTPUT, build(rows, faces.__getitem__, mirror=True), np.dtype("u1"))
+    built = build(rows, faces.__getitem__, mirror=True)
+    mouths = built["mouth"].examples
+    mouths[:] = [replace(each, variant="open" if number in OPEN else "closed") for number, each in enumerate(mouths, 1)]
+    library.write(OUTPUT, built, np.dtype("u1"))
     print(f"{len(frontal)} pictures of {len(by_person)} people")
 
 

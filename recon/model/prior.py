@@ -41,7 +41,7 @@ class Answer:
     weight: "Array | float" = 0.0  # of the image, (height, width); where it is 0, the expert knows nothing
     state: Any = None  # handed back to the prior at its next step
     solved: bool = True  # whether the prior's own equations were
-    findings: Mapping[str, Any] = field(default_factory=dict)  # for the report; dicts are united over the tiles
+    findings: Mapping[str, Any] = field(default_factory=dict)  # for the report: the last tile's, or all of a dict's
     marks: Mapping[str, Array] = field(default_factory=dict)  # masks whose pixels the report counts
     cues: Sequence[Cue] = ()
     doubts: Sequence[Doubt] = ()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypedDict
 
 from recon.common import MAX_MEMORY, MAX_PIXELS, InputError
 from recon.options import kinds
-from recon.options.kinds import FLAG, IMAGE, PATH, choice, number, positive, several, whole
+from recon.options.kinds import FLAG, IMAGE, PATH, choice, integer, number, positive, several
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -57,9 +57,9 @@ class Searching(TypedDict, total=False):
         several("LO,HI", "two positive numbers, the lower first", lambda low, high: 0 < low <= high < 1e9),
         FINDING, "Sizes to search, as multiples of the examples' size.")]
     count: Annotated[int | Literal["any"] | None, Option(
-        kinds.COUNT, FINDING, "At most so many of each top-level part: 1, or any if the directory has no layout.")]
+        kinds.COUNT, FINDING, "At most so many of each top-level part. The default is any.")]
     threads: Annotated[int | None, Option(
-        whole(1), LARGE, "Threads for one image; all cores by default.")]
+        integer(1), LARGE, "Threads for one image; all cores by default.")]
 
 
 class Options(Searching, total=False):
@@ -105,12 +105,12 @@ class Options(Searching, total=False):
                 lambda a, b, c: min(a, b, c) >= 0 and positive(a + b + c)),
         KNOWN, "Fixed weights of I, −Δ and Δ², instead of tuned ones.")]
     place: Annotated[Mapping[str, Sequence[float]] | None, Option(
-        kinds.PLACES, FINDING, "Put a part here. Repeatable.", ())]
+        kinds.PLACES, FINDING, "Put a part here, tilted by so many degrees clockwise. Repeatable.", ())]
     max_memory: Annotated[int, Option(
         kinds.BYTES, LARGE, "For each job; larger images are tiled. The default is 4G.", MAX_MEMORY)]
 
 
-class Grid(TypedDict, total=False):
+class Points(TypedDict, total=False):
     """Of points."""
 
     size: Annotated[tuple[int, int] | None, Option(
@@ -128,7 +128,7 @@ class Grid(TypedDict, total=False):
         FLAG, TABLES, "The table's y grows upwards.", False)]
 
 
-class Reading(Grid, total=False):
+class Reading(Points, total=False):
     """Of a file."""
 
     mask: Annotated[ArrayLike | Path | None, Option(
@@ -136,7 +136,7 @@ class Reading(Grid, total=False):
     invert_mask: Annotated[bool, Option(
         FLAG, WHERE, "Black means missing instead.", False)]
     grow: Annotated[int, Option(
-        whole(0), WHERE, "Widen the mask by N pixels.", 0)]
+        integer(0), WHERE, "Widen the mask by N pixels.", 0)]
     crs: Annotated[str | None, Option(
         kinds.TEXT, TABLES, "The table's coordinate system, such as EPSG:32633; the result is a GeoTIFF.")]
     columns: Annotated[Sequence[str | int] | None, Option(
@@ -144,7 +144,7 @@ class Reading(Grid, total=False):
     encoding: Annotated[str | None, Option(
         kinds.TEXT, TABLES, "Of a table that is not UTF-8, such as cp1252 or utf-16.")]
     max_pixels: Annotated[int, Option(
-        whole(1), LARGE, f"Refuse larger inputs. The default is {MAX_PIXELS}.", MAX_PIXELS)]
+        integer(1), LARGE, f"Refuse larger inputs. The default is {MAX_PIXELS}.", MAX_PIXELS)]
 
 
 class FileOptions(Options, Reading, total=False):
@@ -155,7 +155,7 @@ class FileOptions(Options, Reading, total=False):
 # fmt: on
 
 
-class PointOptions(Options, Grid, total=False):
+class PointOptions(Options, Points, total=False):
     pass
 
 

@@ -48,7 +48,7 @@ def number(form: str, least: float = 0, most: float = math.inf, rule: str = "") 
     return Kind(form, rule or f"a number of {least:g} or more", check, float)
 
 
-def whole(least: int) -> Kind:
+def integer(least: int) -> Kind:
     def check(value: Any) -> int:
         return int(_provided(least <= _real(value) and not value % 1, value))
 
@@ -100,9 +100,10 @@ def _nodata(given: Any) -> tuple[tuple[float, ...], ...]:
     return tuple(tuple(map(_real, _provided(listed(each), listed(each)))) for each in listed(given))
 
 
-def _places(given: Any) -> tuple[tuple[str, Box], ...]:
+def _places(given: Any) -> tuple[tuple[str, tuple[float, ...]], ...]:
     items = given.items() if isinstance(given, Mapping) else given
-    return tuple((composed(_provided(name, str(name))), BOX.check(box)) for name, box in items)
+    tilted = several("", "", lambda x, y, width, height, tilt=0: _is_box(x, y, width, height) and math.isfinite(tilt))
+    return tuple((composed(_provided(name, str(name))), tilted.check(box)) for name, box in items)
 
 
 def _parse_place(text: str) -> tuple[str, tuple[float, ...]]:
@@ -130,9 +131,15 @@ NODATA = Kind(
     "VALUE", "a number, or a list of numbers or of colours such as 255,0,0", _nodata,
     lambda text: tuple(map(_parse_number, text.split(","))), repeats=True,
 )  # fmt: skip
-PLACES = Kind("NAME=X,Y,W,H", "a part's name with its box (x, y, width, height)", _places, _parse_place, repeats=True)
+PLACES = Kind(
+    "NAME=X,Y,W,H[,TILT]",
+    "a part's name with its x, y, width, height and perhaps tilt",
+    _places,
+    _parse_place,
+    repeats=True,
+)
 COUNT = Kind(
-    "N|any", "a positive whole number, or any", lambda value: value if value == "any" else whole(1).check(value),
+    "N|any", "a positive whole number, or any", lambda value: value if value == "any" else integer(1).check(value),
     lambda text: "any" if text.lower() == "any" else int(text),
 )  # fmt: skip
 COLUMNS = Kind("X,Y,VALUE", "a list of columns", lambda names: tuple(map(str, names)), lambda text: text.split(","))

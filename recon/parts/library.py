@@ -12,6 +12,7 @@ class Example:
     outline: "Array | None" = None  # (height, width), from 0 outside the part to 1 inside
     variant: str | None = None
     shrunk: float = 1.0  # how many of the original's pixels one of these spans
+    file: str = ""
 
     def mirrored(self) -> "Example":
         return replace(

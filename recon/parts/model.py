@@ -22,12 +22,14 @@ class PartModel:
     width: float  # of the examples' box, in their pixels
     aspect: float  # the box's height over its width
     contrast: float  # the examples' usual one, in their own units
+    brightness: float  # the same
     variants: list[str | None]
     examples: list[list[Example]]  # for each variant, those that it was learnt from
     log_prior: Array  # (variants,)
     planes: Array  # (rows, columns, 1 or 3, variants + modes): the means, then the modes times their deviations
     outline: Array  # (rows, columns)
     symmetric: bool  # left to right
+    nested: bool = False  # whether it is a parent or a child
     _blurred: dict[int, Array] = field(default_factory=dict, repr=False, init=False)
 
     @property

@@ -1,11 +1,23 @@
 """What to look for, and what was found."""
 
+import math
+import shlex
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from recon.common import Box, InputError
 from recon.options import Adapt
 from recon.parts.model import PartModel
+
+
+class Place(NamedTuple):
+    name: str
+    box: Box
+    tilt: float = 0.0  # degrees, clockwise
+
+    @property
+    def option(self) -> str:
+        return "--place " + shlex.quote(f"{self.name}=" + ",".join(f"{each:g}" for each in self.box))
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,25 +25,32 @@ class Query:
     models: dict[str, PartModel]
     adapt: Adapt = "scale"
     scale_range: tuple[float, float] | None = None
-    count: int | Literal["any"] = 1
-    place: tuple[tuple[str, Box], ...] = ()
+    count: int | Literal["any"] = "any"
+    place: tuple[Place, ...] = ()
     widths: tuple[float, float] = (0.0, 500.0)  # in pixels, searched unless scales are given
 
     def __post_init__(self) -> None:
-        for name, box in self.place:
+        for name, box, _ in self.place:
             if name not in self.models:
                 raise InputError(f"Cannot place {name!r}: the templates hold only {', '.join(self.models)}.")
             if min(box.width, box.height) < 2:
                 raise InputError(f"Cannot place {name!r} in a box of {box.width:g} x {box.height:g} pixels.")
-        for name in self.searched if self.adapt == "none" else ():
-            if self.models[name].part.box is None:
+        for name in self.searched:
+            if self.adapt == "none" and self.models[name].part.box is None:
                 raise InputError(f"The part {name!r} has no recorded place. Give one with --place, or let it --adapt.")
 
     @property
     def searched(self) -> list[str]:
-        """The top-level parts that the user did not place."""
-        placed = {name for name, _ in self.place}
-        return [name for name, model in self.models.items() if model.part.relation is None and name not in placed]
+        """The top-level parts of which more may be there than the user placed."""
+        placed = [each.name for each in self.place]
+        most = 1 if self.adapt == "none" else self.most
+        return [
+            name for name, model in self.models.items() if model.part.relation is None and placed.count(name) < most
+        ]
+
+    @property
+    def most(self) -> float:
+        return math.inf if self.count == "any" else self.count
 
 
 @dataclass(frozen=True)
@@ -57,3 +76,4 @@ class FoundPart:
     observed: float
     invented: bool
     history: tuple[Stage, ...] = field(default=(), repr=False, compare=False)
+    source: str | None = None  # of its borrowed detail: "twin: NAME at X,Y,W,H", "example: FILE" or "reference"

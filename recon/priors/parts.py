@@ -28,6 +28,7 @@ class Parts(Expert):
     passes = 3
     proposals: Sequence[Proposal]
     colours: Array  # (the image's own channels, its decorrelated ones)
+    black: Array  # (channels,): where the data's 0 lies
     density: float  # the share of the image that is observed
     sharp: bool  # whether hidden parts get one example's detail, or the mean
     least_odds: float  # no held-back pixel can tell of a part that was placed, or that lies over a wide hole
@@ -42,9 +43,8 @@ class Parts(Expert):
         least = 0.0 if not (hidden or query.place) else 0.1 if source.denoise else 1.0
         contrast = np.array(source.noise.contrast)
         colours = source.bands.basis * np.minimum(contrast / contrast[0] / MONOCHROME, 1)
-        return cls(
-            proposals, colours, source.bands.density, sharp, least, tuple(_with_twins(e, proposals) for e in hidden)
-        )
+        black, twins = source.bands.normalise(0 * source.bands.offset), tuple(_with_twins(e, proposals) for e in hidden)
+        return cls(proposals, colours, black, source.bands.density, sharp, least, twins)
 
     @property
     def odds(self) -> tuple[float, float]:
@@ -60,7 +60,7 @@ class Parts(Expert):
         return replace(self, error=float(squares.mean() / usual_error(trial.image, trial.training)[trial.held].mean()))
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: Canvas | None) -> Answer:
-        canvas = state or Canvas.of(self.proposals, measurement, self.colours, h, self.error)
+        canvas = state or Canvas.of(self.proposals, measurement, self.colours, self.black, h, self.error)
         if not canvas.families:
             return Answer(state=canvas)
         with threads.using(None):
@@ -72,4 +72,5 @@ def _with_twins(hidden: Proposal, proposals: Sequence[Proposal]) -> Window:
         return float(max(abs(a.start - b.start) / (b.stop - b.start) for a, b in zip(other.region, hidden.region)))
 
     kin = [each for each in proposals if each.root.name in (hidden.root.name, hidden.root.model.part.mirror)]
+    kin = [hidden] if hidden.root.children else kin
     return windows.around(each.region for each in sorted(kin, key=apart)[:4] if apart(each) < TWINS_WITHIN)

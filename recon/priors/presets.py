@@ -26,9 +26,14 @@ EXPERTS: dict[str, tuple[Prior, ...]] = {
 ALL_TEXTURE = 0.98  # share of the gaps; experts and tuning would then serve only rims, which the texture covers
 
 
+def _experts(settings: Settings) -> list[Prior]:
+    """Those that need to know nothing of the image beforehand."""
+    return list(EXPERTS[settings["quality"]])
+
+
 def has_experts(settings: Settings) -> bool:
     """They need more memory."""
-    return bool(EXPERTS[settings["quality"]] or settings["texture"] or settings["templates"])
+    return bool(_experts(settings) or settings["texture"] or settings["templates"])
 
 
 def for_parts(source: Source, query: Query, sharp: bool, mapper: Mapper) -> list[Prior]:
@@ -51,7 +56,7 @@ def candidates(
         priors += [Reference(smooth.weights, smooth.fixed, scale=bands.scale), *[Edges()] * (not smoothness)]
     if settings["symmetry"]:
         priors.append(Symmetry(settings["symmetry"], bands.shape))
-    priors += [*stated(terms, bands), *(() if only_texture else EXPERTS[settings["quality"]])]
+    priors += [*stated(terms, bands), *(() if only_texture else _experts(settings))]
     if query and (bands.spreads.any() or bands.channels[0] == 0):  # not in a constant alpha channel
         priors += for_parts(source, query, bool(settings["texture"]), mapper)[1:]
     return priors + texture

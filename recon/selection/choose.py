@@ -31,7 +31,7 @@ class Choice:
     restored: Array  # see `Model`
     calibration: Calibration
     dropped: tuple[str, ...]  # the priors that harmed
-    findings: dict[str, Any]  # of the trials, dropped priors' too
+    findings: dict[str, Any]  # of the plain priors in their trials, even if they were dropped
     base: str  # the first candidate's name
     truth: Array  # at the held-back pixels, (channels, held)
     estimate: Array  # of them

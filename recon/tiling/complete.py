@@ -74,7 +74,7 @@ def _solve(job: tuple[layout.Tile, Model, Array], calibration: Calibration | Non
     for answer in solution.answers.values():
         findings |= answer.findings
         marks |= {name: mask | marks.get(name, False) for name, mask in answer.marks.items()}
-    counts = {name: int(np.count_nonzero(mask[inner] & tile.owned())) for name, mask in marks.items() if mask.any()}
+    counts = {name: int(np.count_nonzero(mask[inner] & tile.owned())) for name, mask in marks.items()}
     return Piece(tile, image, variance, trusted, misfit, solution.history, solution.converged, findings, counts)
 
 

@@ -55,6 +55,7 @@ def every_prior():
 @pytest.mark.parametrize("kind", every_prior(), ids=lambda kind: kind.__name__)
 def test_contract(setting, kind):
     seen, h, fitted = setting
+    assert kind in fitted, "give `setting` the option that switches it on"
     prior, before = fitted[kind], (h.copy(), seen.values.copy(), seen.weight.copy())
     hot = prior.answer(seen, h, 0.1, None)
     cold = prior.answer(seen, h, 1.0, hot.state)
@@ -89,5 +90,5 @@ def test_a_prior_added_by_the_manuals_recipe_is_used_or_dropped(monkeypatch):
     monkeypatch.setitem(presets.EXPERTS, "fast", (module["Rows"](),))
     result = recon.fill(thin(striped, 0.2), quality="fast")
     assert result.report.weights["rows"] > 0.9 and rms(result.image, striped) < 0.1 * rms(plain.image, striped)
-    assert result.report.findings == {"brightest_row": striped[:, 0].argmax()}
+    assert result.report.findings == {"empty_rows": 0}
     assert recon.fill(thin(camera(), 0.2), quality="fast").report.dropped_priors == ("rows",)

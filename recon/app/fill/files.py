@@ -142,7 +142,10 @@ def _fill_pages(task: Task, given: Input, outputs: list[Output], mapper: Mapper)
 def _record(task: Task, given: Input, reports: list[Report], dropped: list[str]) -> dict[str, Any]:
     """A stack's record is its first page's with the counts of all, and has every page's under `pages`."""
     nodata, placement = task.settings["nodata"], given.raster.metadata.placement
-    released = {"invert": task.settings["invert_mask"], "nodata": nodata[0] if len(nodata) == 1 else nodata or None}
+    released = {  # as format 1 spells them
+        "invert": task.settings["invert_mask"],
+        "nodata": nodata[0] if len(nodata) == 1 else nodata or None,
+    }
     pages = [each.record() for each in reports]
     entry = opening() | {
         "status": None,

@@ -107,7 +107,7 @@ class Job:
         if view.step > 1:  # distances and holes are those of the whole mosaic
             image, area = replace(image, area=area.of(image, 0)), Area()
         area = replace(area, within=None if area.within is None else view.of(area.within))
-        query = query and replace(query, place=tuple((name, view.box_in(box)) for name, box in query.place))
+        query = query and replace(query, place=tuple(each._replace(box=view.box_in(each.box)) for each in query.place))
         reference = self.reference and view.image(self.reference)
         return replace(self, image=view.image(image), area=area, query=query, reference=reference)
 

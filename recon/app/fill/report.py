@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 from collections import Counter
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numba
@@ -13,11 +13,15 @@ import scipy
 
 import recon
 from recon.grids.views import View
-from recon.parts.query import FoundPart
+from recon.parts.query import FoundPart, Place
 from recon.tiling.complete import Piece
 
 FORMAT = 1
 COUNTS = ("filled", "left", "outliers", "huge", "wide", "under_parts", "textured")
+FOUND = (  # the findings and marks that have fields of their own
+    *("smoothness", "parts", "reference_gain", "reference_edges", "symmetry_axis", "symmetry_likeness"),
+    *("wide", "under_parts", "textured"),
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Report:
     left: int = 0  # missing, and not to be filled
     reference_edges: bool = False
     like_counts: bool = False  # whether the noise, which was not given, looks like that of photon counts
+    uncovered: tuple[Place, ...] = ()  # wide holes that no part covers, each with the part that has its shape
     findings: dict[str, Any] = field(default_factory=dict)  # what priors report that has no field above
 
     def record(self) -> dict[str, Any]:
@@ -67,6 +72,7 @@ class Report:
             "reference": None if self.reference_gain is None else reference,
             "symmetry": None if self.symmetry_axis is None else symmetry,
             "parts": [asdict(part) for part in self.parts],
+            "uncovered": [{"box": each.box, "shaped_like": each.name} for each in self.uncovered],
             "findings": self.findings,
         }
 
@@ -76,13 +82,17 @@ class Totals:
     """Over the tiles."""
 
     findings: dict[str, Any]
-    counts: Counter[str] = field(default_factory=lambda: Counter(clipped=0, tiles=0))
+    counts: Counter[str] = field(default_factory=Counter)
+    clipped: int = 0
+    tiles: int = 0
     misfit: float = 0.0
     converged: bool = True
     history: tuple[tuple[float, float], ...] = ()  # of the first tile
 
     def add(self, piece: Piece, clipped: int) -> None:
-        self.counts.update(piece.counts, clipped=clipped, tiles=1)
+        self.counts.update(piece.counts)
+        self.clipped += clipped
+        self.tiles += 1
         self.misfit += piece.misfit
         self.converged &= piece.converged
         self.history = self.history or piece.history
@@ -93,8 +103,10 @@ class Totals:
         found: dict[str, Any] = self.findings | self.counts
         if parts := found.pop("parts", None):
             found["parts"] = tuple(itertools.chain(*(parts[number] for number in sorted(parts))))
-        named = {each.name: found.pop(each.name) for each in fields(Report) if each.name in found}
-        return Report(**named | measured, converged=self.converged, findings=found)
+        named = {name: found.pop(name) for name in FOUND if name in found}
+        return Report(
+            **named, **measured, clipped=self.clipped, tiles=self.tiles, converged=self.converged, findings=found
+        )
 
 
 def merged(reports: list[Report]) -> Report:
@@ -126,7 +138,8 @@ def seen_from(view: View, report: Report) -> Report:
         return replace(part, box=view.box_out(part.box), history=history)
 
     own = (each for each in report.parts if view.core[1].start <= each.box.x + each.box.width / 2 < view.core[1].stop)
-    return replace(report, parts=tuple(map(moved, own)))
+    uncovered = tuple(each._replace(box=view.box_out(each.box)) for each in report.uncovered)
+    return replace(report, parts=tuple(map(moved, own)), uncovered=uncovered)
 
 
 def opening() -> dict[str, Any]:

@@ -98,11 +98,16 @@ class _Run:
         totals = Totals({"reference_gain": 0.0} if job.reference else {})
         totals.findings |= choice.findings
         if not source.denoise or bands.image.area is not None or bands.image.weight is not None:
-            totals.counts["clipped"] = self._keep_known(source)
+            totals.clipped = self._keep_known(source)
         for piece in complete(source, choice, pixels, self.output.deviation is not None, mapper):
             totals.add(piece, self._store(piece, source))
             del piece  # before the next one is solved
-        return self._report(source, choice, totals)
+        report = self._report(source, choice, totals)
+        if job.query and report.wide > report.under_parts:
+            from recon.parts.find.rims import uncovered
+
+            report = replace(report, uncovered=uncovered(source, job.query, report.parts))
+        return report
 
     def _measured(self, mapper: Mapper) -> Source:
         settings, given = self.job.settings, self.job.settings["noise"]

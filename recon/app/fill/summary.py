@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from recon.app.fill.report import Report
 from recon.parts.query import FoundPart
 
+MOST_NAMED = 4  # parts or holes; the report has all
+
 
 def list_parts(parts: Sequence[FoundPart]) -> str:
     counts = Counter(part.name + " (invented)" * part.invented for part in parts)
@@ -26,7 +28,7 @@ def warnings(report: Report, narrowed: bool) -> list[str]:
     return [f"Warning: {text}." for text, applies in causes.items() if applies]
 
 
-def _inventions(report: Report, with_parts: bool, with_texture: bool) -> list[str]:
+def _inventions(report: Report, with_texture: bool) -> list[str]:
     smooth = report.wide - report.textured
     way_out = (
         ", as --texture had too little to copy from, or other priors knew them"
@@ -36,10 +38,14 @@ def _inventions(report: Report, with_parts: bool, with_texture: bool) -> list[st
     lines = {
         f"The detail of {report.textured} pixels is invented; --no-texture gives the mean instead.": report.textured,
         f"{smooth} pixels in wide holes were filled smoothly{way_out}.": smooth > report.wide / 20,
-        f"No part covers a wide hole ({report.wide - report.under_parts} pixels); if one belongs there, "
-        "give its box to --place.": with_parts and report.wide > report.under_parts,
     }
-    return [line for line, applies in lines.items() if applies]
+    sources = Counter(f"{part.name} from {part.source}" for part in report.parts if part.source)
+    borrowed = [f"Borrowed detail: {'; '.join(list(sources)[:MOST_NAMED])}{'; …' * (len(sources) > MOST_NAMED)}."]
+    bare = [
+        f"Warning: no part covers the hole at {each.box.x:g},{each.box.y:g}. If one belongs there, try {each.option}."
+        for each in report.uncovered[:MOST_NAMED]
+    ]
+    return [line for line, applies in lines.items() if applies] + borrowed * bool(sources) + bare
 
 
 def summary(report: Report, causes: Sequence[str], with_parts: bool, with_texture: bool, classes: bool) -> list[str]:
@@ -57,5 +63,5 @@ def summary(report: Report, causes: Sequence[str], with_parts: bool, with_textur
         if classes
         else f"Noise {report.noise:.3g}; held-out error {error}{parts}.",
         *[f"Dropped, as no help on held-back pixels: {dropped}."] * bool(dropped),
-        *_inventions(report, with_parts, with_texture) * (not classes),
+        *_inventions(report, with_texture) * (not classes),
     ]

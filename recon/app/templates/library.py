@@ -13,10 +13,11 @@ from recon.grids.casting import convert
 from recon.io import layout, templates
 from recon.native import threads
 from recon.options import Settings
+from recon.parts.learn.build import aligned_crops
 from recon.parts.learn.examples import LARGEST_SIDE, learn_all
 from recon.parts.library import Example, Library, Part, Relation
 from recon.parts.model import PartModel
-from recon.parts.query import Query
+from recon.parts.query import Place, Query
 from recon.pose.pose import Pose
 from recon.pose.sampling import resized
 
@@ -27,11 +28,11 @@ def _example(path: Path, variant: str | None) -> Example:
     """Very large examples are not kept whole."""
     pixels, outline = templates.read_example(path)
     if max(pixels.shape) <= 4 * LARGEST_SIDE:
-        return Example(pixels, outline, variant)
+        return Example(pixels, outline, variant, file=str(path))
     shrink = max(pixels.shape) / (4 * LARGEST_SIDE)
     shape = (max(round(pixels.shape[0] / shrink), 2), max(round(pixels.shape[1] / shrink), 2))
     outline = None if outline is None else resized(outline[..., None], shape)[..., 0]
-    return Example(convert(resized(pixels, shape), pixels.dtype)[0], outline, variant, shrink)
+    return Example(convert(resized(pixels, shape), pixels.dtype)[0], outline, variant, shrink, str(path))
 
 
 def _arranged(part: Part, entry: dict[str, Any]) -> Part:
@@ -84,13 +85,16 @@ def load(name: str | Path) -> dict[str, PartModel]:
 
 
 def query(settings: Settings) -> Query:
-    """Plain folders of crops say nothing of how many parts to expect, so all that the data support are sought."""
-    name = settings["templates"]
-    count: Any = settings["count"] or (1 if (templates.find(name) / layout.NAME).exists() else "any")
-    return Query(load(name), settings["adapt"], settings["scale_range"], count, settings["place"])
+    place = tuple(Place(name, Box(*numbers[:4]), *numbers[4:]) for name, numbers in settings["place"])
+    return Query(
+        load(settings["templates"]), settings["adapt"], settings["scale_range"], settings["count"] or "any", place
+    )
 
 
 @functools.lru_cache(maxsize=2)
 def _learnt(directory: Path, stamps: object) -> dict[str, PartModel]:
     with threads.using(None):
-        return learn_all(read(directory))
+        library = read(directory)
+        if not (directory / layout.NAME).exists():
+            library = {name: replace(part, examples=aligned_crops(part.examples)) for name, part in library.items()}
+        return learn_all(library)

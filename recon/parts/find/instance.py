@@ -18,6 +18,7 @@ RELAXATION = 0.4  # of the moves of a part that the search has fitted already
 ODDS_A_POINT = 0.015  # nats against a part for each point, since the background's faults add up
 LEAST_SPANNED = 0.35  # share of a part's middle that must have data for its fit to tell its contrast
 MANY_SEEN = 300  # points under a child; with fewer, its pose is less sure than what its parent's own fit implies
+CHILD_SKEW = 0.02  # of a child's stretch and shear, beyond its parent's
 OWN_DOUBT = (0.02, 0.06)  # of a parent's own fit: its place in widths; its log size and tilt
 
 
@@ -44,6 +45,8 @@ class Instance:
     pull: Pose = Pose(0, 0, 0, 0)  # of the children on the fitted pose, in the part's own coordinates
     exposure: float | None = None  # the picture's contrast over the examples', as parts that are well seen tell it
     twin: Twin | None = None
+    kin: int = -1  # is the same for a parent and its descendants
+    orphan: bool = False  # a child whose parent was not found
 
     @property
     def pose(self) -> Pose:
@@ -108,6 +111,7 @@ def expected(model: PartModel, parent: Pose) -> Freedom:
     relation = model.part.relation
     assert relation is not None
     spread = relation.spread._replace(x=relation.spread.x * parent.width, y=relation.spread.y * parent.width)
+    spread = spread._replace(stretch=CHILD_SKEW, shear=CHILD_SKEW)
     return Freedom(parent.carry(relation.place), spread)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from recon.common import Array, Box, InputError, Window
+from recon.common import Box, InputError, Window
 from recon.grids import windows
 from recon.model.measurement import Measurement
 from recon.model.source import Source
@@ -16,8 +16,9 @@ from recon.native.mapper import Mapper
 from recon.parts.find import search
 from recon.parts.find.fit import Fit, refine, under
 from recon.parts.find.instance import MANY_POINTS, Instance, expected, net_evidence
-from recon.parts.find.rims import in_holes
-from recon.parts.query import Query
+from recon.parts.find.rims import in_holes, lone_twin, with_exposure
+from recon.parts.find.search import in_grey
+from recon.parts.query import Place, Query
 from recon.pose.pose import Freedom, Pose
 
 SEARCH_PIXELS, SEARCH_OVERLAP = 4_500_000, 360  # of the windows searched at once; any part lies whole in one
@@ -29,12 +30,6 @@ ROOM = 1.6  # times a part's extent: the region in which it may move
 class Proposal:
     region: Window
     root: Instance  # its poses are counted from the region's corner
-
-
-def in_grey(measurement: Measurement, basis: Array) -> Measurement:
-    """The mean of the image's own channels."""
-    values = np.tensordot(basis.mean(0).astype("f4"), measurement.values, 1)[None]
-    return replace(measurement, values=values, noise=measurement.noise[:1])
 
 
 def _search(grey: Measurement, query: Query) -> list[Instance]:
@@ -53,12 +48,12 @@ def _recorded(source: Source, query: Query, name: str) -> Instance:
     return Instance(name, model, Freedom(local), fit, net_evidence(fit)).shifted(*grey.origin)
 
 
-def _placed(source: Source, query: Query, name: str, box: Box) -> Instance:
-    if not box.overlap(Box(0, 0, *source.bands.shape[::-1])):
-        raise InputError(f"Cannot place {name!r}: its box lies outside the image.")
-    model = query.models[name]
-    freedom = Freedom(Pose.of(box, model.aspect))
-    return Instance(name, model, freedom, Fit.blind(model, freedom), np.inf, placed=True)
+def _placed(source: Source, query: Query, place: Place) -> Instance:
+    if not place.box.overlap(Box(0, 0, *source.bands.shape[::-1])):
+        raise InputError(f"Cannot place {place.name!r}: its box lies outside the image.")
+    model = query.models[place.name]
+    freedom = Freedom(Pose.of(place.box, model.aspect)._replace(tilt=math.radians(place.tilt)))
+    return with_exposure(Instance(place.name, model, freedom, Fit.blind(model, freedom), np.inf, placed=True), source)
 
 
 def _top_level(source: Source, query: Query, mapper: Mapper) -> list[Instance]:
@@ -85,13 +80,17 @@ def _large(source: Source, query: Query) -> list[Instance]:
     return [each.carried(Pose(0, 0, math.log(factor))) for each in found if each.name in query.searched]
 
 
+def _is_inside(child: Instance, parent: Instance) -> bool:
+    return child.box.overlap(parent.box) > child.box.area / 2
+
+
 def _with_children(parent: Instance, source: Source, query: Query, placed: list[Instance]) -> Instance:
     """Each child starts where its parent expects it. One that the user placed is taken out of `placed` instead."""
     children = []
     for name, model in query.models.items():
         if model.part.relation and model.part.relation.parent == parent.name:
             freedom = expected(model, parent.pose)
-            if child := next((each for each in placed if each.name == name and each.box.overlap(parent.box)), None):
+            if child := next((each for each in placed if each.name == name and _is_inside(each, parent)), None):
                 placed.remove(child)
             child = child or Instance(name, model, freedom, Fit.blind(model, freedom), parent.log_odds)
             if windows.area(child.window(source.bands.shape, ROOM)):
@@ -100,19 +99,25 @@ def _with_children(parent: Instance, source: Source, query: Query, placed: list[
 
 
 def propose(source: Source, query: Query, mapper: Mapper) -> list[Proposal]:
-    placed = [_placed(source, query, name, box) for name, box in query.place]
+    placed = [_placed(source, query, each) for each in query.place]
     roots = [each for each in placed if each.model.part.relation is None]
-    placed = [each for each in placed if each not in roots]
+    children = [each for each in placed if each not in roots]
     found = [
         each for each in _top_level(source, query, mapper) if not any(search.share_a_place(each, r) for r in roots)
     ]
-    for each in search.compete(found, math.inf if query.count == "any" else query.count):
-        roots.append(replace(each, threshold=net_evidence(each.fit) - each.log_odds))
-    roots = in_holes(source, query, roots)
-    families = [_with_children(root, source, query, placed) for root in roots]
-    while placed:  # children without a parent
-        families.append(_with_children(placed.pop(0), source, query, placed))
-    regions = [windows.around(each.window(source.bands.shape, ROOM) for each in root.family()) for root in families]
-    return [
-        Proposal(region, root.shifted(-region[0].start, -region[1].start)) for region, root in zip(regions, families)
-    ]
+    for each in search.compete(found, query.most):
+        if sum(root.name == each.name for root in roots) < query.most:
+            roots.append(replace(each, threshold=net_evidence(each.fit) - each.log_odds))
+    families = [_with_children(root, source, query, children) for root in in_holes(source, query, roots, children)]
+    while children:  # without a parent
+        families.append(orphan := _with_children(children.pop(0), source, query, children))
+        families += filter(None, [lone_twin(source, query, orphan.name, orphan.box)])
+    return [_proposal(root, number, source) for number, root in enumerate(families)]
+
+
+def _proposal(root: Instance, number: int, source: Source) -> Proposal:
+    region = windows.around(each.window(source.bands.shape, ROOM) for each in root.family())
+    root = replace(root, orphan=root.model.part.relation is not None)
+    return Proposal(
+        region, root.each_changed(lambda each: replace(each, kin=number)).shifted(-region[0].start, -region[1].start)
+    )

@@ -1,5 +1,6 @@
 """Each wide hole as a place for a part of which nothing is seen, judged on its size and its rim."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,10 +13,10 @@ from recon.model.holes import Hole, find_holes
 from recon.model.source import Source
 from recon.parts.find.fit import Fit
 from recon.parts.find.instance import Instance
-from recon.parts.find.search import share_a_place, width_range
+from recon.parts.find.search import compete, in_grey, search, share_a_place, width_range
 from recon.parts.find.twins import LIKE_A_TWIN, SPREAD, TURN_SPREAD, Scene
 from recon.parts.model import PartModel
-from recon.parts.query import Query
+from recon.parts.query import FoundPart, Place, Query
 from recon.pose.pose import Freedom, Pose
 from recon.pose.sampling import linear, resized
 
@@ -106,12 +107,15 @@ def _judged(name: str, model: PartModel, box: Box, scene: Scene, bands: Bands) -
     exposures = [each.fit.gain / each.model.contrast for each in scene.instances]
     exposure = float(np.median(exposures)) if exposures else None
     hidden = Instance(name, model, Freedom(pose), Fit.blind(model, Freedom(pose)), odds, exposure=exposure)
+    hidden = replace(hidden, orphan=model.part.relation is not None)
     if odds < HOPELESS:
         return hidden
     twin = replace(scene, instances=[hidden, *scene.instances]).best_twin(hidden, scene.hidden, SPREAD)
-    if twin and (twin.likeness > LIKE_A_TWIN or twin.pose != pose):  # it is alike, or it faces the hole
+    if twin:  # one whose rim is unlike speaks against it: a forehead beside a mouth
         odds += NATS_A_LIKENESS * (twin.likeness - LIKE_A_TWIN)
         return replace(hidden.at(twin.pose), freedom=Freedom(twin.pose), log_odds=odds, twin=twin)
+    if hidden.orphan:
+        return replace(hidden, log_odds=-np.inf)
     odds += _rim_odds(model, box, bands.restore(scene.picture).mean(2), ~scene.hidden)
     odds += AMONG_PARTS * bool(scene.instances)
     if model.symmetric and odds > 0:
@@ -123,29 +127,76 @@ def _box(window: Window) -> Box:
     return Box(window[1].start, window[0].start, *windows.size(window)[::-1])
 
 
-def _best_part(hole: Hole, source: Source, query: Query, found: list[Instance]) -> Instance | None:
+def with_exposure(instance: Instance, source: Source) -> Instance:
+    """Where no part that is seen tells the contrast, it is taken to go with the brightness, as light does."""
+    seen = source.bands.read(instance.window(source.bands.shape, 2.0))
+    if instance.exposure or not seen.known.any() or instance.model.brightness <= 0:
+        return instance
+    brightness = float(source.bands.restore(seen.values)[seen.known].mean())
+    return replace(
+        instance, exposure=brightness / instance.model.brightness / source.bands.scale if brightness > 0 else None
+    )
+
+
+def lone_twin(source: Source, query: Query, name: str, box: Box) -> Instance | None:
+    """The visible mirror part of a child in this box, sought without their parent: a head may be turned aside."""
+    model = query.models[name]
+    if (mirror := model.part.mirror) in (None, name) or not model.part.relation or query.adapt != "scale":
+        return None
+    other, side = query.models[str(mirror)], -np.sign(model.part.relation.place.x)
+    beside = Pose.of(box, model.aspect).carry(Pose(1.3 * side, 0, 0))
+    window = beside.window(3.2 + 2.5j, source.bands.shape)
+    if min(windows.size(window)) < 8:
+        return None
+    scales = (0.6 * beside.width / other.width, 1.6 * beside.width / other.width)
+    alone = Query({str(mirror): replace(other, part=replace(other.part, relation=None))}, scale_range=scales)
+    grey = replace(in_grey(source.read(window), source.bands.basis), wanted=None)
+    found = [each.shifted(*grey.origin) for each in compete(search(grey, alone), 1)]
+    return next((replace(each, model=other, orphan=True) for each in found if each.well_seen), None)
+
+
+def _best_part(hole: Hole, source: Source, query: Query, found: list[Instance]) -> list[Instance]:
+    """A part for the hole, if there is one, and its twin if that was found for it."""
     window = windows.widened(hole.window, round(AROUND * max(windows.size(hole.window))), source.bands.shape)
-    seen, box = source.read(window), _box(windows.within(hole.window, window))
-    near = [each.shifted(-window[0].start, -window[1].start) for each in found if each.box.overlap(_box(window))]
-    scene, judged = Scene([each for each in near if each.well_seen], seen.rough_fill(), seen.gaps(HIDDEN)), []
-    for name in query.searched:
-        model = query.models[name]
+    seen, box = source.read(window), _box(hole.window)
+    scene = Scene([], seen.rough_fill(), seen.gaps(HIDDEN))
+
+    def judged(name: str, others: list[Instance]) -> Instance:
+        near = [each.shifted(-window[0].start, -window[1].start) for each in others if each.box.overlap(_box(window))]
+        local = replace(scene, instances=[each for each in near if each.well_seen])
+        part = _judged(name, query.models[name], _box(windows.within(hole.window, window)), local, source.bands)
+        return with_exposure(part.shifted(*seen.origin), source)
+
+    choices = list[list[Instance]]()
+    for name, model in query.models.items():
         low, high = width_range(replace(query, widths=(0, np.inf)), model, source.bands.shape)
-        room = query.count == "any" or sum(each.name == name for each in found) < query.count
-        if room and low / 1.2 <= Pose.of(box, model.aspect).width <= high * np.exp(MOST_OVERSIZE):
-            judged.append(_judged(name, model, box, scene, source.bands))
-    best = max(judged, key=lambda each: each.log_odds, default=None)
-    return best.shifted(*seen.origin) if best and best.log_odds > 0 else None
+        if not low / 1.2 <= Pose.of(box, model.aspect).width <= high * np.exp(MOST_OVERSIZE):
+            continue
+        if name in query.searched and sum(each.name == name for each in found) < query.most:
+            choices.append([judged(name, found)])
+        elif _sized(model, box, [])[1] > HOPELESS and (twin := lone_twin(source, query, name, box)):
+            choices.append([judged(name, [twin]), twin])
+    best = max(choices, key=lambda each: each[0].log_odds, default=[])
+    return best if best and best[0].log_odds > 0 else []
 
 
-def in_holes(source: Source, query: Query, found: list[Instance]) -> list[Instance]:
+def _largest_holes(source: Source) -> list[Hole]:
+    return sorted(find_holes(source), key=lambda each: -each.area)[:MOST_HOLES]
+
+
+def in_holes(source: Source, query: Query, found: list[Instance], placed: list[Instance]) -> list[Instance]:
     """The top-level parts `found`, and others for the wide holes. These displace any that was found by a sliver."""
-    sure = [each for each in found if each.well_seen or each.placed]
-    added = list[Instance]()
-    holes = find_holes(source) if query.adapt != "none" and query.searched else []
-    for hole in sorted(holes, key=lambda each: -each.area)[:MOST_HOLES]:
+    sure, added = [each for each in found if each.well_seen or each.placed], list[Instance]()
+    for hole in _largest_holes(source) if query.adapt != "none" and query.searched else []:
         box = _box(hole.window)
-        covered = any(each.box.overlap(box) > box.area / 3 for each in sure)
+        covered = any(each.box.overlap(box) > box.area / 3 for each in sure + placed)
         if not covered and box.area < source.bands.observed / source.bands.density / 4:
-            added += filter(None, [_best_part(hole, source, query, sure + added)])
+            added += _best_part(hole, source, query, sure + added)
     return [each for each in found if each in sure or not any(share_a_place(each, other) for other in added)] + added
+
+
+def uncovered(source: Source, query: Query, parts: Sequence[FoundPart]) -> tuple[Place, ...]:
+    """The wide holes that none of the `parts` covers, each with the part whose shape is most like its own."""
+    boxes = [_box(hole.window) for hole in _largest_holes(source)]
+    bare = [box for box in boxes if not any(each.box.overlap(box) > box.area / 3 for each in parts)]
+    return tuple(Place(max(query.models, key=lambda name: _sized(query.models[name], box, [])[1]), box) for box in bare)

@@ -1,5 +1,6 @@
 """Where a part may be: normalised correlation of its mean with a smooth fill, over all places, sizes and tilts."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from recon.pose.pose import Pose, lattice
 from recon.pose.sampling import resized
 
 SIZE_STEP = 2 ** (1 / 5)  # refinement bridges half of this
-TILTS = (0.0, -0.19, 0.19)  # radians
+TILTS = ((-0.19, 0.0, 0.19), (0.39, 0.59), (-0.39, -0.59))  # radians; those of a group share their outline
 CELLS = 20  # across a part while it is scanned; more would only narrow the peaks
 SHADING = 0.2  # what is smoother than this share of a part's size is lighting
 LEAST_SAMPLES = 16  # under a part; fewer cannot outweigh the odds against it
@@ -61,43 +62,45 @@ class Scan:
             fft.irfft2(plane * spectrum, self.padded)[top : top + self.shape[0], left : left + self.shape[1]]
         )
 
-    def candidates(self, name: str, model: PartModel, most: int, tilts: tuple[float, ...]) -> Iterator[Candidate]:
-        width = self.size / np.sqrt(model.aspect)
-        reach = complex(1 + 0.2 * model.aspect, model.aspect + 0.2) * width
-        rows, columns = (
-            2 * int(span / cell / 2) + 1 for span, cell in ((reach.imag, self.cell.imag), (reach.real, self.cell.real))
-        )
+    def _scores(self, model: PartModel, tilts: tuple[float, ...]) -> Iterator[tuple[float, Array]]:
+        """For each variant and tilt: that tilt, and the significance of the match at every place."""
+        width, middle = self.size / np.sqrt(model.aspect), float(np.mean(tilts))
+        turn = abs(np.cos(middle)) + 1j * (abs(np.sin(middle)) + 0.2)
+        reach = width * complex(turn.real + turn.imag * model.aspect, turn.real * model.aspect + turn.imag)
+        rows, columns = 2 * int(reach.imag / self.cell.imag / 2) + 1, 2 * int(reach.real / self.cell.real / 2) + 1
         offsets = lattice((rows, columns), complex(columns * self.cell.real, rows * self.cell.imag)) / width
-        inside = model.inside(offsets)
-        planes = model.grey(self.cells / np.sqrt(model.aspect))[..., : len(model.variants)]
-        varying = model.sample(np.sum(model.grey(self.cells)[..., len(model.variants) :] ** 2, axis=2), offsets)
-        inside = inside / (0.5 + varying / (np.mean(varying) + 1e-12))  # where examples differ, a match says less
+        own, planes = offsets * np.exp(-1j * middle), model.grey(self.cells / np.sqrt(model.aspect))
+        varying = model.sample(np.sum(model.grey(self.cells)[..., len(model.variants) :] ** 2, axis=2), own)
+        inside = model.inside(own) / (0.5 + varying / (np.mean(varying) + 1e-12))  # where examples differ, it says less
         inside /= inside.sum() / max(np.count_nonzero(inside), 1) or 1
         outline = self._spectrum(inside)
         energy, samples = (
             np.maximum(self._correlate(each, outline, inside), 0) for each in (self.energy, self.samples)
         )
         worth = np.sqrt(samples / (1 + samples / INDEPENDENT) / (energy + self.floor)) * (samples > LEAST_SAMPLES)
-        best, best_tilt = np.zeros(self.shape, "f4"), np.zeros(self.shape, "f4")
-        for variant in range(len(model.variants)):
-            for tilt in tilts:
-                look = model.sample(planes[..., variant], offsets * np.exp(-1j * tilt))
-                detail = look - self._shading(look, (inside > 0).astype("f4"))
-                kernel = detail * inside
-                if tilt == 0:  # how much of the template lies on trusted pixels hardly depends on the tilt
-                    seen = np.maximum(self._correlate(self.trust, self._spectrum(kernel * detail), inside), 0)
-                    scale = worth / np.sqrt(seen + 0.15 * np.sum(kernel * detail) + 1e-12)
-                score = self._correlate(self.detail, self._spectrum(kernel), inside) * scale * (1 - abs(tilt) / 5)
+        for variant, tilt in itertools.product(range(len(model.variants)), sorted(tilts, key=abs)):
+            look = model.sample(planes[..., variant], offsets * np.exp(-1j * tilt))
+            detail = look - self._shading(look, (inside > 0).astype("f4"))
+            if tilt == min(tilts, key=abs):  # how much of the template lies on trusted pixels hardly depends on it
+                seen = np.maximum(self._correlate(self.trust, self._spectrum(inside * detail**2), inside), 0)
+                scale = worth / np.sqrt(seen + 0.15 * np.sum(inside * detail**2) + 1e-12)
+            match = self._correlate(self.detail, self._spectrum(inside * detail), inside)
+            yield tilt, match * scale * (1 - min(abs(tilt), 0.4) / 5)
+
+    def candidates(self, name: str, model: PartModel, tilted: bool) -> Iterator[Candidate]:
+        best, best_tilt = np.zeros((2, *self.shape), "f4")
+        for tilts in TILTS if tilted else [(0.0,)]:
+            for tilt, score in self._scores(model, tilts):
                 best_tilt[score > best] = tilt
                 np.maximum(best, score, out=best)
         peaks = np.argwhere(
             (best > LEAST_SIGNIFICANCE) & (best == ndimage.maximum_filter(best, int(self.cells / 2) | 1))
         )
-        for row, column in peaks[np.argsort(-best[*peaks.T], kind="stable")[:most]].tolist():
-            pose = Pose(
+        for row, column in peaks[np.argsort(-best[*peaks.T], kind="stable")].tolist():
+            x, y, width = (
                 (column + 0.5) * self.cell.real,
                 (row + 0.5) * self.cell.imag,
-                np.log(width),
-                float(best_tilt[row, column]),
+                self.size / np.sqrt(model.aspect),
             )
+            pose = Pose(x, y, np.log(width), float(best_tilt[row, column]))
             yield Candidate(float(best[row, column] ** 2 / 2 + 2 * np.log(self.size)), name, pose)

@@ -6,19 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from recon.common import Array, Box, Shape
+from recon.common import Array, Box, Shape, Window
+from recon.grids import windows
 from recon.model.measurement import Measurement
 from recon.native import threads
 from recon.parts.find.fit import refine, under
 from recon.parts.find.instance import FEW_POINTS, MANY_POINTS, Instance, expected, net_evidence
-from recon.parts.find.scan import LEAST_SAMPLES, SIZE_STEP, TILTS, Candidate, Scan
+from recon.parts.find.scan import LEAST_SAMPLES, SIZE_STEP, Candidate, Scan
 from recon.parts.model import PartModel
 from recon.parts.query import Query
 from recon.pose.pose import Freedom, Pose
 
 LEAST_WIDTH = 12.0  # pixels, unless the examples are smaller
-SMALL = 48.0  # pixels; smaller sizes take most of the time, and are scanned only if larger ones do not suffice
-TILT_SPREAD = 0.12  # radians
+TILT_SPREAD, TILTED = 0.12, 4.0  # radians; and the nats against any larger tilt
+SKEW_SPREAD = 0.04  # of its stretch and shear
+AROUND_GAPS = 5.0  # of a size: where known pixels are kept, only parts so near a gap can matter, as twins
 BATCH, PATIENCE = 8, 4  # candidates are tried in batches, until so many batches in a row find nothing new
 MOST_CANDIDATES, USUAL_PIXELS = 4000, 2**18
 ODDS_AGAINST = 22.0  # nats: the threshold of choosing a pose, and of what the Gaussian background cannot foresee
@@ -56,25 +58,31 @@ def _crowding(shape: Shape) -> int:
     return int(np.ceil(np.sqrt(shape[0] * shape[1] / USUAL_PIXELS)))
 
 
-def _candidates(measurement: Measurement, guide: Array, query: Query, between: tuple[float, float]) -> list[Candidate]:
-    """Of all searched parts at sizes `between` two, the most promising first."""
-    sizes = dict[float, list[str]]()
+def _candidates(measurement: Measurement, guide: Array, query: Query) -> list[Candidate]:
+    """Of all searched parts at all sizes, the most promising first."""
+    sizes, shape = dict[float, list[str]](), measurement.shape
     densest = measurement.known.mean() / max(np.mean(measurement.distance <= 8), 1e-9)
     for name in query.searched:
-        for size in _sizes(query, query.models[name], measurement.shape):
-            if 1.5 * densest * size**2 > LEAST_SAMPLES and between[0] <= size < min(between[1], 2 * max(guide.shape)):
+        for size in _sizes(query, query.models[name], shape):
+            if 1.5 * densest * size**2 > LEAST_SAMPLES and size < 2 * max(shape):
                 sizes.setdefault(size, []).append(name)
-    most = MOST_CANDIDATES if query.count == "any" else (4 + 4 * query.count) * _crowding(measurement.shape)
-    tilts = TILTS if query.adapt == "scale" else (0.0,)
+    gaps = [windows.whole(shape)] if measurement.wanted is None else windows.clusters(measurement.wanted, 64)
 
-    def scan(size: float) -> list[Candidate]:
-        aspects = [query.models[name].aspect for name in sizes[size]]
-        longest = 1.25 * size * max(max(aspects), 1 / min(aspects)) ** 0.5
-        level = Scan(measurement, guide, size, longest)
-        found = (each for name in sizes[size] for each in level.candidates(name, query.models[name], most, tilts))
-        return [each for each in found if _visible(each.pose, query.models[each.name], measurement.shape)]
+    def scan(job: tuple[float, Window]) -> list[Candidate]:
+        size, window = job
+        models = {name: query.models[name] for name in sizes[size]}
+        longest = 1.5 * size * max(max(each.aspect, 1 / each.aspect) for each in models.values()) ** 0.5
+        level = Scan(replace(measurement, origin=(0, 0)).crop(window), guide[window], size, longest)
+        found = (each for item in models.items() for each in level.candidates(*item, query.adapt == "scale"))
+        placed = (replace(each, pose=Pose(window[1].start, window[0].start, 0).carry(each.pose)) for each in found)
+        return [each for each in placed if _visible(each.pose, models[each.name], shape)]
 
-    return sorted(itertools.chain(*threads.each(scan, sizes)), key=lambda each: -each.promise)
+    def places(size: float) -> list[Window]:
+        reach = 1.5 if all(query.models[name].nested for name in sizes[size]) else AROUND_GAPS
+        return windows.merged(windows.widened(each, round(reach * size), shape) for each in gaps)
+
+    jobs = [(size, window) for size in sizes for window in places(size)]
+    return sorted(itertools.chain(*threads.each(scan, jobs)), key=lambda each: -each.promise)
 
 
 def _same_pose(a: Pose, b: Pose) -> bool:
@@ -87,15 +95,17 @@ def _judge(
     model = query.models[name]
     low, high = np.log(width_range(query, model, measurement.shape))
     pose = start._replace(log_width=float(np.clip(start.log_width, low, high)))
+    free = query.adapt == "scale"
+    skew = SKEW_SPREAD * free
     for share in shares:
-        free = query.adapt == "scale"
-        spread = Pose(pose.width / 4, pose.width / 4, 0.25 * (high > low), TILT_SPREAD * free)
-        freedom = Freedom(pose._replace(tilt=0.0), spread, (low, high))
+        spread = Pose(pose.width / 4, pose.width / 4, 0.25 * (high > low), TILT_SPREAD * free, skew, skew)
+        upright = abs(pose.tilt) < 2 * TILT_SPREAD
+        freedom = Freedom(Pose(*pose[:3], 0.0 if upright else pose.tilt), spread, (low, high))
         fit = refine(under(measurement, model, pose, points), model, pose, freedom, judge=True).relaxed(pose, share)
         pose = fit.pose
         if fit.evidence < ODDS_AGAINST / 4:
             break
-    log_odds = net_evidence(fit) - ODDS_AGAINST - (pose.tilt / TILT_SPREAD) ** 2 / 2
+    log_odds = net_evidence(fit) - ODDS_AGAINST - min((pose.tilt / TILT_SPREAD) ** 2 / 2, TILTED)
     return Instance(name, model, freedom, fit, log_odds if _visible(pose, model, measurement.shape) else -np.inf)
 
 
@@ -125,12 +135,12 @@ def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> l
 
     def work_off(pending: Iterator[Candidate], patience: int) -> None:
         idle = 0
-        while idle < patience and not _enough(found, query) and (batch := list(itertools.islice(pending, BATCH))):
+        while idle < patience and (batch := list(itertools.islice(pending, BATCH))):
             idle += 1
             for each in threads.each(lambda c: _judge(measurement, query, c.name, c.pose, FEW_POINTS, (1, 1)), batch):
                 if each.log_odds > -0.7 * ODDS_AGAINST:
                     elsewhere = not any(share_a_place(each, other) for other in found)
-                    if elsewhere and each.log_odds > 0 and (query.count == "any" or len(found) < query.count):
+                    if elsewhere and each.log_odds > 0:
                         idle = 0
                     found.append(each)
                     tried.append(each.fit.pose)
@@ -143,13 +153,6 @@ def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> l
 
 def _beside(a: Pose, b: Pose) -> bool:
     return 0.7 < abs(a.centre - b.centre) / b.width < 2.5 and abs(a.log_width - b.log_width) < 0.2
-
-
-def _enough(found: list[Instance], query: Query) -> bool:
-    """Whether as many instances of one part as are wanted are beyond doubt."""
-    return (
-        query.count != "any" and sum(each.log_odds > ODDS_AGAINST for each in compete(found, len(found))) >= query.count
-    )
 
 
 def share_a_place(a: Instance, b: Instance) -> bool:
@@ -185,20 +188,22 @@ def compete(instances: list[Instance], count: float) -> list[Instance]:
     return winners
 
 
+def in_grey(measurement: Measurement, basis: Array) -> Measurement:
+    """The mean of the image's own channels."""
+    values = np.tensordot(basis.mean(0).astype("f4"), measurement.values, 1)[None]
+    return replace(measurement, values=values, noise=measurement.noise[:1])
+
+
 def search(measurement: Measurement, query: Query) -> list[Instance]:
-    """Plausible instances of the top-level parts in a grey image, which may share places."""
-    guide, found = measurement.rough_fill()[0].astype("f4"), list[Instance]()
-    for between in [(0.0, np.inf)] if query.count == "any" else [(SMALL, np.inf), (0.0, SMALL)]:
-        candidates = _candidates(measurement, guide, query, between)
-        for name in query.searched:
-            found += _screen(measurement, query, [each for each in candidates if each.name == name])
-        if all(_enough([each for each in found if each.name == name], query) for name in query.searched):
-            break
+    """Plausible instances of the top-level parts in a grey image. They may share places."""
+    candidates, found = _candidates(measurement, measurement.rough_fill()[0].astype("f4"), query), []
+    for name in query.searched:
+        found += _screen(measurement, query, [each for each in candidates if each.name == name])
     finalists = list[Instance]()
     for each in sorted(found, key=_strength, reverse=True):
         ahead = [other for other in finalists if share_a_place(each, other)]
         repeated = any(other.name == each.name and _same_pose(other.fit.pose, each.fit.pose) for other in ahead)
-        room = query.count == "any" or sum(other.name == each.name for other in finalists) < 2 + 2 * query.count
+        room = sum(other.name == each.name for other in finalists) < 2 + 2 * query.most
         if room and not repeated and all(_strength(each) > _strength(other) / 2 for other in ahead):
             finalists.append(each)
     return list(threads.each(lambda each: _verdict(measurement, query, each), finalists))

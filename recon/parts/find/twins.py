@@ -17,7 +17,10 @@ AROUND = 0.4  # of a part's width: how far beyond its box the picture is looked 
 RIM = 0.08  # of its width: what lies further from its hole counts ever less
 CELLS = 18  # across a part while it is aligned
 SPREAD, SETTLED_SPREAD, TURN_SPREAD = 0.08, 0.02, 0.04  # of a hidden part's place, a known one's, and size and tilt
-SKEW_SPREAD = 0.01
+SKEW_SPREAD, TURNED = (
+    0.01,
+    0.1,
+)  # of its stretch and shear; more where its parent may be turned away, as it was not found
 LIKE_A_TWIN = 0.66  # the likeness that unrelated rims reach at most; a face's two eyes have 0.8 to 0.95
 LEAST_VISIBLE = 0.6  # share of what is hidden that a twin must show
 MOST_TWINS = 6  # the nearest are tried
@@ -60,6 +63,12 @@ class Scene:
     def _candidates(self, instance: Instance) -> Iterator[Twin]:
         pose, mirror = instance.pose, instance.model.part.mirror
         kin = [each for each in self.instances if each.name in (instance.name, mirror)]
+        if instance.model.nested:  # never a neighbour's
+            kin = [
+                each
+                for each in kin
+                if each.kin == instance.kin or (each.orphan and instance.orphan and each.name != instance.name)
+            ]
         for other in sorted(kin, key=lambda each: abs(each.pose.centre - pose.centre)):
             itself = other.name == instance.name and other.box.overlap(instance.box) > instance.box.area / 2
             frame = pose if itself else other.pose
@@ -79,7 +88,7 @@ class Scene:
             return bool(linear(np.pad(picture.visible, 1), picture.places(own) + 1 + 1j).mean() >= LEAST_VISIBLE)
 
         def fitted(twin: Twin) -> Twin:
-            freedom = near(twin.pose, spread)
+            freedom = near(twin.pose, spread, TURNED if instance.orphan else SKEW_SPREAD)
             pose, likeness = self.aligned(
                 self.picture_of(twin.frame, twin.mirrored), instance, self.rim(instance), freedom
             )
@@ -90,16 +99,16 @@ class Scene:
 
     def with_twin(self, instance: Instance) -> Instance:
         """A hidden part, moved to where a twin's rim fits."""
-        if instance.twin or instance.well_seen or instance.placed or self.hidden_share(instance, self.hidden) < 0.5:
+        if instance.twin or instance.well_seen or self.hidden_share(instance, self.hidden) < 0.5:
             return instance
         twin = self.best_twin(instance, self.hidden, SPREAD)
-        return instance if twin is None else replace(instance.at(twin.pose), twin=twin)
+        return replace(instance if instance.placed or twin is None else instance.at(twin.pose), twin=twin)
 
 
-def near(pose: Pose, spread: float) -> Freedom:
+def near(pose: Pose, spread: float, skew: float = SKEW_SPREAD) -> Freedom:
     """Its place is known to `spread` of its width."""
     return Freedom(
-        pose, Pose(spread * pose.width, spread * pose.width, TURN_SPREAD, TURN_SPREAD, SKEW_SPREAD, SKEW_SPREAD)
+        pose, Pose(spread * pose.width, spread * pose.width, max(TURN_SPREAD, skew), TURN_SPREAD, skew, skew)
     )
 
 
@@ -107,6 +116,6 @@ def _facing(frame: Pose, pose: Pose) -> Pose | None:
     """A twin that lies beside a part is its reflection about the line half-way between the two."""
     way = frame.centre - pose.centre
     turn = float(np.angle(way**2 * np.exp(-2j * frame.tilt)))
-    if abs(way) < frame.width / 2 or abs(turn) > 1 or abs(frame.log_width - pose.log_width) > 0.3:
+    if abs(way) < frame.width / 2 or abs(turn) > 1 or abs(frame.log_width - pose.log_width) > 0.6:
         return None
     return frame.mirrored()._replace(x=pose.x, y=pose.y, tilt=frame.tilt + turn)

@@ -14,11 +14,14 @@ from recon.parts.learn.examples import LARGEST_SIDE
 from recon.parts.library import Example, Library, Part, Relation
 from recon.pose.align import Picture, align
 from recon.pose.pose import Freedom, Pose, centres, cut_out
+from recon.pose.sampling import resized
 
 MARGIN = 0.12  # of surroundings kept around a box, in its widths: there a part fades into the picture
 ROUGHNESS = 0.05  # how far a drawn box may be off, in its widths, in log size and in radians
 ROUNDS = 3  # of taking the mean, and aligning the examples to it
-LEAST_TO_ALIGN, CELLS = 3, 32  # examples, and cells across each
+CELLS = 32  # across a part while it is aligned
+MOST_CROPS = 32  # the mean of more is sharp enough as they are, and their modes learn the rest
+LEAST_CHILDREN = 3  # that a parent follows
 LEAST_LEVER = 0.2  # children closer together than this, in their parent's widths, tell little of its size or tilt
 NESTED = 0.8  # share of a child's box that lies inside its parent's, in most pictures
 LEAST_SPREAD = (0.008, 0.008, 0.02, 0.015)  # of a child's pose, however well few examples agree
@@ -85,7 +88,8 @@ def _aligned(pieces: list[_Piece], starts: list[Pose], examples: list[Example]) 
         own = pieces[index].pose.to_own(centres(windows.whole(grey.shape)))
         inside = (abs(own.real) < 0.5) & (abs(own.imag) < len(picture.visible) / picture.frame.width / 2 - MARGIN)
         freedom = Freedom(start, Pose(*ROUGHNESS * np.array([start.width, start.width, 1, 1])))
-        return start.relative(align(picture, grey, 1.0 * inside, freedom, max(start.width / CELLS, 1)).pose)
+        found = align(picture, grey, 1.0 * inside, freedom, max(start.width / CELLS, 1))
+        return start.relative(found.pose)
 
     moves = np.array(list(threads.each(move, range(len(pieces)))))
     moves = np.clip(moves - moves.mean(0), -4 * ROUGHNESS, 4 * ROUGHNESS)
@@ -141,7 +145,7 @@ def _following(parents: list[_Piece], families: list[list[_Piece]]) -> list[_Pie
         centred = usual - usual.mean()
         turn = np.log(1 + np.vdot(centred, actual - usual) / (np.vdot(centred, centred) + LEAST_LEVER**2))
         shift = actual.mean() - np.exp(turn) * usual.mean()
-        if len(each) >= LEAST_TO_ALIGN and abs(shift) < 4 * ROUGHNESS:
+        if len(each) >= LEAST_CHILDREN and abs(shift) < 4 * ROUGHNESS:
             pose = parents[index].pose.carry(Pose(shift.real, shift.imag, turn.real, turn.imag))
             moved[index] = replace(parents[index], pose=pose)
     return moved
@@ -165,7 +169,7 @@ def _all_aligned(pieces: _Pieces, aspects: dict[str, float], twins: dict[str, st
         for name, own in pieces.items()
     }
     starts = {name: [each.pose for each in own] for name, own in small.items()}
-    rounds = [name for _ in range(ROUNDS) for name in small if len(small[name]) >= LEAST_TO_ALIGN]
+    rounds = [name for _ in range(ROUNDS) for name in small if len(small[name]) > 1]
     for name in progress(rounds, len(rounds), "round"):
         examples = _cut({each: small[each] for each in (name, twins.get(name, name))}, aspects, twins)
         mirrored = [each.mirrored() for each in examples[twins[name]]] if name in twins else []
@@ -174,6 +178,22 @@ def _all_aligned(pieces: _Pieces, aspects: dict[str, float], twins: dict[str, st
         name: [replace(piece, pose=copy.frame.carry(copy.pose)) for piece, copy in zip(own, small[name])]
         for name, own in pieces.items()
     }
+
+
+def aligned_crops(examples: list[Example]) -> list[Example]:
+    """Crops from an editor, aligned as drawn boxes are. Their rims are repeated where they move off them."""
+    if not 2 <= len(examples) <= MOST_CROPS or any(each.outline is not None for each in examples):
+        return examples
+    aspect, pieces = float(np.median([len(each.pixels) / each.pixels.shape[1] for each in examples])), []
+    for each in examples:
+        box = Box(0, 0, width := each.pixels.shape[1], max(round(aspect * width), 2))
+        pixels = resized(each.pixels, (int(box.height), width))
+        pieces.append(_Piece(Drawn("", "", box, each.variant), pixels, Pose(0, 0, 0), Pose.of(box, aspect)))
+    moved = zip(examples, _all_aligned({"": pieces}, {"": aspect}, {})[""])
+    return [
+        replace(each, pixels=cut_example(p.pixels, p.pose, aspect, p.drawn.box.width, 0, None).pixels)
+        for each, p in moved
+    ]
 
 
 def build(rows: Sequence[Drawn], fetch: Callable[[str], Array], mirror: bool) -> Library:

@@ -90,6 +90,7 @@ def learn(name: str, part: Part, examples: list[Example]) -> PartModel:
         width=float(box_width),
         aspect=float(aspect),
         contrast=float(np.median(contrasts[contrasts > 0])),
+        brightness=float(np.median([each.pixels[::4, ::4].mean() for each in examples])),
         variants=list(groups),
         examples=[[examples[member] for member in members] for members in groups.values()],
         log_prior=np.log([(len(members) / len(examples) + 1 / len(groups)) / 2 for members in groups.values()]),
@@ -115,4 +116,8 @@ def learn_all(library: Library) -> dict[str, PartModel]:
 
     first = [name for name, part in library.items() if not is_second(name, part)]
     models = dict(zip(first, threads.each(lambda name: learn(name, library[name], all_examples(library, name)), first)))
-    return {name: models.get(name) or _mirrored(models[str(part.mirror)], part) for name, part in library.items()}
+    models |= {name: _mirrored(models[str(part.mirror)], part) for name, part in library.items() if name not in first}
+    parents = {part.relation.parent for part in library.values() if part.relation}
+    return {
+        name: replace(models[name], nested=bool(part.relation or name in parents)) for name, part in library.items()
+    }

@@ -1,5 +1,6 @@
 """The detail that a hidden part borrows: its visible twin's if it has one, and else that of the example that fits."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +21,8 @@ from recon.pose.sampling import linear, resized
 TWIN_BEYOND, EXAMPLE_BEYOND = 0.25, 0.1  # of a part's width: how far either may lend, past what the examples show
 FEATHER = 0.06  # of its width
 TWIN_REACH = 2.0  # of its width: a twin keeps its own colour and coarse shape
-EXAMPLE_REACH, COLOURED_REACH = 0.045, 0.2  # an example's are the mean's, unless only the example has colour
+EXAMPLE_REACH, FEW_REACH = 0.045, 0.3  # an example's are the mean's, unless there are few to choose from
+FEW = 8  # examples; their mean knows no better than the best of them
 LEAST_HIDDEN = 0.03  # share of a part that is worth borrowing for
 TWIN_TRUST, TWIN_BLUR = 0.6, 0.02  # in the posterior mean: a twin's share, and its blur in widths
 FOREIGN = 2.5  # times a twin's contrast: a larger difference on the rim is another thing's
@@ -36,26 +38,35 @@ class _Chosen:
     instance: Instance
     picture: Picture
     pose: Pose
+    file: str
+    reach: float  # of the part's width
 
 
-def borrowed(scene: Scene, colours: Array, sharp: bool) -> list[Detail]:
-    """The small and well hidden parts claim their pixels first. Unless it is `sharp`, only twins lend.
+def borrowed(
+    scene: Scene, colours: Array, black: Array, sharp: bool, origin: tuple[int, int]
+) -> tuple[list[Detail], dict[tuple[int, str], str]]:
+    """The details, and their sources by each part's kin and name. Unless it is `sharp`, only twins lend.
 
-    The scene's picture holds the posterior mean. `colours` is (the image's own channels, its decorrelated ones).
+    The scene's picture holds the posterior mean, and lies at `origin` in the image. `colours` is (the image's own
+    channels, its decorrelated ones). The small and well hidden parts claim their pixels first.
     """
     details, left, chosen = list[Detail](), scene.hidden.astype("f4"), list[_Chosen]()
+    sources = defaultdict[tuple[int, str], list[str]](list)
     for instance in sorted(scene.instances, key=lambda each: (bool(each.children), -scene.hidden_share(each, left))):
         window, least = scene.window(instance), LEAST_HIDDEN / (1 + 10 * bool(instance.children))
         if scene.hidden_share(instance, left) < least:
             continue
         if twin := instance.twin or scene.best_twin(instance, left, SETTLED_SPREAD):
             details.append(_from_twin(scene, instance, twin, sharp))
+            box = Pose(origin[1], origin[0], 0).carry(twin.frame).box(instance.model.aspect)
+            sources[instance.kin, instance.name].append(f"twin: {twin.name} at {','.join(str(round(n)) for n in box)}")
             left[window] *= 1 - details[-1].share
         if sharp and scene.hidden_share(instance, left) >= least:
-            chosen.append(_shared(instance, chosen) or _best_example(scene, instance, colours))
+            chosen.append(_shared(instance, chosen) or _best_example(scene, instance, colours, black))
+            sources[instance.kin, instance.name].append(f"example: {chosen[-1].file}")
             details.append(_from_example(scene, chosen[-1]))
             left[window] *= 1 - details[-1].share
-    return details
+    return details, {key: ", and ".join(each) for key, each in sources.items()}
 
 
 def _share(scene: Scene, instance: Instance, beyond: float) -> Array:
@@ -97,6 +108,21 @@ def _in_colour(example: Example, around: Array, colours: Array) -> Array:
     return np.asarray(example.pixels.mean(2) * shading(around.reshape(len(around), -1), colours)[:, None, None], "f4")
 
 
+def _relit(example: Example, scene: Scene, instance: Instance, colours: Array, black: Array) -> "Array | None":
+    """Each colour scaled so that its border has the picture's, as under other light or on other skin.
+
+    None where the values are not amounts of light.
+    """
+    border = instance.model.extent / 2 * np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j, -1 - 1j])
+    own = 0.95 * np.interp(np.arange(0, 4, 0.05), np.arange(5), border)
+    pixels = example.pixels if example.pixels.shape[2] == len(colours) else example.pixels.mean(2, keepdims=True)
+    here = np.median(linear(np.moveaxis(scene.picture, 0, 2), instance.pose.to_image(own)) - black, axis=0)
+    light, theirs = np.linalg.pinv(colours.T) @ here, np.median(instance.model.sample(pixels, own), axis=0)
+    if light.min() <= 0 or theirs.min() <= 0.1 * pixels.max():
+        return None
+    return np.asarray(np.moveaxis((pixels * (light / theirs)) @ colours + black, 2, 0), "f4")
+
+
 def _richest(examples: list[Example], width: float, channels: int) -> list[Example]:
     """Those in colour if the picture is, and then those large enough for `width` pixels, if there are any."""
     examples = [each for each in examples if each.pixels.shape[2] == channels == 3] or examples
@@ -108,7 +134,7 @@ def _unshaded(thumbnail: Array) -> Array:
     return np.asarray((thumbnail - blur(thumbnail, THUMBNAIL / 5)).ravel())
 
 
-def _best_example(scene: Scene, instance: Instance, colours: Array) -> _Chosen:
+def _best_example(scene: Scene, instance: Instance, colours: Array, black: Array) -> _Chosen:
     """The one nearest to the posterior mean, at that mean's contrast."""
     model, pose, window = instance.model, instance.pose, scene.window(instance)
     shape, around = (
@@ -127,20 +153,26 @@ def _best_example(scene: Scene, instance: Instance, colours: Array) -> _Chosen:
     height = max(round(width * model.extent.imag / model.extent.real), 2)
     example = replace(examples[best], pixels=resized(examples[best].pixels, (height, width)))
     pixels = _in_colour(example, around, colours) * float(LIVELIER * np.linalg.norm(own) / sizes[best])
+    few = len({each.file for each in examples}) <= FEW
+    if few and (relit := _relit(example, scene, instance, colours, black)) is not None:
+        pixels = relit
     picture = Picture(
         pixels, np.ones((height, width), bool), Pose(width / 2, height / 2, np.log(width / model.extent.real))
     )
     weight = _share(scene, instance, 0.0) * np.where(scene.hidden[window], 0.3, 1)
-    return _Chosen(instance, picture, scene.aligned(picture, instance, weight, near(pose, SETTLED_SPREAD))[0])
+    pose = scene.aligned(picture, instance, weight, near(pose, SETTLED_SPREAD))[0]
+    return _Chosen(instance, picture, pose, example.file, FEW_REACH if few else EXAMPLE_REACH)
 
 
 def _shared(instance: Instance, chosen: list[_Chosen]) -> _Chosen | None:
     """If its twin is hidden too, the two share one example."""
     for each in chosen:
         paired = each.instance.name == (instance.model.part.mirror or instance.name)
+        paired &= each.instance.kin == instance.kin or not instance.model.nested
         if paired and abs(each.pose.centre - instance.pose.centre) < 3 * instance.pose.width:
             mirrored = each.instance.name != instance.name or instance.model.symmetric
-            return _Chosen(instance, replace(each.picture, mirrored=each.picture.mirrored != mirrored), instance.pose)
+            picture = replace(each.picture, mirrored=each.picture.mirrored != mirrored)
+            return replace(each, instance=instance, picture=picture, pose=instance.pose)
     return None
 
 
@@ -149,5 +181,4 @@ def _from_example(scene: Scene, chosen: _Chosen) -> Detail:
     share, hidden = _share(scene, instance, EXAMPLE_BEYOND), scene.hidden[window]
     template = chosen.picture.on(chosen.pose, window)[0]
     template = grain.matched(template, hidden & (share > 0.5), scene.picture[:, *window], ~hidden)
-    reach = EXAMPLE_REACH if instance.model.planes.shape[2] >= len(scene.picture) else COLOURED_REACH
-    return Detail(window, template, share, reach * instance.pose.width)
+    return Detail(window, template, share, chosen.reach * instance.pose.width)

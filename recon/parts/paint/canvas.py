@@ -28,20 +28,23 @@ COVERED = 0.3  # share of a hole under parts, from which it counts as theirs
 class Canvas:
     measurement: Measurement
     colours: Array  # (the image's own channels, its decorrelated ones)
+    black: Array  # (channels,): where the data's 0 lies
     baseline: Array  # the image before parts had a say
     error: Array  # its expected square, summed over the channels
     families: dict[int, Family]  # by their proposals' numbers
     moved_at: float = 0.0  # β
 
     @classmethod
-    def of(cls, proposals: Sequence[Proposal], seen: Measurement, colours: Array, h: Array, error: float) -> "Canvas":
+    def of(
+        cls, proposals: Sequence[Proposal], seen: Measurement, colours: Array, black: Array, h: Array, error: float
+    ) -> "Canvas":
         """With the proposals that lie whole in the measurement. `error` is in units of `overlay.usual_error`."""
         families = {
             number: Family.of(each.root, seen.crop(each.region), h[:, *windows.within(each.region, seen.window)])
             for number, each in enumerate(proposals)
             if windows.holds(seen.window, each.region)
         }
-        return cls(seen, colours, h, error * overlay.usual_error(h, seen), families)
+        return cls(seen, colours, black, h, error * overlay.usual_error(h, seen), families)
 
     def _scene(self, h: Array) -> Scene:
         present = [each for family in self.families.values() for each in family.present(self.measurement.origin)]
@@ -73,14 +76,17 @@ class Canvas:
         """If it is `sharp`, hidden parts get one example's detail. `density` is the share of the image observed."""
         (image, share, doubts), seen = self._blended(beta), self.measurement
         mean, answer, slopes = self.baseline + share * (image - self.baseline), Answer(), []
-        if beta == 1:
-            answer = Answer(findings={"parts": {number: each.found(density) for number, each in self.families.items()}})
+        sources = dict[tuple[int, str], str]()
         if beta == 1 and (hidden := seen.gaps(HIDDEN)).any():
             scene = self._scene(np.where(hidden, mean, h))
-            details = Details.of(borrowed(scene, self.colours, sharp), scene.picture, hidden)
+            pieces, sources = borrowed(scene, self.colours, self.black, sharp, seen.origin)
+            details = Details.of(pieces, scene.picture, hidden)
             slopes, share = details.concepts(hidden, OVERRULING), share * (1 - details.share)
             marks = {"under_parts": _covered(seen.holes, scene), "textured": (details.share > 0) & sharp}
             answer = replace(answer, marks=marks, mean=details.mean)
+        if beta == 1:
+            found = {number: each.found(density, sources) for number, each in self.families.items()}
+            answer = replace(answer, findings={"parts": found})
         term = And([*overlay.in_holes(mean, share, seen), *slopes])
         return replace(answer, term=term, image=image, weight=overlay.odds(share, seen), state=self, doubts=doubts)
 

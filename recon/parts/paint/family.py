@@ -11,7 +11,7 @@ from recon.grids import windows
 from recon.model.measurement import Measurement
 from recon.native import threads
 from recon.parts.find.instance import Instance, cooled
-from recon.parts.find.propose import in_grey
+from recon.parts.find.search import in_grey
 from recon.parts.paint.overlay import variant_weights
 from recon.parts.paint.painting import Painting, paint
 from recon.parts.query import FoundPart, Stage
@@ -39,9 +39,13 @@ class Family:
         return cls(root, seen, baseline, (None,) * count, ((),) * count)
 
     def present(self, origin: tuple[int, int]) -> list[Instance]:
-        """Their poses counted from `origin`."""
+        """Their poses counted from `origin`, and their variants as their paintings judge them."""
         root = self.root.shifted(*np.subtract(self.seen.origin, origin).tolist())
-        return [each for each in root.family() if each.log_odds > 0]
+        return [
+            replace(each, fit=replace(each.fit, variants=np.log(variant_weights(each, painting, 1.0) + 1e-300)))
+            for each, painting in zip(root.family(), self.paintings)
+            if each.log_odds > 0
+        ]
 
     def painted(self) -> list[tuple[Instance, Painting]]:
         return [(instance, each) for instance, each in zip(self.root.family(), self.paintings) if each]
@@ -83,7 +87,7 @@ class Family:
         variants = {name: round(weight, 4) for name, weight in weights if name is not None}
         return Stage(beta, round(instance.presence(beta), 4), box, round(math.degrees(instance.pose.tilt), 1), variants)
 
-    def found(self, density: float) -> list[FoundPart]:
+    def found(self, density: float, sources: dict[tuple[int, str], str]) -> list[FoundPart]:
         """Those that ended as present. `density` is the share of the image that is observed."""
         found = []
         for instance, painting, history in zip(self.root.family(), self.paintings, self.histories):
@@ -94,9 +98,8 @@ class Family:
                 variant = instance.model.variants[int(variant_weights(instance, painting, 1.0).argmax())]
                 box, tilt, probability = history[-1].box, history[-1].tilt, history[-1].probability
                 observed = round(float(boxed.mean()), 4)
-                found.append(
-                    FoundPart(instance.name, box, tilt, variant, probability, observed, bool(invented), history)
-                )
+                own = (instance.name, box, tilt, variant, probability, observed, bool(invented), history)
+                found.append(FoundPart(*own, sources.get((instance.kin, instance.name))))
         return found
 
     def _boxed(self, mask: Array, instance: Instance, scale: float) -> Array:

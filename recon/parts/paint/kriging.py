@@ -86,6 +86,11 @@ class Kriging:
         white = linalg.solve_triangular(self.factor, columns.astype("f4"), trans=back, lower=True, check_finite=False)
         return np.asarray(white)
 
+    def left_out(self, variant: int) -> Array:
+        """The error at each point if that one were left out."""
+        inverse = linalg.lapack.strtri(np.tril(self.factor), lower=True)[0]
+        return np.asarray(self.pulls[:, variant] / np.einsum("ij,ij->j", inverse, inverse))
+
     def variance(self, modes: Array, taper: Array, residual: Array) -> Array:
         """Of the field at m other places, given their modes, and their taper and residual (m, n) with the points."""
         prior = self.a2 * np.sum(modes**2, axis=1) + self.b2

@@ -45,7 +45,7 @@ def blend(
     painted: list[tuple[Instance, Painting]], distance: Array, baseline: Array, doubt: Array, beta: float
 ) -> Overlay:
     """Parts overrule the `baseline` image where their variance is smaller than its `doubt`."""
-    total, presence = np.zeros((2, *distance.shape), "f4")
+    total, presence, trust = np.zeros((3, *distance.shape), "f4")
     mean, moment = np.zeros((2, *baseline.shape))
     spacing = np.sqrt(DENSITY / np.clip(np.mean(distance == 0), 1e-6, DENSITY))
     blind, in_hole = (np.clip((distance / each - BLIND_FROM) / (BLIND_AT - BLIND_FROM), 0, 1) for each in (1, spacing))
@@ -60,6 +60,7 @@ def blend(
         weight = weight.astype("f4")
         total[at] += weight
         presence[at] = np.maximum(presence[at], instance.presence(beta) * painting.fade)
+        trust[at] = np.maximum(trust[at], painting.trust * (painting.fade > 0))
         mean[:, *at] += weight * own
         moment[:, *at] += weight * (variance + own**2)
     covered = total > 0
@@ -69,7 +70,7 @@ def blend(
     apart = (mean - baseline) ** 2
     doubt = blur(doubt + blind * (2 * variance.sum(0) + 4 * apart.sum(0)), 1)
     odds = (doubt / np.where(covered, variance.sum(0), 1)) ** SHARPNESS
-    return Overlay(mean, variance + (1 - presence) * apart, presence * odds / (1 + odds))
+    return Overlay(mean, variance + (1 - presence) * apart, presence * odds / (1 + odds) * np.maximum(trust, in_hole))
 
 
 def odds(share: Array, measurement: Measurement) -> Array:

@@ -1,6 +1,6 @@
 """What one instance says about the pixels under it, in every channel and variant."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft, ndimage
@@ -19,6 +19,8 @@ REACH = 0.16  # correlation length of the residual, in part sizes
 LEAST_NOISE = 0.015  # in gains; resampling the examples errs by about this much
 UNSEEN_DOUBT = 0.15  # over the gain of a hidden part; its rim alone would often talk it down
 RIM = 0.06  # a part fades out over this share of its size, or over its margin
+EXPERTS_GAIN = 0.4  # about the share of a smooth fill's squared error that the other experts remove
+FULL_TRUST = 0.6  # the best share, from which a part's own variances decide alone
 NODES = 0.4  # spacing, in lengths of the taper, at which a tapered sum is computed before it is interpolated
 
 
@@ -31,6 +33,7 @@ class Painting:
     variance: Array  # (channels, height, width)
     fade: Array  # (height, width), from 0 at the part's rim to 1
     log_likelihood: Array  # (variants,)
+    trust: float  # from 0 to 1: how far its own observed pixels bear it out
 
 
 def _taper(model: PartModel, a: Array, b: Array) -> Array:
@@ -125,6 +128,19 @@ def _residuals(model: PartModel, width: float, points: Points, channels: list[Kr
     return np.asarray(spread[..., : shape[0], : shape[1]])
 
 
+def _trust(channel: Channel, kriging: Kriging) -> float:
+    """Each point is left out in turn, and predicted with the part and by a smooth field alone.
+
+    The part's best share against the other experts is what it gains on the field, over that and what they would gain.
+    """
+    alone = replace(channel, means=0 * channel.means[:, :1], modes=channel.modes[:, :0])
+    errors = Kriging.tuned(alone).left_out(0)
+    change = errors - kriging.left_out(int(kriging.log_likelihood.argmax()))
+    avoidable = max(errors @ errors - channel.noise.sum(), 0.1 * errors @ errors)
+    share = errors @ change / (change @ change + EXPERTS_GAIN * avoidable + 1e-12)
+    return float(np.clip(share / FULL_TRUST, 0, 1))
+
+
 def paint(seen: Measurement, window: Window, instance: Instance, colours: Array, most: int) -> Painting | None:
     """From at `most` so many points. `seen` is the instance's `window`."""
     model, pose, count = instance.model, instance.pose.seen_from(window), len(instance.model.variants)
@@ -136,10 +152,12 @@ def paint(seen: Measurement, window: Window, instance: Instance, colours: Array,
     taper, residual = _taper(model, places, places), _residual(model, places[:, None] - places)
     noises = seen.noise[:, None] ** 2 / points.weight + (LEAST_NOISE * gain) ** 2
     doubt = UNSEEN_DOUBT if instance.exposure and not instance.well_seen else 1.0
-    channels = [
-        Kriging.tuned(Channel(y, noise, each[:, :count], each[:, count:], taper, residual, gain, doubt))
+    known = [
+        Channel(y, noise, each[:, :count], each[:, count:], taper, residual, gain, doubt)
         for y, noise, each in zip(points.values, noises, model.sample(planes, places).swapaxes(0, 1).copy())
     ]
+    channels = [Kriging.tuned(each) for each in known]
+    trust = _trust(known[0], channels[0]) if seen.known.mean() < 0.5 and instance.well_seen else 1.0
     if points.cell > 1:  # the points were averaged, but the picture should be as sharp as the model
         planes = _planes(instance, colours, points, 1)
     pixels, cells = pose.to_own(centres(seen.shape)), pose.to_own(centres(seen.shape, most / 3)).astype("c8")
@@ -150,4 +168,4 @@ def paint(seen: Measurement, window: Window, instance: Instance, colours: Array,
     variance = np.stack([each.variance(own, taper, residual) for each, own in zip(channels, modes)], axis=-1)
     variance = np.exp(resized(np.log(variance + 1e-12).reshape(*cells.shape, -1), seen.shape)).transpose(2, 0, 1)
     log_likelihood = np.sum([each.log_likelihood for each in channels], axis=0)
-    return Painting(window, means, variance, fade(model, pixels), log_likelihood)
+    return Painting(window, means, variance, fade(model, pixels), log_likelihood, trust)
