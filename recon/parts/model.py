@@ -10,6 +10,7 @@ from recon.parts.library import Example, Part
 from recon.pose.sampling import linear
 
 SEARCH_MODES = 30  # enough to judge a pose
+FEW = 8  # examples; their mean knows no better than the best of them
 TAPER = 0.12  # in part sizes
 MIRRORED = 0.9  # the taper between a point of a symmetric part and its mirror image
 
@@ -36,6 +37,10 @@ class PartModel:
     def extent(self) -> complex:
         """Width + i height of the grid, in widths of the box."""
         return complex(1, self.aspect) + 2 * self.part.margin * (1 + 1j)
+
+    @property
+    def few(self) -> bool:
+        return sum(map(len, self.examples)) <= FEW
 
     @property
     def resolution(self) -> float:

@@ -1,8 +1,10 @@
 """Hidden parts: where they are put, and whose detail they get."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
-from helpers import field, rms, sample, with_hole
+from helpers import field, rms, sample, thin, with_hole
 from PIL import Image
 from scipy import ndimage
 
@@ -95,8 +97,9 @@ def test_texture_is_sharper_than_the_mean_and_widens_the_error_bars():
 def test_the_built_in_mouth_has_red_lips_only_in_a_colour_picture(coloured):
     truth = sample("astronaut", "RGB") if coloured else np.dstack([sample("astronaut")] * 3)
     result = recon.fill(with_hole(truth, 74, 122, 54, 28), templates="face", texture=True).image
-    lips, cheek = (np.mean(each[..., 0] - each[..., 1]) for each in (result[134:142, 92:110], result[112:120, 72:80]))
-    assert lips > cheek + 8 if coloured else np.ptp(result, axis=2).max() < 1
+    redness = np.log((result[..., 0] + 1) / (result[..., 1] + 1))
+    lips, cheek = redness[126:148, 92:110].mean(1).max(), redness[112:120, 72:80].mean()
+    assert lips > cheek + 0.08 if coloured else np.ptp(result, axis=2).max() < 1
 
 
 def test_borrowed_pixels_take_the_grain_of_the_picture():
@@ -113,3 +116,74 @@ def test_a_part_wider_than_the_first_search_is_found(tmp_path):
     large = np.pad(ndimage.zoom(coin, 11, order=1), 40, "edge")
     (part,) = find(MaskedImage(large[..., None]), Query(library.load(tmp_path)))
     np.testing.assert_allclose(part.box, (40, 40, 605, 550), atol=10)
+
+
+@pytest.fixture(scope="module")
+def face():
+    return sample("astronaut", "RGB")[40:180, 35:165]
+
+
+def hidden(image, *boxes, **options):
+    for box in boxes:
+        image = with_hole(image, *box)
+    return recon.fill(image, texture=True, quality="fast", **{"templates": "face", "scale_range": (0.9, 1.6)} | options)
+
+
+def test_every_face_of_a_group_is_found_and_none_borrows_from_its_neighbour(face):
+    group = np.hstack([face, face[:, ::-1]])
+    result = hidden(group, (28, 40, 32, 22), (167, 82, 54, 28), place={"mouth": (172, 84, 44, 22)})
+    invented = {part.name: part.source for part in result.report.parts if part.invented}
+    assert sum(part.name == "face" for part in result.report.parts) == 2 and set(invented) == {"left_eye", "mouth"}
+    assert invented["mouth"].startswith("example: ") and Path(invented["mouth"].removeprefix("example: ")).is_file()
+    assert (
+        invented["left_eye"].startswith("twin: right_eye at ")
+        and int(invented["left_eye"].split()[-1].split(",")[0]) < 130
+    )
+
+
+@pytest.mark.parametrize("angle", [-36, 27])
+def test_a_tilted_face_gets_its_eye(face, angle):
+    truth = ndimage.rotate(np.pad(face, ((20, 20), (20, 20), (0, 0)), "edge"), angle, reshape=False, mode="nearest", order=1)
+    hole = ndimage.rotate(np.isnan(with_hole(truth[..., 0], 48, 60, 32, 22)), angle, reshape=False, order=0)
+    result = hidden(np.where(hole[..., None], np.nan, truth))
+    (eye,) = (part for part in result.report.parts if part.invented)
+    assert abs(result.report.parts[0].tilt + angle) < 6 and eye.source.startswith("twin")
+    assert rms(result.image, truth, hole) < 0.8 * truth[hole].std()
+
+
+def test_an_eye_placed_without_its_face_takes_after_its_twin(face):
+    band = face[28:72]
+    result = hidden(band, (28, 12, 32, 22), place={"left_eye": (29, 12, 30, 21, 3)}, scale_range=(4, 5))
+    (eye,) = (part for part in result.report.parts if part.name == "left_eye")
+    assert eye.source.startswith("twin: right_eye") and eye.tilt == 3
+    assert result.image[12:34, 28:60].std() > 0.8 * band[12:34, 28:60].std()
+
+
+def test_a_few_crops_of_the_person_come_back_at_full_contrast(face, tmp_path):
+    (tmp_path / "mouth").mkdir()
+    for shift in range(2):
+        Image.fromarray((0.7 * face[82 + shift : 110, 39 + shift : 93]).astype("u1")).save(
+            tmp_path / f"mouth/{shift}.png"
+        )
+    result, at = hidden(face, (39, 82, 54, 28), templates=tmp_path, scale_range=None), np.s_[82:110, 39:93]
+    assert rms(result.image, face, at) < 0.5 * face[at].std(axis=(0, 1)).mean()
+
+
+def test_a_smile_gets_an_open_mouth(face):
+    (mouth,) = (part for part in hidden(face, (47, 84, 38, 22)).report.parts if part.invented)
+    assert mouth.variant == "open" and "open" in Path(mouth.source).parts
+
+
+def test_a_bare_hole_is_named_with_the_option_that_would_help(cli, windows):
+    np.save("in.npy", with_hole(house(), 80, 105, 42, 32))
+    assert "--place windows=80,105,42,32" in cli("fill", "in.npy", "-o", "out.npy", "--templates", windows).stderr
+
+
+@pytest.mark.parametrize("crops", [1, 4])
+def test_crops_of_unlike_things_do_no_harm(tmp_path, crops):
+    truth = sample("coins")[100:230, :200]
+    for number, name in enumerate(["coins", "camera", "rocket", "astronaut"][:crops], 1):
+        Image.fromarray(sample(name)[170:220, 75:130].astype("u1")).save(tmp_path / f"000{number}.png")
+    sparse, others = thin(truth, 0.12, 4), np.isfinite(with_hole(truth, 75, 70, 55, 50))
+    with_them, without = (rms(recon.fill(sparse, templates=each).image, truth, others) for each in (tmp_path, None))
+    assert with_them < 1.01 * without

@@ -41,13 +41,26 @@ def found_in(image, directory, **options):
 
 
 @pytest.mark.parametrize(
-    ("width", "tilt", "keep"), [(12, 0, 1), (28, 0, 0.3), (44, 14, 0.2), (100, -9, 0.05), (496, 0, 1)]
+    ("width", "tilt", "keep"), [(12, 0, 1), (28, 0, 0.3), (44, 14, 0.2), (100, -9, 0.05), (40, 37, 0.3), (496, 0, 1)]
 )
 def test_a_known_shift_scale_and_tilt_are_recovered(tmp_path, width, tilt, keep):
     shifted = ndimage.shift(sheet(width * 5 // 4 + 50, (glyph("R", width, tilt), 31, 17)), (0.3, -0.4), mode="nearest")
     (part,) = found_in(thin(0.01 * shifted + 7, keep, 0.02), folder_of(tmp_path, R=glyph("R")))
     np.testing.assert_allclose(part.box, (30.6, 17.3, width, width * 5 / 4), atol=max(0.5, width / 100))
     assert part.tilt == pytest.approx(tilt, abs=1.5) and part.probability > 0.99 and not part.invented
+
+
+def test_width_and_height_fit_apart(tmp_path):
+    squeezed = np.array(Image.fromarray(glyph("R", 64)).resize((58, 86), Image.Resampling.LANCZOS))
+    (part,) = found_in(thin(sheet(130, (squeezed, 30, 20)), 0.3, 2), folder_of(tmp_path, R=glyph("R")))
+    np.testing.assert_allclose(part.box, (30, 20, 58, 86), atol=1.5)
+
+
+def test_plain_crops_are_aligned(tmp_path):
+    page, corners = sheet(60, (glyph("R"), 14, 10)), [(10, 14), (8, 15), (12, 12), (11, 16)]
+    folder = folder_of(tmp_path, **{f"R__{n}": page[y : y + 40, x : x + 32] for n, (y, x) in enumerate(corners)})
+    before, after = library.read(folder)["R"].examples, library.load(folder)["R"].examples[0]
+    assert np.var([each.pixels for each in after], axis=0).mean() < 0.1 * np.var([each.pixels for each in before], axis=0).mean()
 
 
 def test_parts_compete_and_every_instance_is_found(tmp_path):

@@ -20,7 +20,7 @@ from recon.model.solve import Model, solve
 from recon.model.source import Noise, Source
 from recon.native.mapper import here
 from recon.options import Options, checked
-from recon.parts.query import Query
+from recon.parts.query import Place, Query
 from recon.priors import presets
 from recon.priors.edges import Edges
 from recon.selection.holdout import hold_back
@@ -34,7 +34,7 @@ def setting():
     bands = Bands.of(MaskedImage(with_hole(thin(truth, 0.3, 3), 18, 42, 24, 20)[..., None]), [0])
     source = Source(bands, Noise((1.0,), np.array([0.05])), reference=MaskedImage(truth[..., None]))
     terms = (Concept(truth, Laplacians(0, 0.1)) | Concept(-truth, Laplacians(0, 0.1)),)
-    parts = Query(library.load("face"), place=(("face", recon.Box(15, 33, 62, 69)),))
+    parts = Query(library.load("face"), place=(Place("face", recon.Box(15, 33, 62, 69)),), count=1)
     settings = checked({"symmetry": "left-right", "texture": True}, Options)
     candidates = presets.candidates(source, settings, parts, terms, 10**6, here)
     seen = source.read(whole(bands.shape))

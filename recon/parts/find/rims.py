@@ -27,6 +27,7 @@ MOST_OVERSIZE = 0.5  # in log width; people paint a hole larger than what it hid
 AROUND = 2.5  # of a hole's sides: the surroundings, in which twins and the usual rims are sought
 HOPELESS = -8.0  # log odds from its size and shape, below which a hole's rim is not looked at
 NATS_A_LIKENESS = 30.0
+LIKE_AN_EXAMPLE = 0.5  # correlation of the light and dark along two rims
 SYMMETRIC_RIM = 0.7  # the likeness to its own mirror image that the rim of a symmetric part has at least
 RIM_POINTS, RIM_OFFSET, USUAL_RIMS = 32, 0.02, 600
 NUGGET = 0.5  # of the examples' variance at a point of the rim, taken as noise
@@ -72,6 +73,9 @@ def _rim_odds(model: PartModel, box: Box, brightness: Array, seen: Array) -> flo
     if len(rims) < RIM_POINTS or shares[0].min() < 0.01:
         return -np.inf
     own, usual = _examples_rims(model), rims[1:].T @ rims[1:] / len(rims)
+    if model.few:  # they tell nothing of how rims vary, so the best of them counts
+        likeness = own @ rims[0] / (np.linalg.norm(own, axis=1) * np.linalg.norm(rims[0]) + 1e-9)
+        return float(NATS_A_LIKENESS * (likeness.max() - LIKE_AN_EXAMPLE))
     spread = own - own.mean(0)
     learnt = (spread.T @ spread + usual) / (len(own) + 1)
     nugget = np.diag(NUGGET * learnt.diagonal() + 1e-5)

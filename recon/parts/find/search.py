@@ -136,7 +136,8 @@ def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> l
     def work_off(pending: Iterator[Candidate], patience: int) -> None:
         idle = 0
         while idle < patience and (batch := list(itertools.islice(pending, BATCH))):
-            idle += 1
+            idle, sure = idle + 1, [each.box for each in found if each.log_odds > 2 * ODDS_AGAINST]
+            batch = [each for each in batch if not any(_lies_in(each, box, query) for box in sure)]
             for each in threads.each(lambda c: _judge(measurement, query, c.name, c.pose, FEW_POINTS, (1, 1)), batch):
                 if each.log_odds > -0.7 * ODDS_AGAINST:
                     elsewhere = not any(share_a_place(each, other) for other in found)
@@ -149,6 +150,12 @@ def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> l
     sure = [each.pose for each in found if each.log_odds > ODDS_AGAINST]
     work_off(fresh([each for each in queue if any(_beside(each.pose, pose) for pose in sure)]), 1)
     return found
+
+
+def _lies_in(candidate: Candidate, box: Box, query: Query) -> bool:
+    """It is much smaller, and could not win against what was found there."""
+    own = candidate.pose.box(query.models[candidate.name].aspect)
+    return own.area < box.area / 2 and own.overlap(box) > own.area / 2
 
 
 def _beside(a: Pose, b: Pose) -> bool:

@@ -20,7 +20,7 @@ SPREAD, SETTLED_SPREAD, TURN_SPREAD = 0.08, 0.02, 0.04  # of a hidden part's pla
 SKEW_SPREAD, TURNED = (
     0.01,
     0.1,
-)  # of its stretch and shear; more where its parent may be turned away, as it was not found
+)  # of its stretch and shear; more where its parent may be turned aside
 LIKE_A_TWIN = 0.66  # the likeness that unrelated rims reach at most; a face's two eyes have 0.8 to 0.95
 LEAST_VISIBLE = 0.6  # share of what is hidden that a twin must show
 MOST_TWINS = 6  # the nearest are tried
@@ -75,7 +75,21 @@ class Scene:
             if other.name == instance.name and not itself and other.variant == instance.variant:
                 yield Twin(other.name, frame, False, pose, 0)
             if other.name == mirror or (instance.model.symmetric if itself else not mirror):
-                yield Twin(other.name, frame, True, _facing(frame, pose) or pose, 0)
+                facing = _facing(frame, pose)
+                yield Twin(other.name, frame, True, facing or pose, 0)
+                if facing and instance.model.nested and (turned := self._foreshortened(instance, facing)):
+                    yield Twin(other.name, frame, True, turned, 0)
+
+    def _foreshortened(self, instance: Instance, pose: Pose) -> Pose | None:
+        """As high as the twin, and in the middle and the shape of the hole, if that is much unlike the twin's."""
+        window, upright = self.window(instance), pose._replace(stretch=0.0, shear=0.0)
+        own, aspect = upright.to_own(centres(window)[self.hidden[window]]), instance.model.aspect
+        height = 1 - pose.stretch
+        width = height * aspect * (own.real.std() + 1e-9) / (own.imag.std() + 1e-9) if len(own) else 0
+        if not (0.4 < width < 2.2 and abs(np.log(width / (1 + pose.stretch))) > 0.2):
+            return None
+        middle, size = own.mean(), (width + height) / 2
+        return upright.carry(Pose(middle.real, middle.imag, np.log(size), 0, (width - height) / 2 / size))
 
     def best_twin(self, instance: Instance, needed: Array, spread: float) -> Twin | None:
         """Of those that show the `needed` pixels, the one whose rim is most alike. The place is known to `spread`."""
@@ -88,7 +102,11 @@ class Scene:
             return bool(linear(np.pad(picture.visible, 1), picture.places(own) + 1 + 1j).mean() >= LEAST_VISIBLE)
 
         def fitted(twin: Twin) -> Twin:
-            freedom = near(twin.pose, spread, TURNED if instance.orphan else SKEW_SPREAD)
+            freedom = near(
+                twin.pose,
+                spread,
+                TURNED if instance.orphan or abs(twin.pose.stretch - twin.frame.stretch) > TURNED else SKEW_SPREAD,
+            )
             pose, likeness = self.aligned(
                 self.picture_of(twin.frame, twin.mirrored), instance, self.rim(instance), freedom
             )

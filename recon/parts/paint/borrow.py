@@ -12,6 +12,7 @@ from recon.model.filters import blur
 from recon.parts.find.instance import Instance, Twin
 from recon.parts.find.twins import AROUND, SETTLED_SPREAD, Scene, near
 from recon.parts.library import Example
+from recon.parts.model import FEW
 from recon.parts.paint import grain
 from recon.parts.paint.painting import shading
 from recon.pose.align import Picture
@@ -22,8 +23,7 @@ TWIN_BEYOND, EXAMPLE_BEYOND = 0.25, 0.1  # of a part's width: how far either may
 FEATHER = 0.06  # of its width
 TWIN_REACH = 2.0  # of its width: a twin keeps its own colour and coarse shape
 EXAMPLE_REACH, FEW_REACH = 0.045, 0.3  # an example's are the mean's, unless there are few to choose from
-FEW = 8  # examples; their mean knows no better than the best of them
-LEAST_HIDDEN = 0.03  # share of a part that is worth borrowing for
+LEAST_HIDDEN, WORTH_AN_EXAMPLE = 0.03, 0.25  # shares of a part that are worth a twin's detail, and a stranger's
 TWIN_TRUST, TWIN_BLUR = 0.6, 0.02  # in the posterior mean: a twin's share, and its blur in widths
 FOREIGN = 2.5  # times a twin's contrast: a larger difference on the rim is another thing's
 LIVELIER = 1.15  # times the posterior mean's contrast, since averaging lowers it
@@ -61,7 +61,7 @@ def borrowed(
             box = Pose(origin[1], origin[0], 0).carry(twin.frame).box(instance.model.aspect)
             sources[instance.kin, instance.name].append(f"twin: {twin.name} at {','.join(str(round(n)) for n in box)}")
             left[window] *= 1 - details[-1].share
-        if sharp and scene.hidden_share(instance, left) >= least:
+        if sharp and scene.hidden_share(instance, left) >= (least if instance.children else WORTH_AN_EXAMPLE):
             chosen.append(_shared(instance, chosen) or _best_example(scene, instance, colours, black))
             sources[instance.kin, instance.name].append(f"example: {chosen[-1].file}")
             details.append(_from_example(scene, chosen[-1]))

@@ -86,7 +86,7 @@ class Kriging:
         white = linalg.solve_triangular(self.factor, columns.astype("f4"), trans=back, lower=True, check_finite=False)
         return np.asarray(white)
 
-    def left_out(self, variant: int) -> Array:
+    def left_out(self, variant: "int | np.intp") -> Array:
         """The error at each point if that one were left out."""
         inverse = linalg.lapack.strtri(np.tril(self.factor), lower=True)[0]
         return np.asarray(self.pulls[:, variant] / np.einsum("ij,ij->j", inverse, inverse))

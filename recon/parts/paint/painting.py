@@ -18,9 +18,9 @@ KEPT = 0.5  # share of the covariance that is kept at any distance
 REACH = 0.16  # correlation length of the residual, in part sizes
 LEAST_NOISE = 0.015  # in gains; resampling the examples errs by about this much
 UNSEEN_DOUBT = 0.15  # over the gain of a hidden part; its rim alone would often talk it down
+LEAST_JUDGED = 40  # points; fewer would judge a part by chance
 RIM = 0.06  # a part fades out over this share of its size, or over its margin
-EXPERTS_GAIN = 0.4  # about the share of a smooth fill's squared error that the other experts remove
-FULL_TRUST = 0.6  # the best share, from which a part's own variances decide alone
+TRUSTED_FEW, TRUSTED_MANY, HALFWAY = 0.22, 0.67, 30  # shares of a smooth field's error that earn full trust; examples
 NODES = 0.4  # spacing, in lengths of the taper, at which a tapered sum is computed before it is interpolated
 
 
@@ -128,17 +128,17 @@ def _residuals(model: PartModel, width: float, points: Points, channels: list[Kr
     return np.asarray(spread[..., : shape[0], : shape[1]])
 
 
-def _trust(channel: Channel, kriging: Kriging) -> float:
+def _trust(channel: Channel, kriging: Kriging, examples: int) -> float:
     """Each point is left out in turn, and predicted with the part and by a smooth field alone.
 
-    The part's best share against the other experts is what it gains on the field, over that and what they would gain.
+    The other experts beat that field too, and pose and contrast were fitted to these points. So the part must beat it
+    by far, and the more so the fewer its examples.
     """
-    alone = replace(channel, means=0 * channel.means[:, :1], modes=channel.modes[:, :0])
-    errors = Kriging.tuned(alone).left_out(0)
-    change = errors - kriging.left_out(int(kriging.log_likelihood.argmax()))
-    avoidable = max(errors @ errors - channel.noise.sum(), 0.1 * errors @ errors)
-    share = errors @ change / (change @ change + EXPERTS_GAIN * avoidable + 1e-12)
-    return float(np.clip(share / FULL_TRUST, 0, 1))
+    field = Kriging.tuned(replace(channel, means=0 * channel.means[:, :1], modes=channel.modes[:, :0]))
+    theirs, own = (np.mean(each**2) for each in (field.left_out(0), kriging.left_out(kriging.log_likelihood.argmax())))
+    gain = (theirs - own) / max(theirs - channel.noise.mean(), 0.1 * theirs, 1e-12)
+    enough = 1 - TRUSTED_FEW - (TRUSTED_MANY - TRUSTED_FEW) * examples / (examples + HALFWAY)
+    return float(np.clip(gain / enough, 0, 1) ** (3 + 3 / examples**2))
 
 
 def paint(seen: Measurement, window: Window, instance: Instance, colours: Array, most: int) -> Painting | None:
@@ -157,7 +157,8 @@ def paint(seen: Measurement, window: Window, instance: Instance, colours: Array,
         for y, noise, each in zip(points.values, noises, model.sample(planes, places).swapaxes(0, 1).copy())
     ]
     channels = [Kriging.tuned(each) for each in known]
-    trust = _trust(known[0], channels[0]) if seen.known.mean() < 0.5 and instance.well_seen else 1.0
+    judged = seen.known.mean() < 0.5 and instance.well_seen and len(places) >= LEAST_JUDGED
+    trust = _trust(known[0], channels[0], sum(map(len, model.examples))) if judged else 1.0
     if points.cell > 1:  # the points were averaged, but the picture should be as sharp as the model
         planes = _planes(instance, colours, points, 1)
     pixels, cells = pose.to_own(centres(seen.shape)), pose.to_own(centres(seen.shape, most / 3)).astype("c8")
