@@ -110,7 +110,7 @@ class Scene:
             pose, likeness = self.aligned(
                 self.picture_of(twin.frame, twin.mirrored), instance, self.rim(instance), freedom
             )
-            return twin._replace(pose=pose if likeness > LIKE_A_TWIN else twin.pose, likeness=likeness)
+            return twin._replace(pose=pose, likeness=likeness)
 
         tried = itertools.islice(filter(shows, self._candidates(instance) if len(own) else ()), MOST_TWINS)
         return max(map(fitted, tried), key=lambda twin: twin.likeness, default=None)

@@ -20,7 +20,8 @@ LEAST_NOISE = 0.015  # in gains; resampling the examples errs by about this much
 UNSEEN_DOUBT = 0.15  # over the gain of a hidden part; its rim alone would often talk it down
 LEAST_JUDGED = 40  # points; fewer would judge a part by chance
 RIM = 0.06  # a part fades out over this share of its size, or over its margin
-TRUSTED_FEW, TRUSTED_MANY, HALFWAY = 0.22, 0.67, 30  # shares of a smooth field's error that earn full trust; examples
+ENOUGH_FEW, ENOUGH_MANY, HALFWAY = 0.85, 0.32, 30  # shares of a smooth field's error to remove for full trust; examples
+TRUST = ((0, 0.5, 0.85, 1), (0, 0.18, 0.45, 1))  # at shares of that: about the blend that errs least
 NODES = 0.4  # spacing, in lengths of the taper, at which a tapered sum is computed before it is interpolated
 
 
@@ -137,8 +138,8 @@ def _trust(channel: Channel, kriging: Kriging, examples: int) -> float:
     field = Kriging.tuned(replace(channel, means=0 * channel.means[:, :1], modes=channel.modes[:, :0]))
     theirs, own = (np.mean(each**2) for each in (field.left_out(0), kriging.left_out(kriging.log_likelihood.argmax())))
     gain = (theirs - own) / max(theirs - channel.noise.mean(), 0.1 * theirs, 1e-12)
-    enough = 1 - TRUSTED_FEW - (TRUSTED_MANY - TRUSTED_FEW) * examples / (examples + HALFWAY)
-    return float(np.clip(gain / enough, 0, 1) ** (3 + 3 / examples**2))
+    enough = ENOUGH_FEW + (ENOUGH_MANY - ENOUGH_FEW) * examples / (examples + HALFWAY)
+    return float(np.interp(gain / enough, *TRUST))
 
 
 def paint(seen: Measurement, window: Window, instance: Instance, colours: Array, most: int) -> Painting | None:
