@@ -127,7 +127,7 @@ def command(*words, **environment):
 def fill(damaged, *flags, repeats=1, **environment):
     """The quickest run of `recon fill`, files included."""
     source, output = Path(WORK.name, "in.tif"), Path(WORK.name, "out.tif")
-    tifffile.imwrite(source, damaged)
+    tifffile.imwrite(source, damaged, photometric="rgb" if damaged.shape[2:] == (3,) else "minisblack")
     runs = [command("fill", source, "-o", output, "--overwrite", *flags, **environment) for _ in range(repeats)]
     return Run(tifffile.imread(output), *min(runs))
 

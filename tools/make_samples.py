@@ -32,6 +32,16 @@ def rocket():
     mask.save(FOLDER / "rocket-mask.png")
 
 
+def pan():
+    """Five frames of a pan, each with a transparent blotch."""
+    frames = []
+    for index in range(5):
+        frame = Image.fromarray(skimage.data.astronaut()[30 + index :, 150 + 3 * index :][:144, :144]).convert("RGBA")
+        ImageDraw.Draw(frame).circle((40 + 47 * index % 70, 30 + 23 * index), 20, (0, 0, 0, 0))
+        frames.append(frame)
+    frames[0].save(FOLDER / "pan.tif", save_all=True, append_images=frames[1:], compression="tiff_adobe_deflate")
+
+
 def scratch():
     mask, photo = Image.new("1", (192, 192)), Image.open(FOLDER / "astronaut.png")
     for stroke in STROKES:
@@ -48,6 +58,7 @@ if __name__ == "__main__":
     Image.fromarray(read_faces(Path(sys.argv[1]))[f"{LEFT_OUT[0]}/1"][..., 0]).save(FOLDER / "portrait.png")
     scratch()
     rocket()
+    pan()
     for name, (source, *flags) in DAMAGE.items():
         command = ["degrade", source, "-o", name, "--seed", "1", "--overwrite", *flags]
         subprocess.run([sys.executable, "-m", "recon", *command], cwd=FOLDER, check=True)

@@ -15,7 +15,7 @@ from recon.app import arrays, checks
 from recon.common import Array, InputError, Window, strips
 from recon.io import atomic, formats
 from recon.io.holes import own_holes
-from recon.io.raster import EVERYTHING, Limits, Raster, allocate, in_colours, rows_like
+from recon.io.raster import EVERYTHING, Limits, Raster, allocate, in_colours, placed_apart, rows_like
 
 SSIM_WINDOW = 7
 
@@ -89,19 +89,6 @@ def _calibration(raster: Raster) -> list[tuple[float, float]]:
     bands = [pages[min(page, len(pages) - 1)].bands or {} for page in range(len(raster.pages))]
     plain = raster.channels
     return [pair for each in bands for pair in zip(each.get("scales", [1] * plain), each.get("offsets", [0] * plain))]
-
-
-def _moved(first: Raster, second: Raster) -> bool:
-    """Whether their georeferencing differs by more than rounding."""
-    own, theirs = (each.metadata.georeferencing or {} for each in (first, second))
-    if own.keys() != theirs.keys() or own.get("crs") != theirs.get("crs") or own.get("rpcs") != theirs.get("rpcs"):
-        return True
-    points = [[(each.row, each.col, each.x, each.y) for each in place.get("gcps", ())] for place in (own, theirs)]
-    size = max(first.pages[0].shape[:2])
-    corners = np.array([(0, size, 0), (0, 0, size), (1, 1, 1)])
-    ours, other = (np.reshape(place.get("transform", np.eye(2, 3)), (2, 3)) for place in (own, theirs))
-    back = np.linalg.lstsq(ours[:2, :2], (other - ours)[:2] @ corners)[0]  # the corners' shifts, in pixels
-    return points[0] != points[1] or bool(np.abs(back).max() > 1e-3)
 
 
 def _ssim(first: Raster, second: Raster, peak: float) -> float:
@@ -187,7 +174,7 @@ def _compared(name: str, other: str, first: Raster, second: Raster, tolerance: T
     psnr = 20 * math.log10(peak) - 10 * math.log10(squares / count) if 0 < squares < math.inf else None
     ssim = None if least_ssim is None else _ssim(first, second, peak)
     files = name != "result" and other != "golden"
-    moved = ["the georeferencing differs"] * (files and _moved(first, second))
+    moved = ["the georeferencing differs"] * (files and placed_apart(first, second))
     faults = [f"{holes} values are missing in only one image"] * bool(holes) + moved * tolerance.strict
     if files and not np.allclose(_calibration(first), _calibration(second), 1e-6, 0):
         faults.append("the scale or the offset of the values differs")

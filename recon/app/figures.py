@@ -50,16 +50,25 @@ def _show(axes: Any, picture: Array, title: str = "", **options: Any) -> Any:
     return axes.imshow(picture, **options)
 
 
-def draw_run(path: Path, name: str, masked: MaskedImage, result: Grid, deviation: Grid, report: Report) -> None:
+def draw_run(path: Path, name: str, pages: list[tuple[str, MaskedImage, Grid, Grid, Report]]) -> None:
+    """A row for each page, from its title, input, result, deviations and report."""
+    (height, width), parts = pages[0][1].shape, any(each[4].parts for each in pages)
+    size = (19 if parts else 16, 0.9 + 3 * len(pages) * min(max(height / width, 0.7), 1.5))
+    figure = Figure(size, layout="constrained")
+    figure.suptitle(_printable(name), parse_math=False)
+    for axes, page in zip(figure.subplots(len(pages), 5 + parts, squeeze=False), pages):
+        _draw_page(axes, *page)
+    _save(figure, path)
+
+
+def _draw_page(axes: Any, title: str, masked: MaskedImage, result: Grid, deviation: Grid, report: Report) -> None:
     """Input, result, parts, uncertainty and annealing."""
     (height, width), step = masked.shape, math.ceil(max(masked.shape) / LONGEST)
     window = (slice(0, height, step), slice(0, width, step))
     (given, missing), filled, doubt = masked.read(window), result[window], np.nan_to_num(deviation[window].mean(2))
     low, high = (0, 255) if filled.dtype == "u1" else np.nanquantile(filled[..., :3].astype("f8"), (0.002, 0.998))
-    figure = Figure((19 if report.parts else 16, 0.9 + 3 * min(max(height / width, 0.7), 1.5)), layout="constrained")
-    figure.suptitle(_printable(name), parse_math=False)
-    axes, frame = figure.subplots(1, 6 if report.parts else 5), (0, width, height, 0)
-    _show(axes[0], np.where(missing.any(2, keepdims=True), HOLE, _rgb(given, low, high)), "Input", extent=frame)
+    frame = (0, width, height, 0)
+    _show(axes[0], np.where(missing.any(2, keepdims=True), HOLE, _rgb(given, low, high)), title, extent=frame)
     _show(axes[1], _rgb(filled, low, high), "Result", extent=frame)
     _show(axes[2], _rgb(filled, low, high), "Parts (dashed: invented)" if report.parts else "No parts", extent=frame)
     for part in report.parts:
@@ -74,11 +83,10 @@ def draw_run(path: Path, name: str, masked: MaskedImage, result: Grid, deviation
     shown = _show(
         axes[3], doubt, "Standard deviation", extent=frame, cmap="magma", vmin=0, vmax=np.quantile(doubt, 0.999) or None
     )
-    figure.colorbar(shown, shrink=0.7)
+    axes[3].figure.colorbar(shown, shrink=0.7)
     _draw_annealing(axes[4], report)
     if report.parts:
         _draw_histories(axes[5], report.parts[:HISTORIES_SHOWN])
-    _save(figure, path)
 
 
 def _draw_annealing(axes: Any, report: Report) -> None:

@@ -4,13 +4,13 @@ import functools
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
-from recon.app.fill.files import Outcome, perform
+from recon.app.fill.files import Outcome, perform, perform_series
 from recon.app.fill.report import FORMAT, to_json
 from recon.app.fill.task import Task
 from recon.cli import ahead
@@ -62,21 +62,25 @@ def _on_workers(
         del answer  # before the next one arrives
 
 
+@contextmanager
+def _for_tiles(task: Task, jobs: int, scheduler: str | None) -> Iterator[mapper.Mapper]:
+    if jobs == 1 and not scheduler:
+        yield _here
+    else:
+        with _workers(jobs, scheduler) as pool:
+            yield functools.partial(_on_workers, pool, task.settings["threads"], bool(scheduler))
+
+
 def run_single(
-    pending: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None
+    planned: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None
 ) -> int:
     """One image in this process, its tiles on the workers."""
     if skipped:
         _say(f"Skipped {skipped[0].source}: {skipped[0].output} exists.")
         return 0
-    (task,) = pending
-    if jobs == 1 and not scheduler:
-        outcome = _perform(task, _here, report_path)
-    else:
-        with _workers(jobs, scheduler) as pool:
-            outcome = perform(
-                task, functools.partial(_on_workers, pool, task.settings["threads"], bool(scheduler)), report_path
-            )
+    (task,) = planned
+    with _for_tiles(task, jobs, scheduler) as tiles:
+        outcome = _perform(task, tiles, report_path)
     for message in outcome.messages:
         _say(message)
     return 0
@@ -111,19 +115,38 @@ def _start_report(path: Path, skipped: list[Task]) -> None:
             file.write(to_json(earlier.get(str(task.output)) or _stub(task, "skipped")).encode())
 
 
+def _tell(task: Task, outcome: Outcome, report_path: Path | None) -> None:
+    _say(f"{task.source}: {' '.join(outcome.messages)}")
+    if report_path:
+        atomic.append(report_path, to_json(outcome.record).encode())
+
+
+def run_series(
+    planned: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None
+) -> int:
+    """In order and in this process, as each file builds on the one before. Tiles go to the workers."""
+    with _for_tiles(planned[0], jobs, scheduler) as tiles:
+        outcomes = perform_series(planned, skipped, tiles)
+        if report_path:
+            _start_report(report_path, skipped)
+        for task, outcome in outcomes:
+            _tell(task, outcome, report_path)
+    _say(f"{len(planned) - len(skipped)} done, {len(skipped)} skipped, 0 failed.")
+    return 0
+
+
 def run_batch(
-    pending: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None
+    planned: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None
 ) -> int:
     """Each image on a worker, so that nothing it does can end the batch."""
-    failed = 0
+    failed, done = 0, {task.output for task in skipped}
+    pending = [task for task in planned if task.output not in done]
     with _workers(jobs, scheduler) as pool:
         if report_path:
             _start_report(report_path, skipped)
         for answer, task in zip(progress(pool.map(_attempt, pending, 64 * pool.count), len(pending), "image"), pending):
             outcome = _failure(task, "its worker died.") if isinstance(answer, workers.Lost) else answer
             failed += outcome.record["status"] == "failed"
-            _say(f"{task.source}: {' '.join(outcome.messages)}")
-            if report_path:
-                atomic.append(report_path, to_json(outcome.record).encode())
+            _tell(task, outcome, report_path)
     _say(f"{len(pending) - failed} done, {len(skipped)} skipped, {failed} failed.")
     return PARTLY_FAILED if failed else 0

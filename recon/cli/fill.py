@@ -45,6 +45,6 @@ def fill(inputs: tuple[Path, ...], **given: Any) -> None:
         raise click.UsageError("Give only one of --overwrite and --skip-existing.")
     if given["count"] and given["templates"] is None:
         raise click.UsageError("--count needs --templates.")
-    pending, skipped = tasks.plan(inputs, given)
-    run = batch.run_batch if (pending or skipped)[0].in_batch else batch.run_single
-    click.get_current_context().exit(run(pending, skipped, given["report"], given["jobs"], given["scheduler"]))
+    planned, skipped = tasks.plan(inputs, given)
+    run = batch.run_single if not planned[0].in_batch else batch.run_series if given["series"] else batch.run_batch
+    click.get_current_context().exit(run(planned, skipped, given["report"], given["jobs"], given["scheduler"]))

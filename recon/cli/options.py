@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+import recon
 from recon import options
 from recon.options import kinds
 
@@ -23,8 +24,9 @@ class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]  # gener
         try:
             parsed = self.kind.parse(value) if isinstance(value, str) else value
             return self.kind.check([parsed])[0] if self.kind.repeats else self.kind.check(parsed)
-        except (ValueError, TypeError, OverflowError):
-            self.fail(f"{value!r} is not {self.name}: {self.kind.rule}.", param, ctx)
+        except (ValueError, TypeError, OverflowError) as error:
+            name = param.opts[-1] if param else "An option"
+            raise recon.InputError(f"{name} takes {self.name}: {self.kind.rule}; not {value!r}.") from error
 
 
 PATH = click.Path(path_type=Path, readable=False)

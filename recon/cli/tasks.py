@@ -37,22 +37,25 @@ def _task(source: Path, given: dict[str, Any], in_batch: bool) -> Task:
         return path.absolute() if given["scheduler"] else path  # a cluster's workers start in other folders
 
     def own(value: Any) -> Any:
+        if isinstance(value, tuple) and value and isinstance(value[0], Path):
+            return tuple(map(own, value))
         return located(Path(str(value).replace(STEM, formats.stem(source)))) if isinstance(value, Path) else value
 
     options = {name: own(given[name]) for name in described(FileOptions)}
-    if given["jobs"] > 1 and not given["scheduler"]:
+    if given["jobs"] > 1 and not given["scheduler"] and not given["series"]:
         options["threads"] = given["threads"] or max(threads.cores() // given["jobs"], 1)
     output = own(given["output"]) or located(given["out_dir"] / _output_name(source))
     return Task.of(located(source), output, options, in_batch)
 
 
 def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task], list[Task]]:
-    """The tasks to do, and those to skip."""
+    """All tasks in order, and those of them that are to be skipped."""
     if STEM in str(given["report"]):
         raise InputError(f"--report cannot take {STEM}: a batch has one report, with a line for each image.")
     for option in READ:
-        if isinstance(given[option], Path) and given[option].is_dir():
-            raise InputError(f"--{option} names a folder. For each input's own, give '{given[option]}/{STEM}.png'.")
+        for path in given[option] if isinstance(given[option], tuple) else [given[option]]:
+            if isinstance(path, Path) and path.is_dir():
+                raise InputError(f"--{option} names a folder. For each input's own, give '{path}/{STEM}.png'.")
     sources = list({atomic.real(path): path for path in _sources(arguments)}.values())
     in_batch = len(arguments) > 1 or arguments[0].is_dir()
     tasks = [_task(source, given, in_batch) for source in sources]
@@ -66,4 +69,4 @@ def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task]
         atomic.check_target(given["report"], replacing)
     if pending and given["templates"]:
         library.query(pending[0].settings)  # faulty templates fail once, not for each image
-    return pending, skipped
+    return tasks, skipped

@@ -1,5 +1,6 @@
 """Opening an input of either kind: an image or a table of points."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -53,10 +54,16 @@ def open_as_asked(path: Path, settings: Settings, classes: bool | None = False) 
     return open_input(path, marking, Gridding.of(settings), Limits.of(settings), classes)
 
 
+def _natural(path: Path) -> tuple[list[str | int], str]:
+    """day9 comes before Day10."""
+    pieces = re.split(r"(\d+)", path.name.casefold())
+    return [int(each) if index % 2 else each for index, each in enumerate(pieces)], path.name
+
+
 def in_folder(folder: Path) -> list[Path]:
-    """Its images and tables, not those of its subfolders. Text files beside images are taken for notes."""
+    """Its own images and tables, in natural order. Text files beside images are taken for notes."""
     try:
-        entries = sorted(folder.iterdir())
+        entries = sorted(folder.iterdir(), key=_natural)
     except OSError as error:
         raise InputError(f"Cannot read {folder}: {error.strerror}.") from error
     tables = [each for each in entries if is_table(each) and each.is_file() and not each.name.startswith(".")]

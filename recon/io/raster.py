@@ -123,6 +123,7 @@ class Raster:
     stack: tuple[int, ...] = ()  # the shape of the axes that number the pages
     channel_axis: bool = False  # whether the file has one even for a single channel
     invalid: Sequence[Grid] | None = None  # for each page, what GDAL takes as missing: (height, width, 1 or channels)
+    stack_axes: str = ""  # their letters, if the file gives them: T for time, Z for depth, C for channels
     orientation: int = 1  # by which the stored pixels were turned upright
 
     @property
@@ -144,8 +145,31 @@ class Raster:
         transform = (self.metadata.georeferencing or {}).get("transform")
         return transform[4] if transform else 0.0
 
+    def lines(self) -> list[list[int]]:
+        """The pages that are neighbours: along time if there is such an axis, else along the longest but channels."""
+        letters = self.stack_axes if len(self.stack_axes) == len(self.stack) else "Q" * len(self.stack)
+        axes = [axis for axis, letter in enumerate(letters) if letter != "C" and self.stack[axis] > 1]
+        if not axes:
+            return [[page] for page in range(len(self.pages))]
+        along = max(axes, key=lambda axis: (letters[axis] == "T", self.stack[axis]))
+        numbers = np.moveaxis(np.arange(len(self.pages)).reshape(self.stack), along, -1)
+        return list(numbers.reshape(-1, self.stack[along]).tolist())
+
     def array(self) -> Array:
         return np.reshape([page[EVERYTHING] for page in self.pages], self.shape)
+
+
+def placed_apart(first: Raster, second: Raster) -> bool:
+    """Whether their georeferencing differs by more than rounding."""
+    own, theirs = (each.metadata.georeferencing or {} for each in (first, second))
+    if own.keys() != theirs.keys() or own.get("crs") != theirs.get("crs") or own.get("rpcs") != theirs.get("rpcs"):
+        return True
+    points = [[(each.row, each.col, each.x, each.y) for each in place.get("gcps", ())] for place in (own, theirs)]
+    size = max(first.pages[0].shape[:2])
+    corners = np.array([(0, size, 0), (0, 0, size), (1, 1, 1)])
+    ours, other = (np.reshape(place.get("transform", np.eye(2, 3)), (2, 3)) for place in (own, theirs))
+    back = np.linalg.lstsq(ours[:2, :2], (other - ours)[:2] @ corners)[0]  # the corners' shifts, in pixels
+    return points[0] != points[1] or bool(np.abs(back).max() > 1e-3)
 
 
 def rows_like(raster: Raster, other: Raster) -> Raster:

@@ -157,6 +157,12 @@ class Bands:
         values = values.reshape(-1, *known.shape)
         return Measurement(values, weight, np.zeros(count), (1.0,) * count, origin=origin, area=area)
 
+    def like(self, other: MaskedImage, window: Window) -> Array:
+        """Another picture with the image's channels, in these units: (channels, height, width), with NaN in holes."""
+        pixels = np.moveaxis(other.floats(window)[self.channels], 0, 2)
+        planes = np.moveaxis(self.normalise(np.where(np.abs(pixels) <= self.limit, pixels, np.nan)), 2, 0)
+        return np.where(np.abs(planes).max(0) < LARGEST, planes, np.nan).astype("f4")
+
     def normalise(self, pixels: Array) -> Array:
         """From the data's units; the channels are on the last axis."""
         return np.asarray((pixels - self.offset) / self.scale @ self.basis)

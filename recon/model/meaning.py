@@ -42,8 +42,8 @@ class Meaning:
         centre, spread = np.clip(coded, self.low, self.high), deviation + 1e-300
         return np.asarray(spread * np.sqrt(_half((centre - self.low) / spread) + _half((self.high - centre) / spread)))
 
-    def error(self, estimate: Array, truth: Array) -> float:
-        return float(np.sqrt(np.mean((self.values(estimate) - truth) ** 2)))
+    def error(self, estimate: Array, truth: Array, weights: "Array | None" = None) -> float:
+        return float(np.sqrt(np.average(np.mean((self.values(estimate) - truth) ** 2, axis=-1), weights=weights)))
 
     def slope(self, coded: Array) -> float:
         """The data's units for one coded unit, near these values."""
@@ -87,8 +87,8 @@ class Counts(Meaning):
     def deviation(self, coded: Array, deviation: Array) -> Array:
         return super().deviation(self._counts(coded), deviation * np.maximum(coded, np.sqrt(1.5)) / 2)
 
-    def error(self, estimate: Array, truth: Array) -> float:
-        return super().error(estimate, truth**2 / 4 - 3 / 8)
+    def error(self, estimate: Array, truth: Array, weights: "Array | None" = None) -> float:
+        return super().error(estimate, truth**2 / 4 - 3 / 8, weights)
 
     def slope(self, coded: Array) -> float:
         return float(np.mean(coded)) / 2
@@ -137,9 +137,9 @@ class Angles(Meaning):
         spread, length = (np.linalg.norm(each, axis=-1, keepdims=True) for each in (deviation, coded))
         return np.asarray(np.minimum(spread * self._radius / (length + 1e-300), self.period / np.sqrt(12)))
 
-    def error(self, estimate: Array, truth: Array) -> float:
+    def error(self, estimate: Array, truth: Array, weights: "Array | None" = None) -> float:
         apart = (self.values(estimate) - self.values(truth) + self.period / 2) % self.period - self.period / 2
-        return float(np.sqrt(np.mean(apart**2)))
+        return float(np.sqrt(np.average(apart[..., 0] ** 2, weights=weights)))
 
     def slope(self, coded: Array) -> float:
         return float(np.sqrt(2))
@@ -191,8 +191,8 @@ class Classes(Meaning):
     def deviation(self, coded: Array, deviation: Array) -> Array:
         return np.asarray(1 - np.clip(coded.max(-1, keepdims=True), 0, 1))
 
-    def error(self, estimate: Array, truth: Array) -> float:
-        return float(np.mean(estimate.argmax(-1) != truth.argmax(-1)))
+    def error(self, estimate: Array, truth: Array, weights: "Array | None" = None) -> float:
+        return float(np.average(estimate.argmax(-1) != truth.argmax(-1), weights=weights))
 
     def slope(self, coded: Array) -> float:
         return 0.0

@@ -1,7 +1,9 @@
 """The observed pixels, as every prior sees them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,16 @@ from recon.native.jit import kernel
 NEAR, REACH, WIDE = 5.0, 7.0, 9.0  # pixels from the data: experts are at their best, still of use, and blind
 
 
+class Other(NamedTuple):
+    """Another picture of the scene, in the measurement's window and units."""
+
+    name: str
+    values: Array  # (channels, height, width) float32; NaN in its holes, but filled between sparse samples
+    known: Array  # (height, width)
+    sparse: bool
+    moves: bool  # whether a motion is sought
+
+
 @dataclass(frozen=True, eq=False)
 class Measurement:
     """A window of an image, in normalised and decorrelated channels that share their holes, the strongest first."""
@@ -26,7 +38,9 @@ class Measurement:
     noise: Array  # (channels,): the standard deviation of a sample of weight 1
     contrast: tuple[float, ...] = (1.0,)  # of each channel within patches, relative to a photograph's
     wanted: "Array | None" = None  # where an estimate is needed; None for everywhere
-    reference: "Array | None" = None  # (its channels, height, width): another picture of the scene, without holes
+    reference: "Array | None" = None  # (its channels, height, width): the first reference as it is, for its edges
+    others: tuple[Other, ...] = ()
+    earlier: "Array | None" = None  # (channels, height, width): the page before, as it was filled
     origin: tuple[int, int] = (0, 0)  # the window's first row and column in the image
     cell: int = 1  # each pixel here is the mean of a square of this side in the image
     chance: float = np.inf  # no gap reaches so far from the data by chance; a trial knows of no holes
@@ -122,9 +136,22 @@ class Measurement:
     def crop(self, window: Window) -> "Measurement":
         """`window` is counted in the image."""
         inner = within(window, self.window)
-        planes = {name: getattr(self, name) for name in ("values", "weight", "wanted", "reference", "area")}
-        cropped = {name: np.ascontiguousarray(each[..., *inner]) for name, each in planes.items() if each is not None}
-        return replace(self, origin=(window[0].start, window[1].start), **cropped)  # type: ignore[arg-type]
+        cropped = Measurement.mapped(lambda planes: np.ascontiguousarray(planes[0][..., *inner]), [self])
+        return replace(cropped, origin=(window[0].start, window[1].start))
+
+    @staticmethod
+    def mapped(function: Callable[[list[Array]], Array], pieces: "list[Measurement]") -> "Measurement":
+        """The first, with each of its arrays replaced by a function of that array in all."""
+
+        def arrays(owners: list[Any], *names: str) -> dict[str, Any]:
+            present = (name for name in names if getattr(owners[0], name) is not None)
+            return {name: function([getattr(each, name) for each in owners]) for name in present}
+
+        alike = zip(*(each.others for each in pieces))
+        others = tuple(each[0]._replace(**arrays(list(each), "values", "known")) for each in alike)
+        return replace(
+            pieces[0], others=others, **arrays(pieces, "values", "weight", "wanted", "reference", "earlier", "area")
+        )
 
     def without(self, hidden: Array) -> "Measurement":
         wanted = None if self.wanted is None else self.wanted | hidden

@@ -39,6 +39,7 @@ class Answer:
     term: Term = And([])
     image: "Array | None" = None
     weight: "Array | float" = 0.0  # of the image, (height, width); where it is 0, the expert knows nothing
+    measurement: Measurement | None = None  # from a plain prior that brings samples: what all priors see from now on
     state: Any = None  # handed back to the prior at its next step
     solved: bool = True  # whether the prior's own equations were
     findings: Mapping[str, Any] = field(default_factory=dict)  # for the report: the last tile's, or all of a dict's

@@ -1,7 +1,7 @@
 """A model, and the one loop that solves it: for a whole image, a tile or a trial alike."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -57,6 +57,8 @@ def solve(model: Model, start: "Array | None" = None) -> Solution:
         due = _due(model, opening=not step)
         answers |= (fresh := _ask([each for each in due if not each.is_expert], model, answers, h, beta))
         if fresh or plain is None:
+            brought = (each.measurement for each in fresh.values() if each.measurement)
+            model = replace(model, measurement=next(brought, model.measurement))
             plain = _plain(model, answers, h, beta, plain.image if plain else h)
         answers |= _ask([each for each in due if each.is_expert], model, answers, h if step else plain.image, beta)
         image, solved = plain.image, True

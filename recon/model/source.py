@@ -1,5 +1,6 @@
 """The measurement of a whole image, which may be too large for memory."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from recon.common import Array, Window, strips
 from recon.grids.masked import MaskedImage
 from recon.grids.windows import block_sums
 from recon.model.bands import Bands
-from recon.model.measurement import Measurement
+from recon.model.measurement import Measurement, Other
 
 BY_CHANCE = 2.2  # spacings of the samples; one pixel in 10⁸ lies so far from all of them if they are scattered
 SUSPECT = np.dtype([("row", "i4"), ("column", "i4"), ("probability", "f4"), ("weight", "f4")])
@@ -32,7 +33,9 @@ class Source:
     noise: Noise
     denoise: bool = True  # whether the observed pixels need an estimate too
     suspects: Array = field(default_factory=lambda: np.empty(0, SUSPECT))  # of being outliers, with their new weights
-    reference: MaskedImage | None = None
+    reference: MaskedImage | None = None  # on the image's grid
+    others: tuple[Callable[[Window], Other], ...] = ()
+    earlier: MaskedImage | None = None
     margin: int = 0  # columns on either side that repeat the other's, as neighbours only
 
     def read(self, window: Window) -> Measurement:
@@ -44,7 +47,11 @@ class Source:
         if measurement.area is not None and wanted is not None:
             wanted &= measurement.area
         reference = _without_holes(self.reference.floats(window)) if self.reference else None
-        return replace(measurement, wanted=wanted, reference=reference, chance=self.chance)
+        others = tuple(each(window) for each in self.others)
+        earlier = self.bands.like(self.earlier, window) if self.earlier else None
+        return replace(
+            measurement, wanted=wanted, reference=reference, others=others, earlier=earlier, chance=self.chance
+        )
 
     @property
     def chance(self) -> float:
@@ -63,10 +70,11 @@ class Source:
 
     def binned(self, factor: int) -> Measurement:
         """The image on a grid `factor` times coarser."""
-        sums, references = [], []
+        sums, references, others = [], [], []
         for window in strips(self.bands.image.pixels.shape, factor):
             seen = self.read(window)
             sums.append(block_sums(np.concatenate([seen.weight[None], seen.values * seen.weight]), factor))
+            others.append([_binned(each, factor) for each in seen.others if not each.sparse])
             if seen.reference is not None:  # its mean is taken over the same pixels, where there are any
                 weight = seen.weight + np.float32(1e-9)
                 references.append(block_sums(seen.reference * weight, factor) / block_sums(weight, factor))
@@ -74,7 +82,9 @@ class Source:
         values = np.array(totals) / np.maximum(weight, 1e-30)
         reference = np.concatenate(references, axis=1) if references else None
         binned = Measurement(values.astype("f4"), weight.astype("f4"), seen.noise, reference=reference, cell=factor)
-        return self.noise.added_to(binned)
+        whole = [(each[0].name, np.concatenate([strip.values for strip in each], 1)) for each in zip(*others)]
+        still = tuple(Other(name, values, np.isfinite(values[0]), False, False) for name, values in whole)
+        return replace(self.noise.added_to(binned), others=still)
 
     def outlying(self, window: Window) -> Array:
         """Each pixel's probability of being an outlier."""
@@ -88,6 +98,12 @@ class Source:
         inside = (rows >= 0) & (self.suspects["row"] < window[0].stop)
         inside &= (columns >= 0) & (self.suspects["column"] < window[1].stop)
         return (rows[inside], columns[inside]), self.suspects[inside]
+
+
+def _binned(other: Other, factor: int) -> Other:
+    counts = block_sums(other.known, factor)
+    means = block_sums(np.nan_to_num(other.values), factor) / np.where(2 * counts > factor**2, counts, np.nan)
+    return other._replace(values=means.astype("f4"))
 
 
 def _without_holes(planes: Array) -> Array:

@@ -94,8 +94,11 @@ class Options(Searching, total=False):
     texture: Annotated[bool | None, Option(
         FLAG, KNOWN, "Sharp, plausible detail instead of the mean. By default for 8 bits, except at --quality fast.",
         off="--no-texture")]
-    reference: Annotated[ArrayLike | Path | None, Option(
-        IMAGE, KNOWN, "Another picture of the same scene, which lends its detail or its edges.")]
+    reference: Annotated[ArrayLike | Path | Sequence[ArrayLike | Path] | None, Option(
+        kinds.IMAGES, KNOWN, "Another picture of the scene, in any framing. Lends detail or edges. Repeatable.", ())]
+    series: Annotated[bool | None, Option(
+        FLAG, KNOWN, "The pages, or the INPUTS, are neighbours in time or depth. By default one file's pages are.",
+        off="--no-series")]
     wrap: Annotated[bool | None, Option(
         FLAG, KNOWN, "The left and right edges meet. By default if a map spans 360°.", off="--no-wrap")]
     symmetry: Annotated[Direction | None, Option(

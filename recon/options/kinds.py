@@ -111,6 +111,14 @@ def _parse_place(text: str) -> tuple[str, tuple[float, ...]]:
     return name, _parse_numbers(box)
 
 
+def _images(given: Any) -> tuple[Any, ...]:
+    """Lists of lists of numbers are one image."""
+    many = isinstance(given, list | tuple) and all(
+        isinstance(each, str | os.PathLike) or getattr(each, "ndim", 0) > 1 for each in given
+    )
+    return tuple(given) if many else (given,)
+
+
 def _dtype(given: Any) -> str:
     import numpy as np
 
@@ -121,6 +129,7 @@ FLAG = Kind("", "True, False or None", lambda value: bool(_provided(value in (Tr
 TEXT = Kind("NAME", "a name", str)
 PATH = Kind("FILE", "a path", Path, Path)
 IMAGE = Kind("FILE", "an image", lambda value: value, Path)  # an array beside an array, and a path beside a file
+IMAGES = Kind("FILE", "an image, or a list of them", _images, Path, repeats=True)
 FOLDER = Kind("DIR", "a path", lambda value: _provided(isinstance(value, str | os.PathLike), value))
 SIZE = number("NUMBER")
 BOX = several("X,Y,W,H", "x, y, and a positive width and height", _is_box, Box._make)

@@ -17,7 +17,7 @@ OWN_STEP = 0.2  # in standard deviations of the image; a step so high in the fir
 FLOOR, BEND = 1e-4, 1e-4  # of the stiffness; without them a speck in the reference would be free
 STIFFNESSES = (0.01, 0.3, 3.0, 30.0)
 WORTHWHILE = 0.05  # share of the absolute error that it must remove; squares would hang on a few edges
-BESIDE_DETAIL = 0.25  # the same, where the reference lends its detail already
+BESIDE_DETAIL, LENT = 0.25, 0.4  # the same, where the reference's detail has removed that share of the squared error
 
 
 def _squared_steps(planes: Array) -> Array:
@@ -26,7 +26,7 @@ def _squared_steps(planes: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Edges(Prior):
-    """It stands in for the smooth prior `base`, and keeps its template."""
+    """It stands in for the smooth prior `base`, and keeps its template if that helps."""
 
     name = "edges"
     base: Smooth = Smooth()
@@ -49,22 +49,31 @@ class Edges(Prior):
         if measurement.known.any():
             first = self._solved(measurement, self._concept(measurement, weights), h)
             weights /= 1 + _squared_steps(first) / OWN_STEP**2
-        return Answer(self._concept(measurement, weights), findings=self.base.findings | {"reference_edges": True})
+        own = self.base.answer(measurement, h, beta, None)
+        findings = {**own.findings, "reference_edges": True}
+        return replace(own, term=self._concept(measurement, weights), findings=findings)
 
     def fit(self, trial: Trial) -> "Edges | None":
         base, reference = trial.members[0].prior, trial.training.reference
         if not trial.held.any() or reference is None or not isinstance(base, Smooth):
             return None
-        best, image, lowest = None, trial.image, np.inf
+        bases = [Smooth(base.weights), *[base] * (base.lent > LENT)]
+        starts = (replace(self, base=each, replaces=base.name, mixing=_mixing(reference)) for each in bases)
+        lowest, best = min((each._stiffened(trial) for each in starts), key=lambda tried: tried[0])
+        needed = BESIDE_DETAIL if base.lent > LENT else WORTHWHILE
+        return best if lowest < (1 - needed) * np.abs(trial.errors).sum() else None
+
+    def _stiffened(self, trial: Trial) -> "tuple[float, Edges]":
+        """The lowest absolute error, and the prior with the stiffness that gives it."""
+        best, image, lowest = self, trial.image, np.inf
         for stiffness in STIFFNESSES:
-            tried = replace(self, base=base, replaces=base.name, mixing=_mixing(reference), stiffness=stiffness)
+            tried = replace(self, stiffness=stiffness)
             (concept,) = tried.answer(trial.training, image, 1.0, None).term.concepts(image)
             image = self._solved(trial.training, concept, image)
             if (error := np.abs(trial.truth - image[:, trial.held]).sum()) > lowest:
                 break
             best, lowest = tried, error
-        needed = BESIDE_DETAIL if base.replaces else WORTHWHILE
-        return best if lowest < (1 - needed) * np.abs(trial.errors).sum() else None
+        return lowest, best
 
 
 def _mixing(reference: Array) -> Array:

@@ -10,7 +10,9 @@ from recon.options import Settings
 from recon.parts.query import Query
 from recon.priors.edges import Edges
 from recon.priors.network.prior import Network
-from recon.priors.reference import Reference
+from recon.priors.others.pictures import Page as Page
+from recon.priors.others.pictures import Reference as Reference
+from recon.priors.others.prior import Others
 from recon.priors.similar.prior import Similar
 from recon.priors.smooth import FOR_WIDE_HOLES, Smooth
 from recon.priors.spectral.prior import Spectral
@@ -52,8 +54,14 @@ def candidates(
     only_texture = texture and not source.denoise and texture[0].pixels >= ALL_TEXTURE * bands.gaps().sum()
     smooth = Smooth(smoothness, fixed=True) if smoothness else FOR_WIDE_HOLES if only_texture else Smooth()
     priors: list[Prior] = [smooth]
-    if source.reference:
-        priors += [Reference(smooth.weights, smooth.fixed, scale=bands.scale), *[Edges()] * (not smoothness)]
+    if source.others and bands.spreads.any():
+        priors.append(
+            Others(
+                smoothness or Smooth.weights, bool(smoothness), name="reference" if source.reference else "neighbours"
+            )
+        )
+    if source.reference and not smoothness:
+        priors.append(Edges())
     if settings["symmetry"]:
         priors.append(Symmetry(settings["symmetry"], bands.shape))
     priors += [*stated(terms, bands), *(() if only_texture else _experts(settings))]

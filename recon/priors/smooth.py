@@ -1,7 +1,7 @@
 """The smooth prior λ₀ + λ₁(−Δ) + λ₂Δ² (Eq. 97)."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -39,6 +39,7 @@ class Smooth(Prior):
     weights: Weights = _weights_at(1, 0)
     fixed: bool = False
     reach: float = np.inf
+    lent: float = 0.0  # the share of the held-out squared error that its template removed
 
     def template(self, measurement: Measurement) -> "Array | float":
         return 0.0
@@ -51,11 +52,8 @@ class Smooth(Prior):
         return Laplacians(l0 * cell**2, l1 + l2 * (2 / self.reach) ** 2 * beyond, l2 / cell**2)
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
-        return Answer(Concept(self.template(measurement), self.operator(measurement)), findings=self.findings)
-
-    @property
-    def findings(self) -> dict[str, Any]:
-        return {"smoothness": self.weights}
+        findings = {"smoothness": self.weights}
+        return Answer(Concept(self.template(measurement), self.operator(measurement)), findings=findings)
 
     def fit(self, trial: Trial) -> Self | None:
         if self.fixed:

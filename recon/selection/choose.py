@@ -11,7 +11,7 @@ from recon.model.measurement import Measurement
 from recon.model.prior import Expert, Member, Prior, Trial, is_tried
 from recon.model.solve import TOLERANCE, Model, Solution, cooling, solve
 from recon.model.source import Source
-from recon.selection.holdout import hold_back
+from recon.selection.holdout import hidden_alike, hold_back, likeness_to_gaps
 from recon.selection.sample import Sample
 from recon.selection.uncertainty import Z95, Calibration
 
@@ -36,6 +36,7 @@ class Choice:
     truth: Array  # at the held-back pixels, (channels, held)
     estimate: Array  # of them
     coverage: float | None
+    importance: Array  # (held,): the weights by which they stand for the real gaps
 
     @property
     def shares(self) -> dict[str, float]:
@@ -71,7 +72,8 @@ def _weigh(prior: Prior, trial: Trial, after: Array) -> tuple[float, float]:
     A later prior has usually built on the earlier ones. But an expert lacks what a reference has told them.
     """
     before = trial.errors
-    informed = isinstance(prior, Expert) and not prior.regions() and trial.members[0].prior.replaces
+    guided = bool(trial.training.others and trial.members[0].prior.replaces)
+    informed = guided and isinstance(prior, Expert) and not prior.regions()
     step = best_step(before, after, 0.0 if informed else 1.0)
     if not isinstance(prior, Expert):
         kept = step > 0.5 or np.sum(after**2) <= (1 + HARMLESS) * np.sum(before**2)
@@ -105,25 +107,28 @@ def _try(prior: Prior, trial: Trial, before: Solution) -> tuple[Trial | None, So
     if not odds:
         return None, after
     image, member = before.image + step * (after.image - before.image), Member(prior, against * odds)
-    return replace(trial, members=(*others, member), image=image), replace(after, image=image)
+    training = (prior.name in after.answers and after.answers[prior.name].measurement) or trial.training
+    return replace(trial, training=training, members=(*others, member), image=image), replace(after, image=image)
 
 
 def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
     """On a sample of the image. The first candidate is always kept; experts come last."""
     places = Sample.of(source.bands, [region for prior in candidates if is_tried(prior) for region in prior.regions()])
-    sample, unsuspected = (
-        places.read(source.read),
-        places.join([source.outlying(each) < 0.2 for each in places.windows]),
-    )
+    sample = places.read(source.read)
+    unsuspected = places.join([source.outlying(each) < 0.2 for each in places.windows])
     held = hold_back(sample, places.away_from_seams() & unsuspected)
     sample = replace(sample, wanted=None if sample.wanted is None else held, chance=np.inf)
-    training = sample.without(held)
+    training = hidden_alike(sample, held)
     trial = plain = Trial(training, held, sample.values[:, held], (), training.values)
     solution, dropped, findings = Solution(training.first_guess(), {}), [], dict[str, Any]()
     for candidate in candidates:
-        if (prior := candidate.fit(trial)) is None:
+        prior = candidate.fit(trial)
+        better, tried = _try(prior, trial, solution) if prior else (None, solution)
+        if source.others and candidate.replaces and not better:  # they shaped the held-back pixels, so start afresh
+            alone = choose(replace(source, others=()), [each for each in candidates if each is not candidate])
+            return replace(alone, dropped=(candidate.name, *alone.dropped))
+        if prior is None:
             continue
-        better, tried = _try(prior, trial, solution)
         if better:
             trial, solution = better, tried
             plain = plain if isinstance(prior, Expert) else trial
@@ -135,5 +140,5 @@ def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
     if held.any():
         expected = (calibration.variance(training, solution) + sample.scatter)[0, held]
         coverage = float(np.mean(trial.errors[0] ** 2 <= Z95**2 * expected + 1e-12))
-    held_out = (trial.truth, trial.image[:, held], coverage)
+    held_out = (trial.truth, trial.image[:, held], coverage, likeness_to_gaps(sample, held))
     return Choice(trial.members, _restored(plain), calibration, tuple(dropped), findings, candidates[0].name, *held_out)

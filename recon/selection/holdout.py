@@ -1,5 +1,7 @@
 """Holding observed pixels back, shaped like the real gaps, to try priors on (3.2)."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from recon.common import SEED, Array
@@ -12,6 +14,12 @@ LEAST = 12  # pixels; fewer would choose by chance
 PIECE = 24  # side of the pieces cut from real gaps: many small ones tell more than one large one
 
 
+def _piece(measurement: Measurement) -> int:
+    """Other pictures reach into wide holes, so beside them the pieces are as wide as those."""
+    depth = float(np.quantile(measurement.distance[~measurement.known], 0.8)) if measurement.others else 0
+    return int(np.clip(6 * depth, PIECE, 6 * PIECE))
+
+
 def _blocks(shape: tuple[int, ...], side: int, rng: np.random.Generator) -> Array:
     """Uniform random numbers, constant on square blocks."""
     draws = rng.random((-(-shape[0] // side), -(-shape[1] // side)), "f4")
@@ -22,13 +30,16 @@ def _copies_of_gaps(measurement: Measurement, allowed: Array, count: float, rng:
     """Pieces of the real gaps, moved a little onto observed pixels."""
     known, held = measurement.known, np.zeros(measurement.shape, bool)
     clear = allowed & erode(known, 3)
-    count = min(count, max(2 * np.sum(~known), ENOUGH / 4))
+    count, piece = min(count, max(2 * np.sum(~known), ENOUGH / 4)), _piece(measurement)
+    count = min(max(count, piece**2 / 2), known.sum() / 3) if piece > PIECE else count
     for attempt in range(40):
-        reach = np.minimum(PIECE * (1 + attempt), measurement.shape)
+        reach = np.minimum(piece * (1 + attempt), measurement.shape)
         tries = (np.roll(~known, rng.integers(-reach, reach + 1), (0, 1)) & clear for _ in range(8))
         moved = max(tries, key=np.count_nonzero)  # the copy that real gaps cut into least
         if moved.any():
-            held |= moved & (_blocks(held.shape, PIECE, rng) < min((count - held.sum()) / moved.sum(), 0.5))
+            held |= moved & (_blocks(held.shape, piece, rng) < min((count - held.sum()) / moved.sum(), 0.5))
+            if held.sum() > known.sum() / 2:
+                held &= ~moved
             clear &= ~dilate(held, 5)
         if held.sum() > 0.8 * count:
             break
@@ -49,8 +60,33 @@ def hold_back(measurement: Measurement, allowed: Array) -> Array:
         return flipped.T if abs(down) < abs(across) else flipped
 
     weight, held = turned(measurement.weight).copy(), np.zeros(measurement.shape, bool)
-    turned(held)[:] = _draw(Measurement(weight[None], weight, np.zeros(1)), turned(allowed))
+    turned(held)[:] = _draw(Measurement(weight[None], weight, np.zeros(1), others=measurement.others), turned(allowed))
     return held
+
+
+def hidden_alike(measurement: Measurement, held: Array) -> Measurement:
+    """Without the held-back pixels, which other pictures lose too as far as they lack the real gaps."""
+    draws, gaps, others = _blocks(held.shape, 2 * PIECE, np.random.default_rng(SEED)), ~measurement.known, []
+    for each in measurement.others:
+        lacking, anyway = (np.mean(~each.known[where]) if where.any() else 0 for where in (gaps, held))
+        share = (lacking - anyway) / (1 - anyway + 1e-9)
+        hidden = held & (draws < (share if abs(share - 0.5) < 0.4 else round(share)))
+        others.append(each._replace(values=np.where(hidden, np.nan, each.values), known=each.known & ~hidden))
+    return replace(measurement.without(held), others=tuple(others))
+
+
+def likeness_to_gaps(measurement: Measurement, held: Array) -> Array:
+    """Weights, of mean 1, with which the held-back pixels lie as deep in their holes as the missing ones do."""
+    if not measurement.others or not held.any() or measurement.known.all():
+        return np.ones(np.count_nonzero(held))
+    own, real = (
+        np.log2(each).astype(int)
+        for each in (measurement.without(held).distance[held], measurement.distance[~measurement.known])
+    )
+    deepest = int(np.quantile(own, 0.97))
+    own, real = np.minimum(own, deepest), np.minimum(real, deepest)
+    weights = (np.bincount(real, minlength=deepest + 1) + 1)[own] / np.bincount(own)[own]
+    return np.asarray(weights / weights.mean())
 
 
 def _draw(measurement: Measurement, allowed: Array) -> Array:

@@ -56,16 +56,7 @@ class Sample:
         return np.block([pieces[first : first + row] for first in range(0, len(pieces), row)])
 
     def read(self, read: Callable[[Window], Measurement]) -> Measurement:
-        pieces = [read(window) for window in self.windows]
-        first = pieces[0]
-        return replace(
-            first,
-            area=None,
-            values=self.join([each.values for each in pieces]),
-            weight=self.join([each.weight for each in pieces]),
-            wanted=None if first.wanted is None else self.join([np.asarray(each.wanted) for each in pieces]),
-            reference=None if first.reference is None else self.join([np.asarray(each.reference) for each in pieces]),
-        )
+        return replace(Measurement.mapped(self.join, [read(window) for window in self.windows]), area=None)
 
     def away_from_seams(self) -> Array:
         inner = np.ones([span.stop - span.start for span in self.windows[0]], bool)

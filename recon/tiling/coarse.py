@@ -6,8 +6,9 @@ import numpy as np
 import scipy
 
 from recon.common import Array, Window
-from recon.concepts import And, Concept, Laplacians
+from recon.concepts import Concept, Laplacians
 from recon.model.bands import BLOCK
+from recon.model.filters import blur
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Member, Prior
 from recon.model.solve import TOLERANCE, Model, solve
@@ -25,19 +26,15 @@ class _Anchor(Prior):
 
     name = "anchor"
     base: Prior
-    departure: Array  # from the templates of `base`
+    coarse: Array
+    factor: int
     hold: Array
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
-        pulls = (
-            Concept(self.departure + each.template, Laplacians(self.hold * np.median(each.operator.local().diagonal())))
-            for each in _concepts(self.base, measurement)
-        )
-        return Answer(And(list(pulls)))
-
-
-def _concepts(prior: Prior, measurement: Measurement) -> list[Concept]:
-    return prior.answer(measurement, measurement.values, 1.0, None).term.concepts(measurement.values)
+        (own,) = self.base.answer(measurement, h, 1.0, None).term.concepts(h)
+        finer = own.template - blur(np.asarray(own.template), self.factor / 2) if np.ndim(own.template) else 0
+        pull = Concept(self.coarse + finer, Laplacians(self.hold * np.median(own.operator.local().diagonal())))
+        return Answer(pull)
 
 
 def _cuts_a_hole(tile: Tile, source: Source) -> bool:
@@ -50,11 +47,11 @@ def _cuts_a_hole(tile: Tile, source: Source) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Coarse:
-    """The whole image under its first prior, on a grid `factor` times coarser, less that prior's template."""
+    """The whole image under its first prior, on a grid `factor` times coarser."""
 
     base: Prior
     factor: int
-    departure: Array  # (channels, rows, columns)
+    image: Array  # (channels, rows, columns)
     hold: Array  # (rows, columns): 0 near the data, 1 deep inside holes
 
     @classmethod
@@ -64,17 +61,16 @@ class Coarse:
             return None
         factor, margin = coarsening(source.bands.shape), overlap(source.bands.shape)
         binned = source.binned(factor)
-        departure = solve(Model(binned, [Member(base)])).image - _concepts(base, binned)[0].template
         depth = (binned.distance * factor / margin - ANCHOR_FROM) / (ANCHOR_FULL - ANCHOR_FROM)
-        return cls(base, factor, departure, np.clip(depth, 0, 1))
+        return cls(base, factor, solve(Model(binned, [Member(base)])).image, np.clip(depth, 0, 1))
 
     def anchored(self, model: Model) -> Model:
         window = model.measurement.window
         hold = self._enlarge(self.hold, window, 1)
         if not hold.any():
             return model
-        departure = np.stack([self._enlarge(channel, window, 3) for channel in self.departure])
-        anchor = _Anchor(self.base, departure, ANCHOR_WEIGHT * hold**4)
+        coarse = np.stack([self._enlarge(channel, window, 3) for channel in self.image])
+        anchor = _Anchor(self.base, coarse, self.factor, ANCHOR_WEIGHT * hold**4)
         return replace(model, members=(*model.members, Member(anchor)), tolerance=TOLERANCE / FINER)
 
     def _enlarge(self, plane: Array, window: Window, order: int) -> Array:

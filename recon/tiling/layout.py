@@ -40,9 +40,10 @@ class Tile:
         return owned
 
 
-def pixel_budget(max_memory: int, channels: int, experts: bool) -> int:
-    """How many pixels can be solved at once within the memory limit."""
-    return int(max_memory - OVERHEAD) // (200 + 170 * channels if experts else 170 + 70 * channels)
+def pixel_budget(max_memory: int, channels: int, experts: bool, others: int = 0) -> int:
+    """How many pixels can be solved at once within the memory limit, beside so many other pictures."""
+    own = 200 + 170 * channels if experts else 170 + 70 * channels
+    return int(max_memory - OVERHEAD) // (own + others * (40 + 12 * channels))
 
 
 def coarsening(shape: Shape) -> int:

@@ -215,7 +215,7 @@ def test_any_small_image_gets_a_finite_answer(height, width, channels, keep, fla
         (np.full((4, 4), np.nan), {}, "Every pixel"),
         (np.ones((2, 2, 2, 2)), {}, "shape"),
         (np.ones((4, 4)), {"mask": np.ones((2, 2))}, "mask has shape"),
-        (np.ones((4, 4)), {"reference": np.ones((2, 2))}, "reference is 2 x 2"),
+        (np.ones((4, 4)), {"within": np.ones((2, 2))}, "within is 2 x 2"),
         (np.ones((4, 4)), {"quality": "good"}, "fast, balanced, best"),
         (np.ones((4, 4)), {"noise": -1}, "noise"),
         (np.ones((4, 4)), {"templates": "face", "place": {"ear": (0, 0, 4, 4)}}, "ear"),

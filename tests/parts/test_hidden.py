@@ -143,7 +143,9 @@ def test_every_face_of_a_group_is_found_and_none_borrows_from_its_neighbour(face
 
 @pytest.mark.parametrize("angle", [-36, 27])
 def test_a_tilted_face_gets_its_eye(face, angle):
-    truth = ndimage.rotate(np.pad(face, ((20, 20), (20, 20), (0, 0)), "edge"), angle, reshape=False, mode="nearest", order=1)
+    truth = ndimage.rotate(
+        np.pad(face, ((20, 20), (20, 20), (0, 0)), "edge"), angle, reshape=False, mode="nearest", order=1
+    )
     hole = ndimage.rotate(np.isnan(with_hole(truth[..., 0], 48, 60, 32, 22)), angle, reshape=False, order=0)
     result = hidden(np.where(hole[..., None], np.nan, truth))
     (eye,) = (part for part in result.report.parts if part.invented)

@@ -60,7 +60,10 @@ def test_plain_crops_are_aligned(tmp_path):
     page, corners = sheet(60, (glyph("R"), 14, 10)), [(10, 14), (8, 15), (12, 12), (11, 16)]
     folder = folder_of(tmp_path, **{f"R__{n}": page[y : y + 40, x : x + 32] for n, (y, x) in enumerate(corners)})
     before, after = library.read(folder)["R"].examples, library.load(folder)["R"].examples[0]
-    assert np.var([each.pixels for each in after], axis=0).mean() < 0.1 * np.var([each.pixels for each in before], axis=0).mean()
+    assert (
+        np.var([each.pixels for each in after], axis=0).mean()
+        < 0.1 * np.var([each.pixels for each in before], axis=0).mean()
+    )
 
 
 def test_parts_compete_and_every_instance_is_found(tmp_path):

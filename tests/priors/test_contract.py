@@ -4,6 +4,7 @@ import importlib
 import pickle
 import pkgutil
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -33,6 +34,7 @@ def setting():
     truth = sample("portrait") + 40 * np.cos(0.9 * rows + 0.3 * columns)
     bands = Bands.of(MaskedImage(with_hole(thin(truth, 0.3, 3), 18, 42, 24, 20)[..., None]), [0])
     source = Source(bands, Noise((1.0,), np.array([0.05])), reference=MaskedImage(truth[..., None]))
+    source = replace(source, others=(presets.Reference.of("it", source.reference, bands, (whole(bands.shape),)).seen,))
     terms = (Concept(truth, Laplacians(0, 0.1)) | Concept(-truth, Laplacians(0, 0.1)),)
     parts = Query(library.load("face"), place=(Place("face", recon.Box(15, 33, 62, 69)),), count=1)
     settings = checked({"symmetry": "left-right", "texture": True}, Options)

@@ -10,14 +10,16 @@ from numpy.typing import ArrayLike
 from recon.app import arrays
 from recon.app.fill.job import Job
 from recon.app.fill.output import Output
-from recon.app.fill.report import Report
+from recon.app.fill.report import Report, summed
 from recon.app.fill.run import run
+from recon.app.fill.series import Series, fill_series
 from recon.common import Array, InputError
 from recon.concepts import Term
 from recon.grids.masked import MaskedImage
 from recon.io.gridding import Gridding, grid_points
 from recon.io.nodata import is_picture, storage
 from recon.io.raster import EVERYTHING, Limits
+from recon.native.mapper import here
 from recon.options import Options, PointOptions, Settings, checked, with_keywords
 
 
@@ -40,39 +42,58 @@ def fill(
 ) -> Result:
     """Complete `image`, of shape (height, width) or (height, width, channels). It is not modified.
 
+    With `series`, a first axis counts pages that are neighbours in time or depth.
+
     Missing are NaN and infinity, masked entries of a masked array, values equal to `nodata`, and pixels where
     `mask` is true. `place` maps a part's name to its box (x, y, width, height), and `max_memory` is in bytes.
     `priors` are terms of `recon.concepts` that join the model, with their templates in the data's units.
     The other keywords are the options of `recon fill`, with arrays for files. Bad input raises `InputError`.
     """
     settings = checked(options, Options)
-    return _filled(image, arrays.masked("image", image, mask, settings["nodata"]), settings, priors, uncertainty)
+    if not settings["series"]:
+        return _filled(image, [arrays.masked("image", image, mask, settings["nodata"])], settings, priors, uncertainty)
+    if arrays.numeric("image", image).ndim not in (3, 4) or not np.size(image):
+        raise InputError(f"A series has the shape (pages, height, width[, channels]), not {np.shape(image)}.")
+    stack = np.asanyarray(image)
+    masks = list(np.asarray(mask)) if np.asarray(mask).shape[:3] == stack.shape[:3] else [mask] * len(stack)
+    pages = [arrays.masked("image", page, own, settings["nodata"]) for page, own in zip(stack, masks)]
+    return _filled(image, pages, settings, priors, uncertainty)
 
 
 def _job(masked: MaskedImage, settings: Settings, priors: Any) -> Job:
-    reference, within, noise = settings["reference"], settings["within"], settings["noise"]
+    within, noise = settings["within"], settings["noise"]
     if isinstance(noise, str) and noise != "poisson":
         raise InputError(f"The noise is a standard deviation of 0 or more, a map, or poisson; not {noise!r}.")
     return Job.of(
         masked,
         settings,
         terms=tuple(priors) if isinstance(priors, Iterable) else (priors,),
-        reference=None if reference is None else arrays.masked("reference", reference, None, settings["nodata"]),
+        references=[arrays.masked("reference", each, None, settings["nodata"]) for each in settings["reference"]],
         within=None if within is None else np.asarray(arrays.page("mask of `within`", within).any(2)),
         noise_map=None if isinstance(noise, str | float | int | None) else arrays.masked("noise map", noise),
     )
 
 
-def _filled(image: ArrayLike, masked: MaskedImage, settings: Settings, priors: Any, uncertainty: bool) -> Result:
+def _filled(image: ArrayLike, pages: list[MaskedImage], settings: Settings, priors: Any, uncertainty: bool) -> Result:
     """The result has the shape of `image`, and is a masked array if that is one and pixels stay missing."""
-    pixels, shape = masked.pixels, np.shape(image)
-    filled, left = np.empty(pixels.shape, settings["dtype"] or pixels.dtype), np.zeros((*masked.shape, 1), bool)
-    deviation, colours = (
-        np.zeros(pixels.shape, "f4") if uncertainty else None,
-        3 * is_picture(pixels.dtype, pixels.shape[2]),
+    pixels, shape = pages[0].pixels, np.shape(image)
+    filled = np.empty((len(pages), *pixels.shape), settings["dtype"] or pixels.dtype)
+    deviation, left = np.zeros(filled.shape, "f4") if uncertainty else None, np.zeros((*filled.shape[:3], 1), bool)
+    stored = storage(
+        filled.dtype, settings["bounds"], settings["nodata"], 3 * is_picture(pixels.dtype, pixels.shape[2])
     )
-    output = Output(filled, storage(filled.dtype, settings["bounds"], settings["nodata"], colours), deviation, left)
-    report = run(_job(masked, settings, priors), output)
+
+    def output(page: int) -> Output:
+        return Output(filled[page], stored, None if deviation is None else deviation[page], left[page])
+
+    if len(pages) == 1:
+        report = run(_job(pages[0], settings, priors), output(0))
+    else:
+        series = Series(
+            range(len(pages)), lambda page: f"page {page + 1}", lambda page: _job(pages[page], settings, priors), output
+        )
+        reports = [each for _, each in sorted(fill_series(series, here), key=lambda done: done[0])]
+        report = replace(summed(sorted(reports, key=lambda each: bool(each.made_from))), pages=tuple(reports))
     if report.left and isinstance(image, np.ma.MaskedArray):
         filled = np.ma.masked_array(filled, np.broadcast_to(left, filled.shape))
     return Result(filled.reshape(shape), None if deviation is None else deviation.reshape(shape), report)
@@ -111,4 +132,4 @@ def fill_points(
         settings = {**settings, "noise": grid.noise}
     means = grid.means if samples.ndim == 2 else grid.means[..., 0]
     masked = replace(arrays.masked("image", means, mask), weight=grid.weight)
-    return replace(_filled(means, masked, settings, priors, uncertainty), extent=grid.extent)
+    return replace(_filled(means, [masked], settings, priors, uncertainty), extent=grid.extent)

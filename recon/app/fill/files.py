@@ -1,7 +1,9 @@
 """`recon.fill_file`: from a file to a file, with its metadata."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -13,6 +15,7 @@ from recon.app.fill.job import Job
 from recon.app.fill.output import Output
 from recon.app.fill.report import Report, opening, to_json
 from recon.app.fill.run import run, wants_texture
+from recon.app.fill.series import Series, fill_series
 from recon.app.fill.task import Task, refuse_clashes
 from recon.common import InputError
 from recon.grids.masked import MaskedImage
@@ -22,8 +25,9 @@ from recon.io.holes import Input, Marking
 from recon.io.inputs import open_as_asked, open_input
 from recon.io.masks import Mask
 from recon.io.nodata import Nodata, guess_nodata
-from recon.io.raster import EVERYTHING, Limits, Raster
+from recon.io.raster import EVERYTHING, Limits, placed_apart
 from recon.native.mapper import Mapper, here
+from recon.native.progress import progress
 from recon.options import FileOptions, checked, with_keywords
 
 
@@ -59,13 +63,122 @@ def fill_file(
     return outcome.reports
 
 
+@dataclass(frozen=True, eq=False)
+class _Opened:
+    """A task's input, with the rasters that its options name."""
+
+    task: Task
+    given: Input
+    passing: bool
+
+    @classmethod
+    def of(cls, task: Task) -> "_Opened":
+        given = open_as_asked(task.source, task.settings, task.settings["classes"])
+        task = _as_the_file_says(task, given)
+        return cls(task, given, _is_passing(task, given))
+
+    def _beside(self, path: Path, nodata: Nodata = ()) -> list[MaskedImage]:
+        """For each page."""
+        settings, pages = self.task.settings, len(self.given.images)
+        gridding = replace(Gridding.of(settings), crs=None, classes=None, period=None)
+        images = open_input(path, Marking(nodata=nodata), gridding, Limits.of(settings), like=self.given.raster).images
+        if len(images) not in (1, pages):
+            raise InputError(f"{path} has {len(images)} pages, but {self.task.source} has {pages}.")
+        return [images[page % len(images)] for page in range(pages)]
+
+    @cached_property
+    def _rasters(self) -> tuple[list[list[MaskedImage]], list[MaskedImage], Mask | None]:
+        settings, raster = self.task.settings, self.given.raster
+        references = [self._beside(path, settings["nodata"]) for path in settings["reference"]]
+        maps = self._beside(settings["noise"]) if isinstance(settings["noise"], Path) else []
+        within = settings["within"] and Mask(settings["within"], False, raster, self.task.source, Limits.of(settings))
+        return references, maps, within
+
+    def job(self, page: int) -> Job:
+        (references, maps, within), settings = self._rasters, self.task.settings
+        if settings["noise"] is None and not settings["classes"]:
+            settings = {**settings, "noise": self.given.noise}
+        return Job.of(
+            self.given.images[page],
+            settings,
+            mosaic=self.given.raster.metadata.mosaic,
+            references=[each[page] for each in references],
+            within=within.marks(page, EVERYTHING) if within else None,
+            noise_map=maps[page] if maps else None,
+        )
+
+
 def perform(task: Task, mapper: Mapper = here, report: Path | None = None) -> Outcome:
+    opened = _Opened.of(task)
+    messages = list(opened.given.notes)
+    files, count = writing.Files.planned(opened.task, opened.given, messages), len(opened.given.images)
+    reports = dict(progress(_filled_pages(opened, files.outputs, mapper), count, "page"))
+    outcome = _written(opened, files, [reports[page] for page in range(count)], messages)
+    if report:
+        with atomic.writing(report) as file:
+            file.write(to_json(outcome.record, 2).encode())
+    return outcome
+
+
+def _filled_pages(opened: _Opened, outputs: list[Output], mapper: Mapper) -> Iterator[tuple[int, Report]]:
+    task, apart = opened.task, [[page] for page in range(len(outputs))]
+    elsewhere = any(
+        each.georeferencing != opened.given.raster.metadata.georeferencing
+        for each in opened.given.raster.metadata.later
+        if each.georeferencing
+    )
+    for pages in (
+        apart if task.settings["series"] is False or elsewhere or opened.passing else opened.given.raster.lines()
+    ):
+        try:
+            if len(pages) == 1:
+                yield pages[0], run(opened.job(pages[0]), outputs[pages[0]], mapper)
+            else:
+                series = Series(pages, lambda page: f"page {page + 1}", opened.job, outputs.__getitem__)
+                yield from fill_series(series, mapper)
+        except InputError as error:
+            page = f", page {pages[0] + 1}" * (len(pages) == 1 < len(outputs))
+            raise InputError(f"{task.source}{page}: {error}") from error
+
+
+def perform_series(tasks: list[Task], skipped: list[Task], mapper: Mapper) -> Iterator[tuple[Task, Outcome]]:
+    """Files of one page each. All are checked first, and the skipped ones are filled but not written."""
+    first = _Opened.of(tasks[0]).given.raster
+    for task in tasks:
+        raster = _Opened.of(task).given.raster
+        if len(raster.pages) > 1:
+            raise InputError(f"{task.source} is a stack, so it is a series by itself. Leave --series out.")
+        if raster.pages[0].shape != first.pages[0].shape:
+            sizes = ["{1} x {0} x {2}".format(*each.pages[0].shape) for each in (raster, first)]
+            raise InputError(
+                f"{task.source} is {sizes[0]}, but {tasks[0].source} is {sizes[1]}. A series has one size."
+            )
+        if placed_apart(raster, first) or raster.metadata.placement != first.metadata.placement:
+            raise InputError(f"{task.source} lies elsewhere than {tasks[0].source}. A series has one place.")
+    return _series_of_files(tasks, {task.output for task in skipped}, mapper) if len(skipped) < len(tasks) else iter(())
+
+
+def _series_of_files(tasks: list[Task], skipped: set[Path], mapper: Mapper) -> Iterator[tuple[Task, Outcome]]:
+    under_way = dict[int, tuple[_Opened, writing.Files, list[str]]]()
+
+    def output(index: int) -> Output:
+        opened = _Opened.of(tasks[index])
+        messages = list(opened.given.notes)
+        under_way[index] = opened, writing.Files.planned(opened.task, opened.given, messages), messages
+        return under_way[index][1].outputs[0]
+
+    series = Series(
+        range(len(tasks)), lambda index: tasks[index].source.name, lambda index: _Opened.of(tasks[index]).job(0), output
+    )
+    for index, report in progress(fill_series(series, mapper), len(tasks), "page"):
+        opened, files, messages = under_way.pop(index)
+        if tasks[index].output not in skipped:
+            yield tasks[index], _written(opened, files, [report], messages)
+
+
+def _written(opened: _Opened, files: writing.Files, reports: list[Report], messages: list[str]) -> Outcome:
     """The image is written after its error bars and its figure, so that its presence means that the task is done."""
-    given = open_as_asked(task.source, task.settings, task.settings["classes"])
-    task = _as_the_file_says(task, given)
-    settings, passing, messages = task.settings, _is_passing(task, given), list(given.notes)
-    files = writing.Files.planned(task, given, messages)
-    reports = _fill_pages(task, given, files.outputs, mapper)
+    task, given, passing, settings = opened.task, opened.given, opened.passing, opened.task.settings
     if passing:
         messages.append("Warning: nothing is marked as missing, so the image passes through unchanged.")
     dropped = files.write(reports, messages)
@@ -75,9 +188,6 @@ def perform(task: Task, mapper: Mapper = here, report: Path | None = None) -> Ou
         lines = summary.warnings(each, narrowed) + summary.summary(each, given.causes, *asked) * (not passing)
         messages += [f"Page {page}: {line}" if len(reports) > 1 else line for line in lines]
     entry = _record(task, given, reports, dropped) | {"status": "unchanged" if passing else "filled"}
-    if report:
-        with atomic.writing(report) as file:
-            file.write(to_json(entry, 2).encode())
     return Outcome(entry, messages, tuple(reports))
 
 
@@ -109,41 +219,13 @@ def _is_passing(task: Task, given: Input) -> bool:
     raise InputError(f"{task.source} has nothing marked as missing{advice}")
 
 
-def _beside(task: Task, name: str, like: Raster, nodata: Nodata = ()) -> list[MaskedImage | None]:
-    """The raster that an option names, for each page."""
-    path, pages = task.settings[name], len(like.pages)
-    if not isinstance(path, Path):
-        return [None] * pages
-    gridding = replace(Gridding.of(task.settings), crs=None, classes=None, period=None)
-    images = open_input(path, Marking(nodata=nodata), gridding, Limits.of(task.settings), like=like).images
-    if len(images) not in (1, pages):
-        raise InputError(f"{path} has {len(images)} pages, but {task.source} has {pages}.")
-    return [images[page % len(images)] for page in range(pages)]
-
-
-def _fill_pages(task: Task, given: Input, outputs: list[Output], mapper: Mapper) -> list[Report]:
-    settings, raster, reports = task.settings, given.raster, []
-    if settings["noise"] is None and not settings["classes"]:
-        settings = {**settings, "noise": given.noise}
-    references, maps = _beside(task, "reference", raster, settings["nodata"]), _beside(task, "noise", raster)
-    area = settings["within"] and Mask(settings["within"], False, raster, task.source, Limits.of(settings))
-    for page, (image, output) in enumerate(zip(given.images, outputs)):
-        try:
-            within, mosaic = area.marks(page, EVERYTHING) if area else None, raster.metadata.mosaic
-            job = Job.of(
-                image, settings, mosaic=mosaic, reference=references[page], within=within, noise_map=maps[page]
-            )
-            reports.append(run(job, output, mapper))
-        except InputError as error:
-            raise InputError(f"{task.source}{f', page {page + 1}' * (len(outputs) > 1)}: {error}") from error
-    return reports
-
-
 def _record(task: Task, given: Input, reports: list[Report], dropped: list[str]) -> dict[str, Any]:
     """A stack's record is its first page's with the counts of all, and has every page's under `pages`."""
+    references = task.settings["reference"]
     nodata, placement = task.settings["nodata"], given.raster.metadata.placement
     released = {  # as format 1 spells them
         "invert": task.settings["invert_mask"],
+        "reference": references[0] if len(references) == 1 else references or None,
         "nodata": nodata[0] if len(nodata) == 1 else nodata or None,
     }
     pages = [each.record() for each in reports]

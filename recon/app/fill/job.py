@@ -1,5 +1,6 @@
 """One image with all that is known beside it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from recon.model.area import Area
 from recon.model.meaning import Angles, Classes, Counts, Meaning
 from recon.options import Settings, flag
 from recon.parts.query import Query
+from recon.priors.presets import Page
 
 SUREST, EXACT = 1e4, 10_001.0  # times a usual pixel's weight: the most for a noisy pixel, and for one without noise
 
@@ -65,15 +67,17 @@ class Job:
     area: Area
     query: Query | None = None
     terms: tuple[Term, ...] = ()
-    reference: MaskedImage | None = None
+    references: tuple[MaskedImage, ...] = ()
     mosaic: bool = False
+    neighbours: tuple[tuple[Page, bool], ...] = ()  # each with whether it is near enough to follow a motion
+    earlier: MaskedImage | None = None  # the page before, as it was filled
 
     @classmethod
     def of(
         cls, image: MaskedImage, settings: Settings, *, terms: tuple[Term, ...] = (), mosaic: bool = False,
-        reference: MaskedImage | None, within: Grid | None, noise_map: MaskedImage | None,
+        references: Sequence[MaskedImage], within: Grid | None, noise_map: MaskedImage | None,
     ) -> "Job":  # fmt: skip
-        for name, other in (("reference", reference), ("mask of --within", within), ("noise map", noise_map)):
+        for name, other in (("mask of --within", within), ("noise map", noise_map)):
             if other is not None and other.shape[:2] != image.shape:
                 sizes = ["{1} x {0}".format(*each) for each in (other.shape, image.shape)]
                 raise InputError(f"The {name} is {sizes[0]} pixels, but the image is {sizes[1]}. They must match.")
@@ -90,7 +94,7 @@ class Job:
             raise InputError("`priors` are stated on the image's own grid, which --wrap changes. Give only one.")
         query = None if settings["templates"] is None else library.query(settings)
         area = Area(within, settings["enclosed"], settings["max_distance"])
-        return cls(image, settings, area, query, terms, reference, mosaic)
+        return cls(image, settings, area, query, terms, tuple(references), mosaic)
 
     def exact(self, window: Window) -> "Array | bool":
         """The observed pixels whose noise is given as 0."""
@@ -108,8 +112,14 @@ class Job:
             image, area = replace(image, area=area.of(image, 0)), Area()
         area = replace(area, within=None if area.within is None else view.of(area.within))
         query = query and replace(query, place=tuple(each._replace(box=view.box_in(each.box)) for each in query.place))
-        reference = self.reference and view.image(self.reference)
-        return replace(self, image=view.image(image), area=area, query=query, reference=reference)
+        references = tuple(view.image(each) if each.shape == image.shape else each for each in self.references)
+        neighbours = tuple((Page(page.name, view.image(page.image)), near) for page, near in self.neighbours)
+        beside = {
+            "references": references,
+            "neighbours": neighbours,
+            "earlier": self.earlier and view.image(self.earlier),
+        }
+        return replace(self, image=view.image(image), area=area, query=query, **beside)  # type: ignore[arg-type]
 
     def meaning(self, dtype: np.dtype[Any]) -> Meaning:
         """For a result of this type."""

@@ -42,6 +42,15 @@ class Output:
             clipped += int(np.count_nonzero(over & ~missing))
         return clipped
 
+    def leave(self, image: MaskedImage) -> None:
+        """Outside its area, the pixels of an image without data stay as they are."""
+        for window in strips(image.pixels.shape):
+            if (stays := ~np.asarray(image.changeable(window))).any():
+                pixels = self.image[window]
+                pixels[stays] = convert(image.pixels[window][stays], self.image.dtype)[0]
+                self.image[window] = pixels
+                self._leave(window, list(range(pixels.shape[2])), stays)
+
     def _leave(self, window: Window, channels: list[int], stays: Array) -> None:
         self.put_deviation(window, channels, np.array(np.nan), stays)
         if self.left is not None:

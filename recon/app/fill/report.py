@@ -14,12 +14,14 @@ import scipy
 import recon
 from recon.grids.views import View
 from recon.parts.query import FoundPart, Place
+from recon.pose.pose import Pose
+from recon.priors.presets import Reference
 from recon.tiling.complete import Piece
 
 FORMAT = 1
 COUNTS = ("filled", "left", "outliers", "huge", "wide", "under_parts", "textured")
 FOUND = (  # the findings and marks that have fields of their own
-    *("smoothness", "parts", "reference_gain", "reference_edges", "symmetry_axis", "symmetry_likeness"),
+    *("smoothness", "parts", "reference_edges", "symmetry_axis", "symmetry_likeness"),
     *("wide", "under_parts", "textured"),
 )
 
@@ -56,6 +58,10 @@ class Report:
     reference_edges: bool = False
     like_counts: bool = False  # whether the noise, which was not given, looks like that of photon counts
     uncovered: tuple[Place, ...] = ()  # wide holes that no part covers, each with the part that has its shape
+    references: tuple[dict[str, Any], ...] = ()  # each one's `pose` and `share`
+    neighbours: dict[str, float] = field(default_factory=dict)  # the shares of those that had one, by their names
+    made_from: tuple[str, ...] = ()  # of a page without data: the pages that it was made from
+    pages: tuple["Report", ...] = ()  # of a series in one array
     findings: dict[str, Any] = field(default_factory=dict)  # what priors report that has no field above
 
     def record(self) -> dict[str, Any]:
@@ -73,6 +79,7 @@ class Report:
             "symmetry": None if self.symmetry_axis is None else symmetry,
             "parts": [asdict(part) for part in self.parts],
             "uncovered": [{"box": each.box, "shaped_like": each.name} for each in self.uncovered],
+            **{name: getattr(self, name) for name in ("references", "neighbours", "made_from")},
             "findings": self.findings,
         }
 
@@ -107,6 +114,36 @@ class Totals:
         return Report(
             **named, **measured, clipped=self.clipped, tiles=self.tiles, converged=self.converged, findings=found
         )
+
+
+def with_others(report: Report, references: list[Reference], scale: float) -> Report:
+    """With the shares that the other pictures had. `scale` is that of the normalised values."""
+    findings, listed = dict(report.findings), list[dict[str, Any]]()
+    shares = {name: round(share, 3) for name, share in findings.pop("shares", {}).items()}
+    for each in references:
+        corner, (height, width) = each.moved.pose, each.moved.reference.shape
+        pose = corner.carry(Pose(width / 2, height / 2, 0))
+        place = {
+            "x": pose.x,
+            "y": pose.y,
+            "scale": pose.width,
+            "tilt": math.degrees(pose.tilt),
+            "stretch": pose.stretch,
+            "shear": pose.shear,
+        }
+        listed.append(
+            {"pose": {key: round(value, 4) for key, value in place.items()}, "share": shares.pop(each.name, 0.0)}
+        )
+    gain = (
+        sum(abs(entry["share"]) * each.gain for entry, each in zip(listed, references)) * scale if references else None
+    )
+    if sum(entry["share"] for entry in listed) > 0.3:
+        parts = (
+            replace(each, source="reference") if each.invented and not each.source else each for each in report.parts
+        )
+        report = replace(report, parts=tuple(parts))
+    neighbours = {name: share for name, share in shares.items() if abs(share) >= 0.01}
+    return replace(report, findings=findings, references=tuple(listed), reference_gain=gain, neighbours=neighbours)
 
 
 def merged(reports: list[Report]) -> Report:

@@ -1,5 +1,6 @@
 """The whole job: measure, choose the model, solve it, and write the result."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from recon.app.fill.job import Job
 from recon.app.fill.output import Output
-from recon.app.fill.report import Report, Totals, merged, seen_from, summed
+from recon.app.fill.report import Report, Totals, merged, seen_from, summed, with_others
 from recon.common import Array, InputError, strips
+from recon.grids.masked import MaskedImage
 from recon.model.bands import Bands
 from recon.model.meaning import Meaning
 from recon.model.source import Source
@@ -90,19 +92,24 @@ class _Run:
 
     def fill(self, mapper: Mapper) -> Report:
         job, bands, settings = self.job, self.bands, self.job.settings
-        source = self._measured(mapper)
-        pixels = layout.pixel_budget(settings["max_memory"], len(bands.channels), presets.has_experts(settings))
+        references = [
+            presets.Reference.of(f"reference {number}", each, bands, Sample.of(bands).windows)
+            for number, each in enumerate(job.references, 1)
+        ]
+        source = self._beside(self._measured(mapper), references)
+        pixels = layout.pixel_budget(
+            settings["max_memory"], len(bands.channels), presets.has_experts(settings), len(source.others)
+        )
         candidates = presets.candidates(source, settings, job.query, job.terms, pixels, mapper)
         refuse_if_too_large(source, candidates, pixels)
         choice = choose(source, candidates)
-        totals = Totals({"reference_gain": 0.0} if job.reference else {})
-        totals.findings |= choice.findings
+        totals = Totals(dict(choice.findings))
         if not source.denoise or bands.image.area is not None or bands.image.weight is not None:
             totals.clipped = self._keep_known(source)
         for piece in complete(source, choice, pixels, self.output.deviation is not None, mapper):
             totals.add(piece, self._store(piece, source))
             del piece  # before the next one is solved
-        report = self._report(source, choice, totals)
+        report = with_others(self._report(source, choice, totals), references, bands.scale)
         if job.query and report.wide > report.under_parts:
             from recon.parts.find.rims import uncovered
 
@@ -114,7 +121,17 @@ class _Run:
         noise = self.meaning.noise if given in (None, "poisson") else given / (self.unit or 1)
         source = measure(self.bands, Sample.of(self.bands), noise, settings["outliers"], mapper)
         denoise = bool(settings["denoise"] and (source.noise.deviation.any() or settings["smoothness"]))
-        return replace(source, denoise=denoise, reference=self.job.reference, margin=self.margin)
+        return replace(source, denoise=denoise, margin=self.margin)
+
+    def _beside(self, source: Source, references: list[presets.Reference]) -> Source:
+        job, coded = self.job, self.meaning.coded
+        pages = [functools.partial(page.seen, coded(page.image), self.bands, near) for page, near in job.neighbours]
+        return replace(
+            source,
+            others=(*(each.seen for each in references), *pages),
+            reference=MaskedImage(references[0].moved) if references else None,
+            earlier=coded(job.earlier) if job.earlier and job.settings["texture"] else None,
+        )
 
     def _keep_known(self, source: Source) -> int:
         """Start from the observed pixels, whose error bars are the noise. Returns how many values were clipped."""
@@ -158,7 +175,7 @@ class _Run:
             dropped_priors=choice.dropped,
             training_error=in_units(totals.misfit / len(bands.channels) / max(counted.observed - outliers, 1)),
             held_out_pixels=len(truth),
-            held_out_error=self.meaning.error(estimate, truth) if len(truth) else None,
+            held_out_error=self.meaning.error(estimate, truth, choice.importance) if len(truth) else None,
             coverage=choice.coverage,
             annealing=tuple((beta, change * bands.scale) for beta, change in totals.history),
         )

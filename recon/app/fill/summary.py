@@ -37,7 +37,8 @@ def _inventions(report: Report, with_texture: bool) -> list[str]:
     )
     lines = {
         f"The detail of {report.textured} pixels is invented; --no-texture gives the mean instead.": report.textured,
-        f"{smooth} pixels in wide holes were filled smoothly{way_out}.": smooth > report.wide / 20,
+        f"{smooth} pixels in wide holes were filled smoothly{way_out}.": smooth > report.wide / 20
+        and not (report.neighbours or report.reference_gain),
     }
     sources = Counter(f"{part.name} from {part.source}" for part in report.parts if part.source)
     borrowed = [f"Borrowed detail: {'; '.join(list(sources)[:MOST_NAMED])}{'; …' * (len(sources) > MOST_NAMED)}."]
@@ -49,6 +50,8 @@ def _inventions(report: Report, with_texture: bool) -> list[str]:
 
 
 def summary(report: Report, causes: Sequence[str], with_parts: bool, with_texture: bool, classes: bool) -> list[str]:
+    if report.made_from:
+        return [f"Warning: it has no data, and was made from {' and '.join(report.made_from)}."]
     share = report.filled / (report.filled + report.left + report.observed)
     marked = f", marked by {' and '.join(causes)}" if causes else ""
     others = "denoised" if report.denoised else "kept"
@@ -57,11 +60,13 @@ def summary(report: Report, causes: Sequence[str], with_parts: bool, with_textur
     left = f" {report.left} pixels stay missing." if report.left else ""
     parts = f"; parts: {list_parts(report.parts)}" if with_parts else ""
     dropped = ", ".join(report.dropped_priors)
+    helpers = sorted(report.neighbours, key=lambda name: -report.neighbours[name])
     return [
         f"Filled {report.filled} pixels ({share:.1%}){marked}; the others were {others}{outliers}.{left}",
         f"Share of held-back labels guessed wrongly: {error}."
         if classes
         else f"Noise {report.noise:.3g}; held-out error {error}{parts}.",
         *[f"Dropped, as no help on held-back pixels: {dropped}."] * bool(dropped),
+        *[f"Neighbours that helped most: {', '.join(helpers[:MOST_NAMED])}."] * bool(helpers),
         *_inventions(report, with_texture) * (not classes),
     ]

@@ -10,9 +10,9 @@ from recon.app import checks
 from recon.common import InputError
 from recon.io import atomic, formats, templates
 from recon.options import FileOptions, Settings, checked, described
-from recon.options.kinds import IMAGE, NOISE, PATH
+from recon.options.kinds import IMAGE, IMAGES, NOISE, PATH
 
-READ = tuple(name for name, option in described(FileOptions).items() if option.kind in (IMAGE, NOISE))
+READ = tuple(name for name, option in described(FileOptions).items() if option.kind in (IMAGE, IMAGES, NOISE))
 WRITTEN = tuple(name for name, option in described(FileOptions).items() if option.kind is PATH)
 
 
@@ -30,7 +30,9 @@ class Task:
         settings = dict(checked(options, FileOptions))
         for name in READ:
             value = settings[name]
-            if value is not None and not (
+            if described(FileOptions)[name].kind is IMAGES:
+                settings[name] = tuple(checks.path(name, each) for each in value)
+            elif value is not None and not (
                 name == "noise" and (isinstance(value, int | float) or str(value) == "poisson")
             ):
                 settings[name] = checks.path(name, value)
@@ -39,7 +41,9 @@ class Task:
         return cls(checks.path("source", source), checks.path("output", output), settings, in_batch)
 
     def read(self) -> list[Path]:
-        paths = (self.source, *(self.settings[name] for name in READ))
+        paths = [self.source]
+        for value in (self.settings[name] for name in READ):
+            paths += value if isinstance(value, tuple) else [value]
         return [formats.split(path)[0] for path in paths if isinstance(path, Path)]
 
     def written(self) -> list[Path]:

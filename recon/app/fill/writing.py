@@ -136,24 +136,30 @@ class Files:
 
     def write(self, reports: list[Report], messages: list[str]) -> list[str]:
         """Returns the names of the metadata that the result does not keep."""
-        task, result, first = self.task, self._result(), self.outputs[0]
+        task, result = self.task, self._result()
         if task.settings["uncertainty"]:
             pages = [each.deviation for each in self.outputs if each.deviation is not None]
             formats.write(
                 task.settings["uncertainty"],
                 replace(result, pages=pages, alpha=False, metadata=_for_deviations(self.metadata), invalid=None),
             )
-        if task.settings["figure"] and first.deviation is not None:
+        if task.settings["figure"]:
             from recon.app.figures import draw_run
 
-            draw_run(
-                task.settings["figure"],
-                task.source.name,
-                self.given.images[0],
-                first.image,
-                first.deviation,
-                reports[0],
-            )
+            count = len(self.outputs)
+            shown = [(page, self.outputs[page]) for page in sorted({0, count // 3, 2 * count // 3, count - 1})]
+            rows = [
+                (
+                    f"Page {page + 1}" if count > 1 else "Input",
+                    self.given.images[page],
+                    each.image,
+                    each.deviation,
+                    reports[page],
+                )
+                for page, each in shown
+                if each.deviation is not None
+            ]
+            draw_run(task.settings["figure"], task.source.name, rows)
         if dropped := formats.write(task.output, result):
             messages.append(f"Warning: {task.output.name} does not keep the input's {', '.join(dropped)}.")
         if formats.for_output(task.output).name == "JPEG":

@@ -189,7 +189,8 @@ def read(path: Path, limits: Limits, name: str | None = None) -> Raster:
         for page, number in zip(pages, np.ndindex(*stack)):
             for window in strips(page.shape):
                 page[window] = source.oriented(_values(variable, source.index(number, window), packing))[..., None]
-        return Raster(pages, metadata=_metadata(file, variable, source), stack=tuple(stack))
+        letters = "".join("T" if "time" in variable.dimensions[axis].lower() else "Q" for axis in source.axes[:-2])
+        return Raster(pages, metadata=_metadata(file, variable, source), stack=tuple(stack), stack_axes=letters)
 
 
 def _replace_values(variable: Any, source: Variable, raster: Raster) -> None:

@@ -173,7 +173,8 @@ def _read(path: Path, tiff: Any, series: Any, large: bool) -> Raster:
     if _is_inks(key) or key.photometric == PHOTOMETRIC.MINISWHITE or any(key.extrasamples):
         pages = [Mapped(page, functools.partial(_plain, key)) for page in pages]
     stack = tuple(n for n, axis in zip(series.shape, series.axes) if axis not in "YXS")
-    return Raster(pages, any(key.extrasamples), _metadata(tiff, key, turn), stack, orientation=turn)
+    letters = "".join(axis for axis in series.axes if axis not in "YXS")
+    return Raster(pages, any(key.extrasamples), _metadata(tiff, key, turn), stack, stack_axes=letters, orientation=turn)
 
 
 def _joined(path: Path, rasters: list[Raster]) -> Raster:

@@ -80,7 +80,11 @@ def odds(share: Array, measurement: Measurement) -> Array:
 
 def in_holes(image: Array, share: Array, measurement: Measurement) -> list[Concept]:
     """Beyond the other experts' reach the image lies under a Laplacian, so that it leaves no seam."""
-    alone = (share > LEAST_SHARE) & (measurement.distance >= REACH)
+    alone = (
+        (share > LEAST_SHARE)
+        & (measurement.distance >= REACH)
+        & (True if measurement.area is None else measurement.area)
+    )
     return [Concept(image, Laplacians(LEVEL_WEIGHT * alone, 1.0 * alone * (measurement.nearness == 0)))] * bool(
         alone.any()
     )

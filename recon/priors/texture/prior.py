@@ -7,6 +7,7 @@ import numpy as np
 from recon.common import Array, Window
 from recon.concepts import And
 from recon.grids import windows
+from recon.grids.morphology import dilate
 from recon.model.detail import Detail, Details
 from recon.model.filters import roughness
 from recon.model.holes import find_holes
@@ -15,6 +16,7 @@ from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Expert, Trial
 from recon.model.source import Source
 from recon.native.progress import progress
+from recon.priors.texture.kernels import SIDE
 from recon.priors.texture.levels import pyramid
 from recon.priors.texture.synthesis import synthesise
 
@@ -22,6 +24,8 @@ LEAST_MARGIN, MOST_MARGIN = 100, 400  # pixels about a hole that it may copy fro
 WEIGHT = 30.0  # of the copied slopes, beside 1 for the values that other experts give near the rim
 REACH, REACH_A_DEPTH = 6.0, 0.15  # pixels, and a share of a deep hole's depth: what is coarser is the mean's
 LEAST_KNOWN = 0.3  # share of its surroundings that a hole must leave
+CUT = 0.25  # of two pages' variance on a rim: a larger misfit, if it is no grain, means another scene
+LEAST_MOTION = 0.2  # pixels; moving by less would only blur
 INFORMED = 0.1  # of the roughness around a hole; a fill with more has its detail from another prior
 
 
@@ -35,7 +39,7 @@ class Texture(Expert):
     name = "texture"
     areas: tuple[Window, ...]  # the holes with their surroundings
     pixels: int  # in those holes
-    modest: bool = False  # whether other priors may know what lies in a hole
+    modest: bool = False  # whether a symmetry or the user's own terms may know what lies in a hole
 
     @classmethod
     def proposed(cls, source: Source, pixels: int) -> "Texture":
@@ -61,7 +65,7 @@ class Texture(Expert):
         return self.areas
 
     def fit(self, trial: Trial) -> "Texture | None":
-        modest = any(each.prior.replaces or (each.prior.regions() and not each.is_expert) for each in trial.members)
+        modest = any(each.prior.regions() and not each.is_expert for each in trial.members)
         return replace(self, modest=modest) if self.areas else None
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
@@ -78,7 +82,13 @@ class Texture(Expert):
             depth = measurement.distance[at]
             if self.modest and _has_detail(picture[0, *at], hole & (depth >= measurement.depth), known):
                 continue
-            if levels := pyramid(picture[:, *at], hole, known, depth):
+            if (
+                measurement.earlier is not None
+                and (carried := _carried(measurement.earlier[:, *at], picture[:, *at], hole, known)) is not None
+            ):
+                np.copyto(mean[:, *at], carried, where=hole)
+                copies.append(Detail(at, carried, hole.astype("f4"), np.inf))
+            elif levels := pyramid(picture[:, *at], hole, known, depth):
                 window, sharp, hot = synthesise(levels, picture[:, *at])
                 share, window = hole[window], windows.moved(window, at[0].start, at[1].start)
                 np.copyto(mean[:, *window], hot, where=share)
@@ -89,6 +99,24 @@ class Texture(Expert):
 
     def _is_mine(self, box: Window) -> bool:
         return any(windows.holds(area, box) for area in self.areas)
+
+
+def _carried(earlier: Array, picture: Array, hole: Array, known: Array) -> "Array | None":
+    """The page before, moved to fit the hole's rim, so that what was invented there stays. None after a cut."""
+    from recon.pose import flow
+
+    levels = (flow.pyramid(each, SIDE) for each in (np.where(known, picture[0], np.nan), earlier[0]))
+    field, rim = flow.flow(next(levels), next(levels), SIDE), dilate(hole, 17) & known
+    still, moved = earlier, flow.moved(earlier, field)
+    moved = np.where(np.isfinite(moved), moved, still)
+    if not rim.any() or not np.isfinite(still[:, hole | rim]).all():
+        return None
+    misfits = [np.var((picture[0] - each[0])[rim]) for each in (still, moved)]
+    if min(misfits) > max(
+        CUT * (np.var(picture[0, rim]) + np.var(still[0, rim])), 2.5 * np.mean(roughness(picture[0])[rim])
+    ):
+        return None
+    return np.nan_to_num(still if np.abs(field[hole]).mean() < LEAST_MOTION or misfits[0] < 1.2 * misfits[1] else moved)
 
 
 def _has_detail(plane: Array, deep: Array, known: Array) -> bool:

@@ -1,0 +1,131 @@
+"""One template from several moved pictures: their detail, weighed by place as it explains the observed pixels there.
+
+At each place and in each band, the weights are (Σ + RIDGE · diag(misfits))⁻¹ c. Σ holds the pictures' covariances on
+the observed pixels nearby, and c theirs with the image. In a hole those are the rim's.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recon.common import Array
+from recon.concepts import Laplacians
+from recon.grids import windows
+from recon.grids.morphology import dilate, erode
+from recon.model.filters import blur, spread_in
+from recon.model.measurement import Measurement
+from recon.multigrid import Multigrid, Stencil, solve
+from recon.pose.pose import centres
+from recon.pose.sampling import linear
+
+FINE, COARSE = 1.5, 6.0  # pixels of blur that bound the two bands; sparse data widen them
+LEAST_CELL, MOST_CELLS = 4, 4096  # pixels in the side of a cell with weights of its own, and such cells
+REACHES, SAYS = (6.0, 18.0, 54.0), (1.0, 0.1, 0.01)  # pixels, and the weights of the observed pixels so far off
+RIDGE = 0.15
+SHARPEN = 0.6  # in wide holes, the fine band's weights go so far to the coarse band's: edges recur where grain does not
+BROADEST = 200.0  # pixels; what is coarser is left to the image
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    template: Array  # (channels, height, width)
+    shares: Array  # (pictures,): their mean weights in the gaps
+    explained: Array  # (height, width): the share of the detail that they foresee
+
+
+def _in_cells(planes: Array, cell: int) -> Array:
+    """(planes, height, width) as (rows, columns, planes, the cell's pixels)."""
+    padded = np.pad(planes, [(0, 0), *((0, -length % cell) for length in planes.shape[1:])])
+    count, height, width = padded.shape
+    return (
+        padded.reshape(count, height // cell, cell, width // cell, cell)
+        .transpose(1, 3, 0, 2, 4)
+        .reshape(height // cell, width // cell, count, -1)
+    )
+
+
+def _nearby(sums: Array, cell: float) -> Array:
+    """Sums (rows, columns, ...) over the cells around each one."""
+    rows, columns = sums.shape[:2]
+    total = (
+        np.float32(SAYS[-1] / 30)
+        * sums.sum((0, 1), keepdims=True)
+        * min(REACHES[-1] ** 2 / (rows * columns * cell**2), 1)
+    )
+    for reach, say in zip(REACHES, SAYS):
+        down, across = (
+            np.exp(
+                -(((np.arange(n, dtype="f4")[:, None] - np.arange(n, dtype="f4")) * (cell / reach)) ** 2).clip(0, 80)
+                / 2
+            )
+            for n in (rows, columns)
+        )
+        total = total + say * (across @ (down @ sums.reshape(rows, -1)).reshape(rows, columns, -1)).reshape(sums.shape)
+    return np.asarray(total)
+
+
+def _completed(details: Array, seen: Array) -> tuple[Array, Array]:
+    """Where a picture has a hole, it gets its usual share of the others' mean. Also the variance that this lacks."""
+    sizes = np.sqrt(
+        np.sum(details**2 * seen, (1, 2), keepdims=True) / (seen.sum((1, 2), keepdims=True) + 1)
+    ) + np.float32(1e-9)
+    usual = np.sum(details * seen / sizes, 0) / np.maximum(seen.sum(0), 1).astype("f4")
+    shares = np.sum(details * seen * usual, (1, 2), keepdims=True) / (
+        np.sum(seen * usual**2, (1, 2), keepdims=True) + 1e-9
+    )
+    lacking = np.sum((details - shares * usual) ** 2 * seen, (1, 2)) / (seen.sum((1, 2)) + 1e-9)
+    return np.where(seen, details, shares * usual), np.where(seen.any((1, 2)), lacking, 1.0).astype("f4")
+
+
+def _weights(own: Array, details: Array, known: Array, valid: Array, cell: int, spacing: float) -> tuple[Array, Array]:
+    """Of the pictures in each cell (rows, columns, pictures), and the share of the image's `own` detail explained."""
+    details, lacking = _completed(details, valid & known)
+    pixels, count = _in_cells(np.concatenate([details, own[None]]) * known, cell), len(details)
+    unseen = _in_cells(known & ~valid, cell).sum(-1, dtype="f4")
+    sums = pixels @ pixels.swapaxes(-1, -2)
+    sums[..., range(count), range(count)] += unseen * lacking
+    sums = _nearby(sums, cell / spacing).astype("f8")
+    sums /= sums[..., -1:, -1:] + 1e-12 * sums[..., -1, -1].max() + 1e-30
+    among, with_image = sums[..., :-1, :-1].copy(), sums[..., :-1, -1]
+    variances = np.diagonal(among, axis1=-2, axis2=-1) + 1e-9
+    misfits = variances * (1.002 - np.minimum(with_image**2 / variances, 1))
+    shown = _in_cells(valid, cell).sum(-1) / _in_cells(np.ones((1, *known.shape), bool), cell).sum(-1)
+    among[..., range(count), range(count)] += RIDGE * misfits + variances * (1 - shown) / (shown + 1e-4) + 1e-9
+    weights = np.linalg.solve(among, with_image[..., None])[..., 0]
+    return weights, np.sum(weights * with_image, -1)
+
+
+def _integrated(slopes: Array, mass: float) -> Array:
+    """The plane whose steps down and across are nearest to these."""
+    pull = -np.diff(slopes[0], axis=0, prepend=0) - np.diff(slopes[1], axis=1, prepend=0)
+    multigrid = Multigrid(Stencil(mass, 1.0), (len(pull), pull.shape[1]))
+    return solve(Laplacians(mass, 1.0).apply, pull.astype("f8"), multigrid, np.zeros(pull.shape), 2e-3).x
+
+
+def blend(measurement: Measurement, pictures: Array) -> Blend:
+    """`pictures` are moved to fit: (pictures, channels, height, width), with NaN in their holes.
+
+    The weights are those of the first channel, so that a colour comes with its shape.
+    """
+    known, valid, shape = measurement.known, np.isfinite(pictures[:, 0]), measurement.shape
+    spacing = max(0.6 / np.sqrt(known[measurement.nearness > 0].mean()), 1)
+    cell = max(LEAST_CELL, int(np.sqrt(known.size / MOST_CELLS)))
+    whole = np.stack([spread_in(np.where(seen, each, 0), seen) for each, seen in zip(pictures, valid)], 1).astype("f4")
+    clear = ~dilate(erode(~valid, 3), 5)  # of wide holes, whose crude fill would show in the detail beside them
+    valid &= clear
+
+    observed = np.concatenate([whole[0], measurement.values[:1]]) * known
+    soft, softer = (blur(observed, spacing * each) / (blur(known, spacing * each) + 1e-6) for each in (FINE, COARSE))
+    places = centres(windows.whole(shape)) / cell
+    bands = [_weights(each[-1], each[:-1], known, valid, cell, spacing) for each in (observed - soft, soft - softer)]
+    fine, coarse = (np.moveaxis(linear(weights, places), 2, 0) * clear for weights, _ in bands)
+    fine = (fine + SHARPEN * (1 - measurement.nearness) * (coarse - fine)) * valid
+
+    def template(planes: Array) -> Array:
+        low = blur(planes, spacing * FINE)
+        slopes = np.stack([np.sum(coarse * np.diff(low, axis=axis, append=low.take([-1], axis)), 0) for axis in (1, 2)])
+        return np.asarray(np.sum(fine * (planes - low), 0) + _integrated(slopes, (measurement.cell / BROADEST) ** 2))
+
+    shares = (fine + coarse)[:, ~known if not known.all() else known].mean(1) / 2
+    explained = linear(np.maximum(bands[0][1], bands[1][1]), places) * valid.any(0)
+    return Blend(np.stack([template(each) for each in whole]), shares, explained)

@@ -1,0 +1,215 @@
+"""References and neighbouring pages, brought to the image's grid and units a window at a time."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from recon.common import Array, Shape, Window, strips
+from recon.grids import windows
+from recon.grids.masked import MaskedImage
+from recon.grids.morphology import erode
+from recon.model.bands import Bands
+from recon.model.filters import blur, spread_in
+from recon.model.measurement import Measurement, Other
+from recon.pose.align import Picture, align
+from recon.pose.pose import Freedom, Pose
+
+THUMBNAIL = 2**17  # pixels of the copies on which a reference is aligned
+GIST = 2**12  # pixels
+ALIKE, SURELY_ALIKE = 0.45, 0.8  # likenesses: below the first a pose is not believed; from the second none is sought
+RIDGE = 0.02  # draws the cubic towards a plain gain
+TONE = 4.0  # pixels of blur
+NEAR_GAIN, FAR_GAIN = 0.15, 0.3  # shares of the unlikeness that a pose must remove, as a search always finds some
+LEAST_MOVE = 0.15  # pixels; a reference that lies so nearly in place is not resampled
+
+
+@dataclass(frozen=True, eq=False)
+class Page:
+    """A picture beside the image. It remembers its last sketch, as the next page will ask for the same window."""
+
+    name: str
+    image: MaskedImage
+    _sketches: dict[object, Array] = field(default_factory=dict)
+
+    @cached_property
+    def sparse(self) -> bool:
+        known = np.asarray(~self.image.read(next(strips(self.image.pixels.shape)))[1].any(2))
+        return bool(4 * erode(known, 3).sum() < known.sum())
+
+    def gist(self) -> Array:
+        """The detail of a thumbnail, with NaN in its holes: enough to tell which pages are alike."""
+        planes, known, _ = _thumbnail(self.image, slice(None), GIST)
+        grey = _standard(planes.mean(0), known)
+        return np.where(known, grey - blur(grey, 3.0) / (blur(known, 3.0) + 1e-6), np.nan)
+
+    def seen(self, coded: MaskedImage, bands: Bands, moves: bool, window: Window) -> Other:
+        """`coded` is its image with the values coded as those of `bands` are."""
+        values = bands.like(coded, window)
+        known = np.isfinite(values[0])
+        if self.sparse and known.any():
+            key = (str(window), tuple(bands.channels))
+            if key not in self._sketches:
+                self._sketches.clear()
+                self._sketches[key] = bands.restore(_sketch(values, known))
+            values = np.moveaxis(bands.normalise(self._sketches[key]), 2, 0).astype("f4")
+        return Other(self.name, values, known, self.sparse, moves)
+
+
+def _sketch(values: Array, known: Array) -> Array:
+    """Sparse samples filled smoothly, except in wide holes."""
+    seen = Measurement(np.where(known, values, 0), known.astype("f4"), np.zeros(len(values)))
+    filled = np.where(known, values, seen.rough_fill())
+    return np.where(seen.distance <= 2 / np.sqrt(known[seen.nearness > 0].mean()), filled, np.nan)
+
+
+def _thumbnail(image: MaskedImage, channels: "list[int] | slice", pixels: int = THUMBNAIL) -> tuple[Array, Array, int]:
+    """Its channels (channels, height, width), 0 where they are not known; where they are; and the factor."""
+    factor, sums = math.ceil(math.sqrt(math.prod(image.shape) / pixels)), []
+    for window in strips(image.pixels.shape, factor):
+        planes = image.floats(window)[channels]
+        known = np.asarray(np.isfinite(planes).all(0))
+        sums.append(windows.block_sums(np.concatenate([known[None], np.where(known, planes, 0)]), factor))
+    counts, *totals = np.concatenate(sums, axis=1)
+    return np.array(totals) / np.maximum(counts, 1), counts > 0, factor
+
+
+def _standard(plane: Array, known: Array) -> Array:
+    return np.asarray((plane - plane[known].mean()) / (plane[known].std() or 1) * known, "f4")
+
+
+def _found_pose(picture: Picture, target: Array, known: Array, starts: list[Pose]) -> Pose | None:
+    """At the first start and near it, then from each at other sizes and tilts, then turned by quarters."""
+    reach = max(known.shape)
+    near, far = Pose(reach / 24, reach / 24, 0.05, 0.05, 0.01, 0.01), Pose(reach / 5, reach / 5, 0.33, 0.2, 0.02, 0.02)
+    turned = [Freedom(starts[0]._replace(tilt=quarter * np.pi / 2), far._replace(tilt=0.05)) for quarter in (1, -1, 2)]
+    best = align(picture, target, 1.0 * known, Freedom(starts[0], Pose(0, 0, 0)))
+    for freedom, enough, gain in [
+        (Freedom(starts[0], near), 1, NEAR_GAIN),
+        *((Freedom(start, far), SURELY_ALIKE, FAR_GAIN) for start in starts),
+        *((each, ALIKE, FAR_GAIN) for each in turned),
+    ]:
+        if best.likeness < enough:
+            found = align(picture, target, 1.0 * known, freedom)
+            best = found if found.likeness > best.likeness + gain * (1 - best.likeness) else best
+    return best.pose if best.likeness > ALIKE else None
+
+
+@dataclass(frozen=True, eq=False)
+class Moved:
+    """A grid of the image's `size` that shows a reference. `pose` takes the reference's pixels to the image's."""
+
+    reference: MaskedImage
+    pose: Pose
+    size: Shape
+    dtype = np.dtype("f8")
+
+    @classmethod
+    def aligned(cls, reference: MaskedImage, bands: Bands) -> "Moved":
+        """If no pose is to be believed, as of a photograph beside a depth map, the two cover the same ground."""
+        (height, width), (rows, columns) = bands.shape, reference.shape
+        stretch = (width / columns - height / rows) / (width / columns + height / rows)
+        covering = Pose(0, 0, np.log((width / columns + height / rows) / 2), 0, stretch)
+        (own, known, factor), (theirs, visible, their_factor) = (
+            _thumbnail(bands.image, bands.channels),
+            _thumbnail(reference, slice(None)),
+        )
+        if not visible.any():
+            return cls(reference, covering, bands.shape)
+        frame = Pose(columns / 2 / their_factor, rows / 2 / their_factor, -np.log(their_factor))
+        grey = _standard(theirs.mean(0), visible)
+        picture = Picture(
+            spread_in(grey[None], visible), blur(visible, 1.0) > 0.6 * np.mean(blur(visible, 1.0)[visible]), frame
+        )
+        sizes = dict.fromkeys([covering.log_width, 0.0] if abs(covering.log_width) > 0.2 else [covering.log_width])
+        starts = [Pose(width / 2 / factor, height / 2 / factor, size - np.log(factor)) for size in sizes]
+        if (found := _found_pose(picture, _standard(own.mean(0), known), known, starts)) is None:
+            return cls(reference, covering, bands.shape)
+        pose = Pose(0, 0, np.log(factor)).carry(found).carry(Pose(-columns / 2, -rows / 2, 0))
+        corners = np.array([0, columns, 1j * rows, columns + 1j * rows])
+        in_place = np.abs(pose.to_image(corners) - covering.to_image(corners)).max() < LEAST_MOVE * factor
+        return cls(reference, covering if in_place else pose, bands.shape)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.size, self.reference.pixels.shape[2])
+
+    def __getitem__(self, window: Window) -> Array:
+        window = windows.shared(window, windows.whole(self.size)) or window
+        if self.pose == Pose(0, 0, 0) and self.reference.shape == self.size:
+            return np.moveaxis(self.reference.floats(window), 0, 2)
+        (rows, columns), back = window, self.pose.inverse()
+        middle = back.carry(Pose((columns.start + columns.stop) / 2, (rows.start + rows.stop) / 2, 0))
+        source = middle.window(
+            complex(*windows.size(window)[::-1]) + 8 + 8j + (8 + 8j) / back.width, self.reference.shape
+        )
+        planes = self.reference.floats(source) if windows.area(source) else np.full((self.shape[2], 1, 1), np.nan)
+        visible = np.asarray(np.isfinite(planes).all(0))
+        level = planes[:, visible].mean(1)[:, None, None] if visible.any() else 0.0
+        whole = spread_in(np.where(visible, planes - level, 0), visible)
+        moved, shown = Picture(whole, visible, back.seen_from(source)).on(Pose(0, 0, 0), window)
+        return np.moveaxis(np.where(shown > 0.6, moved + level, np.nan), 0, 2)
+
+    def __setitem__(self, window: Window, values: Array) -> None:
+        raise TypeError("A moved reference is read-only.")
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """Its channels become the image's by a cubic in each, which follows another exposure or white balance."""
+
+    name: str
+    moved: Moved
+    ranges: Array  # (2, its channels)
+    transfer: Array  # (the image's channels, powers × its channels)
+    sparse: bool
+
+    @staticmethod
+    def _powers(planes: Array, ranges: Array) -> Array:
+        low, high = ranges[..., None, None]
+        scaled = (2 * planes - low - high) / (high - low + 1e-300)
+        inside = np.clip(scaled, -1, 1)
+        return np.concatenate([scaled, inside**2, inside**3]).astype("f4")
+
+    @classmethod
+    def of(cls, name: str, image: MaskedImage, bands: Bands, sample: tuple[Window, ...]) -> "Reference":
+        """The cubic is fitted to broad tones, which a small misalignment leaves alike, in the `sample`'s windows."""
+        moved = Moved.aligned(image, bands)
+        pieces = [(bands.read(window), np.moveaxis(moved[window], 2, 0)) for window in sample]
+        shared = [seen.known & np.isfinite(planes).all(0) for seen, planes in pieces]
+        common = np.concatenate([planes[:, where] for (_, planes), where in zip(pieces, shared)], axis=1)
+        ranges = (
+            np.quantile(common, (0.005, 0.995), axis=1)
+            if common.size
+            else np.array([[0.0], [1.0]]).repeat(len(common), 1)
+        )
+        details = []
+        for (seen, planes), where in zip(pieces, shared):
+            both = np.concatenate([seen.values, np.nan_to_num(cls._powers(planes, ranges))]) * where
+            soft, broad = (blur(both, each) / (blur(where, each) + 1e-6) for each in (TONE, 12 * TONE))
+            details.append((soft - broad)[:, where])
+        own, theirs = np.split(np.concatenate(details, axis=1).astype("f8"), [len(bands.channels)])
+        plain = np.zeros((len(own), len(theirs)))
+        if len(common) == len(own):  # colours that the two do not share stay as they are
+            plain[:, : len(own)] = bands.basis.T * np.ptp(ranges, axis=0)
+            plain *= np.sum(plain @ theirs * own) / (np.sum((plain @ theirs) ** 2) + 1e-300)
+        among = theirs @ theirs.T
+        ridge = np.eye(len(among)) * (RIDGE * np.trace(among) / len(among) + 1e-12)
+        transfer = plain + np.linalg.solve(among + ridge, theirs @ (own - plain @ theirs).T).T
+        return cls(name, moved, ranges, transfer, Page(name, image).sparse)
+
+    @property
+    def gain(self) -> float:
+        """The image's normalised units for one of its own."""
+        return float(
+            np.linalg.norm(2 * self.transfer[:, : self.ranges.shape[1]] / (np.ptp(self.ranges, axis=0) + 1e-300), 2)
+        )
+
+    def seen(self, window: Window) -> Other:
+        values = np.tensordot(
+            self.transfer, self._powers(np.moveaxis(self.moved[window], 2, 0), self.ranges), 1
+        ).astype("f4")
+        known = np.isfinite(values[0])
+        values = _sketch(values, known).astype("f4") if self.sparse and known.any() else values
+        return Other(self.name, values, known, self.sparse, True)

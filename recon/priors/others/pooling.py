@@ -1,0 +1,74 @@
+"""The samples of sparse neighbours as more data. Their noise is the misfit that each makes nearby."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from recon.common import Array
+from recon.grids import windows
+from recon.model.filters import blur
+from recon.model.measurement import Measurement, Other
+from recon.pose import flow
+from recon.pose.pose import centres
+
+REACH = 1.6  # spacings of the samples, over which a misfit is averaged
+EXPOSURE = 5.0  # times that: a difference in brightness so broad is taken out
+LEAST = 0.15  # of a misfit, that counts as noise in any case
+FLOOR = 0.006  # of the contrast: the least noise of any sample, as the experts take it
+
+
+def _mean(planes: Array, weight: Array, reach: float) -> Array:
+    """Nearby. In a hole it is the mean of the whole window."""
+    faint = np.float32(0.02) * weight.mean() + np.float32(1e-20)
+    usual = np.sum(planes * weight, (-2, -1), keepdims=True) / (weight.sum() + 1e-20)
+    step = max(int(reach / 2), 1)
+    total, count = (blur(windows.block_sums(each, step), reach / step) / step**2 for each in (planes * weight, weight))
+    means = ((total + faint * usual) / (count + faint)).repeat(step, -2).repeat(step, -1)
+    return np.asarray(means[..., : len(weight), : weight.shape[1]], "f4")
+
+
+def _own_detail(measurement: Measurement, spacing: float) -> Array:
+    """The squared error nearby of guessing each sample from the others."""
+    known, values = measurement.known.astype("f4"), measurement.values[0]
+    point = np.zeros((9, 9), "f4")
+    point[4, 4] = 1
+    itself = blur(point, spacing / 2, ("constant", "constant"))[4, 4] if spacing < 3 else 2 / (np.pi * spacing**2)
+    total, count = blur(np.stack([values * known, known]), spacing / 2) - itself * np.stack([values * known, known])
+    return _mean((values - total / np.maximum(count, 1e-4)) ** 2, known * (count > 0.1 * known.mean()), REACH * spacing)
+
+
+def _carried(other: Other, field: "Array | None") -> tuple[Array, Array]:
+    """Its values on the image's grid, and the pixels on which its samples land."""
+    if field is None:
+        return other.values, other.known
+    places, (height, width) = centres(windows.whole(field.shape)) + field, field.shape
+    rows, columns = places.imag.astype(int).clip(0, height - 1), places.real.astype(int).clip(0, width - 1)
+    return flow.moved(other.values, field), other.known[rows, columns]
+
+
+def pooled(measurement: Measurement, others: list[tuple[Other, "Array | None"]]) -> tuple[Measurement, list[float]]:
+    """With the samples of the others, each at rest and along its field. Also each one's share of all samples."""
+    known, spacing = measurement.known, 1 / np.sqrt(measurement.known[measurement.nearness > 0].mean())
+    noise = np.float32(measurement.noise[0] ** 2 + (FLOOR * measurement.contrast[0]) ** 2)
+    detail = np.maximum(_own_detail(measurement, spacing), noise)
+    total, sums, shares = measurement.weight.copy(), measurement.values * measurement.weight, []
+    for other, field in others:
+        tried = []
+        for values, landed in (_carried(other, each) for each in ([None] if field is None else [None, field])):
+            valid = np.isfinite(values[0])
+            close = (known & valid) * np.minimum(blur(landed, 0.8) + np.float32(0.01), 1)
+            errors = np.where(valid, measurement.values - values, 0)
+            level = _mean(errors, close, EXPOSURE * REACH * spacing)
+            misfit = _mean((errors[0] - level[0]) ** 2, close, REACH * spacing) + noise / 4
+            tried.append((np.where(valid, values + level, 0), landed & valid, misfit))
+        odds = [(detail / misfit) ** 4 for *_, misfit in tried]
+        shares.append(0.0)
+        for (values, landed, misfit), own in zip(tried, odds):
+            variance = noise + np.maximum(misfit - noise, LEAST * misfit)
+            weight = landed * own / (sum(odds) + 1e-30) * noise / variance
+            weight *= weight * detail > 0.1 * noise  # the image's own samples tell more of that place
+            total, sums = total + weight, sums + weight * values
+            shares[-1] += float(np.sum(weight * detail / (weight * detail + noise)))
+    values = (sums / np.maximum(total, 1e-30)).astype("f4")
+    everything = sum(shares) + int(known.sum())
+    return replace(measurement, values=values, weight=total.astype("f4")), [each / everything for each in shares]
