@@ -10,13 +10,18 @@ import numpy as np
 from recon.common import Array, Shape, Window
 from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
-from recon.grids.morphology import dilate
+from recon.grids.morphology import dilate, erode
 from recon.grids.windows import within
 from recon.model.filters import blur
 from recon.model.labels import labelled
 from recon.native.jit import kernel
 
 NEAR, REACH, WIDE = 5.0, 7.0, 9.0  # pixels from the data: experts are at their best, still of use, and blind
+
+
+def is_sparse(known: Array) -> bool:
+    """Whether most known pixels lie beside a missing one."""
+    return bool(4 * erode(known, 3).sum() < known.sum())
 
 
 class Other(NamedTuple):

@@ -55,11 +55,8 @@ def candidates(
     smooth = Smooth(smoothness, fixed=True) if smoothness else FOR_WIDE_HOLES if only_texture else Smooth()
     priors: list[Prior] = [smooth]
     if source.others and bands.spreads.any():
-        priors.append(
-            Others(
-                smoothness or Smooth.weights, bool(smoothness), name="reference" if source.reference else "neighbours"
-            )
-        )
+        name = "reference" if source.reference else "neighbours"
+        priors.append(Others(smoothness or Smooth.weights, bool(smoothness), name=name))
     if source.reference and not smoothness:
         priors.append(Edges())
     if settings["symmetry"]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from recon.common import SEED, Array
-from recon.model.measurement import Measurement
+from recon.model.measurement import Measurement, is_sparse
 from recon.model.prior import Expert, Member, Prior, Trial, is_tried
 from recon.model.solve import TOLERANCE, Model, Solution, cooling, solve
 from recon.model.source import Source
@@ -20,6 +20,7 @@ USUAL_DEPARTURE = 0.18  # of the best step from a whole one
 LEAST_STEP = 0.1  # an expert that should have a smaller say is dropped, and one that should have all but this has all
 CLEAR_GAIN = 0.1  # of the absolute error, which a few unlucky edges sway less
 NEGLIGIBLE = 0.35  # of the mean error, at the worst pixel; the usual pixel is then off by a fiftieth of that
+BESIDE_OTHERS = 0.25  # share of the squared error that an expert must remove in holes that other pictures saw
 HARMLESS = 0.01  # share by which a plain prior may raise the squared error, as it may help where none was measured
 
 
@@ -72,9 +73,12 @@ def _weigh(prior: Prior, trial: Trial, after: Array) -> tuple[float, float]:
     A later prior has usually built on the earlier ones. But an expert lacks what a reference has told them.
     """
     before = trial.errors
-    guided = bool(trial.training.others and trial.members[0].prior.replaces)
+    guided = trial.members[0].prior.replaces and (trial.training.others or trial.training.reference is not None)
     informed = guided and isinstance(prior, Expert) and not prior.regions()
     step = best_step(before, after, 0.0 if informed else 1.0)
+    left = np.sum((before + step * (after - before)) ** 2) / (np.sum(before**2) + 1e-30)
+    if informed and left > 1 - BESIDE_OTHERS and not is_sparse(trial.training.known):
+        return 0.0, 0.0
     if not isinstance(prior, Expert):
         kept = step > 0.5 or np.sum(after**2) <= (1 + HARMLESS) * np.sum(before**2)
         kept = kept or np.abs(after).sum() < (1 - CLEAR_GAIN) * np.abs(before).sum()
@@ -124,10 +128,12 @@ def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
     for candidate in candidates:
         prior = candidate.fit(trial)
         better, tried = _try(prior, trial, solution) if prior else (None, solution)
-        if source.others and candidate.replaces and not better:  # they shaped the held-back pixels, so start afresh
+        if source.reference and source.others and candidate.replaces and not better:
+            # It shaped the held-back pixels. Start afresh, so that a wrong reference changes nothing.
             alone = choose(replace(source, others=()), [each for each in candidates if each is not candidate])
             return replace(alone, dropped=(candidate.name, *alone.dropped))
         if prior is None:
+            dropped += [candidate.name] * bool(candidate.replaces)
             continue
         if better:
             trial, solution = better, tried

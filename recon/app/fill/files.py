@@ -122,14 +122,10 @@ def perform(task: Task, mapper: Mapper = here, report: Path | None = None) -> Ou
 
 def _filled_pages(opened: _Opened, outputs: list[Output], mapper: Mapper) -> Iterator[tuple[int, Report]]:
     task, apart = opened.task, [[page] for page in range(len(outputs))]
-    elsewhere = any(
-        each.georeferencing != opened.given.raster.metadata.georeferencing
-        for each in opened.given.raster.metadata.later
-        if each.georeferencing
-    )
-    for pages in (
-        apart if task.settings["series"] is False or elsewhere or opened.passing else opened.given.raster.lines()
-    ):
+    metadata = opened.given.raster.metadata
+    elsewhere = any(each.georeferencing != metadata.georeferencing for each in metadata.later if each.georeferencing)
+    alone = task.settings["series"] is False or elsewhere or opened.passing
+    for pages in apart if alone else opened.given.raster.lines():
         try:
             if len(pages) == 1:
                 yield pages[0], run(opened.job(pages[0]), outputs[pages[0]], mapper)

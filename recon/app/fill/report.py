@@ -123,20 +123,12 @@ def with_others(report: Report, references: list[Reference], scale: float) -> Re
     for each in references:
         corner, (height, width) = each.moved.pose, each.moved.reference.shape
         pose = corner.carry(Pose(width / 2, height / 2, 0))
-        place = {
-            "x": pose.x,
-            "y": pose.y,
-            "scale": pose.width,
-            "tilt": math.degrees(pose.tilt),
-            "stretch": pose.stretch,
-            "shear": pose.shear,
-        }
-        listed.append(
-            {"pose": {key: round(value, 4) for key, value in place.items()}, "share": shares.pop(each.name, 0.0)}
-        )
-    gain = (
-        sum(abs(entry["share"]) * each.gain for entry, each in zip(listed, references)) * scale if references else None
-    )
+        place = {"x": pose.x, "y": pose.y, "scale": pose.width, "tilt": math.degrees(pose.tilt)}
+        place |= {"stretch": pose.stretch, "shear": pose.shear}
+        rounded = {key: round(value, 4) for key, value in place.items()}
+        listed.append({"pose": rounded, "share": shares.pop(each.name, 0.0)})
+    gains = [abs(entry["share"]) * each.gain * scale for entry, each in zip(listed, references)]
+    gain = sum(gains) if gains else None
     if sum(entry["share"] for entry in listed) > 0.3:
         parts = (
             replace(each, source="reference") if each.invented and not each.source else each for each in report.parts

@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -43,12 +44,11 @@ def _has_data(image: MaskedImage) -> bool:
 def fill_series(series: Series, mapper: Mapper) -> Iterator[tuple[int, Report]]:
     """Each page once it is filled. One without data waits for the next that has some."""
     pages = series.pages
-    own = Series(
-        range(len(pages)),
-        lambda i: series.name(pages[i]),
-        lambda i: series.job(pages[i]),
-        lambda i: series.output(pages[i]),
-    )
+
+    def by_place(function: Callable[[int], Any]) -> Callable[[int], Any]:
+        return lambda index: function(pages[index])
+
+    own = Series(range(len(pages)), by_place(series.name), by_place(series.job), by_place(series.output))
     return ((pages[index], report) for index, report in _in_order(own, mapper))
 
 

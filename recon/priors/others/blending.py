@@ -37,43 +37,37 @@ def _in_cells(planes: Array, cell: int) -> Array:
     """(planes, height, width) as (rows, columns, planes, the cell's pixels)."""
     padded = np.pad(planes, [(0, 0), *((0, -length % cell) for length in planes.shape[1:])])
     count, height, width = padded.shape
-    return (
-        padded.reshape(count, height // cell, cell, width // cell, cell)
-        .transpose(1, 3, 0, 2, 4)
-        .reshape(height // cell, width // cell, count, -1)
-    )
+    cells = padded.reshape(count, height // cell, cell, width // cell, cell).transpose(1, 3, 0, 2, 4)
+    return cells.reshape(*cells.shape[:3], -1)
+
+
+def _bell(count: int, reach: float) -> Array:
+    """The matrix of a Gaussian blur along one axis, with 1 on its diagonal."""
+    steps = np.arange(count, dtype="f4") / np.float32(reach)
+    return np.asarray(np.exp(-np.minimum(np.subtract.outer(steps, steps) ** 2, 80) / 2))
 
 
 def _nearby(sums: Array, cell: float) -> Array:
     """Sums (rows, columns, ...) over the cells around each one."""
     rows, columns = sums.shape[:2]
-    total = (
-        np.float32(SAYS[-1] / 30)
-        * sums.sum((0, 1), keepdims=True)
-        * min(REACHES[-1] ** 2 / (rows * columns * cell**2), 1)
-    )
+    everywhere = SAYS[-1] / 30 * min(REACHES[-1] ** 2 / (rows * columns * cell**2), 1)
+    total = np.float32(everywhere) * sums.sum((0, 1), keepdims=True)
     for reach, say in zip(REACHES, SAYS):
-        down, across = (
-            np.exp(
-                -(((np.arange(n, dtype="f4")[:, None] - np.arange(n, dtype="f4")) * (cell / reach)) ** 2).clip(0, 80)
-                / 2
-            )
-            for n in (rows, columns)
-        )
+        down, across = _bell(rows, reach / cell), _bell(columns, reach / cell)
         total = total + say * (across @ (down @ sums.reshape(rows, -1)).reshape(rows, columns, -1)).reshape(sums.shape)
     return np.asarray(total)
 
 
 def _completed(details: Array, seen: Array) -> tuple[Array, Array]:
     """Where a picture has a hole, it gets its usual share of the others' mean. Also the variance that this lacks."""
-    sizes = np.sqrt(
-        np.sum(details**2 * seen, (1, 2), keepdims=True) / (seen.sum((1, 2), keepdims=True) + 1)
-    ) + np.float32(1e-9)
-    usual = np.sum(details * seen / sizes, 0) / np.maximum(seen.sum(0), 1).astype("f4")
-    shares = np.sum(details * seen * usual, (1, 2), keepdims=True) / (
-        np.sum(seen * usual**2, (1, 2), keepdims=True) + 1e-9
-    )
-    lacking = np.sum((details - shares * usual) ** 2 * seen, (1, 2)) / (seen.sum((1, 2)) + 1e-9)
+
+    def mean(planes: Array) -> Array:
+        return np.asarray(np.sum(planes * seen, (1, 2), keepdims=True) / (counts + 1e-9), "f4")
+
+    counts = seen.sum((1, 2), keepdims=True)
+    usual = np.sum(details * seen / (np.sqrt(mean(details**2)) + 1e-9), 0) / np.maximum(seen.sum(0), 1).astype("f4")
+    shares = mean(details * usual) / (mean(usual**2) + 1e-9)
+    lacking = mean((details - shares * usual) ** 2).ravel()
     return np.where(seen, details, shares * usual), np.where(seen.any((1, 2)), lacking, 1.0).astype("f4")
 
 

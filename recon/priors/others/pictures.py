@@ -9,10 +9,9 @@ import numpy as np
 from recon.common import Array, Shape, Window, strips
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
-from recon.grids.morphology import erode
 from recon.model.bands import Bands
 from recon.model.filters import blur, spread_in
-from recon.model.measurement import Measurement, Other
+from recon.model.measurement import Measurement, Other, is_sparse
 from recon.pose.align import Picture, align
 from recon.pose.pose import Freedom, Pose
 
@@ -35,8 +34,7 @@ class Page:
 
     @cached_property
     def sparse(self) -> bool:
-        known = np.asarray(~self.image.read(next(strips(self.image.pixels.shape)))[1].any(2))
-        return bool(4 * erode(known, 3).sum() < known.sum())
+        return is_sparse(np.asarray(~self.image.read(next(strips(self.image.pixels.shape)))[1].any(2)))
 
     def gist(self) -> Array:
         """The detail of a thumbnail, with NaN in its holes: enough to tell which pages are alike."""
@@ -111,17 +109,13 @@ class Moved:
         (height, width), (rows, columns) = bands.shape, reference.shape
         stretch = (width / columns - height / rows) / (width / columns + height / rows)
         covering = Pose(0, 0, np.log((width / columns + height / rows) / 2), 0, stretch)
-        (own, known, factor), (theirs, visible, their_factor) = (
-            _thumbnail(bands.image, bands.channels),
-            _thumbnail(reference, slice(None)),
-        )
+        own, known, factor = _thumbnail(bands.image, bands.channels)
+        theirs, visible, their_factor = _thumbnail(reference, slice(None))
         if not visible.any():
             return cls(reference, covering, bands.shape)
         frame = Pose(columns / 2 / their_factor, rows / 2 / their_factor, -np.log(their_factor))
-        grey = _standard(theirs.mean(0), visible)
-        picture = Picture(
-            spread_in(grey[None], visible), blur(visible, 1.0) > 0.6 * np.mean(blur(visible, 1.0)[visible]), frame
-        )
+        grey, nearby = _standard(theirs.mean(0), visible), blur(visible, 1.0)
+        picture = Picture(spread_in(grey[None], visible), nearby > 0.6 * nearby[visible].mean(), frame)
         sizes = dict.fromkeys([covering.log_width, 0.0] if abs(covering.log_width) > 0.2 else [covering.log_width])
         starts = [Pose(width / 2 / factor, height / 2 / factor, size - np.log(factor)) for size in sizes]
         if (found := _found_pose(picture, _standard(own.mean(0), known), known, starts)) is None:
@@ -141,9 +135,8 @@ class Moved:
             return np.moveaxis(self.reference.floats(window), 0, 2)
         (rows, columns), back = window, self.pose.inverse()
         middle = back.carry(Pose((columns.start + columns.stop) / 2, (rows.start + rows.stop) / 2, 0))
-        source = middle.window(
-            complex(*windows.size(window)[::-1]) + 8 + 8j + (8 + 8j) / back.width, self.reference.shape
-        )
+        margin = (8 + 8j) * (1 + 1 / back.width)
+        source = middle.window(complex(*windows.size(window)[::-1]) + margin, self.reference.shape)
         planes = self.reference.floats(source) if windows.area(source) else np.full((self.shape[2], 1, 1), np.nan)
         visible = np.asarray(np.isfinite(planes).all(0))
         level = planes[:, visible].mean(1)[:, None, None] if visible.any() else 0.0
@@ -179,11 +172,7 @@ class Reference:
         pieces = [(bands.read(window), np.moveaxis(moved[window], 2, 0)) for window in sample]
         shared = [seen.known & np.isfinite(planes).all(0) for seen, planes in pieces]
         common = np.concatenate([planes[:, where] for (_, planes), where in zip(pieces, shared)], axis=1)
-        ranges = (
-            np.quantile(common, (0.005, 0.995), axis=1)
-            if common.size
-            else np.array([[0.0], [1.0]]).repeat(len(common), 1)
-        )
+        ranges = np.quantile(common if common.size else np.tile([0.0, 1.0], (len(common), 1)), (0.005, 0.995), axis=1)
         details = []
         for (seen, planes), where in zip(pieces, shared):
             both = np.concatenate([seen.values, np.nan_to_num(cls._powers(planes, ranges))]) * where
@@ -202,14 +191,12 @@ class Reference:
     @property
     def gain(self) -> float:
         """The image's normalised units for one of its own."""
-        return float(
-            np.linalg.norm(2 * self.transfer[:, : self.ranges.shape[1]] / (np.ptp(self.ranges, axis=0) + 1e-300), 2)
-        )
+        linear = 2 * self.transfer[:, : self.ranges.shape[1]] / (np.ptp(self.ranges, axis=0) + 1e-300)
+        return float(np.linalg.norm(linear, 2))
 
     def seen(self, window: Window) -> Other:
-        values = np.tensordot(
-            self.transfer, self._powers(np.moveaxis(self.moved[window], 2, 0), self.ranges), 1
-        ).astype("f4")
+        powers = self._powers(np.moveaxis(self.moved[window], 2, 0), self.ranges)
+        values = np.tensordot(self.transfer, powers, 1).astype("f4")
         known = np.isfinite(values[0])
         values = _sketch(values, known).astype("f4") if self.sparse and known.any() else values
         return Other(self.name, values, known, self.sparse, True)

@@ -9,7 +9,7 @@ import numpy as np
 from recon.common import Array
 from recon.concepts import Concept
 from recon.grids.morphology import dilate, erode
-from recon.model.measurement import Measurement, Other
+from recon.model.measurement import Measurement, Other, is_sparse
 from recon.model.prior import Answer, Member, Trial
 from recon.model.solve import Model, solve
 from recon.native import threads
@@ -18,11 +18,12 @@ from recon.priors.others.blending import blend
 from recon.priors.others.pooling import pooled
 from recon.priors.smooth import Smooth
 
-SIDE = 8  # of the patches that follow a motion
+SIDE = 12  # of the patches that follow a motion
 SPARSE_SIDE = 8.0  # the same among sparse samples, in their spacings
 LEAST_MOTION = 0.05  # pixels, in the mean; a field that moves less is left out
 KNOWN_FROM = 0.2  # share of the detail explained, from which a hole needs no invented one
-GOOD, REACH = 0.25, 4.0  # a template that removes this share leaves a rest whose slopes reach only so many pixels
+GOOD, REACH = 0.25, 1.0  # a template that removes this share leaves a rest whose slopes reach only so many pixels
+BLOCK = 16  # pixels
 SURELY, SIGMAS = 0.5, 1.4  # a template that removes less than this share must show that it is no luck
 WORTHWHILE = 0.02  # share of the squared error that they must remove
 
@@ -41,7 +42,7 @@ def _fields(measurement: Measurement, others: list[Other]) -> list["Array | None
     if not any(each.moves for each in others):
         return [None] * len(others)
     density = float(measurement.known[measurement.nearness > 0].mean())
-    if erode(measurement.known, 3).sum() > measurement.known.sum() / 4:
+    if not is_sparse(measurement.known):
         own, side = np.where(measurement.known, measurement.values[0], np.nan), SIDE
     else:
         own = np.where(measurement.distance <= 1.5 / np.sqrt(density), measurement.rough_fill()[0], np.nan)
@@ -84,7 +85,7 @@ def told(measurement: Measurement) -> _Told:
 
 def _by_chance(trial: Trial, errors: Array) -> bool:
     """Whether the gain is under SIGMAS of its error. Neighbours err alike, so a block of pixels is one witness."""
-    rows, columns = np.array(np.nonzero(trial.held)) // (2 * SIDE)
+    rows, columns = np.array(np.nonzero(trial.held)) // BLOCK
     gains = np.bincount(rows * trial.held.shape[1] + columns, np.sum(trial.errors**2 - errors**2, 0))
     return bool(gains.sum() < SIGMAS * np.linalg.norm(gains))
 
