@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from recon.common import SEED, Array
-from recon.model.measurement import Measurement, is_sparse
+from recon.model.measurement import WIDE, Measurement, is_sparse
 from recon.model.prior import Expert, Member, Prior, Trial, is_tried
 from recon.model.solve import TOLERANCE, Model, Solution, cooling, solve
 from recon.model.source import Source
@@ -115,6 +115,11 @@ def _try(prior: Prior, trial: Trial, before: Solution) -> tuple[Trial | None, So
     return replace(trial, training=training, members=(*others, member), image=image), replace(after, image=image)
 
 
+def _mostly_wide(sample: Measurement) -> bool:
+    """As under clouds. There only pieces as wide as the gaps give an honest error."""
+    return bool(5 * np.sum(sample.distance > WIDE) > np.sum(~sample.known))
+
+
 def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
     """On a sample of the image. The first candidate is always kept; experts come last."""
     places = Sample.of(source.bands, [region for prior in candidates if is_tried(prior) for region in prior.regions()])
@@ -128,8 +133,8 @@ def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
     for candidate in candidates:
         prior = candidate.fit(trial)
         better, tried = _try(prior, trial, solution) if prior else (None, solution)
-        if source.reference and source.others and candidate.replaces and not better:
-            # It shaped the held-back pixels. Start afresh, so that a wrong reference changes nothing.
+        if source.others and candidate.replaces and not better and (source.reference or not _mostly_wide(sample)):
+            # They shaped the held-back pixels. Start afresh, so that pictures of something else change nothing.
             alone = choose(replace(source, others=()), [each for each in candidates if each is not candidate])
             return replace(alone, dropped=(candidate.name, *alone.dropped))
         if prior is None:
