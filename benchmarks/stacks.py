@@ -1,4 +1,4 @@
-"""Stacks beside the peers: seven frames of a camera that pans, turns and flickers over each grey picture.
+"""Stacks beside the peers: seven frames of a camera that pans, turns and flickers over every fourth picture.
 
 python benchmarks/stacks.py [FOLDER]
 """
@@ -52,7 +52,7 @@ METHODS = {
 
 
 def main():
-    truths = [clip(each) for each in pictures(*sys.argv[1:]).values()]
+    truths = [clip(each) for each in list(pictures(*sys.argv[1:]).values())[::4]]
     heading("PSNR in dB, on the missing pixels", *DAMAGE)
     for name, method in METHODS.items():
         scores = [[psnr(method(hurt(each)), each, np.isnan(hurt(each))) for hurt in DAMAGE.values()] for each in truths]
