@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from recon.common import Array, Box, InputError
+from recon.common import Box, InputError
+from recon.grids.boxes import covered
 from recon.grids.casting import convert
 from recon.io import formats
 from recon.io.holes import Marking, find_holes
@@ -16,25 +17,12 @@ from recon.io.raster import EVERYTHING, Limits
 LIMITS = Limits(pixels=10**8)
 
 
-def _covered(shape: tuple[int, ...], holes: list[Box]) -> Array:
-    """The pixels whose centres lie in a box."""
-    rows, columns = np.arange(shape[0])[:, None] + 0.5, np.arange(shape[1]) + 0.5
-    covered = np.zeros(shape, bool)
-    for x, y, width, height in holes:
-        inside = (columns > x) & (columns < x + width) & (rows > y) & (rows < y + height)
-        if not inside.any():
-            raise InputError(
-                f"The hole {x:g},{y:g},{width:g},{height:g} covers nothing of the {shape[1]} x {shape[0]} image."
-            )
-        covered |= inside
-    return covered
-
-
 def degrade(source: Path, output: Path, keep: float, noise: float, holes: list[Box], seed: int) -> float:
     """Holes become NaN in floats, transparency in pictures, and absent rows in a table. Returns the share kept."""
     given, rng = find_holes(source, formats.read(source, LIMITS), Marking(), LIMITS), np.random.default_rng(seed)
     raster, chosen = given.raster, None if is_table(output) else formats.for_output(output)
-    colours, covered = raster.channels - raster.alpha, _covered(given.images[0].shape, holes)
+    colours = raster.channels - raster.alpha
+    hidden = covered(holes, given.images[0].shape, "The hole")[EVERYTHING] if holes else np.False_
     floats = chosen is None or chosen.name in ("NPY", "FITS") or raster.dtype.kind != "u" or colours not in (1, 3)
     if chosen and not (chosen.holds(np.dtype("f4")) if floats else colours + 1 in chosen.channels):
         raise InputError(
@@ -43,7 +31,7 @@ def degrade(source: Path, output: Path, keep: float, noise: float, holes: list[B
     pages, knowns = [], []
     for masked in given.images:
         pixels, missing = (each[..., :colours] for each in masked.read(EVERYTHING))
-        known = (rng.random(masked.shape) < keep) & ~covered & ~missing.any(2)
+        known = (rng.random(masked.shape) < keep) & ~hidden & ~missing.any(2)
         noisy = pixels + noise * rng.standard_normal(pixels.shape) if noise else pixels
         if floats:
             pages.append(np.where(known[..., None], noisy, np.nan).astype(np.result_type(raster.dtype, "f4")))

@@ -10,16 +10,18 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from recon.app.fill.output import Output
 from recon.app.fill.report import Report
-from recon.common import Array, Grid, InputError
+from recon.common import Array, InputError, strips
 from recon.grids.masked import MaskedImage
+from recon.grids.windows import block_sums
 from recon.io import atomic
 from recon.parts.model import PartModel
 from recon.parts.query import FoundPart
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 LONGEST = 1200  # pixels shown along a side; larger images are sampled
-HOLE = (0.1, 0.2, 0.45)
+HOLE, DAMAGE = (0.1, 0.2, 0.45), (1.0, 0.0, 0.6)
 EXAMPLES_SHOWN, MODES_SHOWN, ROWS_SHOWN, HISTORIES_SHOWN = 6, 4, 60, 8
 
 
@@ -50,27 +52,37 @@ def _show(axes: Any, picture: Array, title: str = "", **options: Any) -> Any:
     return axes.imshow(picture, **options)
 
 
-def draw_run(path: Path, name: str, pages: list[tuple[str, MaskedImage, Grid, Grid, Report]]) -> None:
-    """A row for each page, from its title, input, result, deviations and report."""
-    (height, width), parts = pages[0][1].shape, any(each[4].parts for each in pages)
+def draw_run(path: Path, name: str, given: list[MaskedImage], outputs: list[Output], reports: list[Report]) -> None:
+    """A row for each of up to four pages."""
+    count, (height, width) = len(given), given[0].shape
+    pages = sorted({0, count // 3, 2 * count // 3, count - 1})
+    parts = any(reports[page].parts for page in pages)
     size = (19 if parts else 16, 0.9 + 3 * len(pages) * min(max(height / width, 0.7), 1.5))
     figure = Figure(size, layout="constrained")
     figure.suptitle(_printable(name), parse_math=False)
     for axes, page in zip(figure.subplots(len(pages), 5 + parts, squeeze=False), pages):
-        _draw_page(axes, *page)
+        _draw_page(axes, f"Page {page + 1}" if count > 1 else "Input", given[page], outputs[page], reports[page])
     _save(figure, path)
 
 
-def _draw_page(axes: Any, title: str, masked: MaskedImage, result: Grid, deviation: Grid, report: Report) -> None:
-    """Input, result, parts, uncertainty and annealing."""
+def _draw_page(axes: Any, title: str, masked: MaskedImage, output: Output, report: Report) -> None:
+    """Input, result, parts or damage, uncertainty and annealing."""
+    assert output.deviation is not None and output.filled is not None
     (height, width), step = masked.shape, math.ceil(max(masked.shape) / LONGEST)
     window = (slice(0, height, step), slice(0, width, step))
-    (given, missing), filled, doubt = masked.read(window), result[window], np.nan_to_num(deviation[window].mean(2))
+    (given, missing), filled = masked.read(window), output.image[window]
+    doubt, frame = np.nan_to_num(output.deviation[window].mean(2)), (0, width, height, 0)
     low, high = (0, 255) if filled.dtype == "u1" else np.nanquantile(filled[..., :3].astype("f8"), (0.002, 0.998))
-    frame = (0, width, height, 0)
     _show(axes[0], np.where(missing.any(2, keepdims=True), HOLE, _rgb(given, low, high)), title, extent=frame)
     _show(axes[1], _rgb(filled, low, high), "Result", extent=frame)
-    _show(axes[2], _rgb(filled, low, high), "Parts (dashed: invented)" if report.parts else "No parts", extent=frame)
+    if report.specks is None:
+        _show(
+            axes[2], _rgb(filled, low, high), "Parts (dashed: invented)" if report.parts else "No parts", extent=frame
+        )
+    else:  # no speck may fall between the samples
+        found = np.concatenate([block_sums(output.filled[each][..., 0], step) for each in strips(masked.shape, step)])
+        marked = np.where((found > 0)[..., None] & ~missing.any(2, keepdims=True), DAMAGE, _rgb(filled, low, high))
+        _show(axes[2], marked, f"Damage found: {report.specks} specks", extent=frame)
     for part in report.parts:
         colour, style = ("orangered", "--") if part.invented else ("cyan", "-")
         corner, size = part.box[:2], part.box[2:]

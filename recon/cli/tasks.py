@@ -37,7 +37,7 @@ def _task(source: Path, given: dict[str, Any], in_batch: bool) -> Task:
         return path.absolute() if given["scheduler"] else path  # a cluster's workers start in other folders
 
     def own(value: Any) -> Any:
-        if isinstance(value, tuple) and value and isinstance(value[0], Path):
+        if type(value) is tuple:
             return tuple(map(own, value))
         return located(Path(str(value).replace(STEM, formats.stem(source)))) if isinstance(value, Path) else value
 

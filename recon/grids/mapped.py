@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from recon.common import Array, Grid, Window
+from recon.common import Array, Grid, Shape, Window
 
 
 @dataclass(frozen=True, eq=False)
-class Mapped:
-    """`function` works pixel by pixel, and may change the type and the channels. It is applied to each window read."""
+class Computed:
+    """A read-only grid, whose windows are made as they are read."""
 
-    grid: Grid
-    function: Callable[[Array], Array]
+    size: Shape
+    read: Callable[[Window], Array]
 
     @cached_property
     def _corner(self) -> Array:
@@ -24,17 +24,26 @@ class Mapped:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (*self.grid.shape[:2], *self._corner.shape[2:])
+        return (*self.size, *self._corner.shape[2:])
 
     @property
     def dtype(self) -> np.dtype[Any]:
         return self._corner.dtype
 
     def __getitem__(self, window: Window) -> Array:
-        return self.function(self.grid[window])
+        return self.read(window)
 
     def __setitem__(self, window: Window, values: Array) -> None:
-        raise TypeError("A mapped grid is read-only.")
+        raise TypeError("A computed grid is read-only.")
+
+
+def _through(grid: Grid, function: Callable[[Array], Array], window: Window) -> Array:
+    return function(grid[window])
+
+
+def mapped(grid: Grid, function: Callable[[Array], Array]) -> Computed:
+    """`function` works pixel by pixel, and may change the type and the channels."""
+    return Computed((grid.shape[0], grid.shape[1]), functools.partial(_through, grid, function))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,5 +82,5 @@ class Reindexed:
         self.grid[outer] = pixels
 
 
-def channels_of(grid: Grid, channels: list[int]) -> Mapped:
-    return Mapped(grid, functools.partial(np.take, indices=channels, axis=2))
+def channels_of(grid: Grid, channels: list[int]) -> Computed:
+    return mapped(grid, functools.partial(np.take, indices=channels, axis=2))

@@ -1,10 +1,16 @@
 """An image with holes as the user gave it, read a window at a time."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from recon.common import Array, Grid, Shape, Window, strips
+from recon.grids.mapped import Computed
+
+
+def _either(mask: Grid | None, hidden: Grid, window: Window) -> Array:
+    return np.asarray(hidden[window][..., None] | (False if mask is None else mask[window]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +33,10 @@ class MaskedImage:
         if self.weight is not None:
             missing |= self.weight[window][..., None] == 0
         return pixels, missing
+
+    def without(self, hidden: Grid) -> "MaskedImage":
+        """With more pixels missing: `hidden` is (height, width)."""
+        return replace(self, mask=Computed(self.shape, functools.partial(_either, self.mask, hidden)))
 
     def changeable(self, window: Window) -> "Array | bool":
         return True if self.area is None else self.area[window]

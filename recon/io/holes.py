@@ -6,15 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from recon.common import Array, Grid, InputError, Window, strips
-from recon.grids.mapped import Mapped, channels_of
+from recon.common import Array, Box, Grid, InputError, Window, strips
+from recon.grids.boxes import covered
+from recon.grids.mapped import channels_of, mapped
 from recon.grids.masked import MaskedImage
 from recon.grids.morphology import dilate
 from recon.io.masks import Mask, extremes
 from recon.io.nodata import Nodata, equal_to, is_picture, unmarked
 from recon.io.raster import Limits, Raster, allocate, opaque_value
 
-TRANSPARENCY, THE_MASK = "transparency", "the mask"
+TRANSPARENCY, THE_MASK, THE_BOXES = "transparency", "the mask", "--hole"
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,12 @@ class Marking:
     invert: bool = False
     grow: int = 0
     nodata: Nodata = ()
+    boxes: tuple[Box, ...] = ()
+
+    @property
+    def drawn(self) -> bool:
+        """If so, transparency marks nothing, and only what was drawn grows."""
+        return bool(self.mask or self.boxes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +68,12 @@ class _Marker:
             marks["the value " + ",".join(f"{v:g}" for v in values)] = equal_to(pixels[..., :colours], values, together)
         if self.mask:
             marks[THE_MASK] = self.mask.marks(number, window)[..., None]
-        elif raster.alpha and not self.marking.nodata:
+        if boxes := self.marking.boxes:
+            height, width, _ = raster.pages[number].shape
+            marks[THE_BOXES] = covered(boxes, (height, width), THE_BOXES)[window][..., None]
+        if self.marking.drawn:
+            return marks
+        if raster.alpha and not self.marking.nodata:
             marks[TRANSPARENCY] = pixels[..., -1:] < self.opaque / 2
         elif raster.metadata.palette is not None and raster.invalid is None:
             marks["a transparent class"] = np.isin(pixels, np.flatnonzero(raster.metadata.palette[:, 3] == 0))
@@ -77,7 +89,7 @@ class _Marker:
             for cause, marked in self.marks(number, wider, pixels).items():
                 if marked.any():
                     causes.append(cause)
-                    if grow and (cause == THE_MASK or not self.mask):
+                    if grow and (cause in (THE_MASK, THE_BOXES) or not self.marking.drawn):
                         marked = dilate(marked.transpose(2, 0, 1), 2 * grow + 1).transpose(1, 2, 0)
                     union |= marked
             missing[rows, columns] = union[rows.start - wider[0].start :][: rows.stop - rows.start]
@@ -92,7 +104,7 @@ def _sparing_the_clear(page: Grid, missing: Grid, limits: Limits) -> MaskedImage
         area[window] = ~clear | marked[..., -1:]
         marked[..., :-1] |= clear
         missing[window] = marked
-    return MaskedImage(page, missing, area=Mapped(area, _first_channel))
+    return MaskedImage(page, missing, area=mapped(area, _first_channel))
 
 
 def _first_channel(planes: Array) -> Array:

@@ -44,13 +44,13 @@ def open_input(
         unused = replace(gridding, classes=None, period=None) != Gridding()
         notes = ("Warning: this is an image, so the options for tables do not apply.",) * unused
         return replace(given, notes=given.notes + notes)
-    if marking.mask or marking.grow:
-        raise InputError(f"{path} is a table of points; --mask and --grow apply to images.")
+    if marking.drawn or marking.grow:
+        raise InputError(f"{path} is a table of points; --mask, --hole and --grow apply to images.")
     return read_points(path, gridding, marking.nodata, limits)
 
 
 def open_as_asked(path: Path, settings: Settings, classes: bool | None = False) -> Input:
-    marking = Marking(settings["mask"], settings["invert_mask"], settings["grow"], settings["nodata"])
+    marking = Marking(settings["mask"], settings["invert_mask"], settings["grow"], settings["nodata"], settings["hole"])
     return open_input(path, marking, Gridding.of(settings), Limits.of(settings), classes)
 
 

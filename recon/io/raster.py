@@ -11,7 +11,7 @@ import numpy as np
 
 from recon.common import MAX_CHANNELS, MAX_PIXELS, Array, Grid, InputError, Window
 from recon.grids.casting import Storage
-from recon.grids.mapped import Mapped, Reindexed
+from recon.grids.mapped import Reindexed, mapped
 from recon.options import Settings
 
 EVERYTHING = (slice(None), slice(None))
@@ -199,7 +199,7 @@ def in_colours(raster: Raster) -> Raster:
         return raster
     alpha = raster.invalid is None and bool(palette[:, 3].min() < 255)
     table = np.pad(palette[:, : 3 + alpha], ((0, 2 ** (8 * raster.dtype.itemsize)), (0, 0)))
-    pages = [Mapped(page, lambda indices: table[indices[..., 0].astype(int)]) for page in raster.pages]
+    pages = [mapped(page, lambda indices: table[indices[..., 0].astype(int)]) for page in raster.pages]
     return replace(raster, pages=pages, alpha=alpha, metadata=replace(raster.metadata, palette=None, nodata=None))
 
 

@@ -1,6 +1,6 @@
 """Which of the missing pixels are to be filled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -8,6 +8,7 @@ import scipy
 from recon.common import Array, Grid, InputError, strips
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
+from recon.grids.views import View
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,10 +16,15 @@ class Area:
     within: Grid | None = None  # (height, width); True is inside
     enclosed: bool = False
     max_distance: float | None = None
+    avoided: Grid | None = None  # (height, width); its known pixels neither change nor have a say
+
+    def through(self, view: View) -> "Area":
+        within, avoided = (None if each is None else view.of(each) for each in (self.within, self.avoided))
+        return replace(self, within=within, avoided=avoided)
 
     def of(self, image: MaskedImage, channel: int) -> Grid | None:
         """The pixels that may change, given the holes of one channel; None for all."""
-        if self.within is None and not self.enclosed and self.max_distance is None:
+        if self.within is None and self.avoided is None and not self.enclosed and self.max_distance is None:
             return image.area
         everything = windows.whole(image.shape)
         missing = np.concatenate([image.read(window)[1][..., channel] for window in strips(image.pixels.shape)])
@@ -34,7 +40,7 @@ class Area:
             area &= _near(missing, self.max_distance)
             if wanted and not np.any(area & missing):
                 raise InputError(f"No pixel that is to be filled has data within --max-distance {self.max_distance:g}.")
-        return area
+        return area if self.avoided is None else area & (missing | ~self.avoided[everything])
 
 
 def _open(missing: Array) -> Array:

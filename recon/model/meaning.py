@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from recon.common import MAX_CHANNELS, Array, InputError, strips
-from recon.grids.mapped import Mapped
+from recon.grids.mapped import mapped
 from recon.grids.masked import MaskedImage
 from recon.model.bands import Bands
 
@@ -75,7 +75,7 @@ class Counts(Meaning):
                     f"Photon counts cannot be negative, but a value is {least:g}. If it marks holes, give it to "
                     "--nodata. If a background was subtracted, add it back."
                 )
-        return replace(image, pixels=Mapped(image.pixels, _stabilised))
+        return replace(image, pixels=mapped(image.pixels, _stabilised))
 
     def _counts(self, coded: Array) -> Array:
         z = np.maximum(coded, np.sqrt(1.5))
@@ -118,8 +118,8 @@ class Angles(Meaning):
         return np.ascontiguousarray(points).view("f8")
 
     def coded(self, image: MaskedImage) -> MaskedImage:
-        pixels, mask = Mapped(image.pixels, self._on_circle), image.mask
-        twice = mask if mask is None or mask.shape[2] == 1 else Mapped(mask, lambda each: each.repeat(2, 2))
+        pixels, mask = mapped(image.pixels, self._on_circle), image.mask
+        twice = mask if mask is None or mask.shape[2] == 1 else mapped(mask, lambda each: each.repeat(2, 2))
         return replace(image, pixels=pixels, mask=twice)
 
     def bands(self, coded: MaskedImage) -> list[Bands]:
@@ -176,7 +176,7 @@ class Classes(Meaning):
     def coded(self, image: MaskedImage) -> MaskedImage:
         missing = np.concatenate([image.read(window)[1].any(2, keepdims=True) for window in strips(image.pixels.shape)])
         return replace(
-            image, pixels=Mapped(image.pixels, functools.partial(_indicators, labels=self.labels)), mask=missing
+            image, pixels=mapped(image.pixels, functools.partial(_indicators, labels=self.labels)), mask=missing
         )
 
     def bands(self, coded: MaskedImage) -> list[Bands]:

@@ -19,6 +19,7 @@ else:
     ArrayLike = DTypeLike = Any
 
 Path = str | os.PathLike[str]
+Region = Sequence[float] | ArrayLike | Path  # a box, or a mask
 Quality = Literal["fast", "balanced", "best"]
 Adapt = Literal["none", "translate", "scale"]
 Direction = Literal["left-right", "up-down"]
@@ -69,6 +70,14 @@ class Options(Searching, total=False):
         choice(*get_args(Quality)), MAIN, "How long to work. The default is balanced.", "balanced")]
     templates: Annotated[Path | None, Option(
         kinds.FOLDER, MAIN, "A template directory, or `face` for the built-in one.")]
+    find_damage: Annotated[bool, Option(
+        FLAG, MAIN, "Find dust, specks and hairs on a scan, and fill them too.", False)]
+    sensitivity: Annotated[float, Option(
+        number("0..1", 0, 1, "a number from 0 to 1"), WHERE, "Of --find-damage. The default is 0.5.", 0.5)]
+    hole: Annotated[Sequence[float] | Sequence[Sequence[float]] | None, Option(
+        kinds.BOXES, MAIN, "A box that is missing. Repeatable.", ())]
+    avoid: Annotated[Region | Sequence[Region] | None, Option(
+        kinds.REGIONS, WHERE, "Known pixels that stay as they are, and that the fill does not use. Repeatable.", ())]
     dtype: Annotated[DTypeLike | None, Option(
         kinds.DTYPE, WRITTEN, "The result's type, such as uint16 or float32. Values are not rescaled.")]
     within: Annotated[ArrayLike | Path | None, Option(
@@ -92,8 +101,10 @@ class Options(Searching, total=False):
     period: Annotated[float | None, Option(
         number("P", 1e-300, rule="a positive number"), VALUES, "Values are angles or phases, as in 360.")]
     texture: Annotated[bool | None, Option(
-        FLAG, KNOWN, "Sharp, plausible detail instead of the mean. By default for 8 bits, except at --quality fast.",
+        FLAG, KNOWN, "Plausible detail and grain instead of the mean. By default for 8 bits, except at --quality fast.",
         off="--no-texture")]
+    seed: Annotated[int, Option(
+        integer(0), KNOWN, "Another number invents another texture. The default is 0.", 0)]
     reference: Annotated[ArrayLike | Path | Sequence[ArrayLike | Path] | None, Option(
         kinds.IMAGES, KNOWN, "Another picture of the scene, in any framing. Lends detail or edges. Repeatable.", ())]
     series: Annotated[bool | None, Option(
@@ -153,6 +164,8 @@ class Reading(Points, total=False):
 class FileOptions(Options, Reading, total=False):
     uncertainty: Annotated[Path | None, Option(
         PATH, WRITTEN, "Write each pixel's standard deviation, as TIFF, FITS or NPY.")]
+    save_mask: Annotated[Path | None, Option(
+        PATH, WRITTEN, "Write what was filled, white on black, as --mask takes it.")]
     figure: Annotated[Path | None, Option(
         PATH, WRITTEN, "Draw input, result, parts, uncertainty and annealing.")]
 # fmt: on
@@ -168,13 +181,14 @@ class DetectOptions(Searching, Reading, total=False):
 
 Settings = Mapping[str, Any]  # every option by its name, checked and in its plain form
 
-NEEDS = {"invert_mask": "mask"} | dict.fromkeys(("adapt", "scale_range", "count", "place"), "templates")
+NEEDS = {"invert_mask": "mask", "sensitivity": "find_damage"}
+NEEDS |= dict.fromkeys(("adapt", "scale_range", "count", "place"), "templates")
 EXCLUDES = {
     "classes": (
         "takes the values as labels",
-        ("noise", "denoise", "outliers", "bounds", "period", "texture", "templates"),
+        ("noise", "denoise", "outliers", "bounds", "period", "texture", "templates", "find_damage"),
     ),
-    "period": ("puts the values on a circle", ("bounds",)),
+    "period": ("puts the values on a circle", ("bounds", "find_damage")),
 }
 
 
@@ -203,7 +217,8 @@ def checked(given: Mapping[str, Any], group: type, **more: Any) -> Settings:
 def _refuse_contradictions(settings: Settings) -> None:
     def given(name: str) -> bool:
         value = settings[name]
-        return hasattr(value, "shape") or value not in (None, False, described(FileOptions)[name].default)
+        default = described(FileOptions)[name].default
+        return hasattr(value, "shape") or (value != default if default else value not in (None, False, default))
 
     for name, needed in NEEDS.items():
         if given(name) and not given(needed) and (name, settings[name]) != ("count", 1):

@@ -119,6 +119,20 @@ def _images(given: Any) -> tuple[Any, ...]:
     return tuple(given) if many else (given,)
 
 
+def _each(given: Any) -> list[Any]:
+    """Four numbers are one box, and an array is one mask."""
+    many = isinstance(given, list | tuple) and not (given and isinstance(given[0], numbers.Real))
+    return list(given) if many else [given]
+
+
+def _box_or_mask(given: Any) -> Any:
+    return given if isinstance(given, str | os.PathLike) or getattr(given, "ndim", 0) > 1 else BOX.check(given)
+
+
+def _parse_box_or_path(text: str) -> Any:
+    return _parse_numbers(text) if re.fullmatch(r"[-+\d\s.,xX×]+", text) else Path(text)
+
+
 def _dtype(given: Any) -> str:
     import numpy as np
 
@@ -133,6 +147,11 @@ IMAGES = Kind("FILE", "an image, or a list of them", _images, Path, repeats=True
 FOLDER = Kind("DIR", "a path", lambda value: _provided(isinstance(value, str | os.PathLike), value))
 SIZE = number("NUMBER")
 BOX = several("X,Y,W,H", "x, y, and a positive width and height", _is_box, Box._make)
+BOXES = Kind(BOX.form, BOX.rule, lambda given: tuple(map(BOX.check, _each(given))), _parse_numbers, repeats=True)
+REGIONS = Kind(
+    "X,Y,W,H|FILE", "a box with a positive width and height, or a mask",
+    lambda given: tuple(map(_box_or_mask, _each(given))), _parse_box_or_path, repeats=True,
+)  # fmt: skip
 BYTES = Kind("SIZE", "at least 512M, or 536870912 bytes", number("", 2**29).check, _parse_bytes)
 DTYPE = Kind("TYPE", "a type of real numbers, such as uint16 or float32", _dtype)
 NOISE = Kind("SIGMA|FILE|poisson", "a standard deviation of 0 or more, a map of them, or poisson", _noise, _parse_noise)

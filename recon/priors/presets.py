@@ -18,6 +18,7 @@ from recon.priors.smooth import FOR_WIDE_HOLES, Smooth
 from recon.priors.spectral.prior import Spectral
 from recon.priors.stated import stated
 from recon.priors.symmetry import Symmetry
+from recon.priors.texture.grain import Grain
 from recon.priors.texture.prior import Texture
 
 EXPERTS: dict[str, tuple[Prior, ...]] = {
@@ -38,6 +39,13 @@ def has_experts(settings: Settings) -> bool:
     return bool(_experts(settings) or settings["texture"] or settings["templates"])
 
 
+def grain(source: Source, settings: Settings) -> Grain | None:
+    """Not where the grain is taken out of known pixels, or too few of them lie side by side to show it."""
+    return (
+        Grain(settings["seed"]) if settings["texture"] and not source.denoise and source.bands.density > 0.5 else None
+    )
+
+
 def for_parts(source: Source, query: Query, sharp: bool, mapper: Mapper) -> list[Prior]:
     """The fewest priors with which parts are found."""
     from recon.priors.parts import Parts  # slow to import, as it needs SciPy
@@ -50,7 +58,9 @@ def candidates(
 ) -> list[Prior]:
     """In the order in which they are tried: plain priors, then experts. So many `pixels` fit in memory."""
     bands, smoothness = source.bands, settings["smoothness"]
-    texture = [Texture.proposed(source, pixels)] if settings["texture"] and bands.spreads.any() else []
+    texture = (
+        [Texture.proposed(source, pixels, settings["seed"])] if settings["texture"] and bands.spreads.any() else []
+    )
     only_texture = texture and not source.denoise and texture[0].pixels >= ALL_TEXTURE * bands.gaps().sum()
     smooth = Smooth(smoothness, fixed=True) if smoothness else FOR_WIDE_HOLES if only_texture else Smooth()
     priors: list[Prior] = [smooth]

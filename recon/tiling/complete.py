@@ -1,7 +1,7 @@
 """Solving the chosen model, tile by tile."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,8 +10,9 @@ import numpy as np
 from recon.common import Array, InputError
 from recon.grids import windows
 from recon.model.bands import BLOCK
+from recon.model.measurement import Measurement
 from recon.model.prior import Prior
-from recon.model.solve import Model, solve
+from recon.model.solve import Model, Solution, solve
 from recon.model.source import Source
 from recon.native import threads
 from recon.native.mapper import Mapper
@@ -19,6 +20,8 @@ from recon.selection.choose import Choice
 from recon.selection.uncertainty import Calibration
 from recon.tiling import layout
 from recon.tiling.coarse import Coarse
+
+Grain = Callable[[Measurement, Array, Array], Array]  # what to add to a solution, outside the pixels of a mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,28 +60,40 @@ def _tiles(source: Source, choice: Choice, pixels: int) -> list[layout.Tile]:
     return [replace(tile, core=core) for tile in tiles if (core := windows.shared(tile.core, source.core))]
 
 
-def _solve(job: tuple[layout.Tile, Model, Array], calibration: Calibration | None) -> Piece:
+def _found(measurement: Measurement, solution: Solution) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The findings and the marks of all priors."""
+    findings, marks = dict[str, Any](), {"wide": measurement.holes}
+    for answer in solution.answers.values():
+        findings |= answer.findings
+        marks |= {name: mask | marks.get(name, False) for name, mask in answer.marks.items()}
+    return findings, marks
+
+
+def _solve(job: tuple[layout.Tile, Model, Array], calibration: Calibration | None, grain: Grain | None) -> Piece:
     tile, model, outlying = job
     measurement, inner = model.measurement, windows.within(tile.core, tile.window)
     with threads.using(None):
         solution = solve(model)
         variance = calibration.variance(measurement, solution)[:, *inner] if calibration else None
-    image, trusted, misfit = solution.image[:, *inner], measurement.known[inner] & ~outlying, 0.0
+        image, (findings, marks) = solution.image[:, *inner], _found(measurement, solution)
+        if grain:
+            added = grain(measurement, solution.image, functools.reduce(np.logical_or, marks.values()))
+            image, marks["grained"] = image + added[:, *inner], np.asarray(added.any(0))
+            variance = None if variance is None else variance + added[:, *inner] ** 2
+    trusted, misfit = measurement.known[inner] & ~outlying, 0.0
     if measurement.wanted is None:
         misfit = float(np.sum((image - measurement.values[:, *inner]) ** 2, where=trusted & tile.owned()))
     if variance is not None:  # an estimate that has its own sample too is the surer for it
         scatter = measurement.scatter[:, *inner]
         own = variance * scatter / (variance + scatter + 1e-30) if measurement.wanted is None else scatter
         variance = np.where(trusted, own, variance)
-    findings, marks = dict[str, Any](), {"wide": measurement.holes}
-    for answer in solution.answers.values():
-        findings |= answer.findings
-        marks |= {name: mask | marks.get(name, False) for name, mask in answer.marks.items()}
     counts = {name: int(np.count_nonzero(mask[inner] & tile.owned())) for name, mask in marks.items()}
     return Piece(tile, image, variance, trusted, misfit, solution.history, solution.converged, findings, counts)
 
 
-def complete(source: Source, choice: Choice, pixels: int, with_variance: bool, mapper: Mapper) -> Iterator[Piece]:
+def complete(
+    source: Source, choice: Choice, grain: Grain | None, pixels: int, with_variance: bool, mapper: Mapper
+) -> Iterator[Piece]:
     """Tiles have at most about so many `pixels`. Where observed pixels are kept, they cover only the gaps."""
     tiles = _tiles(source, choice, pixels)
     coarse = Coarse.solve(source, choice.members[0].prior, tiles)
@@ -90,5 +105,5 @@ def complete(source: Source, choice: Choice, pixels: int, with_variance: bool, m
     # Only plain priors gain by several tiles at once, as much of their work is in passes that use one thread.
     largest = max((windows.area(tile.window) for tile in tiles), default=1)
     room = 1 if any(each.is_expert for each in choice.members) else max(pixels // largest, 1)
-    function = functools.partial(_solve, calibration=choice.calibration if with_variance else None)
+    function = functools.partial(_solve, calibration=choice.calibration if with_variance else None, grain=grain)
     return mapper(function, map(job, tiles), len(tiles), room)

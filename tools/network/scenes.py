@@ -19,7 +19,7 @@ SCIKIT_IMAGE = ("brick", "chelsea", "coffee", "grass", "gravel", "rocket", "text
 
 
 @functools.cache
-def photographs(root: Path) -> list[Image.Image]:
+def photographs(root: Path, mode: str = "F") -> list[Image.Image]:
     """From the unpacked packages, each at the largest size at which it is sharp and free of JPEG blocks."""
     share, python = root / "usr/share", root / "usr/lib/python3/dist-packages"
     large = [Image.open(next(share.glob(f"backgrounds/{name}_by_*"))) for name in WALLPAPERS]
@@ -31,7 +31,9 @@ def photographs(root: Path) -> list[Image.Image]:
     raccoon = bz2.decompress((python / "scipy/misc/face.dat").read_bytes())
     arrays.append(np.frombuffer(raccoon, "u1").reshape(768, 1024, 3))
     small = [*map(Image.open, paths), *map(Image.fromarray, arrays)]
-    return [each.convert("F").reduce(max(each.size) // 1000) for each in large] + [each.convert("F") for each in small]
+    return [each.convert(mode).reduce(max(each.size) // 1000) for each in large] + [
+        each.convert(mode) for each in small
+    ]
 
 
 def _view(pictures: list[Image.Image], side: int, rng: np.random.Generator) -> np.ndarray:
@@ -48,7 +50,7 @@ def _view(pictures: list[Image.Image], side: int, rng: np.random.Generator) -> n
     return np.array(picture.crop((left, top, left + span, top + span)).resize((side, side), kernel))
 
 
-def _wobble(side: int, knots: int, rng: np.random.Generator) -> np.ndarray:
+def undulation(side: int, knots: int, rng: np.random.Generator) -> np.ndarray:
     coarse = Image.fromarray(rng.standard_normal((knots, knots), "f4"))
     return np.asarray(coarse.resize((side, side), Image.Resampling.BICUBIC))
 
@@ -63,7 +65,7 @@ def _outline(side: int, rng: np.random.Generator) -> np.ndarray:
         draw.polygon(rng.uniform(0, side, 6).tolist(), 255)
     elif kind == 4:
         radius = np.hypot(*(np.indices((side, side)) / side - 0.5))
-        return (radius + 0.06 * _wobble(side, rng.integers(3, 12), rng) < 0.3).astype("f4")
+        return (radius + 0.06 * undulation(side, rng.integers(3, 12), rng) < 0.3).astype("f4")
     elif kind == 5:
         along, width = np.linspace(-1, 1, 40), int(rng.integers(1, 8))
         for _ in range(rng.integers(1, 4)):
@@ -85,7 +87,7 @@ def _outline(side: int, rng: np.random.Generator) -> np.ndarray:
 
 def _surface(side: int, textures: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     """A shaded grey, plain or with a photograph's texture or bent stripes."""
-    surface, kind = rng.uniform(10, 245) + rng.exponential(12) * _wobble(side, rng.integers(2, 5), rng), rng.random()
+    surface, kind = rng.uniform(10, 245) + rng.exponential(12) * undulation(side, rng.integers(2, 5), rng), rng.random()
     if kind < 0.5:
         texture = textures[rng.integers(len(textures))]
         top, left = rng.integers(len(texture) - side + 1, size=2)
@@ -93,13 +95,13 @@ def _surface(side: int, textures: list[np.ndarray], rng: np.random.Generator) ->
         return surface + rng.uniform(0.1, 0.9) * (piece - piece.mean())
     if kind < 0.68:
         angle, (rows, columns) = rng.uniform(0, np.pi), np.indices((side, side), "f4")
-        along = rows * np.cos(angle) + columns * np.sin(angle) + side * rng.exponential(0.04) * _wobble(side, 3, rng)
+        along = rows * np.cos(angle) + columns * np.sin(angle) + side * rng.exponential(0.04) * undulation(side, 3, rng)
         wave = np.sin(2 * np.pi * along / np.exp(rng.uniform(np.log(5.5), np.log(32)))) + rng.normal(0, 0.3)
         return surface + rng.uniform(5, 45) * np.tanh(rng.uniform(1, 4) * wave)
     return surface
 
 
-def _drawn(pictures: list[Image.Image], rng: np.random.Generator) -> np.ndarray:
+def drawn(pictures: list[Image.Image], rng: np.random.Generator) -> np.ndarray:
     """Shapes that hide each other, the far ones out of focus, drawn at twice the size."""
     side = 2 * SIDE
     textures = [_view(pictures, side, rng) for _ in range(4)]
@@ -141,7 +143,7 @@ def scene(root: Path, rng: np.random.Generator) -> np.ndarray:
     if kind < 0.12:
         return _field(rng)
     if kind < 0.4:
-        image = _drawn(pictures, rng)
+        image = drawn(pictures, rng)
     else:
         while np.diff(image := _view(pictures, SIDE, rng)).std() < LEAST_DETAIL * rng.uniform(1, 4):
             pass

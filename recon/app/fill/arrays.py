@@ -13,8 +13,9 @@ from recon.app.fill.output import Output
 from recon.app.fill.report import Report, summed
 from recon.app.fill.run import run
 from recon.app.fill.series import Series, fill_series
-from recon.common import Array, InputError
+from recon.common import Array, Box, InputError
 from recon.concepts import Term
+from recon.grids.boxes import covered
 from recon.grids.masked import MaskedImage
 from recon.io.gridding import Gridding, grid_points
 from recon.io.nodata import is_picture, storage
@@ -60,16 +61,21 @@ def fill(
     return _filled(image, pages, settings, priors, uncertainty)
 
 
+def _mask(option: str, given: ArrayLike) -> Array:
+    return np.asarray(arrays.page(f"mask of `{option}`", given).any(2))
+
+
 def _job(masked: MaskedImage, settings: Settings, priors: Any) -> Job:
     within, noise = settings["within"], settings["noise"]
     if isinstance(noise, str) and noise != "poisson":
         raise InputError(f"The noise is a standard deviation of 0 or more, a map, or poisson; not {noise!r}.")
     return Job.of(
-        masked,
+        masked.without(covered(settings["hole"], masked.shape, "The hole")) if settings["hole"] else masked,
         settings,
         terms=tuple(priors) if isinstance(priors, Iterable) else (priors,),
         references=[arrays.masked("reference", each, None, settings["nodata"]) for each in settings["reference"]],
-        within=None if within is None else np.asarray(arrays.page("mask of `within`", within).any(2)),
+        within=None if within is None else _mask("within", within),
+        avoid=[each if isinstance(each, Box) else _mask("avoid", each) for each in settings["avoid"]],
         noise_map=None if isinstance(noise, str | float | int | None) else arrays.masked("noise map", noise),
     )
 

@@ -17,7 +17,7 @@ from recon.app.fill.report import Report, opening, to_json
 from recon.app.fill.run import run, wants_texture
 from recon.app.fill.series import Series, fill_series
 from recon.app.fill.task import Task, refuse_clashes
-from recon.common import InputError
+from recon.common import Array, InputError
 from recon.grids.masked import MaskedImage
 from recon.io import atomic
 from recon.io.gridding import Gridding
@@ -87,23 +87,29 @@ class _Opened:
         return [images[page % len(images)] for page in range(pages)]
 
     @cached_property
-    def _rasters(self) -> tuple[list[list[MaskedImage]], list[MaskedImage], Mask | None]:
+    def _rasters(self) -> tuple[list[list[MaskedImage]], list[MaskedImage], dict[Path, Mask]]:
         settings, raster = self.task.settings, self.given.raster
         references = [self._beside(path, settings["nodata"]) for path in settings["reference"]]
         maps = self._beside(settings["noise"]) if isinstance(settings["noise"], Path) else []
-        within = settings["within"] and Mask(settings["within"], False, raster, self.task.source, Limits.of(settings))
-        return references, maps, within
+        paths = (each for each in (settings["within"], *settings["avoid"]) if isinstance(each, Path))
+        return (
+            references,
+            maps,
+            {each: Mask(each, False, raster, self.task.source, Limits.of(settings)) for each in paths},
+        )
 
     def job(self, page: int) -> Job:
-        (references, maps, within), settings = self._rasters, self.task.settings
+        (references, maps, masks), settings = self._rasters, self.task.settings
         if settings["noise"] is None and not settings["classes"]:
             settings = {**settings, "noise": self.given.noise}
+        marks: dict[Any, Array] = {path: mask.marks(page, EVERYTHING) for path, mask in masks.items()}
         return Job.of(
             self.given.images[page],
             settings,
             mosaic=self.given.raster.metadata.mosaic,
             references=[each[page] for each in references],
-            within=within.marks(page, EVERYTHING) if within else None,
+            within=marks.get(settings["within"]),
+            avoid=[marks.get(each, each) for each in settings["avoid"]],
             noise_map=maps[page] if maps else None,
         )
 
@@ -201,7 +207,8 @@ def _as_the_file_says(task: Task, given: Input) -> Task:
 def _is_passing(task: Task, given: Input) -> bool:
     """Whether there is nothing to do. That is an error unless something could have marked holes."""
     settings, metadata = task.settings, given.raster.metadata
-    if given.causes or (bool(settings["noise"]) if settings["denoise"] is None else settings["denoise"]):
+    denoise = bool(settings["noise"]) if settings["denoise"] is None else settings["denoise"]
+    if given.causes or denoise or settings["find_damage"]:
         return False
     marking = settings["mask"] or settings["nodata"] or metadata.nodata is not None or metadata.masked
     if task.in_batch or marking or metadata.netcdf:

@@ -1,5 +1,6 @@
 """One image with all that is known beside it."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from recon.app.templates import library
-from recon.common import Array, Grid, InputError, Window, strips
+from recon.common import Array, Box, Grid, InputError, Window, strips
 from recon.concepts import Term
+from recon.grids.boxes import covered
 from recon.grids.casting import convert
+from recon.grids.mapped import Computed
 from recon.grids.masked import MaskedImage
 from recon.grids.views import View, colours, wrapped
+from recon.grids.windows import whole
 from recon.model.area import Area
 from recon.model.meaning import Angles, Classes, Counts, Meaning
 from recon.options import Settings, flag
@@ -21,26 +25,12 @@ from recon.priors.presets import Page
 SUREST, EXACT = 1e4, 10_001.0  # times a usual pixel's weight: the most for a noisy pixel, and for one without noise
 
 
-@dataclass(frozen=True, eq=False)
-class _Weights:
+def _weights(deviations: MaskedImage, usual: float, window: Window) -> Array:
     """A noise map as weights, of which the `usual` deviation has 1."""
-
-    deviations: MaskedImage
-    usual: float
-    dtype = np.dtype("f4")
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.deviations.shape
-
-    def __getitem__(self, window: Window) -> Array:
-        with np.errstate(divide="ignore", over="ignore"):
-            weights = self.usual**2 / np.mean(self.deviations.floats(window) ** 2, axis=0)
-        weights = np.where(np.isinf(weights), EXACT, np.minimum(weights, SUREST))
-        return np.asarray(np.where(weights > 1e-12, weights, 0), "f4")
-
-    def __setitem__(self, window: Window, values: Array) -> None:
-        raise TypeError("A noise map is read-only.")
+    with np.errstate(divide="ignore", over="ignore"):
+        weights = usual**2 / np.mean(deviations.floats(window) ** 2, axis=0)
+    weights = np.where(np.isinf(weights), EXACT, np.minimum(weights, SUREST))
+    return np.asarray(np.where(weights > 1e-12, weights, 0), "f4")
 
 
 def _weighed(image: MaskedImage, deviations: MaskedImage) -> tuple[MaskedImage, float]:
@@ -55,7 +45,22 @@ def _weighed(image: MaskedImage, deviations: MaskedImage) -> tuple[MaskedImage, 
         usable = seen[np.isfinite(seen) & (seen > 0)].astype("f8")
         logarithms, count = logarithms + float(np.log(usable).sum()), count + usable.size
     usual = float(np.exp(logarithms / count)) if count else 0.0
-    return replace(image, weight=_Weights(deviations, usual or 1.0)), usual
+    return replace(image, weight=Computed(image.shape, functools.partial(_weights, deviations, usual or 1.0))), usual
+
+
+def _avoided(image: MaskedImage, regions: Sequence[Box | Grid]) -> "Array | None":
+    masks = (covered([each], image.shape, "--avoid") if isinstance(each, Box) else each for each in regions)
+    return functools.reduce(np.logical_or, (each[whole(image.shape)] for each in masks)) if regions else None
+
+
+def _without_damage(image: MaskedImage, area: Area, sensitivity: float) -> tuple[MaskedImage, int]:
+    """With the specks missing that may be filled, and their number."""
+    from recon.damage.find import find_damage
+
+    if image.weight is not None:
+        raise InputError("--find-damage searches a scan, so it goes neither with points nor with a map of the noise.")
+    damage, count = find_damage(image, Area(area.within, avoided=area.avoided).of(image, 0), sensitivity)
+    return image.without(damage), count
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,15 +74,18 @@ class Job:
     terms: tuple[Term, ...] = ()
     references: tuple[MaskedImage, ...] = ()
     mosaic: bool = False
+    specks: int | None = None  # how many were found, if they were sought
     neighbours: tuple[tuple[Page, bool], ...] = ()  # each with whether it is near enough to follow a motion
     earlier: MaskedImage | None = None  # the page before, as it was filled
 
     @classmethod
     def of(
         cls, image: MaskedImage, settings: Settings, *, terms: tuple[Term, ...] = (), mosaic: bool = False,
-        references: Sequence[MaskedImage], within: Grid | None, noise_map: MaskedImage | None,
+        references: Sequence[MaskedImage], within: Grid | None, avoid: Sequence[Box | Grid],
+        noise_map: MaskedImage | None,
     ) -> "Job":  # fmt: skip
-        for name, other in (("mask of --within", within), ("noise map", noise_map)):
+        masks = [("mask of --avoid", each) for each in avoid if not isinstance(each, Box)]
+        for name, other in (("mask of --within", within), *masks, ("noise map", noise_map)):
             if other is not None and other.shape[:2] != image.shape:
                 sizes = ["{1} x {0}".format(*each) for each in (other.shape, image.shape)]
                 raise InputError(f"The {name} is {sizes[0]} pixels, but the image is {sizes[1]}. They must match.")
@@ -93,8 +101,15 @@ class Job:
         if terms and settings["wrap"]:
             raise InputError("`priors` are stated on the image's own grid, which --wrap changes. Give only one.")
         query = None if settings["templates"] is None else library.query(settings)
-        area = Area(within, settings["enclosed"], settings["max_distance"])
-        return cls(image, settings, area, query, terms, tuple(references), mosaic)
+        area, specks = Area(within, settings["enclosed"], settings["max_distance"], _avoided(image, avoid)), None
+        if settings["find_damage"]:
+            image, specks = _without_damage(image, area, settings["sensitivity"])
+        return cls(image, settings, area, query, terms, tuple(references), mosaic, specks)
+
+    @property
+    def seen(self) -> MaskedImage:
+        """The image as the model may see it."""
+        return self.image if self.area.avoided is None else self.image.without(self.area.avoided)
 
     def exact(self, window: Window) -> "Array | bool":
         """The observed pixels whose noise is given as 0."""
@@ -109,8 +124,7 @@ class Job:
     def through(self, view: View) -> "Job":
         image, area, query = self.image, self.area, self.query
         if view.step > 1:  # distances and holes are those of the whole mosaic
-            image, area = replace(image, area=area.of(image, 0)), Area()
-        area = replace(area, within=None if area.within is None else view.of(area.within))
+            image, area = replace(image, area=area.of(image, 0)), Area(avoided=area.avoided)
         query = query and replace(query, place=tuple(each._replace(box=view.box_in(each.box)) for each in query.place))
         references = tuple(view.image(each) if each.shape == image.shape else each for each in self.references)
         neighbours = tuple((Page(page.name, view.image(page.image)), near) for page, near in self.neighbours)
@@ -119,7 +133,7 @@ class Job:
             "neighbours": neighbours,
             "earlier": self.earlier and view.image(self.earlier),
         }
-        return replace(self, image=view.image(image), area=area, query=query, **beside)  # type: ignore[arg-type]
+        return replace(self, image=view.image(image), area=area.through(view), query=query, **beside)  # type: ignore[arg-type]
 
     def meaning(self, dtype: np.dtype[Any]) -> Meaning:
         """For a result of this type."""

@@ -16,10 +16,11 @@ class Output:
     storage: Storage
     deviation: Grid | None = None  # the same shape
     left: Grid | None = None  # (height, width, 1): receives the pixels that stay missing
+    filled: Grid | None = None  # and those that were filled
 
     def through(self, view: View) -> "Output":
-        deviation, left = (None if each is None else view.of(each) for each in (self.deviation, self.left))
-        return replace(self, image=view.of(self.image), deviation=deviation, left=left)
+        grids = {name: getattr(self, name) for name in ("image", "deviation", "left", "filled")}
+        return replace(self, **{name: view.of(each) for name, each in grids.items() if each is not None})  # type: ignore[arg-type]
 
     def copy(self, image: MaskedImage, channels: list[int]) -> int:
         """Start from the observed pixels, and those that stay missing. Returns how many values were clipped."""
@@ -65,6 +66,10 @@ class Output:
         self.storage.avoid_colours(pixels, changed)
         self.image[window] = pixels
         return int(clipped[changed].sum()) if clipped.any() else 0
+
+    def mark_filled(self, window: Window, where: Array) -> None:
+        if self.filled is not None:
+            self.filled[window] = self.filled[window] | where[..., None]
 
     def put_deviation(self, window: Window, channels: list[int], values: Array, where: "Array | bool" = True) -> None:
         if self.deviation is not None:

@@ -19,10 +19,10 @@ from recon.priors.presets import Reference
 from recon.tiling.complete import Piece
 
 FORMAT = 1
-COUNTS = ("filled", "left", "outliers", "huge", "wide", "under_parts", "textured")
+COUNTS = ("filled", "left", "outliers", "huge", "wide", "under_parts", "textured", "grained")
 FOUND = (  # the findings and marks that have fields of their own
     *("smoothness", "parts", "reference_edges", "symmetry_axis", "symmetry_likeness"),
-    *("wide", "under_parts", "textured"),
+    *("wide", "under_parts", "textured", "grained"),
 )
 
 
@@ -63,6 +63,8 @@ class Report:
     made_from: tuple[str, ...] = ()  # of a page without data: the pages that it was made from
     pages: tuple["Report", ...] = ()  # of a series in one array
     findings: dict[str, Any] = field(default_factory=dict)  # what priors report that has no field above
+    grained: int = 0  # in narrow holes, given the grain or the pattern around them
+    specks: int | None = None  # how many `find_damage` found
 
     def record(self) -> dict[str, Any]:
         """For JSON."""
@@ -79,7 +81,7 @@ class Report:
             "symmetry": None if self.symmetry_axis is None else symmetry,
             "parts": [asdict(part) for part in self.parts],
             "uncovered": [{"box": each.box, "shaped_like": each.name} for each in self.uncovered],
-            **{name: getattr(self, name) for name in ("references", "neighbours", "made_from")},
+            **{name: getattr(self, name) for name in ("references", "neighbours", "made_from", "specks")},
             "findings": self.findings,
         }
 
@@ -156,7 +158,8 @@ def merged(reports: list[Report]) -> Report:
 def summed(reports: list[Report]) -> Report:
     """Of views that share no pixel."""
     counts: dict[str, Any] = {name: sum(getattr(each, name) for each in reports) for name in ("observed", *COUNTS)}
-    return replace(merged(reports), **counts)
+    specks = [each.specks for each in reports if each.specks is not None]
+    return replace(merged(reports), **counts, specks=sum(specks) if specks else None)
 
 
 def seen_from(view: View, report: Report) -> Report:

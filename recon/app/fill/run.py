@@ -9,7 +9,9 @@ import numpy as np
 from recon.app.fill.job import Job
 from recon.app.fill.output import Output
 from recon.app.fill.report import Report, Totals, merged, seen_from, summed, with_others
-from recon.common import Array, InputError, strips
+from recon.common import Array, InputError, Window, strips
+from recon.grids import windows
+from recon.grids.mapped import Computed
 from recon.grids.masked import MaskedImage
 from recon.model.bands import Bands
 from recon.model.meaning import Meaning
@@ -30,21 +32,20 @@ def run(job: Job, output: Output, mapper: Mapper = here) -> Report:
     """Fill the image into `output`."""
     with threads.using(job.settings["threads"]):
         if not (views := job.views()):
-            return _run(job, output, mapper, 0)
-        return summed(
-            [seen_from(each, _run(job.through(each), output.through(each), mapper, each.margin)) for each in views]
-        )
+            return replace(_run(job, output, mapper, 0), specks=job.specks)
+        seen = [seen_from(each, _run(job.through(each), output.through(each), mapper, each.margin)) for each in views]
+        return replace(summed(seen), specks=job.specks)
 
 
 def _run(job: Job, output: Output, mapper: Mapper, margin: int) -> Report:
     """Channels with different holes are filled apart."""
     meaning = job.meaning(output.image.dtype)
-    coded = meaning.coded(job.image)
-    groups = meaning.bands(coded)
+    coded, groups = meaning.coded(job.image), meaning.bands(meaning.coded(job.seen))
     for bands in groups:
         if not bands.observed:
             where = "" if len(groups) == 1 else f" of channel {bands.channels[0] + 1}"
-            raise InputError(f"Every pixel{where} is missing, so there is nothing to fill from.")
+            avoided = " or avoided" * (job.area.avoided is not None)
+            raise InputError(f"Every pixel{where} is missing{avoided}, so there is nothing to fill from.")
     groups = [bands.within(job.area.of(coded, bands.channels[0])) for bands in groups]
     job = replace(job, settings=_decided(job, groups))
     return merged([_Run(job, meaning, bands, output, margin).fill(mapper) for bands in groups])
@@ -106,7 +107,8 @@ class _Run:
         totals = Totals(dict(choice.findings))
         if not source.denoise or bands.image.area is not None or bands.image.weight is not None:
             totals.clipped = self._keep_known(source)
-        for piece in complete(source, choice, pixels, self.output.deviation is not None, mapper):
+        grain = presets.grain(source, settings)
+        for piece in complete(source, choice, grain, pixels, self.output.deviation is not None, mapper):
             totals.add(piece, self._store(piece, source))
             del piece  # before the next one is solved
         report = with_others(self._report(source, choice, totals), references, bands.scale)
@@ -129,7 +131,7 @@ class _Run:
         return replace(
             source,
             others=(*(each.seen for each in references), *pages),
-            reference=MaskedImage(references[0].moved) if references else None,
+            reference=MaskedImage(Computed(self.bands.shape, references[0].moved.read)) if references else None,
             earlier=coded(job.earlier) if job.earlier and job.settings["texture"] else None,
         )
 
@@ -149,6 +151,7 @@ class _Run:
         changed = owned & ~np.asarray(self.job.exact(core)) & (source.denoise | ~piece.trusted)
         if bands.huge and not (source.denoise or self.job.settings["outliers"]):  # they had no say, but they are kept
             changed &= bands.image.read(core)[1][..., bands.channels[0]]
+        self.output.mark_filled(core, changed & ~piece.trusted)
         if piece.variance is not None:
             deviation = self.meaning.deviation(coded, bands.deviation(piece.variance))
             self.output.put_deviation(core, self.channels, deviation, owned)
@@ -156,16 +159,16 @@ class _Run:
 
     def _report(self, source: Source, choice: Choice, totals: Totals) -> Report:
         bands, counted, given = self.bands, self.bands.cropped(source.core), self.job.settings["noise"]
-        gaps, outliers = int(counted.gaps().sum()), source.outliers
+        gaps, outliers, avoided = int(counted.gaps().sum()), source.outliers, self._avoided(source.core)
         estimate, truth = (bands.restore(each[:, None])[0] for each in (choice.estimate, choice.truth))
 
         def in_units(squares: "Array | float") -> float:
             return float(np.sqrt(np.mean(squares))) * bands.scale * self.unit
 
         return totals.report(
-            observed=counted.observed + counted.huge,
+            observed=counted.observed + counted.huge + avoided,
             filled=max(gaps - counted.huge, 0),
-            left=math.prod(counted.shape) - counted.observed - gaps,
+            left=math.prod(counted.shape) - counted.observed - gaps - avoided,
             outliers=outliers + counted.huge * bool(source.denoise or self.job.settings["outliers"]),
             huge=counted.huge,
             denoised=source.denoise,
@@ -179,6 +182,13 @@ class _Run:
             coverage=choice.coverage,
             annealing=tuple((beta, change * bands.scale) for beta, change in totals.history),
         )
+
+    def _avoided(self, core: Window) -> int:
+        """How many known pixels the model did not see."""
+        if (avoided := self.job.area.avoided) is None:
+            return 0
+        pieces = (windows.shared(each, core) for each in strips(self.bands.shape))
+        return sum(int(np.sum(avoided[at] & ~self.job.image.read(at)[1][..., self.channels[0]])) for at in pieces if at)
 
     def _like_counts(self) -> bool:
         pixels, missing = (

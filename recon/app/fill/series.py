@@ -15,6 +15,7 @@ from recon.app.fill.run import run
 from recon.common import Array, InputError, Window, strips
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
+from recon.model.area import Area
 from recon.model.filters import blur
 from recon.native import threads
 from recon.native.mapper import Mapper
@@ -55,7 +56,7 @@ def fill_series(series: Series, mapper: Mapper) -> Iterator[tuple[int, Report]]:
 def _in_order(series: Series, mapper: Mapper) -> Iterator[tuple[int, Report]]:
     held = functools.lru_cache(2 * POOLED + ALIKE + 2)
     job = held(series.job)
-    page = held(lambda index: Page(series.name(index), job(index).image))
+    page = held(lambda index: Page(series.name(index), job(index).seen))
 
     @functools.lru_cache(2 * FARTHEST + 2)
     def gist(index: int) -> "Array | None":
@@ -137,7 +138,7 @@ def _lost_piece(index: int, sides: list[tuple[int, MaskedImage]], window: Window
 def _made(index: int, job: Job, sides: list[tuple[int, MaskedImage]], series: Series, like: Report) -> Report:
     """A page without data, from the filled pages on either side."""
     image, output, channels = job.image, series.output(index), list(range(job.image.pixels.shape[2]))
-    area = replace(job.area, enclosed=False, max_distance=None).of(image, 0)
+    area = Area(job.area.within).of(image, 0)
     wanted, clipped = np.zeros(image.shape, bool), 0
     blends = not (job.settings["classes"] or job.settings["period"] or job.mosaic)
     with threads.using(job.settings["threads"]):
@@ -148,6 +149,7 @@ def _made(index: int, job: Job, sides: list[tuple[int, MaskedImage]], series: Se
             wanted[core] = np.isfinite(values).all(2) & (True if area is None else area[core])
             clipped += output.put(core, channels, np.nan_to_num(values), wanted[core])
             output.put_deviation(core, channels, deviation)
+            output.mark_filled(core, wanted[core])
     output.leave(replace(image, area=wanted))
     filled, inside = int(wanted.sum()), sides[0][0] < index < sides[-1][0]
     used = sides if inside and blends else [min(sides, key=lambda side: abs(side[0] - index))]

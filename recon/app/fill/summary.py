@@ -35,8 +35,10 @@ def _inventions(report: Report, with_texture: bool) -> list[str]:
         if with_texture
         else "; --texture gives them sharp, plausible detail"
     )
+    invented = {f"detail of {report.textured}": report.textured, f"grain of {report.grained}": report.grained}
+    what = " and the ".join(f"{text} pixels" for text, count in invented.items() if count)
     lines = {
-        f"The detail of {report.textured} pixels is invented; --no-texture gives the mean instead.": report.textured,
+        f"The {what} {'are' if all(invented.values()) else 'is'} invented; --no-texture gives the mean instead.": what,
         f"{smooth} pixels in wide holes were filled smoothly{way_out}.": smooth > report.wide / 20
         and not (report.neighbours or report.reference_gain),
     }
@@ -53,7 +55,11 @@ def summary(report: Report, causes: Sequence[str], with_parts: bool, with_textur
     if report.made_from:
         return [f"Warning: it has no data, and was made from {' and '.join(report.made_from)}."]
     share = report.filled / (report.filled + report.left + report.observed)
+    if report.specks == 0 and not (report.filled or report.denoised):
+        return ["Found no damage, so the image passes through unchanged."]
     marked = f", marked by {' and '.join(causes)}" if causes else ""
+    if report.specks is not None:
+        marked += f"{' or' if causes else ','} in {report.specks} speck{'s' * (report.specks != 1)} of damage found"
     others = "denoised" if report.denoised else "kept"
     outliers = f", {report.outliers} of them discounted as outliers" if report.outliers else ""
     error = "not measured (too few pixels)" if report.held_out_error is None else f"{report.held_out_error:.3g}"

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from recon.app import checks
-from recon.common import InputError
+from recon.common import Box, InputError
 from recon.io import atomic, formats, templates
 from recon.options import FileOptions, Settings, checked, described
-from recon.options.kinds import IMAGE, IMAGES, NOISE, PATH
+from recon.options.kinds import IMAGE, IMAGES, NOISE, PATH, REGIONS
 
-READ = tuple(name for name, option in described(FileOptions).items() if option.kind in (IMAGE, IMAGES, NOISE))
+READ = tuple(name for name, each in described(FileOptions).items() if each.kind in (IMAGE, IMAGES, NOISE, REGIONS))
 WRITTEN = tuple(name for name, option in described(FileOptions).items() if option.kind is PATH)
 
 
@@ -30,8 +30,8 @@ class Task:
         settings = dict(checked(options, FileOptions))
         for name in READ:
             value = settings[name]
-            if described(FileOptions)[name].kind is IMAGES:
-                settings[name] = tuple(checks.path(name, each) for each in value)
+            if described(FileOptions)[name].kind.repeats:
+                settings[name] = tuple(each if isinstance(each, Box) else checks.path(name, each) for each in value)
             elif value is not None and not (
                 name == "noise" and (isinstance(value, int | float) or str(value) == "poisson")
             ):
@@ -55,6 +55,8 @@ class Task:
             raise InputError(f"Cannot write {self.output}: with --crs the result is a GeoTIFF, so name a .tif file.")
         if (path := self.settings["uncertainty"]) and formats.for_output(path).name not in ("TIFF", "FITS", "NPY"):
             raise InputError(f"Cannot write {path}: the uncertainty is in floats, so it needs TIFF, FITS or NPY.")
+        if (path := self.settings["save_mask"]) and formats.for_output(path).name in ("JPEG", "NetCDF"):
+            raise InputError(f"Cannot write {path}: a mask needs a plain, lossless format, such as PNG or TIFF.")
         if self.settings["figure"]:
             from recon.app.figures import check_suffix
 

@@ -10,6 +10,7 @@ from recon.app.fill.report import Report
 from recon.app.fill.task import Task
 from recon.common import Grid, InputError, strips
 from recon.grids.casting import Storage, convert
+from recon.grids.mapped import mapped
 from recon.io import formats
 from recon.io.formats import microscopy
 from recon.io.formats.sidecars import sidecars
@@ -111,13 +112,16 @@ class Files:
             formats.for_output(settings["uncertainty"]).check(
                 settings["uncertainty"], shape[1:], np.dtype("f4"), shape[0]
             )
+        if path := settings["save_mask"]:
+            formats.for_output(path).check(path, (*shape[1:3], 1), np.dtype("u1"), shape[0])
         limits = Limits.of(settings)
         nothing: list[Grid | None] = [None] * shape[0]
         deviations = allocate(shape, "f4", limits) if settings["uncertainty"] or settings["figure"] else nothing
         left = allocate((*shape[:3], 1), bool, limits) if partly else nothing
+        filled = allocate((*shape[:3], 1), bool, limits) if settings["save_mask"] or settings["figure"] else nothing
         stored = _storage(task, given, metadata, dtype)
-        pages = zip(allocate(shape, dtype, limits), deviations, left)
-        return cls(task, given, dtype, metadata, [Output(image, stored, sd, stay) for image, sd, stay in pages])
+        pages = zip(allocate(shape, dtype, limits), deviations, left, filled)
+        return cls(task, given, dtype, metadata, [Output(page[0], stored, *page[1:]) for page in pages])
 
     def _result(self) -> Raster:
         """Pixels that stay missing are marked as the input marked them."""
@@ -134,6 +138,14 @@ class Files:
                 page[window] = np.dstack([colours[window], ~clear[window] * opaque_value(0, self.dtype)])
         return replace(raster, pages=pages, alpha=True)
 
+    def _mask(self, result: Raster) -> Raster:
+        """What was filled, in the result's place."""
+        pages = [mapped(each.filled, lambda on: on * np.uint8(255)) for each in self.outputs if each.filled is not None]
+        place = Metadata(
+            dpi=self.metadata.dpi, placement=self.metadata.placement, georeferencing=self.metadata.georeferencing
+        )
+        return Raster(pages, metadata=place, stack=result.stack)
+
     def write(self, reports: list[Report], messages: list[str]) -> list[str]:
         """Returns the names of the metadata that the result does not keep."""
         task, result = self.task, self._result()
@@ -143,23 +155,12 @@ class Files:
                 task.settings["uncertainty"],
                 replace(result, pages=pages, alpha=False, metadata=_for_deviations(self.metadata), invalid=None),
             )
+        if task.settings["save_mask"]:
+            formats.write(task.settings["save_mask"], self._mask(result))
         if task.settings["figure"]:
             from recon.app.figures import draw_run
 
-            count = len(self.outputs)
-            shown = [(page, self.outputs[page]) for page in sorted({0, count // 3, 2 * count // 3, count - 1})]
-            rows = [
-                (
-                    f"Page {page + 1}" if count > 1 else "Input",
-                    self.given.images[page],
-                    each.image,
-                    each.deviation,
-                    reports[page],
-                )
-                for page, each in shown
-                if each.deviation is not None
-            ]
-            draw_run(task.settings["figure"], task.source.name, rows)
+            draw_run(task.settings["figure"], task.source.name, self.given.images, self.outputs, reports)
         if dropped := formats.write(task.output, result):
             messages.append(f"Warning: {task.output.name} does not keep the input's {', '.join(dropped)}.")
         if formats.for_output(task.output).name == "JPEG":

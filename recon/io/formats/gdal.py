@@ -15,7 +15,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.windows import Window
 
 from recon.common import Array, InputError, strips
-from recon.grids.mapped import Mapped
+from recon.grids.mapped import mapped
 from recon.io.formats.sidecars import sidecars
 from recon.io.raster import Limits, Metadata, Raster, allocate, spans_globe, upright, upside_down
 
@@ -109,7 +109,7 @@ def _ascii_grid(path: Path, limits: Limits, whole: bool) -> Raster:
         raster = _page(file, limits)
     (page,) = raster.pages
     if whole and all(np.abs(page[window]).max() < 2**31 for window in strips(page.shape)):
-        return replace(raster, pages=[Mapped(page, lambda values: values.astype("i4"))])
+        return replace(raster, pages=[mapped(page, lambda values: values.astype("i4"))])
     return raster
 
 

@@ -14,7 +14,7 @@ import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from recon.common import Array, Grid, InputError
-from recon.grids.mapped import Mapped
+from recon.grids.mapped import mapped
 from recon.io.formats import microscopy, orientation
 from recon.io.raster import EVERYTHING, Limits, Metadata, OnDisk, Raster, allocate, in_colours, native, upright
 
@@ -171,7 +171,7 @@ def _read(path: Path, tiff: Any, series: Any, large: bool) -> Raster:
         raise InputError(f"{path} is in the colour space {key.photometric!r}, which is not supported. Save it as RGB.")
     pages = _pages(path, series, turn, large)
     if _is_inks(key) or key.photometric == PHOTOMETRIC.MINISWHITE or any(key.extrasamples):
-        pages = [Mapped(page, functools.partial(_plain, key)) for page in pages]
+        pages = [mapped(page, functools.partial(_plain, key)) for page in pages]
     stack = tuple(n for n, axis in zip(series.shape, series.axes) if axis not in "YXS")
     letters = "".join(axis for axis in series.axes if axis not in "YXS")
     return Raster(pages, any(key.extrasamples), _metadata(tiff, key, turn), stack, stack_axes=letters, orientation=turn)

@@ -41,9 +41,9 @@ class Convolution:
 
 
 @functools.cache
-def _convolutions() -> list[Convolution]:
-    """The file holds each one's kernel and then its bias."""
-    with resources.files(__package__).joinpath("weights.npz").open("rb") as file:
+def _convolutions(package: str) -> list[Convolution]:
+    """The package's file holds each one's kernel and then its bias."""
+    with resources.files(package).joinpath("weights.npz").open("rb") as file:
         arrays = list(np.load(file).values())
     return [Convolution(*each) for each in zip(arrays[::2], arrays[1::2])]
 
@@ -54,10 +54,10 @@ def _in_bands(job: Callable[[slice], None], x: Array) -> None:
 
 
 class Trained:
-    """The `Layers` of one run on one image."""
+    """The `Layers` of one run on one image, with the weights that ship in `package`."""
 
-    def __init__(self) -> None:
-        self.convolutions = iter(_convolutions())
+    def __init__(self, package: str = "recon.priors.network") -> None:
+        self.convolutions = iter(_convolutions(package))
 
     def linear(self, x: Array, side: int, channels: int, bias: bool) -> Array:
         x, convolution = np.ascontiguousarray(x), next(self.convolutions)

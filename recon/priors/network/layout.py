@@ -23,14 +23,14 @@ class Layers(Protocol):
         """With u = A signal and g = B (context + |u|): signal + C (u σ(2g)), and context + max(g, 0) / 2."""
 
 
-def _folded(x: Array) -> Array:
+def folded(x: Array) -> Array:
     """Each square of four cells becomes one, with four times the channels."""
     *batch, height, width, channels = x.shape
     squares = x.reshape(*batch, height // 2, 2, width // 2, 2 * channels).swapaxes(-3, -2)
     return squares.reshape(*batch, height // 2, width // 2, 4 * channels)
 
 
-def _unfolded(x: Array) -> Array:
+def unfolded(x: Array) -> Array:
     *batch, height, width, channels = x.shape
     squares = x.reshape(*batch, height, width, 2, channels // 2).swapaxes(-3, -2)
     return squares.reshape(*batch, 2 * height, 2 * width, channels // 4)
@@ -47,8 +47,8 @@ def forward(inputs: Array, layers: Layers) -> tuple[Array, Array]:
             streams = list(layers.gated(*streams))
         return streams
 
-    fine = gated(linear([_folded(inputs[..., :SIGNED]), _folded(inputs[..., SIGNED:])], 3, FINE), 2)
-    coarse = gated(linear([_folded(x) for x in fine], 1, COARSE), 4)
-    fine = gated([x + _unfolded(more) for x, more in zip(fine, linear(coarse, 1, 4 * FINE))], 3)
-    correction, log_variance = (_unfolded(x)[..., 0] for x in linear(fine, 3, 4))
+    fine = gated(linear([folded(inputs[..., :SIGNED]), folded(inputs[..., SIGNED:])], 3, FINE), 2)
+    coarse = gated(linear([folded(x) for x in fine], 1, COARSE), 4)
+    fine = gated([x + unfolded(more) for x, more in zip(fine, linear(coarse, 1, 4 * FINE))], 3)
+    correction, log_variance = (unfolded(x)[..., 0] for x in linear(fine, 3, 4))
     return correction, log_variance

@@ -96,12 +96,11 @@ def _found_pose(picture: Picture, target: Array, known: Array, starts: list[Pose
 
 @dataclass(frozen=True, eq=False)
 class Moved:
-    """A grid of the image's `size` that shows a reference. `pose` takes the reference's pixels to the image's."""
+    """A reference as it is seen from an image of that `size`. `pose` takes the reference's pixels to the image's."""
 
     reference: MaskedImage
     pose: Pose
     size: Shape
-    dtype = np.dtype("f8")
 
     @classmethod
     def aligned(cls, reference: MaskedImage, bands: Bands) -> "Moved":
@@ -125,11 +124,8 @@ class Moved:
         in_place = np.abs(pose.to_image(corners) - covering.to_image(corners)).max() < LEAST_MOVE * factor
         return cls(reference, covering if in_place else pose, bands.shape)
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (*self.size, self.reference.pixels.shape[2])
-
-    def __getitem__(self, window: Window) -> Array:
+    def read(self, window: Window) -> Array:
+        """(height, width, channels), with NaN where it shows nothing."""
         window = windows.shared(window, windows.whole(self.size)) or window
         if self.pose == Pose(0, 0, 0) and self.reference.shape == self.size:
             return np.moveaxis(self.reference.floats(window), 0, 2)
@@ -137,15 +133,16 @@ class Moved:
         middle = back.carry(Pose((columns.start + columns.stop) / 2, (rows.start + rows.stop) / 2, 0))
         margin = (8 + 8j) * (1 + 1 / back.width)
         source = middle.window(complex(*windows.size(window)[::-1]) + margin, self.reference.shape)
-        planes = self.reference.floats(source) if windows.area(source) else np.full((self.shape[2], 1, 1), np.nan)
+        planes = (
+            self.reference.floats(source)
+            if windows.area(source)
+            else np.full((self.reference.pixels.shape[2], 1, 1), np.nan)
+        )
         visible = np.asarray(np.isfinite(planes).all(0))
         level = planes[:, visible].mean(1)[:, None, None] if visible.any() else 0.0
         whole = spread_in(np.where(visible, planes - level, 0), visible)
         moved, shown = Picture(whole, visible, back.seen_from(source)).on(Pose(0, 0, 0), window)
         return np.moveaxis(np.where(shown > 0.6, moved + level, np.nan), 0, 2)
-
-    def __setitem__(self, window: Window, values: Array) -> None:
-        raise TypeError("A moved reference is read-only.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +166,7 @@ class Reference:
     def of(cls, name: str, image: MaskedImage, bands: Bands, sample: tuple[Window, ...]) -> "Reference":
         """The cubic is fitted to broad tones, which a small misalignment leaves alike, in the `sample`'s windows."""
         moved = Moved.aligned(image, bands)
-        pieces = [(bands.read(window), np.moveaxis(moved[window], 2, 0)) for window in sample]
+        pieces = [(bands.read(window), np.moveaxis(moved.read(window), 2, 0)) for window in sample]
         shared = [seen.known & np.isfinite(planes).all(0) for seen, planes in pieces]
         common = np.concatenate([planes[:, where] for (_, planes), where in zip(pieces, shared)], axis=1)
         ranges = np.quantile(common if common.size else np.tile([0.0, 1.0], (len(common), 1)), (0.005, 0.995), axis=1)
@@ -195,7 +192,7 @@ class Reference:
         return float(np.linalg.norm(linear, 2))
 
     def seen(self, window: Window) -> Other:
-        powers = self._powers(np.moveaxis(self.moved[window], 2, 0), self.ranges)
+        powers = self._powers(np.moveaxis(self.moved.read(window), 2, 0), self.ranges)
         values = np.tensordot(self.transfer, powers, 1).astype("f4")
         known = np.isfinite(values[0])
         values = _sketch(values, known).astype("f4") if self.sparse and known.any() else values

@@ -39,10 +39,11 @@ class Texture(Expert):
     name = "texture"
     areas: tuple[Window, ...]  # the holes with their surroundings
     pixels: int  # in those holes
+    seed: int
     modest: bool = False  # whether a symmetry or the user's own terms may know what lies in a hole
 
     @classmethod
-    def proposed(cls, source: Source, pixels: int) -> "Texture":
+    def proposed(cls, source: Source, pixels: int, seed: int = 0) -> "Texture":
         """Surroundings shrink until each group of holes fits into so many `pixels`. Those that never do stay smooth."""
         holes, shape = find_holes(source), source.bands.shape
         for share in (1.0, 0.5, 0.0):
@@ -50,7 +51,9 @@ class Texture(Expert):
             if all(windows.area(each) <= pixels for each in areas):
                 break
         kept = tuple(each for each in areas if windows.area(each) <= pixels)
-        return cls(kept, sum(each.area for each in holes if any(windows.holds(area, each.window) for area in kept)))
+        return cls(
+            kept, sum(each.area for each in holes if any(windows.holds(area, each.window) for area in kept)), seed
+        )
 
     @property
     def passes(self) -> int:
@@ -74,10 +77,12 @@ class Texture(Expert):
             return Answer()
         picture, (labels, boxes) = measurement.picture(h).astype("f4"), labelled(measurement.holes)
         mean, copies = picture.copy(), []
+        barred = np.zeros(labels.shape, bool) if measurement.area is None else ~(measurement.known | measurement.area)
         for label, box in enumerate(progress(boxes, len(boxes), "hole"), 1):
             at = _surroundings(box, 1.0, measurement.shape)
             hole, known = labels[at] == label, (labels[at] == 0) & (measurement.distance[at] < measurement.depth)
-            if not self._is_mine(windows.moved(box, *measurement.origin)) or known.mean() < LEAST_KNOWN:
+            known &= ~barred[at]
+            if not self._is_mine(windows.moved(box, *measurement.origin)) or known[~barred[at]].mean() < LEAST_KNOWN:
                 continue
             depth = measurement.distance[at]
             if self.modest and _has_detail(picture[0, *at], hole & (depth >= measurement.depth), known):
@@ -89,7 +94,7 @@ class Texture(Expert):
                 np.copyto(mean[:, *at], carried, where=hole)
                 copies.append(Detail(at, carried, hole.astype("f4"), np.inf))
             elif levels := pyramid(picture[:, *at], hole, known, depth):
-                window, sharp, hot = synthesise(levels, picture[:, *at])
+                window, sharp, hot = synthesise(levels, picture[:, *at], self.seed)
                 share, window = hole[window], windows.moved(window, at[0].start, at[1].start)
                 np.copyto(mean[:, *window], hot, where=share)
                 copies.append(Detail(window, sharp, share.astype("f4"), max(REACH, REACH_A_DEPTH * depth[hole].max())))

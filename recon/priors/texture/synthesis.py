@@ -102,18 +102,18 @@ def _annealed(levels: list[Level], shifts: Shifts | None, seed: int, done: int =
     return shifts
 
 
-def synthesise(levels: list[Level], picture: Array) -> tuple[Window, Array, Array]:
+def synthesise(levels: list[Level], picture: Array, seed: int) -> tuple[Window, Array, Array]:
     """In a window about the hole: one sharp completion, and the mean of several; each (channels, height, width).
 
     The several go through the coarse levels only. The most usual of them is carried on to the finest.
     """
     coarse, finest = levels[: min(max(len(levels) - 1, 1), COARSE_LEVELS)], levels[-1]
-    runs = list(threads.each(lambda seed: _annealed(coarse, None, seed), range(RUNS)))
+    runs = list(threads.each(lambda run: _annealed(coarse, None, RUNS * seed + run), range(RUNS)))
     completions = np.repeat(coarse[-1].planes[None], RUNS, 0)
     for completion, run in zip(completions, runs):
         completion[run.window] = run.voted(coarse[-1].planes, coarse[-1], HOT_WINDOW, relit=True)
     usual = int(np.argmin(np.sum((completions - completions.mean(0)) ** 2, axis=(1, 2, 3))))
-    shifts = _annealed(levels, runs[usual], usual, len(coarse))
+    shifts = _annealed(levels, runs[usual], RUNS * seed + usual, len(coarse))
 
     soft = np.ascontiguousarray(np.moveaxis(blur(np.moveaxis(finest.planes, 2, 0), SEAM), 0, 2))
     sharp = shifts.voted(finest.planes - soft, finest, COLD_WINDOW) + shifts.voted(soft, finest, HOT_WINDOW)

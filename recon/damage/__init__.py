@@ -1,0 +1,1 @@
+"""Finding dust, specks and hairs on a scan that has no mask."""

@@ -1,0 +1,120 @@
+"""What the mean leaves out of narrow holes: a fine pattern that repeats around them, and grain.
+
+Both are shifted copies of known pixels nearby. They are added to the solution, as the mean holds neither.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recon.common import SEED, Array, Window
+from recon.grids import windows
+from recon.grids.morphology import dilate, erode
+from recon.model.filters import blur
+from recon.model.measurement import Measurement
+from recon.native import threads
+
+BLOCK, AROUND = 128, 24  # pixels in the side of a square in which a pattern is sought, and in its rim
+LEAST_PERIOD, REPEATS, SHIFTS = 3, 0.45, 16  # pixels; the autocorrelation of a pattern's shifts; and how many serve
+NEARBY = 4.0  # pixels, over which known ones are compared
+CELL, DRAWS, FARTHEST = 8, 12, 20  # pixels in the side of a cell that has one shift; shifts tried; and their reach
+FINEST, COARSEST = 1.0, 2.0  # pixels: the grain's strength is measured under the one, and it is copied under the other
+LOG_SQUARE = 1.27  # of a normal variable: log E x² − E log x²
+
+
+@dataclass(frozen=True)
+class Grain:
+    seed: int
+
+    def __call__(self, measurement: Measurement, h: Array, taken: Array) -> Array:
+        """What to add to `h`. Holes that are `taken` have their detail; lone pixels show no lack of it."""
+        gaps = ~measurement.known & ~taken & (True if measurement.area is None else measurement.area)
+        gaps &= dilate(erode(gaps, 2), 5)
+        added = np.zeros(h.shape, "f4")
+        if gaps.any():
+            picture = measurement.picture(h).astype("f4")
+            added = _pattern(picture, measurement.known, gaps)
+            rng = np.random.default_rng([SEED, self.seed, *measurement.origin])
+            added[:, gaps] += _grain(picture + added, measurement.known, gaps, rng)
+        return added
+
+
+def _periods(fine: Array, known: Array) -> list[tuple[int, int]]:
+    """The shifts at the highest peaks of the autocorrelation. The ridge of a straight edge has none."""
+    side = BLOCK + 4 * AROUND
+    spectrum = np.fft.rfft2(fine * known, (side, side))
+    lags = np.arange(-AROUND - 2, AROUND + 3)
+    alike = np.fft.irfft2(spectrum.real**2 + spectrum.imag**2, (side, side))[np.ix_(lags, lags)]
+    energy, inner = alike[AROUND + 2, AROUND + 2], alike[2:-2, 2:-2]
+    down, across = np.meshgrid(lags[2:-2], lags[2:-2], indexing="ij")
+    high = (inner > REPEATS * energy) & (np.hypot(down, across) >= LEAST_PERIOD)
+    if not high.any():
+        return []
+    peaks = high & (inner >= np.lib.stride_tricks.sliding_window_view(alike, (5, 5)).max((2, 3)))
+    best = np.argsort(-inner[peaks], kind="stable")[:SHIFTS]
+    return list(zip(down[peaks][best].tolist(), across[peaks][best].tolist()))
+
+
+def _repeated(picture: Array, known: Array, gaps: Array, shifts: list[tuple[int, int]]) -> Array:
+    """The step from the picture towards its shifted copies, by as much as their misfit on known pixels allows."""
+    padded, there = np.pad(picture, [(0, 0), *[(AROUND, AROUND)] * 2]), np.pad(known, AROUND)
+    total, weights, misfits = np.zeros(picture.shape, "f4"), *np.zeros((2, *known.shape), "f4")
+    floor = 1e-3 * picture[0, known].var() + 1e-9
+    for down, across in shifts:
+        at = windows.moved(windows.whole(known.shape), AROUND + down, AROUND + across)
+        step, both = padded[:, *at] - picture, known & there[at]
+        squares, count = blur(np.stack([np.sum(step**2, axis=0) * both, both]), NEARBY)
+        misfit = squares / (count + 1e-6)
+        weight = (there[at] & (count > 0.02)) * (floor / (misfit + floor)) ** 2
+        total, weights, misfits = total + weight * step, weights + weight, misfits + weight * misfit
+    step, misfit = gaps * total / (weights + 1e-30), misfits / (weights + 1e-30)
+    squares, count = blur(np.stack([np.sum(step**2, axis=0), gaps]), NEARBY)
+    return np.asarray(step * np.clip(1 - misfit * count / (squares + 1e-12), 0, 1))
+
+
+def _pattern(picture: Array, known: Array, gaps: Array) -> Array:
+    fine, added = picture[0] - blur(picture[0], NEARBY), np.zeros(picture.shape, "f4")
+
+    def continue_in(core: Window) -> None:
+        at = windows.widened(core, AROUND, known.shape)
+        if shifts := _periods(fine[at], known[at]):
+            added[:, *core] = _repeated(picture[:, *at], known[at], gaps[at], shifts)[:, *windows.within(core, at)]
+
+    blocks = np.argwhere(windows.block_sums(gaps, BLOCK)).tolist()
+    list(
+        threads.each(
+            continue_in, [windows.scaled((slice(i, i + 1), slice(j, j + 1)), BLOCK, known.shape) for i, j in blocks]
+        )
+    )
+    return added
+
+
+def _grain(picture: Array, known: Array, gaps: Array, rng: np.random.Generator) -> Array:
+    """(channels, gaps). Each cell copies from a place of like tone and grain, as much as its own fill lacks."""
+    rows, columns = np.nonzero(gaps)
+    _, cells, counts = np.unique(
+        rows // CELL * known.shape[1] + columns // CELL, return_inverse=True, return_counts=True
+    )
+
+    def means(values: Array) -> Array:
+        return np.asarray(np.bincount(cells, values) / counts)
+
+    tone, finest = blur(picture, COARSEST), (picture[0] - blur(picture[0], FINEST)) ** 2
+    detail, floor = picture - tone, 0.01 * np.median(finest[::3, ::3]) + 1e-12
+    logarithms, count = blur(np.stack([np.log(finest + floor) * known, known]), NEARBY)[:, gaps]
+    level = np.exp(means(logarithms) / means(count + 1e-9) + LOG_SQUARE)  # a geometric mean, which edges sway little
+    lowest, chosen = np.full(len(counts), np.inf), np.zeros((2, len(rows)), int)
+    for shift in rng.integers(-FARTHEST, FARTHEST + 1, (DRAWS, 2, len(counts))):
+        at = (
+            np.clip(rows + shift[0, cells], 0, len(known) - 1),
+            np.clip(columns + shift[1, cells], 0, known.shape[1] - 1),
+        )
+        strength, whole = means(finest[at]) + floor, means(detail[0][at] ** 2) + floor
+        unlike = np.log1p(means((tone[0][at] - tone[0, rows, columns]) ** 2) / (30 * level))
+        cost = np.abs(np.log(strength / level)) + 0.5 * np.log(whole / strength) + 0.5 * unlike + 6 * means(~known[at])
+        chosen, lowest = np.where((cost < lowest)[cells], at, chosen), np.minimum(cost, lowest)
+    at = (chosen[0], chosen[1])
+    copy, strength = detail[:, *at] * known[at], means(finest[at]) + floor
+    lack = np.clip(level - means(finest[rows, columns]), 0, None)
+    spike = np.abs(copy[0]) / (2.5 * np.sqrt(means(copy[0] ** 2)[cells]) + 1e-12)
+    return np.asarray(copy * np.sqrt(np.minimum(lack / strength, 1))[cells] / np.maximum(spike, 1))
