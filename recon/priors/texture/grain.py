@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recon.common import SEED, Array, Window
+from recon.common import SEED, Array
 from recon.grids import windows
 from recon.grids.morphology import dilate, erode
 from recon.model.filters import blur
@@ -33,9 +33,9 @@ class Grain:
         added = np.zeros(h.shape, "f4")
         if gaps.any():
             picture = measurement.picture(h).astype("f4")
-            added = _pattern(picture, measurement.known, gaps)
+            added, explained = _pattern(picture, measurement.known, gaps)
             rng = np.random.default_rng([SEED, self.seed, *measurement.origin])
-            added[:, gaps] += _grain(picture + added, measurement.known, gaps, rng)
+            added[:, gaps] += (1 - explained[gaps]) * _grain(picture + added, measurement.known, gaps, rng)
         return added
 
 
@@ -55,8 +55,8 @@ def _periods(fine: Array, known: Array) -> list[tuple[int, int]]:
     return list(zip(down[peaks][best].tolist(), across[peaks][best].tolist()))
 
 
-def _repeated(picture: Array, known: Array, gaps: Array, shifts: list[tuple[int, int]]) -> Array:
-    """The step from the picture towards its shifted copies, by as much as their misfit on known pixels allows."""
+def _repeated(picture: Array, known: Array, gaps: Array, shifts: list[tuple[int, int]]) -> tuple[Array, Array]:
+    """The step from the picture to its shifted copies, and the share of it that their misfit on known pixels allows."""
     padded, there = np.pad(picture, [(0, 0), *[(AROUND, AROUND)] * 2]), np.pad(known, AROUND)
     total, weights, misfits = np.zeros(picture.shape, "f4"), *np.zeros((2, *known.shape), "f4")
     floor = 1e-3 * picture[0, known].var() + 1e-9
@@ -69,24 +69,24 @@ def _repeated(picture: Array, known: Array, gaps: Array, shifts: list[tuple[int,
         total, weights, misfits = total + weight * step, weights + weight, misfits + weight * misfit
     step, misfit = gaps * total / (weights + 1e-30), misfits / (weights + 1e-30)
     squares, count = blur(np.stack([np.sum(step**2, axis=0), gaps]), NEARBY)
-    return np.asarray(step * np.clip(1 - misfit * count / (squares + 1e-12), 0, 1))
+    return step, np.clip(1 - misfit * count / (squares + 1e-12), 0, 1) * (weights > 0)
 
 
-def _pattern(picture: Array, known: Array, gaps: Array) -> Array:
-    fine, added = picture[0] - blur(picture[0], NEARBY), np.zeros(picture.shape, "f4")
+def _pattern(picture: Array, known: Array, gaps: Array) -> tuple[Array, Array]:
+    """What to add, and the share of the lacking detail that this explains."""
+    fine = picture[0] - blur(picture[0], NEARBY)
+    added, explained = np.zeros(picture.shape, "f4"), np.zeros(known.shape, "f4")
 
-    def continue_in(core: Window) -> None:
+    def continue_in(block: list[int]) -> None:
+        core = windows.scaled(windows.moved(windows.whole((1, 1)), *block), BLOCK, known.shape)
         at = windows.widened(core, AROUND, known.shape)
         if shifts := _periods(fine[at], known[at]):
-            added[:, *core] = _repeated(picture[:, *at], known[at], gaps[at], shifts)[:, *windows.within(core, at)]
+            repeated = _repeated(picture[:, *at], known[at], gaps[at], shifts)
+            step, share = (each[..., *windows.within(core, at)] for each in repeated)
+            added[:, *core], explained[core] = share * step, share
 
-    blocks = np.argwhere(windows.block_sums(gaps, BLOCK)).tolist()
-    list(
-        threads.each(
-            continue_in, [windows.scaled((slice(i, i + 1), slice(j, j + 1)), BLOCK, known.shape) for i, j in blocks]
-        )
-    )
-    return added
+    list(threads.each(continue_in, np.argwhere(windows.block_sums(gaps, BLOCK)).tolist()))
+    return added, explained
 
 
 def _grain(picture: Array, known: Array, gaps: Array, rng: np.random.Generator) -> Array:

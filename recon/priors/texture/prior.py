@@ -16,6 +16,7 @@ from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Expert, Trial
 from recon.model.source import Source
 from recon.native.progress import progress
+from recon.priors.texture.band import without_junk
 from recon.priors.texture.kernels import SIDE
 from recon.priors.texture.levels import pyramid
 from recon.priors.texture.synthesis import synthesise
@@ -95,6 +96,8 @@ class Texture(Expert):
                 copies.append(Detail(at, carried, hole.astype("f4"), np.inf))
             elif levels := pyramid(picture[:, *at], hole, known, depth):
                 window, sharp, hot = synthesise(levels, picture[:, *at], self.seed)
+                if (grainy := without_junk(picture[:, *at], hole, known, depth, window, sharp)) is not None:
+                    sharp, hot = grainy, picture[:, *at][:, *window]
                 share, window = hole[window], windows.moved(window, at[0].start, at[1].start)
                 np.copyto(mean[:, *window], hot, where=share)
                 copies.append(Detail(window, sharp, share.astype("f4"), max(REACH, REACH_A_DEPTH * depth[hole].max())))

@@ -17,6 +17,7 @@ from recon.priors.patches.grid import gaussian_window
 from recon.priors.texture import kernels
 from recon.priors.texture.kernels import FEATURES, SIDE
 from recon.priors.texture.levels import Level
+from recon.priors.texture.lines import with_lines
 
 RUNS, COARSE_LEVELS = 8, 2  # from different random starts; their mean is the hot one
 FIRST_ROUNDS, ROUNDS, LAST_ROUNDS = 8, 4, 2
@@ -107,6 +108,7 @@ def synthesise(levels: list[Level], picture: Array, seed: int) -> tuple[Window, 
 
     The several go through the coarse levels only. The most usual of them is carried on to the finest.
     """
+    levels = [with_lines(levels[0]), *levels[1:]]
     coarse, finest = levels[: min(max(len(levels) - 1, 1), COARSE_LEVELS)], levels[-1]
     runs = list(threads.each(lambda run: _annealed(coarse, None, RUNS * seed + run), range(RUNS)))
     completions = np.repeat(coarse[-1].planes[None], RUNS, 0)
@@ -124,6 +126,13 @@ def synthesise(levels: list[Level], picture: Array, seed: int) -> tuple[Window, 
     window = windows.shared(shifts.window, windows.whole(picture.shape[1:])) or shifts.window
     enlarged = lack[:, *np.ix_(*(np.arange(span.start, span.stop) // factor for span in window))]
     return window, whole[:, *window], whole[:, *window] + blur(enlarged, factor / 2)
+
+
+def draft(levels: list[Level]) -> Array:
+    """One quick completion of the whole surroundings, (channels, height, width)."""
+    shifts, whole = _annealed(levels, None, 0), levels[-1].planes.copy()
+    whole[shifts.window] = shifts.voted(whole, levels[-1], HOT_WINDOW, relit=True)
+    return np.moveaxis(whole, 2, 0)
 
 
 def _mean(completions: Array, level: Level) -> Array:
