@@ -34,7 +34,7 @@ def example(root: Path, zoom: float, cover: np.ndarray, rng: np.random.Generator
 
 def main(root: Path, steps: int, output: Path) -> None:
     rng, network, losses = np.random.default_rng(0), Network(forward), []
-    zooms = np.where(rng.random(SHEETS) < 0.72, rng.uniform(0.8, 1.3, SHEETS), 5 ** rng.uniform(0.15, 1, SHEETS))
+    zooms = np.where(rng.random(SHEETS) < 0.78, rng.uniform(0.8, 1.3, SHEETS), 5 ** rng.uniform(0.15, 1, SHEETS))
     sheets = [(zoom, sheet(rng, zoom).astype("f2")) for zoom in zooms]
 
     def loss(step: int) -> torch.Tensor:
@@ -55,7 +55,7 @@ def main(root: Path, steps: int, output: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("unpacked", type=Path)
-    parser.add_argument("--steps", type=int, default=12_000)
+    parser.add_argument("--steps", type=int, default=20_000)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     options = parser.parse_args()
     torch.set_num_threads(1)

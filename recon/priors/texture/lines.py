@@ -17,15 +17,15 @@ USUAL = 1.0  # an edge counts for half if its squared slope is so many times the
 def _at(planes: Array, places: Array) -> Array:
     """The cells nearest to x + iy."""
     rows, columns = (np.rint(each).astype(int) for each in (places.imag, places.real))
-    return planes[rows.clip(0, len(planes) - 1), columns.clip(0, planes.shape[1] - 1)]
+    return np.asarray(planes[rows.clip(0, len(planes) - 1), columns.clip(0, planes.shape[1] - 1)])
 
 
 def _end(level: Level, slopes: Array, places: Array, step: complex) -> tuple[Array, Array, Array]:
-    """Where lines from `places` leave the hole: their lengths, their next cells, and the slopes there (0 if unknown)."""
+    """Where lines from `places` leave the hole: their lengths, their next cells, and the slopes there, or 0."""
     known = _at(level.known, places[:, None] + step * np.arange(1, LONGEST + 1))
     length = known.argmax(1) + 1
     beyond = places[:, None] + step * (length[:, None] + np.arange(STRETCH))
-    return length, beyond[:, 0], _at(slopes, beyond) * known.any(1)[:, None]
+    return length, beyond[:, 0], _at(slopes, beyond) * known.any(1, keepdims=True)
 
 
 def with_lines(level: Level) -> Level:
