@@ -12,6 +12,7 @@ RUNS = {  # the title, the flags, and the part that is shown
     "astronaut-eye.png": ("An eye hidden", ["--templates", "face"], np.s_[45:165, 42:162]),
     "rocket.png": ("A rocket too many", ["--mask", f"{SAMPLES}/rocket-mask.png"], ...),
     "portrait-sparse.png": ("10% known, noisy, no eye", ["--templates", "face"], np.s_[15:107]),
+    "camera-dusty.png": ("A dusty scan, no mask", ["--find-damage"], ...),
     "camera-sparse.png": ("20% known", [], ...),
     "pan.tif": ("One of five blotched frames", [], ...),
 }

@@ -8,8 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import skimage.data
 from build_faces import LEFT_OUT, read_faces
+from network.scans import sheet
 from PIL import Image, ImageDraw
 
 FOLDER = Path(__file__).parents[1] / "sample_images"
@@ -42,6 +44,13 @@ def pan():
     frames[0].save(FOLDER / "pan.tif", save_all=True, append_images=frames[1:], compression="tiff_adobe_deflate")
 
 
+def dust():
+    """A scan with grain, under white specks and hairs."""
+    rng, photo = np.random.default_rng(3), skimage.data.camera()[40:424, 100:484]
+    scan = photo + sheet(rng, 1.0) * (250.0 - photo) + rng.normal(0, 2.5, photo.shape)
+    Image.fromarray(scan.clip(0, 255).round().astype("u1")).save(FOLDER / "camera-dusty.png")
+
+
 def scratch():
     mask, photo = Image.new("1", (192, 192)), Image.open(FOLDER / "astronaut.png")
     for stroke in STROKES:
@@ -57,6 +66,7 @@ if __name__ == "__main__":
     Image.fromarray(skimage.data.coins()).save(FOLDER / "coins.png")
     Image.fromarray(read_faces(Path(sys.argv[1]))[f"{LEFT_OUT[0]}/1"][..., 0]).save(FOLDER / "portrait.png")
     scratch()
+    dust()
     rocket()
     pan()
     for name, (source, *flags) in DAMAGE.items():

@@ -34,7 +34,7 @@ def example(root: Path, zoom: float, cover: np.ndarray, rng: np.random.Generator
 
 def main(root: Path, steps: int, output: Path) -> None:
     rng, network, losses = np.random.default_rng(0), Network(forward), []
-    zooms = np.where(rng.random(SHEETS) < 0.78, rng.uniform(0.8, 1.3, SHEETS), 5 ** rng.uniform(0.15, 1, SHEETS))
+    zooms = 0.8 * 2 ** rng.random(SHEETS) ** 1.3  # wider specks are sought on reduced copies of a scan
     sheets = [(zoom, sheet(rng, zoom).astype("f2")) for zoom in zooms]
 
     def loss(step: int) -> torch.Tensor:

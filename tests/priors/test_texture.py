@@ -77,10 +77,67 @@ def test_the_default_is_on_for_8_bits_alone_and_the_error_bars_grow():
     assert np.mean((np.abs(sharp.image - truth) < 1.96 * sharp.uncertainty)[mask]) > 0.8
 
 
-def test_scratches_and_sparse_pixels_are_untouched_by_it():
+def test_sparse_pixels_are_untouched_by_it():
     truth = camera().astype("u1")
-    for mask in (sample("scratches")[:96, :96] > 0, np.isnan(thin(truth, 0.1))):
-        np.testing.assert_array_equal(recon.fill(truth, mask).image, recon.fill(truth, mask, texture=False).image)
+    mask = np.isnan(thin(truth, 0.1))
+    np.testing.assert_array_equal(recon.fill(truth, mask).image, recon.fill(truth, mask, texture=False).image)
+
+
+def test_specks_get_the_grain_of_their_surroundings_and_only_with_texture():
+    rows, columns = np.indices((120, 120))
+    scan = 100 + rows / 2 + np.random.default_rng(0).standard_normal(rows.shape) * np.where(columns < 60, 2, 7)
+    mask = np.hypot(rows % 20 - 10, columns % 20 - 10) < 4
+    grainy, mean = (recon.fill(scan, mask, texture=each) for each in (True, False))
+    for side, deviation in ((columns < 60, 2), (columns >= 60, 7)):
+        assert 0.7 < rms(grainy.image, 100 + rows / 2, mask & side) / deviation < 1.3
+    assert rms(mean.image, 100 + rows / 2, mask) < 2.5 and grainy.report.grained > 1000 and not mean.report.grained
+    np.testing.assert_array_equal(grainy.image[~mask], scan[~mask])
+
+
+def test_a_halftone_continues_under_a_stroke():
+    rows, columns = np.indices((120, 120))
+    dots = thin(128 + 90 * np.tanh(3 * np.sin(0.7 * rows + 0.5 * columns) * np.sin(0.7 * columns - 0.5 * rows)), 1, 3)
+    mask = abs(rows - 60 + columns / 5) < 6
+    assert rms(recon.fill(dots, mask, texture=True).image, dots, mask) < 0.3 * dots.std()
+
+
+def test_a_smooth_ball_gets_none_of_the_floor():
+    rows, columns = np.indices((200, 200))
+    radius = np.hypot(rows - 100, columns - 100)
+    scene = thin(np.where(radius < 48, 220 - (radius / 5) ** 2 - rows / 4, skimage.data.gravel()[:200, :200]), 1, 1)
+    sharp, mean = (recon.fill(scene, radius < 36, texture=each).image for each in (True, False))
+    assert rms(sharp, mean, radius < 36) < 5
+
+
+def test_a_bar_that_enters_on_both_sides_stays_straight():
+    rows, columns = np.indices((160, 160))
+    bar = abs(rows - 50 - columns / 3) < 5
+    scene = np.where(bar, 240, skimage.data.gravel()[:160, :160] / 3)
+    assert np.mean(filled(scene).image[HOLE][bar[HOLE]] > 170) > 0.85
+
+
+def test_a_seed_invents_another_texture_and_repeats_it():
+    truth = skimage.data.gravel()[:160, :160] * 1.0
+    first, again, other = (filled(truth, seed=seed).image for seed in (4, 4, 5))
+    assert first.tobytes() == again.tobytes() and rms(first, other, HOLE) > 0.5 * detail(truth)
+
+
+def test_what_is_avoided_stays_and_has_no_say():
+    truth, avoided = skimage.data.gravel()[:160, :160] * 1.0, np.zeros((160, 160), bool)
+    avoided[40:110, 105:150] = True
+    by_box = recon.fill(np.where(avoided, 900, truth), hole=(45, 50, 60, 50), avoid=(105, 40, 45, 70), texture=True)
+    by_mask = filled(np.where(avoided, -900, truth), avoid=avoided)
+    np.testing.assert_array_equal(by_box.image[~avoided], by_mask.image[~avoided])
+    assert np.all(by_box.image[avoided] == 900) and by_box.report.textured == 3000
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"hole": (200, 0, 9, 9)}, "hole"), ({"avoid": (0, 200, 9, 9)}, "--avoid"), ({"avoid": (0, 0, 96, 96)}, "avoided")],
+)
+def test_a_box_off_the_picture_or_over_all_of_it_is_refused(options, cause):
+    with pytest.raises(recon.InputError, match=cause):
+        recon.fill(with_hole(camera(), 30, 30, 20, 20), **options)
 
 
 def test_a_reference_that_knows_the_hole_is_not_overruled():

@@ -128,7 +128,7 @@ def _scanned(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def scan(root: Path, zoom: float, cover: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """A scan and its clean picture, each (SIDE, SIDE, 3), and the cover by light and by dark damage (SIDE, SIDE, 2)."""
-    clean = _developed(_view(root, zoom, rng), rng)
+    clean = _developed(_view(root, zoom if rng.random() < 0.88 else rng.uniform(2, 4), rng), rng)
     picture, covers, grey = clean, np.zeros((SIDE, SIDE, 2), "f4"), np.ptp(clean, axis=-1).max() < 0.01
     for tone in [(), (0,), (1,), (0, 1)][rng.choice(4, p=[0.1, 0.39, 0.39, 0.12])]:
         top, left = rng.integers(SHEET - SIDE + 1, size=2)

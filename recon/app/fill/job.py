@@ -18,6 +18,7 @@ from recon.grids.views import View, colours, wrapped
 from recon.grids.windows import whole
 from recon.model.area import Area
 from recon.model.meaning import Angles, Classes, Counts, Meaning
+from recon.native import threads
 from recon.options import Settings, flag
 from recon.parts.query import Query
 from recon.priors.presets import Page
@@ -53,13 +54,15 @@ def _avoided(image: MaskedImage, regions: Sequence[Box | Grid]) -> "Array | None
     return functools.reduce(np.logical_or, (each[whole(image.shape)] for each in masks)) if regions else None
 
 
-def _without_damage(image: MaskedImage, area: Area, sensitivity: float) -> tuple[MaskedImage, int]:
+def _without_damage(image: MaskedImage, area: Area, settings: Settings) -> tuple[MaskedImage, int]:
     """With the specks missing that may be filled, and their number."""
     from recon.damage.find import find_damage
 
     if image.weight is not None:
         raise InputError("--find-damage searches a scan, so it goes neither with points nor with a map of the noise.")
-    damage, count = find_damage(image, Area(area.within, avoided=area.avoided).of(image, 0), sensitivity)
+    with threads.using(settings["threads"]):
+        searched = Area(area.within, avoided=area.avoided).of(image, 0)
+        damage, count = find_damage(image, searched, settings["sensitivity"])
     return image.without(damage), count
 
 
@@ -103,7 +106,7 @@ class Job:
         query = None if settings["templates"] is None else library.query(settings)
         area, specks = Area(within, settings["enclosed"], settings["max_distance"], _avoided(image, avoid)), None
         if settings["find_damage"]:
-            image, specks = _without_damage(image, area, settings["sensitivity"])
+            image, specks = _without_damage(image, area, settings)
         return cls(image, settings, area, query, terms, tuple(references), mosaic, specks)
 
     @property

@@ -75,6 +75,7 @@ class Network(Expert):
     name = "network"
     steps: int = 3
     views: int = 1
+    with_faint: bool = True  # whether faint channels get their one run
 
     @property
     def passes(self) -> int:
@@ -90,7 +91,7 @@ class Network(Expert):
             return Answer(image=h, weight=measurement.in_reach, state=state)
         mean, strong = h.astype("f4"), sum(each >= FAINT * measurement.contrast[0] for each in measurement.contrast)
         views = [VIEWS[(run * self.views + each) % len(VIEWS)] for each in range(self.views)]
-        used = slice(strong if state else None)
+        used = slice(None if self.with_faint and not state else strong)
         mean[used], latest = corrected(measurement, mean[used], views)
         variance[used] += (latest - variance[used]) / (run + 1)
         image = h + RELAXATION * (mean - h) if state and beta < 1 else mean
