@@ -26,7 +26,9 @@ class _InSections(click.Command):
 @click.option("-o", "--output", type=PATH, help="The result; its suffix picks the format.")
 @click.option("--out-dir", type=PATH, help="A folder for the results, under the inputs' names.")
 @click.option("--skip-existing", is_flag=True, help="Pass over inputs whose result exists.")
-@click.option("--jobs", type=click.IntRange(1, 1024), default=1, metavar="N", help="Images or tiles at once.")
+@click.option(
+    "--jobs", type=click.IntRange(1, 1024), metavar="N", help="Images or tiles at once; 1 unless all are small."
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Run the images or tiles on this Dask cluster.")
 @options.all_of(FileOptions)
 @click.option("--report", type=PATH, help="Write what was found and guessed, as JSON; one line an image in a batch.")
@@ -45,6 +47,7 @@ def fill(inputs: tuple[Path, ...], **given: Any) -> None:
         raise click.UsageError("Give only one of --overwrite and --skip-existing.")
     if given["count"] and given["templates"] is None:
         raise click.UsageError("--count needs --templates.")
+    given["jobs"] = given["jobs"] or tasks.usual_jobs(inputs, given)
     planned, skipped = tasks.plan(inputs, given)
     run = batch.run_single if not planned[0].in_batch else batch.run_series if given["series"] else batch.run_batch
     click.get_current_context().exit(run(planned, skipped, given["report"], given["jobs"], given["scheduler"]))

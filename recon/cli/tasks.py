@@ -8,10 +8,13 @@ from recon.app.fill.task import READ, Task, refuse_clashes
 from recon.app.templates import library
 from recon.common import InputError
 from recon.io import atomic, formats, inputs
+from recon.io.raster import Limits
 from recon.native import threads
 from recon.options import FileOptions, described
 
 STEM = "{stem}"
+SMALL = Limits(pixels=2**19)  # such images keep few threads busy, and need little memory
+MOST_JOBS, WORTH_A_JOB = 8, 4  # processes, and the images that repay the start of one
 
 
 def _sources(arguments: tuple[Path, ...]) -> Iterator[Path]:
@@ -22,6 +25,21 @@ def _sources(arguments: tuple[Path, ...]) -> Iterator[Path]:
             yield from found
         else:
             raise InputError(f"{path} holds no images or tables.")
+
+
+def _is_small(source: Path) -> bool:
+    try:
+        return bool(formats.read(source, SMALL).pages)
+    except InputError:
+        return False
+
+
+def usual_jobs(arguments: tuple[Path, ...], given: dict[str, Any]) -> int:
+    """A batch of small images is filled side by side, on as many cores as one image would get."""
+    sources = list(_sources(arguments))
+    jobs = min(threads.cores(), MOST_JOBS, len(sources) // WORTH_A_JOB)
+    told = given["threads"] or given["series"] or given["scheduler"]
+    return jobs if jobs > 1 and not told and all(map(_is_small, sources)) else 1
 
 
 def _output_name(source: Path) -> str:

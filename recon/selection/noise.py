@@ -19,6 +19,7 @@ from recon.selection import outliers
 
 SAMPLES = 8000  # observed pixels in the patches that are judged: enough for σ to within 3%
 FEWER_SAMPLES = 3000  # where the data are dense and trusted, little hangs on it
+SCOUTS = 32  # patches
 LEAST_PATCHES, LEAST_TRIPLES = 8, 300
 CLEAN = 0.012  # noise below this many gains is the mixture's own floor
 UNDERREADING = 1.06  # the mixture takes a little of any noise for the grain of the photographs that it learnt from
@@ -46,16 +47,22 @@ def _fit_channel(stack: Measurement, channel: int, noise: float | None, guess: f
         return 1e-4, noise or 0.0
 
     @functools.cache
-    def score(gain: int, level: int) -> float:
-        sigma = unit * NOISE_STEP**level if noise is None else noise
-        trial = replace(stack, noise=np.full(len(stack.values), sigma))
-        return float(log_evidence(trial, channel, unit * GAIN_STEP**gain).sum())
+    def evidence(gain: int, level: int, part: int) -> float:
+        sigma, rows = unit * NOISE_STEP**level if noise is None else noise, slice(*ends[part : part + 2])
+        patches = Measurement(stack.values[channel, None, rows], stack.weight[rows], np.array([sigma]))
+        return float(log_evidence(patches, 0, unit * GAIN_STEP**gain).sum())
 
+    def score(gain: int, level: int, parts: int) -> float:
+        return sum(evidence(gain, level, part) for part in range(parts))
+
+    ends = 0, SIDE * min(SCOUTS, len(values)), None  # a few patches lead the way, and all of them settle the noise
     gain, level = 1, -4.0 if not guess else np.log(guess / unit) / np.log(NOISE_STEP)
-    for _ in range(2):
-        if noise is None:
-            level = _peak(functools.partial(score, gain), round(level), -10, 1)
-        gain = round(_peak(functools.partial(score, level=round(level)), gain, -2, 3))
+    if noise is None:
+        level = _peak(functools.partial(score, gain, parts=1), round(level), -10, 1)
+    gain = round(_peak(functools.partial(score, level=round(level), parts=1), gain, -2, 3))
+    if noise is None:
+        level = _peak(functools.partial(score, gain, parts=1), round(level), -10, 1)
+        level = _peak(functools.partial(score, gain, parts=2), round(level), -10, 1)
     contrast, sigma = unit * GAIN_STEP**gain, UNDERREADING * unit * NOISE_STEP**level
     return contrast, (sigma if level > -10 and sigma > CLEAN * contrast else 0.0) if noise is None else noise
 

@@ -23,6 +23,7 @@ BREADTH = 1.3  # their variance, in variances of their neighbours
 PREDICTABLE = 0.45  # the variance of a prediction from the neighbours, in the same unit
 WARINESS = 3.5  # a suspect is doubted this much more as a witness than as a sample, or it would clear its like
 SUSPICIOUS, SURE = 0.05, 0.995  # probabilities from which a sample is weighed down, and dropped
+WORTH_JUDGING = 0.2  # probability without the patch mixture, which can only lower it
 WITNESSES = 0.3  # share of the pixels that is set aside to test the suspects
 BORNE_OUT = 0.7  # if so much of the suspects' pull on the witnesses is right, they are detail
 ECHO = 0.68  # if this share of adjacent pixels leans the same way, the suspects are stars or fine detail
@@ -56,22 +57,24 @@ def _doubt(variance: Array, outlying: Array) -> Array:
 def probabilities(measurement: Measurement, stride: int, share: float, before: Array, wanted: "Array | None") -> Array:
     """One E-step: the probability that each `wanted` pixel is an outlier, given the last step's."""
     mean, variance = _neighbours(measurement, before)
-    as_witness = np.minimum(WARINESS * _doubt(variance, before) + before**4, 4)
-    log_density = log_density_given_others(measurement, stride, as_witness, wanted)
-    judged = measurement.known & ~np.isnan(log_density).any(0) & (True if wanted is None else wanted)
+    asked = measurement.known & (True if wanted is None else wanted)
 
-    # Three alternatives, each with an energy (channels, judged): foreseen, a surprise, or an outlier.
-    foreseen = -log_density[:, judged]
-    departure, breadth = (measurement.values - mean)[:, judged], BREADTH * variance[:, judged]
-    surprise = departure**2 / (2 * breadth) + np.log(2 * np.pi * breadth) / 2
+    # Three alternatives, each with an energy: foreseen, a surprise, or an outlier. Only the first is costly.
+    energies, log_prior = (
+        np.empty((3, *asked.shape)),
+        np.log([(1 - share) * (1 - SURPRISE), (1 - share) * SURPRISE, share]),
+    )
+    departure, breadth = (measurement.values - mean)[:, asked], BREADTH * variance[:, asked]
+    energies[1, asked] = np.sum(departure**2 / breadth + np.log(2 * np.pi * breadth), 0) / 2
     low, high = _usual_range(measurement)
-    span = np.maximum(high - low, (high - low)[0] / 2)
-    anywhere = np.broadcast_to(np.log(span)[..., 0], departure.shape)
-
-    energies = np.sum([foreseen, surprise, anywhere], axis=1).T
-    log_prior = np.log([(1 - share) * (1 - SURPRISE), (1 - share) * SURPRISE, share])
-    after = before.copy()
-    after[judged] = mixture_weights(energies, log_prior, 1.0)[:, 2]
+    energies[2] = np.log(np.maximum(high - low, (high - low)[0] / 2)).sum()
+    judged = asked.copy()
+    judged[asked] = mixture_weights(energies[1:, asked].T, log_prior[1:], 1.0)[:, 1] > WORTH_JUDGING
+    as_witness = np.minimum(WARINESS * _doubt(variance, before) + before**4, 4)
+    energies[0] = -log_density_given_others(measurement, stride, as_witness, judged).sum(0)
+    after = np.where(asked & ~judged, 0, before)
+    judged &= ~np.isnan(energies[0])
+    after[judged] = mixture_weights(energies[:, judged].T, log_prior, 1.0)[:, 2]
     return after
 
 

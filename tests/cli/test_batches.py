@@ -16,6 +16,8 @@ import tifffile
 from helpers import camera, field, thin
 from PIL import Image
 
+from recon.cli import tasks
+
 COUNT = 8
 
 
@@ -138,3 +140,13 @@ def test_an_unreachable_scheduler_is_a_clear_error(cli, folder):
         "Cannot reach a Dask scheduler"
         in cli("fill", folder, "--out-dir", "out", "--scheduler", "tcp://127.0.0.1:1", status=2).stderr
     )
+
+
+def test_only_small_images_are_filled_side_by_side_by_default(folder, monkeypatch):
+    def jobs(**given):
+        return tasks.usual_jobs((Path(folder),), dict.fromkeys(("threads", "series", "scheduler")) | given)
+
+    monkeypatch.setattr(tasks.threads, "cores", lambda: 6)
+    assert (jobs(), jobs(threads=1), jobs(series=True)) == (2, 1, 1)
+    np.save("in/large.npy", np.zeros((800, 800), "u1"))
+    assert jobs() == 1

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import skimage.data
-from helpers import camera, field, rms, sample, thin, with_hole
+from helpers import camera, field, rms, thin, with_hole
 from scipy import ndimage
 
 import recon
@@ -133,7 +133,11 @@ def test_what_is_avoided_stays_and_has_no_say():
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"hole": (200, 0, 9, 9)}, "hole"), ({"avoid": (0, 200, 9, 9)}, "--avoid"), ({"avoid": (0, 0, 96, 96)}, "avoided")],
+    [
+        ({"hole": (200, 0, 9, 9)}, "hole"),
+        ({"avoid": (0, 200, 9, 9)}, "--avoid"),
+        ({"avoid": (0, 0, 96, 96)}, "avoided"),
+    ],
 )
 def test_a_box_off_the_picture_or_over_all_of_it_is_refused(options, cause):
     with pytest.raises(recon.InputError, match=cause):

@@ -10,7 +10,7 @@ import numpy as np
 
 from recon.common import Box
 from recon.grids.casting import convert
-from recon.io import layout, templates
+from recon.io import cache, layout, templates
 from recon.native import threads
 from recon.options import Settings
 from recon.parts.learn.build import aligned_crops
@@ -79,9 +79,9 @@ def write(directory: Path, library: Library, dtype: np.dtype[Any]) -> None:
 
 
 def load(name: str | Path) -> dict[str, PartModel]:
-    """The learnt parts. A process learns a directory once, for as long as its files stay the same."""
+    """The learnt parts. A directory is learnt once, for as long as its files stay the same."""
     stamps = tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in templates.files_read(name))
-    return _learnt(templates.find(name), stamps)
+    return _loaded(templates.find(name), stamps)
 
 
 def query(settings: Settings) -> Query:
@@ -92,7 +92,12 @@ def query(settings: Settings) -> Query:
 
 
 @functools.lru_cache(maxsize=2)
-def _learnt(directory: Path, stamps: object) -> dict[str, PartModel]:
+def _loaded(directory: Path, stamps: tuple[tuple[Path, int, int], ...]) -> dict[str, PartModel]:
+    key = cache.key(templates.list_examples(directory), (path for path, _, _ in stamps))
+    return cache.remembered(key, functools.partial(_learnt, directory))
+
+
+def _learnt(directory: Path) -> dict[str, PartModel]:
     with threads.using(None):
         library = read(directory)
         if not (directory / layout.NAME).exists():

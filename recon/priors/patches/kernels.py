@@ -129,23 +129,27 @@ def leave_one_out(
 ) -> None:  # fmt: skip
     """Add the window, and the window times p(yᵢ | the patch's other pixels), to the rows of `sums`.
 
-    The other pixels have the variances `noise`; pixel i itself is taken to have the variance `usual`.
+    The other pixels have the variances `noise`; pixel i itself is taken to have the variance `usual`. Where that
+    is 0, it is not judged.
     """
     components = len(prior)
     m, fit = np.empty(len(table) * ROOM, np.float32), np.empty((4, components), np.float32)
     pixels, column = np.empty(MOST, np.int64), np.empty(MOST * LANES, np.float32)
     residual, precision = np.empty((MOST, components), np.float32), np.empty((MOST, components), np.float32)
-    others = np.empty(components, np.float32)
+    others, judged = np.empty(components, np.float32), np.empty(MOST + 1, np.int64)
     for corner in corners:
-        n = _observed(noise, corner, offsets, pixels)
-        if n < 4:
+        n, count = _observed(noise, corner, offsets, pixels), 0
+        for j in range(n):
+            judged[count] = j
+            count += usual[corner + offsets[pixels[j]]] > 0
+        if n < 4 or not count:
             continue
         _condition(table, len(table) // 2, np.inf, values, noise, corner, offsets, pixels, n, m, fit)
         for group in range(len(table)):
             base, lane = group * ROOM, group * LANES
             back_substitute(m, base, n, n)
             back_substitute(m, base, n, n + 1)
-            for j in range(n):  # Qⱼⱼ, from column j of L⁻¹
+            for j in judged[:count]:  # Qⱼⱼ, from column j of L⁻¹
                 store(column, j * LANES, load(m, base + entry(j, j)))
                 diagonal = load(column, j * LANES) * load(column, j * LANES)
                 for i in range(j + 1, n):
@@ -159,7 +163,7 @@ def leave_one_out(
                 diagonal = diagonal - level * level / load(fit, 2 * components + lane)
                 store(precision, j * components + lane, diagonal)
                 store(residual, j * components + lane, load(m, base + entry(n, j)) / diagonal)
-        for j in range(n):
+        for j in judged[:count]:
             at, density = corner + offsets[pixels[j]], 0.0
             for k in range(components):  # p(k, the others) = p(k, y) / p(yⱼ | k, the others)
                 sharpness = max(precision[j, k], np.float32(1e-12))

@@ -85,8 +85,8 @@ def log_evidence(stack: Measurement, channel: int, gain: float) -> Array:
     return np.asarray(scores - np.maximum(counts - 1, 0) * np.log(gain))
 
 
-def log_density_given_others(measurement: Measurement, stride: int, doubt: Array, wanted: "Array | None") -> Array:
-    """ln p(y | its neighbours) of each observed value, (channels, height, width); NaN where too few are near.
+def log_density_given_others(measurement: Measurement, stride: int, doubt: Array, wanted: Array) -> Array:
+    """ln p(y | its neighbours) of each `wanted` value, (channels, height, width); NaN where too few are near.
 
     `doubt` is a further variance of each value, which counts only where it serves as a neighbour.
     """
@@ -94,18 +94,18 @@ def log_density_given_others(measurement: Measurement, stride: int, doubt: Array
     usual = _padded(
         np.stack([measurement.noise_variance(*each, LEAST_NOISE) for each in enumerate(measurement.contrast)])
     )
-    width, extra = values.shape[2], _padded(doubt.astype("f4"))
+    width, extra, wanted = values.shape[2], _padded(doubt.astype("f4")), _padded(wanted)
 
     def job(rows: slice, corners: Array) -> Array:
         sums = np.zeros((len(values), 2, (rows.stop - rows.start) * width))
         for channel, out in enumerate(sums):
             own = usual[channel, rows].ravel()
             noise = own + extra[channel, rows].ravel() * (own > 0) / np.float32(measurement.contrast[channel] ** 2)
-            data = values[channel, rows].ravel(), noise, own, corners @ (width, 1)
+            data = values[channel, rows].ravel(), noise, own * wanted[rows].ravel(), corners @ (width, 1)
             patch_kernels.leave_one_out(model.table, model.log_prior, *data, _offsets(width), _WINDOW, out)
         return sums.reshape(len(values), 2, -1, width)
 
-    corners = grid.corners(values.shape[1:], SIDE, stride, None if wanted is None else _padded(wanted))
+    corners = grid.corners(values.shape[1:], SIDE, stride, wanted)
     if measurement.shape[1] == stride == SIDE:  # a column of sampled patches
         corners = grid.corners(measurement.shape, SIDE, SIDE) + PAD
     sums = grid.accumulate(job, corners, np.zeros((len(values), 2, *values.shape[1:])), 0, SIDE)
