@@ -15,7 +15,8 @@ OWN_SECTIONS = {"output": MAIN, "report": WRITTEN, "overwrite": WRITTEN}
 class _InSections(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections = {name: each.section for name, each in described(FileOptions).items()} | OWN_SECTIONS
-        rows = {str(each.name): row for each in self.get_params(ctx) if (row := each.get_help_record(ctx))}
+        flags = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        rows = {str(each.name): row for each in flags if (row := each.get_help_record(ctx))}
         for title in SECTIONS:
             with formatter.section(title):
                 formatter.write_dl([row for name, row in rows.items() if sections.get(name, LARGE) == title])
