@@ -8,10 +8,14 @@ float32 array as if it were flat, and all 16 lanes must lie inside it.
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from recon.common import Array
+from recon.native.jit import kernel
 
 LANES = 16
 _IR = ir.VectorType(ir.FloatType(), LANES)
@@ -68,12 +72,21 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     return (types.void(array, types.intp), generate) if _is_floats(array) else None
 
 
-def _splat(typing: Any, number: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.insert_element(ir.Constant(_IR, None), values[0], _INDEX(0))
-        return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INDEX, LANES), None))
+def _in_every_lane(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(ir.Constant(_IR, None), number, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INDEX, LANES), None))
 
-    return _VECTOR(types.float32), generate
+
+def _splat(typing: Any, number: Any) -> Any:
+    return _VECTOR(types.float32), lambda context, builder, signature, values: _in_every_lane(builder, values[0])
+
+
+def _spread(typing: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        return _in_every_lane(builder, builder.load(builder.gep(data, [values[1]])))
+
+    return (_VECTOR(array, types.intp), generate) if _is_floats(array) else None
 
 
 def _fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
@@ -88,13 +101,27 @@ def _maximum(typing: Any, a: Any, b: Any) -> Any:
     return _VECTOR(_VECTOR, _VECTOR), _call("maxnum")
 
 
+def _minimum(typing: Any, a: Any, b: Any) -> Any:
+    return _VECTOR(_VECTOR, _VECTOR), _call("minnum")
+
+
 load = intrinsic(_load)  # load(array, index)
 store = intrinsic(_store)  # store(array, index, vector)
 prefetch = intrinsic(_prefetch)  # prefetch(array, index): it will soon be loaded; the index may lie outside
 splat = intrinsic(_splat)  # splat(number): that number in every lane
+spread = intrinsic(_spread)  # spread(array, index): that element in every lane
 fma = intrinsic(_fma)  # fma(a, b, c) = a b + c
 sqrt = intrinsic(_sqrt)
 maximum = intrinsic(_maximum)
+minimum = intrinsic(_minimum)
+
+
+@kernel
+def zeros(count: int) -> Array:
+    """Floats that start at a multiple of a vector's size. A vector that spans two cache lines costs twice as much."""
+    room = np.zeros(count + LANES, np.float32)
+    first = LANES - np.intp(room.ctypes.data) // 4 % LANES
+    return room[first : first + count]
 
 
 def _define(function: Any, instruction: str) -> None:

@@ -85,7 +85,16 @@ def test_matching_finds_the_nearest_patches(corner, radius):
     np.testing.assert_allclose(distances[0], apart.ravel()[nearest], rtol=1e-5)
 
 
-@pytest.mark.parametrize("side", [8, 10, 18])
+def test_in_a_flat_place_ties_do_not_crowd_out_better_matches():
+    guide = np.zeros((1, 70, 102), "f4")
+    guide[:, 20:28, 20:28] = guide[:, 50:58, 45:53] = 1 + rng.random((8, 8))
+    places, distances = np.empty((2, 40), "i8"), np.empty((2, 40), "f4")
+    similar_kernels.match(guide, 70, np.array([(20, 20), (2, 40)]), 8, 31, places, distances)
+    assert places[0, :2].tolist() == [20 * 70 + 20, 50 * 70 + 45] and places[1, 0] == 2 * 70 + 40
+    assert not distances[1].any() and len(set(places[1])) == 40
+
+
+@pytest.mark.parametrize("side", [8, 10, 16])
 def test_conditioning_a_group(side):
     guide, values = rng.standard_normal((2, 2, 900)).astype("f4")
     noise = (np.array([[0.1], [0.2]]) * (rng.random(900) < 0.3)).astype("f4")

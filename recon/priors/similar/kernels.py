@@ -6,7 +6,7 @@ import numpy as np
 
 from recon.common import Array
 from recon.native.jit import helper, kernel
-from recon.native.simd import LANES, fma, load, splat, store
+from recon.native.simd import LANES, fma, load, minimum, splat, spread, store, zeros
 from recon.priors.patches.lanes import back_substitute, entry, factorise
 
 SPAN = 2 * LANES  # columns searched at once
@@ -14,7 +14,7 @@ STACKS = 8  # a column of distances is dealt into so many stacks; only those wit
 
 
 @helper
-def _compare(guide: Array, row: int, column: int, side: int, at: int, lower: int, found: Array, to: int) -> None:
+def _compare(guide: Array, row: int, column: int, side: int, at: int, lower: int, found: Array, span: int) -> None:
     """Squared distances from one patch to `SPAN` patches at the flat place `at`, and to those `lower` after them."""
     channels, height, stride = guide.shape
     a = b = c = d = splat(0)
@@ -26,22 +26,46 @@ def _compare(guide: Array, row: int, column: int, side: int, at: int, lower: int
                 p, q = load(guide, line + j) - value, load(guide, line + j + LANES) - value
                 r, s = load(guide, line + lower + j) - value, load(guide, line + lower + j + LANES) - value
                 a, b, c, d = fma(p, p, a), fma(q, q, b), fma(r, r, c), fma(s, s, d)
-    store(found, to, a)
-    store(found, to + LANES, b)
-    store(found, to + found.shape[1], c)
-    store(found, to + found.shape[1] + LANES, d)
+    store(found, 0, a)
+    store(found, LANES, b)
+    store(found, span, c)
+    store(found, span + LANES, d)
 
 
 @helper
-def _bound(values: Array, count: int) -> float:
-    """A value that `count` of them do not exceed, and few more."""
+def _bounds(values: Array, count: int) -> tuple[Any, Any]:
+    """Two that are close: fewer than `count` values lie below the first, and at least so many below the second."""
     low, high = np.float32(1e-12), np.float32(1e12)
     for _ in range(10):
         middle, below = np.sqrt(low * high), np.int32(0)
         for k in range(len(values)):
-            below = np.int32(below + np.int32(values[k] <= middle))
+            below = np.int32(below + np.int32(values[k] < middle))
         low, high = (low, middle) if below >= count else (middle, high)
-    return high  # type: ignore[return-value]
+    return low * np.float32(low > 1e-11), high
+
+
+@helper
+def _shortlist(found: Array, least: Array, count: int, stacks: Array, values: Array, spots: Array) -> int:
+    """The `count` least of the flat `found`, and a few more. Each step writes, as a branch could not be foreseen."""
+    (low, high), promising, filled = _bounds(least, count), np.uintp(0), np.uintp(0)
+    for stack in range(len(least)):
+        stacks[promising] = stack
+        promising += np.uintp(least[stack] < high)
+    for k in range(promising):
+        limit = high if filled < 2 * count else low  # in a flat place, all would tie
+        for spot in range(stacks[k], len(found), len(least)):
+            values[filled], spots[filled] = found[np.uintp(spot)], spot
+            filled += np.uintp(found[np.uintp(spot)] < limit)
+    return np.intp(filled)  # type: ignore[return-value]
+
+
+@helper
+def _rank(values: Array, length: int, index: int) -> int:
+    """How many come before one of them in a stable order."""
+    own, before = values[index], np.int32(0)
+    for k in range(-(-length // 32) * 32):  # whole vectors; infinities follow the values
+        before = np.int32(before + np.int32((values[k] < own) | (values[k] == own) & (np.int32(k) < np.int32(index))))
+    return before  # type: ignore[return-value]
 
 
 @kernel
@@ -53,7 +77,8 @@ def match(guide: Array, width: int, corners: Array, side: int, radius: int, plac
     """
     _, height, stride = guide.shape
     span, count = (2 * radius + SPAN) // SPAN * SPAN, places.shape[1]
-    found, least = np.empty((2 * radius + 2, span), np.float32), np.empty(STACKS * span, np.float32)
+    found, least, values = zeros((2 * radius + 2) * span), zeros(STACKS * span), zeros((2 * radius + 2) * span + 32)
+    stacks, spots = np.empty(len(values), np.int32), np.empty(len(values), np.int32)
     for patch in range(len(corners)):
         row, column = corners[patch, 0], corners[patch, 1]
         top, left = max(row - radius, 0), max(column - radius, 0)
@@ -61,30 +86,27 @@ def match(guide: Array, width: int, corners: Array, side: int, radius: int, plac
         for y in range(0, rows, 2):
             for x in range(0, columns, SPAN):
                 at, lower = (top + y) * stride + left + x, stride if y + 1 < rows else 0
-                _compare(guide, row, column, side, at, lower, found, y * span + x)
-        found[row - top, column - left] = -1  # the patch itself comes first, even among equals
-        for k in range(len(least)):
-            least[k] = np.inf
+                _compare(guide, row, column, side, at, lower, found[y * span + x :], span)
+        found[(row - top) * span + column - left] = -1  # the patch itself comes first, even among equals
         for y in range(rows):
-            for x in range(columns):
-                stack = np.uintp(y % STACKS * span + x)
-                least[stack] = min(least[stack], found[y, x])
-        high, place, distance, filled = _bound(least, count), places[patch], distances[patch], 0
-        for k in range(count):
-            place[k], distance[k] = row * width + column, np.inf
-        for k in range(len(least)):
-            if least[k] <= high:
-                for y in range(k // span, rows, STACKS):
-                    value = found[y, k % span]
-                    if value <= high and value < distance[count - 1]:
-                        slot = min(filled, count - 1)
-                        while slot and distance[slot - 1] > value:
-                            place[slot], distance[slot] = place[slot - 1], distance[slot - 1]
-                            slot -= 1
-                        place[slot], distance[slot] = (top + y) * width + left + k % span, value
-                        filled += 1
-        for k in range(count):
-            distance[k] = max(distance[k], 0) * 4 / side**2
+            for x in range(columns, span):
+                found[np.uintp(y * span + x)] = np.inf
+        for k in range(0, len(least), LANES):
+            lowest = splat(np.inf)
+            for spot in range(k, rows * span, len(least)):
+                lowest = minimum(lowest, load(found, spot))
+            store(least, k, lowest)
+        filled = _shortlist(found[: rows * span], least, count, stacks, values, spots)
+        store(values, filled, splat(np.inf))
+        store(values, filled + LANES, splat(np.inf))
+        for k in range(filled, count):
+            places[patch, k], distances[patch, k] = row * width + column, np.inf
+        for k in range(filled):
+            rank = _rank(values, filled, k)
+            if rank < count:
+                y, x = spots[k] // span, spots[k] % span
+                places[patch, rank] = (top + y) * width + left + x
+                distances[patch, rank] = max(values[k], 0) * 4 / side**2
 
 
 @helper
@@ -93,34 +115,34 @@ def _learn(
 ) -> None:
     """The weighted mean and covariance of the patches at `places` (Eq. 19, 20)."""
     pixels, size = side * side, len(mean)
-    for p in range(size):
-        mean[p] = 0
     for k in range(len(places)):
         for row in range(side):  # each row overwrites what the one before copied too much
-            for p in range(0, side, LANES):
-                store(samples, k * size + row * side + p, load(guide, places[k] + row * width + p))
-        for p in range(0, size, LANES):
-            store(mean, p, fma(splat(weights[k]), load(samples, k * size + p), load(mean, p)))
+            store(samples, k * size + row * side, load(guide, places[k] + row * width))
+    for p in range(0, size, LANES):
+        total = splat(0)
+        for k in range(len(places)):
+            total = fma(splat(weights[k]), load(samples, k * size + p), total)
+        store(mean, p, total)
     for k in range(len(places)):
         root = splat(np.sqrt(weights[k]))
         for p in range(0, size, LANES):
             store(samples, k * size + p, (load(samples, k * size + p) - load(mean, p)) * root)
-    for i in range(0, pixels, 4):
-        for p in range(0, i + 4, LANES):
-            a = b = c = d = splat(0)
-            for k in range(len(places)):
-                shared, q = load(samples, k * size + p), np.uintp(i)
-                a = fma(splat(samples[k, q]), shared, a)
-                b = fma(splat(samples[k, q + np.uintp(1)]), shared, b)
-                c = fma(splat(samples[k, q + np.uintp(2)]), shared, c)
-                d = fma(splat(samples[k, q + np.uintp(3)]), shared, d)
-            store(covariance, i * size + p, a)
-            store(covariance, (i + 1) * size + p, b)
-            store(covariance, (i + 2) * size + p, c)
-            store(covariance, (i + 3) * size + p, d)
+    for i in range(0, pixels, 8):  # eight sums at once keep the processor's multipliers busy
+        for p in range(0, i + 8, LANES):
+            a = b = c = d = e = f = g = h = splat(0)
+            for at in range(0, len(places) * size, size):
+                shared, q = load(samples, at + p), at + i
+                a, b = fma(spread(samples, q), shared, a), fma(spread(samples, q + 1), shared, b)
+                c, d = fma(spread(samples, q + 2), shared, c), fma(spread(samples, q + 3), shared, d)
+                e, f = fma(spread(samples, q + 4), shared, e), fma(spread(samples, q + 5), shared, f)
+                g, h = fma(spread(samples, q + 6), shared, g), fma(spread(samples, q + 7), shared, h)
+            at = i * size + p
+            for total in (a, b, c, d, e, f, g, h):
+                store(covariance, at, total)
+                at += size
     for i in range(pixels):
         for j in range(i // LANES * LANES):
-            covariance[j, i] = covariance[i, j]
+            covariance[np.uintp(j * size + i)] = covariance[np.uintp(i * size + j)]
 
 
 @helper
@@ -135,21 +157,22 @@ def condition(
 ) -> None:  # fmt: skip
     """Add the posterior means of each group's first 16 patches, times `window` and `trust`, to `sums`.
 
-    Images are flat, with a vector's room after the last patch. The rows of `window` are filled up to whole
-    vectors with zeros. A channel's covariance is the sum of all channels' own, times that channel's row of `sharing`,
-    plus `slack` (groups, channels) on the diagonal. `sums` has a row for each channel's means, one for
-    each one's squared means, and a last for the weights.
+    Images are flat, with a vector's room after the last patch. A patch is at most a vector wide, and the rows of
+    `window` are filled up to one with zeros. A channel's covariance is the sum of all channels' own, times that
+    channel's row of `sharing`, plus `slack` (groups, channels) on the diagonal. `sums` has a row for each channel's
+    means, one for each one's squared means, and a last for the weights.
     """
     channels, pixels, size = len(guide), len(offsets), -(-len(offsets) // LANES) * LANES
     side, width = len(window), offsets[len(window)]
-    samples, means = np.zeros((places.shape[1] + 1, size), np.float32), np.zeros((channels, size), np.float32)
-    own, covariance = np.zeros((channels, size, size), np.float32), np.zeros((size, size), np.float32)
-    m, patch = np.empty(entry(pixels + 1, 0), np.float32), np.zeros((1, size + LANES), np.float32)
-    seen, counts, flat = np.empty((LANES, pixels + 1), np.int64), np.empty(LANES, np.int64), covariance.reshape(-1)
+    samples, means, own = zeros((places.shape[1] + 1) * size), zeros(channels * size), zeros(channels * size * size)
+    covariance = zeros(size * size) if channels > 1 else own
+    m, patch = zeros(entry(pixels + 1, 0)), zeros(size + LANES)
+    seen, counts = np.empty((LANES, pixels + 1), np.int64), np.empty(LANES, np.int64)
     for group in range(len(places)):
         place, n = places[group], 0
         for channel in range(channels):
-            _learn(guide[channel], place, weights[group], side, width, samples, means[channel], own[channel])
+            mean, learnt = means[channel * size : (channel + 1) * size], own[channel * size * size :]
+            _learn(guide[channel], place, weights[group], side, width, samples, mean, learnt)
         for lane in range(LANES):
             count = 0
             for p in range(pixels):
@@ -157,14 +180,14 @@ def condition(
                 count += noise[0, np.uintp(place[lane] + offsets[p])] > 0
             counts[lane], n = count, max(n, count)
         for channel in range(channels):
-            mean, value = means[channel], values[channel]
-            for p in range(0, pixels * size, LANES):
+            mean, value = means[channel * size :], values[channel]
+            for p in range(0, pixels * size if channels > 1 else 0, LANES):
                 mixed = splat(0)
                 for other in range(channels):
                     mixed = fma(splat(sharing[channel, other]), load(own, other * size * size + p), mixed)
                 store(covariance, p, mixed)
             for p in range(pixels):
-                covariance[p, p] += slack[group, channel]
+                covariance[p * size + p] += slack[group, channel]
             for p in range(0, entry(n + 1, 0), LANES):
                 store(m, p, splat(0))
             for i in range(n):  # lanes with fewer observations are filled up with the identity
@@ -174,8 +197,8 @@ def condition(
                 for i in range(counts[lane]):
                     source, target, at = chosen[i] * size, entry(i, 0) + lane, place[lane] + offsets[chosen[i]]
                     for j in range(i):
-                        m[np.uintp(target + j * LANES)] = flat[np.uintp(source + chosen[j])]
-                    m[target + i * LANES] = flat[source + chosen[i]] + noise[channel, at]
+                        m[np.uintp(target + j * LANES)] = covariance[np.uintp(source + chosen[j])]
+                    m[target + i * LANES] = covariance[source + chosen[i]] + noise[channel, at]
                     m[entry(n, i) + lane] = value[at] - mean[chosen[i]]
             factorise(m, 0, n, n + 1)
             back_substitute(m, 0, n, n)
@@ -187,10 +210,9 @@ def condition(
                         estimate = fma(pull, load(covariance, seen[lane, i] * size + p), estimate)
                     store(patch, p, estimate)
                 for row in range(side):
-                    for p in range(0, side, LANES):
-                        at, line = place[lane] + row * width + p, load(patch, row * side + p)
-                        share = splat(trust[group]) * load(window, row * window.shape[1] + p)
-                        _add(sums, channel, at, share * line)
-                        _add(sums, channels + channel, at, share * line * line)
-                        if channel == 0:
-                            _add(sums, 2 * channels, at, share)
+                    at, line = place[lane] + row * width, load(patch, row * side)
+                    share = splat(trust[group]) * load(window, row * LANES)
+                    _add(sums, channel, at, share * line)
+                    _add(sums, channels + channel, at, share * line * line)
+                    if channel == 0:
+                        _add(sums, 2 * channels, at, share)
