@@ -1,5 +1,7 @@
 """Between two levels: cell-centred bilinear prolongation P, restriction Pᵀ, and the Galerkin operator PᵀAP."""
 
+import functools
+
 import numpy as np
 
 from recon.common import Array
@@ -48,6 +50,7 @@ class Transfer:
         )
 
 
+@functools.lru_cache(64)
 def _shares(length: int) -> Array:
     """P along one axis: entry [k, 2 + J] is the share of coarse cell J in fine cell 2J − 1 + k."""
     cells = (length + 1) // 2
@@ -116,54 +119,55 @@ def _full_row(
 
 @kernel
 def _galerkin(
-    first: int,
-    last: int,
-    a: Array,
-    rows: Array,
-    neighbours: Array,
-    mass: Array,
-    freedom: Array,
-    height: int,
-    width: int,
-    down: Array,
-    across: Array,
-    out: Array,
-) -> None:
-    """PᵀAP in float64, one coarse row at a time: first down the columns, then along the row."""
+    first: int, last: int, a: Array, rows: Array, neighbours: Array, mass: Array, freedom: Array, height: int,
+    width: int, down: Array, across: Array, out: Array,
+) -> None:  # fmt: skip
+    """PᵀAP in float64, one coarse row at a time."""
     cells = (width + 1) // 2
     full = np.zeros((4, 5, 5, 2 * cells))  # the four fine rows under a coarse one, by row modulo 4
     half = np.zeros((3, 5, 2, cells + 2))  # coarse down the columns; even and odd fine columns apart
-    line, total = np.zeros((2 * cells,)), np.zeros((cells,))
+    line = np.zeros((2 * cells,))
     for cell in range(first, last):
         for i in range(max(2 * cell - 1 if cell == first else 2 * cell + 1, 0), min(2 * cell + 3, height)):
             _full_row(i + TOP, width, a, rows, neighbours, mass, freedom, full[i % 4])
-        for below in range(3):
-            for dx in range(5):
-                for j in range(2 * cells):
-                    line[j] = 0
-                for own in range(4):
-                    for other in range(4):
-                        dy = 2 * below + other - own
-                        share = down[own, cell + 2] * down[other, cell + below + 2]
-                        if share and abs(dy) <= 2 and (len(a) > 6 or abs(dy) + abs(dx - 2) <= 1 + (len(a) > 2)):
-                            source = full[(2 * cell - 1 + own) % 4, dy + 2, dx]
-                            for j in range(2 * cells):
-                                line[j] += share * source[j]
-                even, odd = half[below, dx, 0], half[below, dx, 1]
-                for j in range(cells):
-                    even[j + 1], odd[j + 1] = line[2 * j], line[2 * j + 1]
-        for k in range(len(neighbours)):
-            below, right = neighbours[k, 0], neighbours[k, 1]
-            for j in range(cells):
-                total[j] = 0
+        _down_the_columns(cell, len(a), full, down, line, half)
+        _along_the_row(cell, neighbours, half, across, line[:cells], out)
+
+
+@helper
+def _down_the_columns(cell: int, couplings: int, full: Array, down: Array, line: Array, half: Array) -> None:
+    cells = len(line) // 2
+    for below in range(3):
+        for dx in range(5):
+            for j in range(2 * cells):
+                line[j] = 0
             for own in range(4):
                 for other in range(4):
-                    dx = 2 * right + other - own
-                    if abs(dx) <= 2:
-                        source = half[below, dx + 2, (own + 1) % 2, (own + 1) // 2 :]
-                        mine, theirs = across[own, 2:], across[other, 2 + right :]
-                        for j in range(cells):
-                            total[j] += mine[j] * theirs[j] * source[j]
-            target = out[k, cell + TOP]
+                    dy = 2 * below + other - own
+                    share = down[own, cell + 2] * down[other, cell + below + 2]
+                    if share and abs(dy) <= 2 and (couplings > 6 or abs(dy) + abs(dx - 2) <= 1 + (couplings > 2)):
+                        source = full[(2 * cell - 1 + own) % 4, dy + 2, dx]
+                        for j in range(2 * cells):
+                            line[j] += share * source[j]
+            even, odd = half[below, dx, 0], half[below, dx, 1]
             for j in range(cells):
-                target[j + RIM] = total[j]
+                even[j + 1], odd[j + 1] = line[2 * j], line[2 * j + 1]
+
+
+@helper
+def _along_the_row(cell: int, neighbours: Array, half: Array, across: Array, total: Array, out: Array) -> None:
+    for k in range(len(neighbours)):
+        below, right = neighbours[k, 0], neighbours[k, 1]
+        for j in range(len(total)):
+            total[j] = 0
+        for own in range(4):
+            for other in range(4):
+                dx = 2 * right + other - own
+                if abs(dx) <= 2:
+                    source = half[below, dx + 2, (own + 1) % 2, (own + 1) // 2 :]
+                    mine, theirs = across[own, 2:], across[other, 2 + right :]
+                    for j in range(len(total)):
+                        total[j] += mine[j] * theirs[j] * source[j]
+        target = out[k, cell + TOP]
+        for j in range(len(total)):
+            target[j + RIM] = total[j]

@@ -62,6 +62,7 @@ def _fit_channel(stack: Measurement, channel: int, noise: float | None, guess: f
     gain = round(_peak(functools.partial(score, level=round(level), parts=1), gain, -2, 3))
     if noise is None:
         level = _peak(functools.partial(score, gain, parts=1), round(level), -10, 1)
+    if noise is None and channel == 0:  # little hangs on the fainter channels
         level = _peak(functools.partial(score, gain, parts=2), round(level), -10, 1)
     contrast, sigma = unit * GAIN_STEP**gain, UNDERREADING * unit * NOISE_STEP**level
     return contrast, (sigma if level > -10 and sigma > CLEAN * contrast else 0.0) if noise is None else noise
@@ -80,12 +81,13 @@ def measure(measurement: Measurement, given: float | None, robust: bool) -> Nois
     if stack.shape[0] < LEAST_PATCHES * SIDE:
         return Noise((1.0,) * channels, np.full(channels, given or 0.0))
     clean = noise = _fit(stack, given, [None] * channels)
-    outlying, share = np.zeros(stack.shape, "f4"), 0.02
+    outlying, share, suspected = np.zeros(stack.shape, "f4"), 0.02, 0.0
     for _ in range(4 if robust else 0):
         for _ in range(2):
             outlying = outliers.probabilities(noise.added_to(stack), SIDE, share, outlying, None)
             share = max(float(outlying[stack.known].mean()), 1e-4)
-        if np.mean(outlying[stack.known] > 0.5) < outliers.WIDESPREAD / 2:
+        before, suspected = suspected, float(np.mean(outlying[stack.known] > 0.5))
+        if suspected < outliers.WIDESPREAD * (1 if suspected <= before else 0.5):  # a refit may bring more to light
             return clean
         noise = replace(_fit(stack.without(outlying > 0.5), given, noise.deviation), outliers=share)
     if noise.outliers < outliers.WIDESPREAD or has_peaks(measurement):  # a sparsely sampled lattice looks like them
@@ -105,5 +107,7 @@ def looks_like_counts(pixels: Array, known: Array) -> bool:
     share, level = (at[1] - at[0]) / (at[2] - at[0]), (left + middle + right) / 3
     squares = (middle - left - share * (right - left)) ** 2 / (1 + share**2 + (1 - share) ** 2)
     dark, _, bright = np.array_split(np.argsort(level, kind="stable"), 3)
-    ratios = [np.minimum(squares[each] / np.maximum(level[each], 0.3), 6).mean() for each in (dark, bright)]
-    return bool(level[bright].mean() > 2 * level[dark].mean() and all(0.7 < each < 1.35 for each in ratios))
+    ratios = np.minimum(squares / np.maximum(level, 0.3), 6)
+    everywhere = np.median(ratios[bright]) > 1 / 3  # 0.45 for noise; a photograph strays only at its edges
+    as_far = all(0.7 < ratios[each].mean() < 1.35 for each in (dark, bright))
+    return bool(level[bright].mean() > 2 * level[dark].mean() and as_far and everywhere)

@@ -32,7 +32,10 @@ ECHO = 0.68  # if this share of adjacent pixels leans the same way, the suspects
 def _usual_range(measurement: Measurement) -> tuple[Array, Array]:
     places = measurement.places[:: 1 + len(measurement.places) // 100_000]
     low, high = np.quantile(measurement.values.reshape(len(measurement.values), -1)[:, places], (0.005, 0.995), 1)
-    return low[:, None, None], np.maximum(high, low + 1e-3)[:, None, None]
+    least = np.add(
+        measurement.contrast, 1e-3
+    )  # or, where nearly all values are equal, outliers would explain them best
+    return low[:, None, None], np.maximum(high, low + least)[:, None, None]
 
 
 def _neighbours(measurement: Measurement, outlying: Array) -> tuple[Array, Array]:

@@ -15,6 +15,7 @@ from recon.priors.smooth import Smooth
 from recon.selection.choose import best_step, choose
 from recon.selection.holdout import hold_back
 from recon.selection.measure import measure
+from recon.selection.noise import looks_like_counts
 from recon.selection.sample import Sample
 from recon.selection.uncertainty import Calibration, variogram
 
@@ -91,3 +92,19 @@ def test_the_sample_of_a_large_image_lies_where_the_gaps_are():
     image[700:1100, 100:500] = thin(image[:400, :400], 0.5)
     windows = Sample.of(Bands.of(MaskedImage(image[..., None]), [0])).windows
     assert len(windows) == 4 and all(np.isnan(image[each]).any() for each in windows)
+
+
+def test_a_nearly_saturated_channel_is_not_all_outliers():
+    rng = np.random.default_rng(0)
+    sky = np.full((128, 128, 2), 255.0)
+    sky[*rng.integers(128, size=(2, 35)), 1] -= rng.integers(1, 4, 35)
+    bands = Bands.of(MaskedImage(np.where(rng.random((128, 128, 1)) < 0.2, sky, np.nan)), [0, 1])
+    assert len(measure(bands, Sample.of(bands), None, True, here).suspects) <= 35
+
+
+def test_edges_among_flat_places_do_not_pass_for_photon_noise():
+    rng = np.random.default_rng(0)
+    level = np.where(np.arange(200)[:, None] < 100, 20, 180) * np.ones((200, 200), int)
+    rare = level + (rng.random(level.shape) < 0.12) * np.rint(3.5 * np.sqrt(level) * rng.standard_normal(level.shape))
+    known = np.ones(level.shape, bool)
+    assert looks_like_counts(rng.poisson(level), known) and not looks_like_counts(rare.clip(0), known)

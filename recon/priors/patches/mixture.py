@@ -44,6 +44,7 @@ def mixture() -> Mixture:
     )
 
 
+@functools.lru_cache(8)
 def _offsets(width: int) -> Array:
     return np.asarray(_ORDER // SIDE * width + _ORDER % SIDE)
 
@@ -105,9 +106,11 @@ def log_density_given_others(measurement: Measurement, stride: int, doubt: Array
             patch_kernels.leave_one_out(model.table, model.log_prior, *data, _offsets(width), _WINDOW, out)
         return sums.reshape(len(values), 2, -1, width)
 
-    corners = grid.corners(values.shape[1:], SIDE, stride, wanted)
     if measurement.shape[1] == stride == SIDE:  # a column of sampled patches
-        corners = grid.corners(measurement.shape, SIDE, SIDE) + PAD
+        asked = _unpadded(wanted, measurement).reshape(-1, PIXELS).any(1)
+        corners = grid.corners(measurement.shape, SIDE, SIDE)[asked] + PAD
+    else:
+        corners = grid.corners(values.shape[1:], SIDE, stride, wanted)
     sums = grid.accumulate(job, corners, np.zeros((len(values), 2, *values.shape[1:])), 0, SIDE)
     total, density = _unpadded(sums, measurement).swapaxes(0, 1)
     return np.asarray(
