@@ -1,66 +1,50 @@
-"""Deciding for each pixel between "picture" and "dust" (Lemm, Remark 9), from a network's odds."""
+"""Deciding for each speck between "picture" and "dust" (Lemm, Remark 9).
 
-import math
+The network sees a small neighbourhood. The scan as a whole says more: its dust has a usual tone and size, and where
+dust is, many specks are sure. Highlights and twigs give many doubtful ones. So each tone and size has its own
+threshold. The constants come from a logistic regression on drawn dust, on photographs that the network never saw.
+"""
 
 import numpy as np
 
-from recon.common import Array, Grid, Window, strips
-from recon.damage.layout import CELL, forward, inputs
+from recon.common import Array, Grid
+from recon.damage.odds import NAT, black_and_white, log_odds
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
-from recon.model.filters import spread_in
+from recon.model.filters import blur
 from recon.model.labels import labelled
-from recon.native import threads
-from recon.native.progress import progress
-from recon.priors.network.layers import Trained
 
-PIECE, HALO = 2**19, 32  # pixels in one run of the network, and the rim in which it sees too little
-SURE, LIKELY = 1.0, -0.7  # log odds: that some pixel of a speck must reach, and all of them
+CELLS, FEWEST_CELLS = (1, 2, 4, 8), 64  # the network knows specks up to 12 cells wide; and it needs so many across
+SURE, NOTICED = 2.0, 1.0  # nats: a speck's mean odds from which it counts as sure, and its highest to count at all
+UNSEEN = 0.5, 10  # sure specks and noticed ones that are counted beforehand, as most scans have little dust
+HALF_SURE, STEEPNESS = 0.5, 4.8  # the share of sure specks at which the threshold is 0, and its nats for each factor e
+STRICTEST, REDUCED = 3.6, 1.3  # nats: the highest threshold, and what a reduced copy adds
 RANGE = 6.0  # nats between the least sensitivity and the most
-NAT = 8  # the odds are kept as whole numbers, so many to a nat
 
 
-def _range(image: MaskedImage) -> tuple[float, float]:
-    """Black and white. White is a power of two, as twelve bits are often stored in sixteen."""
-    low, high = 0.0, {"u": 255.0, "b": 1.0}.get(image.pixels.dtype.kind, 1e-30)
-    for window in strips(image.pixels.shape):
-        pixels, missing = (each[..., :3] for each in image.read(window))
-        seen = pixels[~missing] if missing.any() else pixels
-        low, high = min(low, float(seen.min(initial=0))), max(high, float(seen.max(initial=0)))
-    return low, low + 2 ** math.ceil(math.log2(high - low))
+def _specks(odds: Array, handicap: float) -> Array:
+    """Of one tone and size: the joined cells with odds above even, if their mean odds pass the threshold."""
+    labels, boxes = labelled(odds > 0)
+    members, nats = labels[odds > 0] - 1, odds[odds > 0] / NAT
+    means = np.bincount(members, nats) / np.bincount(members) if boxes else np.zeros(0)
+    sure, noticed = np.sum(1 / (1 + np.exp(2 * (SURE - means)))), len(np.unique(members[nats > NOTICED]))
+    share = (sure + UNSEEN[0]) / (noticed + UNSEEN[1])
+    threshold = min(STEEPNESS * np.log(HALF_SURE / share), STRICTEST) + handicap
+    return np.asarray(np.append(False, means > threshold)[labels])
 
 
-def _piece_odds(image: MaskedImage, black: float, white: float, core: Window) -> Array:
-    window = windows.widened(core, HALO, image.shape)
-    pixels, missing = (each[..., : 3 if each.shape[2] > 2 else 1] for each in image.read(window))
-    known = np.asarray(~missing.any(2))
-    planes = np.where(known, (np.moveaxis(pixels, 2, 0).astype("f4") - black) / (white - black), 0)
-    rims = [(0, 0), *((0, -length % CELL) for length in known.shape)]
-    picture = np.pad(spread_in(planes, known), rims, "symmetric").repeat(3 // len(planes), 0)
-    odds = forward(inputs(picture), Trained("recon.damage"))[windows.within(core, window)]
-    return np.where(known[windows.within(core, window)][..., None], np.clip(NAT * odds, -127, 127), -127).astype("i1")
-
-
-def log_odds(image: MaskedImage) -> Array:
-    """(height, width, 2) in 1/NAT: that something light lies on a pixel, and that something dark does."""
-    odds, (black, white) = np.empty((*image.shape, 2), "i1"), _range(image)
-    cores = windows.cut(image.shape, PIECE, HALO)
-    done = threads.several(lambda core: _piece_odds(image, black, white, core), cores, len(cores))
-    for core, piece in zip(cores, progress(done, len(cores), "piece")):
-        odds[core] = piece
-    return odds
-
-
-def _specks(odds: Array, lean: float) -> Array:
-    """Of one tone: the likely pixels that are joined to a sure one."""
-    labels = labelled(odds > NAT * (LIKELY - lean))[0]
-    return np.asarray((np.bincount(labels[odds > NAT * (SURE - lean)], minlength=labels.max() + 1) > 0)[labels])
+def _in_pixels(specks: Array, cell: int) -> Array:
+    """With rounded corners."""
+    return specks if cell == 1 else blur(specks.repeat(cell, 0).repeat(cell, 1), cell / 2) > 0.4
 
 
 def find_damage(image: MaskedImage, area: Grid | None, sensitivity: float) -> tuple[Array, int]:
     """The damaged pixels within `area`, and the number of specks that they form."""
-    odds, lean = log_odds(image), RANGE * (sensitivity - 0.5)
-    damage = _specks(odds[..., 0], lean) | _specks(odds[..., 1], lean)
+    damage, whole, ends = np.zeros(image.shape, bool), windows.whole(image.shape), black_and_white(image)
+    for cell in (each for each in CELLS if each == 1 or min(image.shape) >= each * FEWEST_CELLS):
+        odds, handicap = log_odds(image, cell, *ends), REDUCED * (cell > 1) + RANGE * (0.5 - sensitivity)
+        if (specks := _specks(odds[..., 0], handicap) | _specks(odds[..., 1], handicap)).any():
+            damage |= _in_pixels(specks, cell)[whole]
     if area is not None:
-        damage &= area[windows.whole(image.shape)]
+        damage &= area[whole]
     return damage, len(labelled(damage)[1])

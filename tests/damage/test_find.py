@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 import recon
-from recon.damage import find, layout
+from recon.damage import find, layout, odds
 from recon.grids.masked import MaskedImage
 
 
@@ -73,7 +73,7 @@ def test_sensitivity_only_adds_and_the_search_keeps_to_its_area():
 def test_pieces_see_what_the_whole_does(monkeypatch):
     image = MaskedImage(sample("camera-dusty").astype("u1")[..., None])
     whole = find.find_damage(image, None, 0.5)[0]
-    monkeypatch.setattr(find, "PIECE", (16 * layout.CELL) ** 2)
+    monkeypatch.setattr(odds, "PIECE", (16 * layout.CELL) ** 2)
     assert np.sum(find.find_damage(image, None, 0.5)[0] != whole) < 0.1 * whole.sum()
 
 

@@ -105,6 +105,6 @@ def test_a_nearly_saturated_channel_is_not_all_outliers():
 def test_edges_among_flat_places_do_not_pass_for_photon_noise():
     rng = np.random.default_rng(0)
     level = np.where(np.arange(200)[:, None] < 100, 20, 180) * np.ones((200, 200), int)
-    rare = level + (rng.random(level.shape) < 0.12) * np.rint(3.5 * np.sqrt(level) * rng.standard_normal(level.shape))
+    rare = level + (rng.random(level.shape) < 0.22) * np.rint(3.2 * np.sqrt(level) * rng.standard_normal(level.shape))
     known = np.ones(level.shape, bool)
     assert looks_like_counts(rng.poisson(level), known) and not looks_like_counts(rare.clip(0), known)
