@@ -15,6 +15,15 @@ TAPER = 0.12  # in part sizes
 MIRRORED = 0.9  # the taper between a point of a symmetric part and its mirror image
 
 
+def _blurring(length: int, variance: float) -> Array:
+    """The matrix that blurs a line; a negative `variance` sharpens."""
+    same = np.eye(length, dtype="f4")
+    if variance > 1 / 3:
+        return np.asarray(blur(same[:, None], np.sqrt(variance))[:, 0])
+    steps = np.diff(same, axis=0)
+    return np.asarray(same - np.float32(variance / 2) * steps.T @ steps)
+
+
 @dataclass(frozen=True, eq=False)
 class PartModel:
     """Examples are learnt at zero mean and unit contrast: brightness and gain are free wherever a part is used."""
@@ -48,11 +57,12 @@ class PartModel:
         return float(self.outline.shape[1] / self.extent.real)
 
     def blur(self, planes: Array, cells: float) -> Array:
-        """As a picture with only so many `cells` across the box would show them."""
-        sigma = np.sqrt(max((self.resolution / cells) ** 2 - 1, 0) / 12)
-        if sigma <= 0.2:
-            return planes
-        rows, columns = (blur(np.eye(length)[:, None], sigma)[:, 0] for length in planes.shape[:2])
+        """So that `sample` gives what a picture with `cells` across the box would show.
+
+        Its cells blur by their area. The grid's own cells and the bilinear sampling do some of that, or too much.
+        """
+        variance = (max(self.resolution / cells, 1) ** 2 - 1) / 12 - 1 / 6
+        rows, columns = (_blurring(length, variance) for length in planes.shape[:2])
         down = (rows @ planes.reshape(len(planes), -1)).reshape(*planes.shape[:2], -1)
         return np.asarray(columns @ down).reshape(planes.shape)
 

@@ -137,6 +137,8 @@ def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> l
         idle = 0
         while idle < patience and (batch := list(itertools.islice(pending, BATCH))):
             idle, sure = idle + 1, [each.box for each in found if each.log_odds > 2 * ODDS_AGAINST]
+            if query.models[batch[0].name].nested and _hold_all_gaps(sure, measurement):
+                batch = [each for each in batch if any(_lies_at(each, box) for box in sure)]
             batch = [each for each in batch if not any(_lies_in(each, box, query) for box in sure)]
             for each in threads.each(lambda c: _judge(measurement, query, c.name, c.pose, FEW_POINTS, (1, 1)), batch):
                 if each.log_odds > -0.7 * ODDS_AGAINST:
@@ -150,6 +152,22 @@ def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> l
     sure = [each.pose for each in found if each.log_odds > ODDS_AGAINST]
     work_off(fresh([each for each in queue if any(_beside(each.pose, pose) for pose in sure)]), 1)
     return found
+
+
+def _hold_all_gaps(boxes: list[Box], measurement: Measurement) -> bool:
+    """Where known pixels are kept, a further family could then change nothing."""
+    if measurement.wanted is None:
+        return False
+    left = measurement.wanted.copy()
+    for box in boxes:
+        aspect = box.height / box.width
+        left[Pose.of(box, aspect).window(complex(1, aspect), left.shape)] = False
+    return not left.any()
+
+
+def _lies_at(candidate: Candidate, box: Box) -> bool:
+    """It may lead to a better pose of what was found there."""
+    return abs(candidate.pose.centre - Pose.of(box, 1).centre) < box.width / 2
 
 
 def _lies_in(candidate: Candidate, box: Box, query: Query) -> bool:

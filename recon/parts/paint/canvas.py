@@ -74,6 +74,8 @@ class Canvas:
 
     def answer(self, h: Array, beta: float, sharp: bool, density: float) -> Answer:
         """If it is `sharp`, hidden parts get one example's detail. `density` is the share of the image observed."""
+        if beta < 1 and not any(each.painted() for each in self.families.values()):
+            return Answer(state=self)
         (image, share, doubts), seen = self._blended(beta), self.measurement
         mean, answer, slopes = self.baseline + share * (image - self.baseline), Answer(), []
         sources = dict[tuple[int, str], str]()
