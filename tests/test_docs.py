@@ -27,5 +27,12 @@ def test_examples_run(page, tmp_path):
 
 
 def test_links_lead_somewhere():
-    links = [page.parent / link for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
-    assert links and [link for link in links if not link.exists()] == []
+    links = [
+        (page.parent / (path or page.name), heading)
+        for page in [*PAGES, ROOT / "CHANGELOG.md"]
+        for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text())
+    ]
+    assert links and [path for path, _ in links if not path.exists()] == []
+    for path, heading in (link for link in links if link[1]):
+        titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+        assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], path
