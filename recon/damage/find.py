@@ -18,19 +18,29 @@ CELLS, FEWEST_CELLS = (1, 2, 4, 8), 64  # the network knows specks up to 12 cell
 SURE, NOTICED = 2.0, 1.0  # nats: a speck's mean odds from which it counts as sure, and its highest to count at all
 UNSEEN = 0.5, 10  # sure specks and noticed ones that are counted beforehand, as most scans have little dust
 HALF_SURE, STEEPNESS = 0.5, 4.8  # the share of sure specks at which the threshold is 0, and its nats for each factor e
-STRICTEST, REDUCED = 3.6, 1.3  # nats: the highest threshold, and what a reduced copy adds
+STRICTEST = 4.0  # nats: so that a lone speck passes if it is plain
+HALVED, OTHER_TONE = (
+    1.2,
+    2.0,
+)  # nats more: for each halving of the scan, and each factor e by which the other tone leads
 RANGE = 6.0  # nats between the least sensitivity and the most
 
 
-def _specks(odds: Array, handicap: float) -> Array:
-    """Of one tone and size: the joined cells with odds above even, if their mean odds pass the threshold."""
-    labels, boxes = labelled(odds > 0)
+def _specks(odds: Array) -> tuple[Array, float]:
+    """Of one tone: for each cell the mean odds of its speck, or −∞; and the logarithm of the share of sure specks."""
+    labels = labelled(odds > 0)[0]
     members, nats = labels[odds > 0] - 1, odds[odds > 0] / NAT
-    means = np.bincount(members, nats) / np.bincount(members) if boxes else np.zeros(0)
+    means = np.bincount(members, nats) / np.bincount(members)
     sure, noticed = np.sum(1 / (1 + np.exp(2 * (SURE - means)))), len(np.unique(members[nats > NOTICED]))
-    share = (sure + UNSEEN[0]) / (noticed + UNSEEN[1])
-    threshold = min(STEEPNESS * np.log(HALF_SURE / share), STRICTEST) + handicap
-    return np.asarray(np.append(False, means > threshold)[labels])
+    return np.append(-np.inf, means).astype("f2")[labels], float(np.log((sure + UNSEEN[0]) / (noticed + UNSEEN[1])))
+
+
+def _taken(odds: Array, handicap: float) -> Array:
+    """The cells of the light and the dark specks that pass their thresholds."""
+    means, shares = zip(_specks(odds[..., 0]), _specks(odds[..., 1]))
+    own = np.minimum(STEEPNESS * (np.log(HALF_SURE) - shares), STRICTEST)
+    light, dark = (own + OTHER_TONE * np.subtract(max(shares), shares) + handicap).tolist()
+    return np.asarray((means[0] > light) | (means[1] > dark))
 
 
 def _in_pixels(specks: Array, cell: int) -> Array:
@@ -42,8 +52,8 @@ def find_damage(image: MaskedImage, area: Grid | None, sensitivity: float) -> tu
     """The damaged pixels within `area`, and the number of specks that they form."""
     damage, whole, ends = np.zeros(image.shape, bool), windows.whole(image.shape), black_and_white(image)
     for cell in (each for each in CELLS if each == 1 or min(image.shape) >= each * FEWEST_CELLS):
-        odds, handicap = log_odds(image, cell, *ends), REDUCED * (cell > 1) + RANGE * (0.5 - sensitivity)
-        if (specks := _specks(odds[..., 0], handicap) | _specks(odds[..., 1], handicap)).any():
+        handicap = HALVED * np.log2(cell) + RANGE * (0.5 - sensitivity)
+        if (specks := _taken(log_odds(image, cell, *ends), handicap)).any():
             damage |= _in_pixels(specks, cell)[whole]
     if area is not None:
         damage &= area[whole]

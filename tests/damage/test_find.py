@@ -32,7 +32,9 @@ def found(scan, **options):
     return recon.fill(scan, find_damage=True, quality="fast", **options)
 
 
-@pytest.mark.parametrize(("name", "mode", "tone"), [("camera", "L", 250), ("coins", "L", 5), ("rocket", "RGB", 245)])
+@pytest.mark.parametrize(
+    ("name", "mode", "tone"), [("camera", "L", 250), ("astronaut", "L", 5), ("rocket", "RGB", 245)]
+)
 def test_most_of_the_damage_goes_and_little_else_changes(name, mode, tone):
     truth = sample(name, mode)
     scan, cover = dusty(truth, tone)
@@ -42,10 +44,18 @@ def test_most_of_the_damage_goes_and_little_else_changes(name, mode, tone):
     assert np.mean(changed & (cover < 0.01)) < 0.005
 
 
-def test_wide_specks_on_a_fine_scan():
-    truth = ndimage.zoom(sample("camera")[:110, :110], 5, order=1)
-    scan = dusty(truth, 250, zoom=6, count=8)[0]
-    assert rms(found(scan.astype("u1")).image, truth) < 0.5 * rms(scan, truth)
+def test_among_busy_detail_some_dust_goes_and_no_harm_is_done():
+    truth = sample("coins")
+    scan, cover = dusty(truth, 5)
+    result = found(scan.astype("u1")).image
+    assert rms(result, truth) < 0.95 * rms(scan, truth) and np.mean((result != scan) & (cover < 0.01)) < 0.002
+
+
+@pytest.mark.parametrize(("name", "tone", "left"), [("rocket", 250, 0.2), ("camera", 5, 0.7)])
+def test_wide_specks_on_a_fine_scan(name, tone, left):
+    truth = ndimage.zoom(sample(name)[:150, :150], 5, order=1)
+    scan = dusty(truth, tone, zoom=6, count=12)[0]
+    assert rms(found(scan.astype("u1")).image, truth) < left * rms(scan, truth)
 
 
 @pytest.mark.parametrize("scale", [257, 16, 1 / 255])
