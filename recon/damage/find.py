@@ -5,6 +5,8 @@ dust is, many specks are sure. Highlights and twigs give many doubtful ones. So 
 threshold. The constants come from a logistic regression on drawn dust, on photographs that the network never saw.
 """
 
+import math
+
 import numpy as np
 
 from recon.common import Array, Grid
@@ -37,10 +39,13 @@ def _specks(odds: Array) -> tuple[Array, float]:
 
 def _taken(odds: Array, handicap: float) -> Array:
     """The cells of the light and the dark specks that pass their thresholds."""
-    means, shares = zip(_specks(odds[..., 0]), _specks(odds[..., 1]))
-    own = np.minimum(STEEPNESS * (np.log(HALF_SURE) - shares), STRICTEST)
-    light, dark = (own + OTHER_TONE * np.subtract(max(shares), shares) + handicap).tolist()
-    return np.asarray((means[0] > light) | (means[1] > dark))
+    (light, light_share), (dark, dark_share) = _specks(odds[..., 0]), _specks(odds[..., 1])
+
+    def threshold(share: float) -> float:
+        own = min(STEEPNESS * (math.log(HALF_SURE) - share), STRICTEST)
+        return own + OTHER_TONE * (max(light_share, dark_share) - share) + handicap
+
+    return np.asarray((light > threshold(light_share)) | (dark > threshold(dark_share)))
 
 
 def _in_pixels(specks: Array, cell: int) -> Array:
@@ -52,7 +57,7 @@ def find_damage(image: MaskedImage, area: Grid | None, sensitivity: float) -> tu
     """The damaged pixels within `area`, and the number of specks that they form."""
     damage, whole, ends = np.zeros(image.shape, bool), windows.whole(image.shape), black_and_white(image)
     for cell in (each for each in CELLS if each == 1 or min(image.shape) >= each * FEWEST_CELLS):
-        handicap = HALVED * np.log2(cell) + RANGE * (0.5 - sensitivity)
+        handicap = HALVED * math.log2(cell) + RANGE * (0.5 - sensitivity)
         if (specks := _taken(log_odds(image, cell, *ends), handicap)).any():
             damage |= _in_pixels(specks, cell)[whole]
     if area is not None:

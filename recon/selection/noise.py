@@ -19,7 +19,7 @@ from recon.selection import outliers
 
 SAMPLES = 8000  # observed pixels in the patches that are judged: enough for σ to within 3%
 FEWER_SAMPLES = 3000  # where the data are dense and trusted, little hangs on it
-SCOUTS = 32  # patches
+SCOUTS = 900  # observed pixels in the patches that lead the search
 LEAST_PATCHES, LEAST_TRIPLES = 8, 300
 CLEAN = 0.012  # noise below this many gains is the mixture's own floor
 UNDERREADING = 1.06  # the mixture takes a little of any noise for the grain of the photographs that it learnt from
@@ -55,7 +55,8 @@ def _fit_channel(stack: Measurement, channel: int, noise: float | None, guess: f
     def score(gain: int, level: int, parts: int) -> float:
         return sum(evidence(gain, level, part) for part in range(parts))
 
-    ends = 0, SIDE * min(SCOUTS, len(values)), None  # a few patches lead the way, and all of them settle the noise
+    judged = np.cumsum(np.minimum(np.isfinite(values).sum(1), JUDGED))
+    ends = 0, SIDE * int(np.sum(judged <= SCOUTS)), None  # a few patches lead the way, and all of them settle the noise
     gain, level = 1, -4.0 if not guess else np.log(guess / unit) / np.log(NOISE_STEP)
     if noise is None:
         level = _peak(functools.partial(score, gain, parts=1), round(level), -10, 1)

@@ -85,6 +85,10 @@ def _candidates(measurement: Measurement, guide: Array, query: Query) -> list[Ca
     return sorted(itertools.chain(*threads.each(scan, jobs)), key=lambda each: -each.promise)
 
 
+def _is_upright(pose: Pose) -> bool:
+    return abs(pose.tilt) < 2 * TILT_SPREAD
+
+
 def _same_pose(a: Pose, b: Pose) -> bool:
     return abs(a.centre - b.centre) < 0.12 * a.width and abs(a.log_width - b.log_width) < 0.17
 
@@ -99,8 +103,7 @@ def _judge(
     skew = SKEW_SPREAD * free
     for share in shares:
         spread = Pose(pose.width / 4, pose.width / 4, 0.25 * (high > low), TILT_SPREAD * free, skew, skew)
-        upright = abs(pose.tilt) < 2 * TILT_SPREAD
-        freedom = Freedom(Pose(*pose[:3], 0.0 if upright else pose.tilt), spread, (low, high))
+        freedom = Freedom(Pose(*pose[:3], 0.0 if _is_upright(pose) else pose.tilt), spread, (low, high))
         fit = refine(under(measurement, model, pose, points), model, pose, freedom, judge=True).relaxed(pose, share)
         pose = fit.pose
         if fit.evidence < ODDS_AGAINST / 4:
@@ -148,7 +151,9 @@ def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> l
                     found.append(each)
                     tried.append(each.fit.pose)
 
-    work_off(fresh(queue), PATIENCE * _crowding(measurement.shape))
+    for upright in dict.fromkeys(_is_upright(each.pose) for each in queue):  # or the many tilts would crowd them out
+        alike = [each for each in queue if _is_upright(each.pose) == upright]
+        work_off(fresh(alike), (PATIENCE if upright else PATIENCE // 2) * _crowding(measurement.shape))
     sure = [each.pose for each in found if each.log_odds > ODDS_AGAINST]
     work_off(fresh([each for each in queue if any(_beside(each.pose, pose) for pose in sure)]), 1)
     return found

@@ -22,6 +22,7 @@ LEAST_JUDGED = 40  # points; fewer would judge a part by chance
 RIM = 0.06  # a part fades out over this share of its size, or over its margin
 ENOUGH_FEW, ENOUGH_MANY, HALFWAY = 0.85, 0.32, 30  # shares of a smooth field's error to remove for full trust; examples
 TRUST = ((0, 0.5, 0.85, 1), (0, 0.18, 0.45, 1))  # at shares of that: about the blend that errs least
+VAGUE = 12**0.5  # the width of a cell that blurs as much as a doubt of 1 does
 NODES = 0.4  # spacing, in lengths of the taper, at which a tapered sum is computed before it is interpolated
 
 
@@ -61,12 +62,12 @@ def _planes(instance: Instance, colours: Array, points: Points, cell: int) -> Ar
     `colours` is (the image's own channels, its decorrelated ones). Grey examples take the picture's shading.
     """
     model, width = instance.model, instance.pose.width
-    planes = model.blur(model.planes, width / cell)
+    deviation = instance.fit.deviation * (1 if instance.well_seen else 2)  # a hidden part has its parent's doubt too
+    planes = model.blur(model.planes, width / (cell if instance.well_seen else np.hypot(cell, VAGUE * deviation)))
     if planes.shape[2] == len(colours) == 3:
         planes = colours.T.astype("f4") @ planes
     else:
         planes = planes.mean(2, keepdims=True) * shading(points.values, colours)[:, None]
-    deviation = instance.fit.deviation * (1 if instance.well_seen else 2)  # a hidden part has its parent's doubt too
     slopes = np.moveaxis(np.gradient(planes[..., instance.variant], axis=(0, 1)), 0, -1)
     return np.concatenate([planes, slopes * np.float32(deviation * model.resolution / width)], axis=-1)
 
