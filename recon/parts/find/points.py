@@ -44,7 +44,8 @@ def gather(measurement: Measurement, model: PartModel, pose: Pose, extent: compl
     window = pose.window(extent, measurement.shape)
     rows, columns = np.nonzero(measurement.known[window])
     area = measurement.known[window].size
-    cell, coarse = max(int(pose.width / model.resolution), 1), round(np.sqrt(area / enough))
+    own_area = min(extent.real * extent.imag * pose.width**2, area)  # a tilted part fills only some of its window
+    cell, coarse = max(int(pose.width / model.resolution), 1), round(np.sqrt(own_area / enough))
     if coarse > cell and len(rows) * coarse**2 >= FULL_CELL * area:
         cell = coarse
     weight, values = measurement.weight[window][rows, columns], measurement.values[:, *window][:, rows, columns]
