@@ -53,17 +53,22 @@ def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
     return x
 
 
-def descend(network: Network, heads: int, loss: Callable[[int], torch.Tensor], steps: int) -> Iterator[int]:
-    """Lower `loss(step)`, and yield every thousandth step. Adam moves the biases and the last layers, the `heads`."""
+def descend(
+    network: Network, heads: int, loss: Callable[[int], torch.Tensor], steps: int, pace: float = 1.0
+) -> Iterator[int]:
+    """Lower `loss(step)`, and yield every thousandth step. Adam moves the biases and the last layers, the `heads`.
+
+    A `pace` under 1 refines a network that has been trained.
+    """
     weights = [each.weight for each in network.layers]
     inner, others = weights[:-heads], weights[-heads:]
-    for head in others:
+    for head in others if pace == 1 else ():
         head.data *= 0.05
     others += [each.bias for each in network.layers if each.bias is not None]
     momenta = [torch.zeros_like(each) for each in inner]
     adam = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0)
     for step in range(steps):
-        rate = RATE * min((step + 1) / 30, 1, (1 - step / steps) / 0.8)
+        rate = pace * RATE * min((step + 1) / 30, 1, (1 - step / steps) / 0.8)
         loss(step).backward()
         torch.nn.utils.clip_grad_norm_([*inner, *others], 1.0)
         adam.param_groups[0]["lr"] = rate / 8

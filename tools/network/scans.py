@@ -10,10 +10,10 @@ import skimage.data
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
+from network import faces
 from network.scenes import drawn, photographs, undulation
 
 SIDE, SHEET = 96, 384  # pixels in the side of a scan, and of a sheet of damage
-FACES = Path(__file__).parents[2] / "templates" / "face" / "face"
 
 
 def _print(rng: np.random.Generator) -> Image.Image:
@@ -31,27 +31,26 @@ def _tinted(grey: np.ndarray, rng: np.random.Generator) -> Image.Image:
 
 
 @functools.cache
-def _shelves(root: Path) -> list[tuple[float, list[Image.Image]]]:
+def _shelves(root: Path, portraits: float) -> list[tuple[float, list[Image.Image]]]:
     """Kinds of pictures, each with its share. All but the first hold much that looks like damage and is none."""
     rng = np.random.default_rng(0)
     astronaut, stars = (Image.fromarray(each()) for each in (skimage.data.astronaut, skimage.data.hubble_deep_field))
-    faces = [
-        Image.open(path).convert("RGB").resize((184, 224), Image.Resampling.BICUBIC)
-        for path in sorted(FACES.glob("*.png"))
-    ]
+    soft = [each.resize((184, 224), Image.Resampling.BICUBIC) for each in faces.photographed()]
     return [
         (0.70, [*photographs(root, "RGB"), *[astronaut] * 3]),
         (0.14, [_tinted(drawn(photographs(root), rng), rng) for _ in range(150)]),
-        (0.09, [*faces, *[astronaut.crop((140, 40, 310, 210))] * (len(faces) // 8)]),
+        (0.09, [*soft, *[astronaut.crop((140, 40, 310, 210))] * (len(soft) // 8)]),
         (0.04, [_print(rng) for _ in range(40)]),
         (0.03, [stars]),
+        (portraits / 2, [faces.sharpened(each, rng) for each in 2 * faces.photographed()]),
+        (portraits / 2, [faces.drawn_features(rng) for _ in range(250)]),
     ]
 
 
-def _view(root: Path, zoom: float, rng: np.random.Generator) -> np.ndarray:
+def _view(root: Path, portraits: float, zoom: float, rng: np.random.Generator) -> np.ndarray:
     """Of two squares of some picture the busier one, in 0..1. At a high `zoom` it may be enlarged."""
-    shares, shelves = zip(*_shelves(root))
-    shelf = shelves[rng.choice(len(shelves), p=shares)]
+    shares, shelves = zip(*_shelves(root, portraits))
+    shelf = shelves[rng.choice(len(shelves), p=np.divide(shares, sum(shares)))]
     picture, views = shelf[rng.integers(len(shelf))], []
     reach = min(picture.size)
     span = min(SIDE / zoom * np.exp(rng.uniform(-0.15, np.log(max(reach / SIDE / 1.7, 1.3)))), reach)
@@ -126,9 +125,11 @@ def _scanned(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return levels / np.float32(255)
 
 
-def scan(root: Path, zoom: float, cover: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def scan(
+    root: Path, portraits: float, zoom: float, cover: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
     """A scan and its clean picture, each (SIDE, SIDE, 3), and the cover by light and by dark damage (SIDE, SIDE, 2)."""
-    clean = _developed(_view(root, zoom if rng.random() < 0.88 else rng.uniform(2, 4), rng), rng)
+    clean = _developed(_view(root, portraits, zoom if rng.random() < 0.88 else rng.uniform(2, 4), rng), rng)
     picture, covers, grey = clean, np.zeros((SIDE, SIDE, 2), "f4"), np.ptp(clean, axis=-1).max() < 0.01
     for tone in [(), (0,), (1,), (0, 1)][rng.choice(4, p=[0.1, 0.39, 0.39, 0.12])]:
         top, left = rng.integers(SHEET - SIDE + 1, size=2)
