@@ -31,6 +31,7 @@ PICTURES = $(if $(IMAGES),"$(IMAGES)")
 bench: .venv/has-bench $(if $(IMAGES),,out/wallpapers)
 	$(BIN)/python benchmarks/quality.py $(PICTURES)
 	$(BIN)/python benchmarks/holes.py $(PICTURES)
+	$(BIN)/python benchmarks/dust.py $(PICTURES)
 	$(BIN)/python benchmarks/stacks.py $(PICTURES)
 	$(BIN)/python benchmarks/parts.py
 	$(BIN)/python benchmarks/speed.py $(PICTURES)

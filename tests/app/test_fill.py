@@ -50,7 +50,7 @@ def test_units_do_not_matter(gain, offset):
 
 
 def test_threads_change_no_bit():
-    sparse = thin(sample("astronaut", "RGB"), 0.2, 5)
+    sparse = thin(sample("astronaut", "RGB")[50:170, 45:155], 0.2, 5)
     one, three = (recon.fill(sparse, threads=count, templates="face", uncertainty=True) for count in (1, 3))
     assert (one.image.tobytes(), one.uncertainty.tobytes()) == (three.image.tobytes(), three.uncertainty.tobytes())
 

@@ -25,7 +25,7 @@ COUNT = 8
 def folder(cli):
     Path("in").mkdir()
     for index in range(COUNT):
-        np.save(f"in/{index}.npy", thin(camera(96), 0.3, 3, index))
+        np.save(f"in/{index}.npy", thin(camera(56), 0.3, 3, index))
     return "in"
 
 

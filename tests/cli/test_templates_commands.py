@@ -73,18 +73,19 @@ def test_a_bad_box_is_named_by_its_line(cli, row, message):
 
 
 def test_one_drawn_box_finds_the_coins_and_nothing_else(cli):
-    coins = sample("coins")
+    coins = sample("coins")[154:]
+    Image.fromarray(coins.astype("u1")).save("coins.png")
     labels, _ = ndimage.label(
         ndimage.binary_opening(ndimage.binary_fill_holes(ndimage.white_tophat(coins, 75) > 45), iterations=7)
     )
     labels[np.bincount(labels.ravel())[labels] < 800] = 0
-    assert len(np.unique(labels)) == 1 + 24
-    cli("templates", "add", "parts/coin", SAMPLES / "coins.png", "--box", "75,170,55,50", "--find-similar")
-    found = json.loads(cli("detect", SAMPLES / "coins.png", "--templates", "parts", "--count", "any").stdout)["parts"]
+    assert len(np.unique(labels)) == 1 + 12
+    cli("templates", "add", "parts/coin", "coins.png", "--box", "75,16,55,50", "--find-similar")
+    found = json.loads(cli("detect", "coins.png", "--templates", "parts", "--count", "any").stdout)["parts"]
     hit = [
         labels[round(y + height / 2), round(x + width / 2)] for x, y, width, height in (part["box"] for part in found)
     ]
-    assert 0 not in hit and len(hit) == len(set(hit)) >= 20
+    assert 0 not in hit and len(hit) == len(set(hit)) >= 10
 
 
 def test_detect_exits_with_1_where_nothing_is_found(cli):

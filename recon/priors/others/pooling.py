@@ -1,5 +1,6 @@
 """The samples of sparse neighbours as more data. Their noise is the misfit that each makes nearby."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from recon.common import Array
 from recon.grids import windows
 from recon.model.filters import blur
 from recon.model.measurement import Measurement, Other
+from recon.native import threads
 from recon.pose import flow
 from recon.pose.pose import centres
 
@@ -52,15 +54,19 @@ def pooled(measurement: Measurement, others: list[tuple[Other, "Array | None"]])
     noise = np.float32(measurement.noise[0] ** 2 + (FLOOR * measurement.contrast[0]) ** 2)
     detail = np.maximum(_own_detail(measurement, spacing), noise)
     total, sums, shares = measurement.weight.copy(), measurement.values * measurement.weight, []
+
+    def judged(other: Other, field: "Array | None") -> tuple[Array, Array, Array]:
+        """Its values in the image's exposure, where they land, and their misfit."""
+        values, landed = _carried(other, field)
+        valid = np.isfinite(values[0])
+        close = (known & valid) * np.minimum(blur(landed, 0.8) + np.float32(0.01), 1)
+        errors = np.where(valid, measurement.values - values, 0)
+        level = _mean(errors, close, EXPOSURE * REACH * spacing)
+        misfit = _mean((errors[0] - level[0]) ** 2, close, REACH * spacing) + noise / 4
+        return np.where(valid, values + level, 0), landed & valid, misfit
+
     for other, field in others:
-        tried = []
-        for values, landed in (_carried(other, each) for each in ([None] if field is None else [None, field])):
-            valid = np.isfinite(values[0])
-            close = (known & valid) * np.minimum(blur(landed, 0.8) + np.float32(0.01), 1)
-            errors = np.where(valid, measurement.values - values, 0)
-            level = _mean(errors, close, EXPOSURE * REACH * spacing)
-            misfit = _mean((errors[0] - level[0]) ** 2, close, REACH * spacing) + noise / 4
-            tried.append((np.where(valid, values + level, 0), landed & valid, misfit))
+        tried = list(threads.each(functools.partial(judged, other), [None] if field is None else [None, field]))
         odds = [(detail / misfit) ** 4 for *_, misfit in tried]
         shares.append(0.0)
         for (values, landed, misfit), own in zip(tried, odds):
