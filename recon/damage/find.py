@@ -22,8 +22,9 @@ SURE, NOTICED = 2.0, 1.0  # nats: a speck's mean odds from which it counts as su
 UNSEEN = 0.5, 10  # sure specks and noticed ones that are counted beforehand, as most scans have little dust
 HALF_SURE, STEEPNESS = 0.5, 4.8  # the share of sure specks at which the threshold is 0, and its nats for each factor e
 STRICTEST = 4.3  # nats: so that a lone speck passes if it is plain
-HALVED, BEHIND = 0.5, 6.0  # nats more: for each halving of the scan, and each factor e by which another kind leads
-THICK = 2.8  # the least nats, for each cell of thickness past the first: a pupil or an ear is a great loss
+BEHIND = 6.0  # nats more, for each factor e by which another kind leads
+FINER = 0.35  # the lead of a finer copy that is as sure: a coarser one would then add only nostrils and the like
+THICK = 2.4  # the least nats, for each cell of thickness past the first: a pupil or an ear is a great loss
 FRINGE = -1.5  # nats from which a speck's neighbours are taken too, as its faint rim would stay as a ring
 RANGE = 6.0  # nats between the least sensitivity and the most
 
@@ -47,10 +48,11 @@ class _Specks:
         thickness = sizes / np.maximum(sizes - inner, 1)
         return cls(cell, odds, means, thickness, math.log((sure + UNSEEN[0]) / (noticed + UNSEEN[1])))
 
-    def taken(self, surest: float, handicap: float) -> "Array | None":
-        """The pixels of those that pass, given the highest `sureness` of any kind."""
+    def taken(self, kinds: "list[_Specks]", handicap: float) -> "Array | None":
+        """The pixels of those that pass, among all `kinds` of specks on the scan."""
         own = min(STEEPNESS * (math.log(HALF_SURE) - self.sureness), STRICTEST)
-        threshold = own + BEHIND * (surest - self.sureness) + HALVED * math.log2(self.cell)
+        lead = max(each.sureness + FINER * (each.cell < self.cell) for each in kinds) - self.sureness
+        threshold = own + BEHIND * lead
         least = np.minimum(THICK * (self.thickness - 1), STRICTEST)
         passed = self.means > np.maximum(threshold, least) + handicap
         if not passed.any():
@@ -68,7 +70,7 @@ def find_damage(image: MaskedImage, area: Grid | None, sensitivity: float) -> tu
     cells = [each for each in CELLS if each == 1 or min(image.shape) >= each * FEWEST_CELLS]
     kinds = [_Specks.of(cell, tone) for cell in cells for tone in np.moveaxis(log_odds(image, cell, *ends), 2, 0)]
     for kind in kinds:
-        if (taken := kind.taken(max(each.sureness for each in kinds), RANGE * (0.5 - sensitivity))) is not None:
+        if (taken := kind.taken(kinds, RANGE * (0.5 - sensitivity))) is not None:
             damage |= taken[whole]
     if area is not None:
         damage &= area[whole]
