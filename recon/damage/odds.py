@@ -18,13 +18,14 @@ NAT = 8  # the odds are kept as whole numbers, so many to a nat
 
 
 def black_and_white(image: MaskedImage) -> tuple[float, float]:
-    """White is a power of two, as twelve bits are often stored in sixteen."""
+    """White fills a whole number of bits, as twelve bits are often stored in sixteen."""
     low, high = 0.0, {"u": 255.0, "b": 1.0}.get(image.pixels.dtype.kind, 1e-30)
     for window in strips(image.pixels.shape):
         pixels, missing = (each[..., :3] for each in image.read(window))
         seen = pixels[~missing] if missing.any() else pixels
         low, high = min(low, float(seen.min(initial=0))), max(high, float(seen.max(initial=0)))
-    return low, low + 2 ** math.ceil(math.log2(high - low))
+    whole = image.pixels.dtype.kind in "ui"
+    return low, low + max(2 ** math.ceil(math.log2(high - low + whole)) - whole, whole)
 
 
 def _cells(image: MaskedImage, window: Window, cell: int, black: float, white: float) -> tuple[Array, Array]:
