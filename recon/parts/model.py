@@ -24,6 +24,12 @@ def _blurring(length: int, variance: float) -> Array:
     return np.asarray(same - np.float32(variance / 2) * steps.T @ steps)
 
 
+def _blurred(planes: Array, variance: float) -> Array:
+    rows, columns = (_blurring(length, variance) for length in planes.shape[:2])
+    down = (rows @ planes.reshape(len(planes), -1)).reshape(*planes.shape[:2], -1)
+    return np.asarray(columns @ down).reshape(planes.shape)
+
+
 @dataclass(frozen=True, eq=False)
 class PartModel:
     """Examples are learnt at zero mean and unit contrast: brightness and gain are free wherever a part is used."""
@@ -40,7 +46,7 @@ class PartModel:
     outline: Array  # (rows, columns)
     symmetric: bool  # left to right
     nested: bool = False  # whether it is a parent or a child
-    _blurred: dict[int, Array] = field(default_factory=dict, repr=False, init=False)
+    _greys: dict[int, Array] = field(default_factory=dict, repr=False, init=False)
 
     @property
     def extent(self) -> complex:
@@ -61,18 +67,15 @@ class PartModel:
 
         Its cells blur by their area. The grid's own cells and the bilinear sampling do some of that, or too much.
         """
-        variance = (max(self.resolution / cells, 1) ** 2 - 1) / 12 - 1 / 6
-        rows, columns = (_blurring(length, variance) for length in planes.shape[:2])
-        down = (rows @ planes.reshape(len(planes), -1)).reshape(*planes.shape[:2], -1)
-        return np.asarray(columns @ down).reshape(planes.shape)
+        return _blurred(planes, (max(self.resolution / cells, 1) ** 2 - 1) / 12 - 1 / 6)
 
     def grey(self, cells: float) -> Array:
         """The means and the first modes in grey, at about that resolution: (rows, columns, variants + modes)."""
         level = max(round(2 * np.log2(self.resolution / cells)), 0)
-        if level not in self._blurred:
+        if level not in self._greys:
             planes = self.planes[..., : len(self.variants) + SEARCH_MODES].mean(2)
-            self._blurred[level] = self.blur(planes, self.resolution / 2 ** (level / 2))
-        return self._blurred[level]
+            self._greys[level] = _blurred(planes, (2**level - 1) / 12)
+        return self._greys[level]
 
     def sample(self, planes: Array, points: Array) -> Array:
         """Planes (rows, columns, ...) at points in the part's coordinates, bilinearly; the rim goes on outside."""
