@@ -18,7 +18,7 @@ MIRRORED = 0.9  # the taper between a point of a symmetric part and its mirror i
 def _blurring(length: int, variance: float) -> Array:
     """The matrix that blurs a line; a negative `variance` sharpens."""
     same = np.eye(length, dtype="f4")
-    if variance > 1 / 3:
+    if variance > 0:
         return np.asarray(blur(same[:, None], np.sqrt(variance))[:, 0])
     steps = np.diff(same, axis=0)
     return np.asarray(same - np.float32(variance / 2) * steps.T @ steps)

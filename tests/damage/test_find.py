@@ -60,7 +60,7 @@ def test_wide_specks_on_a_fine_scan(name, tone, left):
 
 @pytest.mark.parametrize("scale", [257, 16, 1 / 255])
 def test_the_range_of_the_values_does_not_matter(scale):
-    scan = sample("camera-dusty")[:160, :160]
+    scan = sample("camera-dusty")[160:, 160:]
     usual, other = found(scan.astype("u1")), found((scan * scale).astype("u2" if scale > 1 else "f4"))
     assert other.report.filled == pytest.approx(usual.report.filled, rel=0.05) and usual.report.filled > 100
 

@@ -49,7 +49,11 @@ def test_a_painting_is_the_direct_sum_over_its_points(monkeypatch):
     base = field((30, 40), 3)
     model = learn("blob", Part(), [Example((base + field((30, 40), 3, seed) / 2)[..., None]) for seed in range(1, 12)])
     prior, seen = Freedom(Pose(20, 15, np.log(40))), observe(thin(base + field((30, 40), 3, 99) / 2, 0.15, 2), 2)
-    instance, solved, tuned = Instance("blob", model, prior, replace(Fit.blind(model, prior), deviation=0.0), 9.0), [], kriging.Kriging.tuned
+    instance, solved, tuned = (
+        Instance("blob", model, prior, replace(Fit.blind(model, prior), deviation=0.0), 9.0),
+        [],
+        kriging.Kriging.tuned,
+    )
     monkeypatch.setattr(kriging.Kriging, "tuned", lambda channel: solved.append(tuned(channel)) or solved[-1])
     painted = paint.paint(seen, whole(seen.shape), instance, np.eye(1), 1000).means[0, 0]
     (found,), pixels = solved, prior.centre.to_own(paint.centres(seen.shape)).ravel()

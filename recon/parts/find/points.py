@@ -10,6 +10,7 @@ from recon.model.measurement import Measurement
 from recon.parts.model import PartModel
 from recon.pose.pose import Pose
 
+ROOMIEST = 1.25  # times a part's area: a tilted one fills only some of its window, and should get no coarser cells
 FULL_CELL = 3.4  # samples that a cell needs for their mean to be that of the whole cell
 
 
@@ -44,7 +45,7 @@ def gather(measurement: Measurement, model: PartModel, pose: Pose, extent: compl
     window = pose.window(extent, measurement.shape)
     rows, columns = np.nonzero(measurement.known[window])
     area = measurement.known[window].size
-    own_area = min(extent.real * extent.imag * pose.width**2, area)  # a tilted part fills only some of its window
+    own_area = min(area, ROOMIEST * extent.real * extent.imag * pose.width**2)
     cell, coarse = max(int(pose.width / model.resolution), 1), round(np.sqrt(own_area / enough))
     if coarse > cell and len(rows) * coarse**2 >= FULL_CELL * area:
         cell = coarse
