@@ -1,8 +1,12 @@
+import os
+
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
-from recon.cli import main
+if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+    cores = sorted(os.sched_getaffinity(0))  # one each, before recon counts them: its threads would only fight
+    os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -18,6 +22,8 @@ def own_cache(tmp_path_factory):
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     """Runs `recon` in a fresh folder, and checks its exit status."""
+    from recon.cli import main
+
     monkeypatch.chdir(tmp_path)
 
     def run(*words, status=0):

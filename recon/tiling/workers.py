@@ -1,6 +1,8 @@
 """Workers for a batch's images or an image's tiles: local processes, or a Dask cluster."""
 
+import atexit
 import functools
+import gc
 import logging
 import multiprocessing
 import os
@@ -49,6 +51,8 @@ def _start_worker() -> None:
             parent.join()
             os._exit(1)
 
+    gc.set_threshold(500_000)  # the collector would take a third of its start-up
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("recon").setLevel(logging.INFO)
