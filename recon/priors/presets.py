@@ -35,7 +35,7 @@ FOR_SPECKS: dict[str, tuple[Prior, ...]] = {
     "balanced": (Network(steps=0, with_faint=False),),
     "best": EXPERTS["balanced"],
 }
-SPECKLED, LARGE = 0.15, 1_500_000  # the gaps' share of the blocks that have some, and the pixels in those blocks
+SPECKLED, LARGE = 0.3, 1_500_000  # the gaps' share of the blocks that have some, and the pixels in those blocks
 ALL_TEXTURE = 0.98  # share of the gaps; experts and tuning would then serve only rims, which the texture covers
 
 
