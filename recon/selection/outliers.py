@@ -32,9 +32,7 @@ ECHO = 0.68  # if this share of adjacent pixels leans the same way, the suspects
 def _usual_range(measurement: Measurement) -> tuple[Array, Array]:
     places = measurement.places[:: 1 + len(measurement.places) // 100_000]
     low, high = np.quantile(measurement.values.reshape(len(measurement.values), -1)[:, places], (0.005, 0.995), 1)
-    least = np.add(
-        measurement.contrast, 1e-3
-    )  # or, where nearly all values are equal, outliers would explain them best
+    least = np.add(measurement.contrast, 1e-3)  # or outliers would explain a nearly constant channel best
     return low[:, None, None], np.maximum(high, low + least)[:, None, None]
 
 
@@ -63,10 +61,8 @@ def probabilities(measurement: Measurement, stride: int, share: float, before: A
     asked = measurement.known & (True if wanted is None else wanted)
 
     # Three alternatives, each with an energy: foreseen, a surprise, or an outlier. Only the first is costly.
-    energies, log_prior = (
-        np.empty((3, *asked.shape)),
-        np.log([(1 - share) * (1 - SURPRISE), (1 - share) * SURPRISE, share]),
-    )
+    energies = np.empty((3, *asked.shape))
+    log_prior = np.log([(1 - share) * (1 - SURPRISE), (1 - share) * SURPRISE, share])
     departure, breadth = (measurement.values - mean)[:, asked], BREADTH * variance[:, asked]
     energies[1, asked] = np.sum(departure**2 / breadth + np.log(2 * np.pi * breadth), 0) / 2
     low, high = _usual_range(measurement)
