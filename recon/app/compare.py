@@ -83,12 +83,10 @@ def _apart(first: Raster, second: Raster, page: int, window: Window) -> tuple[Ar
     return np.where(own != theirs, np.inf, np.where(own, 0, apart)), ~own & ~theirs
 
 
-def _calibration(raster: Raster) -> list[tuple[float, float]]:
+def _calibration(raster: Raster) -> list[tuple[float, ...]]:
     """The scale and the offset of each page's bands."""
-    pages = (raster.metadata, *raster.metadata.later)
-    bands = [pages[min(page, len(pages) - 1)].bands or {} for page in range(len(raster.pages))]
-    plain = raster.channels
-    return [pair for each in bands for pair in zip(each.get("scales", [1] * plain), each.get("offsets", [0] * plain))]
+    units = map(raster.units, range(len(raster.pages)))
+    return [pair[:2] for each in units for pair in np.broadcast(each.scales, each.offsets, np.zeros(raster.channels))]
 
 
 def _ssim(first: Raster, second: Raster, peak: float) -> float:

@@ -3,13 +3,16 @@
 import functools
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
+from recon.app.fill import summary
 from recon.app.fill.files import Outcome, perform, perform_series
 from recon.app.fill.report import FORMAT, to_json
 from recon.app.fill.task import Task
@@ -115,10 +118,24 @@ def _start_report(path: Path, skipped: list[Task]) -> None:
             file.write(to_json(earlier.get(str(task.output)) or _stub(task, "skipped")).encode())
 
 
-def _tell(task: Task, outcome: Outcome, report_path: Path | None) -> None:
-    _say(f"{task.source}: {' '.join(outcome.messages)}")
+def _tell(task: Task, outcome: Outcome, report_path: Path | None, aloud: bool = True) -> None:
+    if aloud:
+        _say(f"{task.source}: {' '.join(outcome.messages)}")
     if report_path:
         atomic.append(report_path, to_json(outcome.record).encode())
+
+
+def _in_sum(told: list[tuple[Task, Outcome]]) -> list[str]:
+    """The summary of a long series. Notes that differ only in a file's name are given once."""
+    alike = defaultdict[str, list[str]](list)
+    for task, outcome in told:
+        for note in outcome.notes:
+            alike[note.replace(task.source.stem, "")].append(note)
+    notes = [same[0] + f" The same holds for {len(same) - 1} more." * (len(same) > 1) for same in alike.values()]
+    each_asked = [outcome.asked for _, outcome in told if outcome.asked]
+    causes = tuple(dict.fromkeys(cause for each in each_asked for cause in each.causes))
+    asked = replace(each_asked[0], causes=causes, passing=all(each.passing for each in each_asked))
+    return notes + summary.of_series({task.source.name: outcome.reports[0] for task, outcome in told}, asked)
 
 
 def run_series(
@@ -129,8 +146,12 @@ def run_series(
         outcomes = perform_series(planned, skipped, tiles)
         if report_path:
             _start_report(report_path, skipped)
+        long, told = len(planned) - len(skipped) > summary.MOST_NAMED, list[tuple[Task, Outcome]]()
         for task, outcome in outcomes:
-            _tell(task, outcome, report_path)
+            _tell(task, outcome, report_path, aloud=not long)
+            told.append((task, outcome))
+    for line in _in_sum(told) if long else ():
+        _say(line)
     _say(f"{len(planned) - len(skipped)} done, {len(skipped)} skipped, 0 failed.")
     return 0
 

@@ -48,6 +48,8 @@ def fill(inputs: tuple[Path, ...], **given: Any) -> None:
         raise click.UsageError("Give only one of --overwrite and --skip-existing.")
     if given["count"] and given["templates"] is None:
         raise click.UsageError("--count needs --templates.")
+    if given["jobs"] and given["scheduler"]:
+        click.echo("Warning: --jobs does nothing with --scheduler, whose workers decide.", err=True)
     given["jobs"] = given["jobs"] or tasks.usual_jobs(inputs, given)
     planned, skipped = tasks.plan(inputs, given)
     run = batch.run_single if not planned[0].in_batch else batch.run_series if given["series"] else batch.run_batch

@@ -7,6 +7,7 @@ import numpy as np
 
 from recon.common import Array, Grid, Shape, Window, strips
 from recon.grids.mapped import Computed
+from recon.grids.windows import block_sums, moved, size
 
 
 def _either(mask: Grid | None, hidden: Grid, window: Window) -> Array:
@@ -45,6 +46,22 @@ class MaskedImage:
         """(channels, height, width) in float64, with NaN where missing."""
         pixels, missing = self.read(window)
         return np.where(missing, np.nan, pixels.astype("f8")).transpose(2, 0, 1)
+
+    def reduced(self, factor: int, window: Window, channels: "list[int] | slice" = slice(None)) -> tuple[Array, Array]:
+        """The means (channels, rows, columns) of a window's squares of side `factor`, and their known pixels' number.
+
+        A square without known pixels has the mean 0.
+        """
+        sums = []
+        for strip in strips((*size(window), 16 * self.pixels.shape[2]), factor):
+            pixels, missing = (
+                each[..., channels] for each in self.read(moved(strip, window[0].start, window[1].start))
+            )
+            known = np.asarray(~missing.any(2)) if missing.any() else np.ones(missing.shape[:2], bool)
+            planes = np.where(known, np.moveaxis(pixels, 2, 0), np.float64(0))
+            sums.append(np.concatenate([block_sums(known[None], factor), block_sums(planes, factor)]))
+        whole = np.concatenate(sums, axis=1)
+        return whole[1:] / np.maximum(whole[0], 1), whole[0]
 
     def groups(self) -> list[list[int]]:
         """The channels, grouped by their pattern of holes."""

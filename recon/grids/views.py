@@ -52,9 +52,9 @@ class View:
         return Box(x, box.y * self.step + self.corner[0], width, height)
 
 
-def colours(shape: Shape) -> list[View]:
-    """Those of a mosaic: one for each pixel of its 2 x 2 cells."""
-    return [View(shape, (row, column), 2) for row, column in np.ndindex(min(shape[0], 2), min(shape[1], 2))]
+def colours(shape: Shape, side: int) -> list[View]:
+    """The views of a mosaic: one for each pixel of its square cells."""
+    return [View(shape, (row, column), side) for row, column in np.ndindex(min(shape[0], side), min(shape[1], side))]
 
 
 def wrapped(image: MaskedImage) -> View:

@@ -41,7 +41,10 @@ def writing(path: Path) -> Iterator[BinaryIO]:
             return
         target = real(path)
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{os.fsdecode(os.fsencode(target.name)[:LONGEST])}.partial")
+        name = target.name
+        while len(os.fsencode(name)) > LONGEST:
+            name = name[:-1]
+        partial = target.with_name(f".{name}.partial")
         try:
             partial.unlink(missing_ok=True)
             with open(partial, "wb", opener=_private if target.exists() else None) as file:

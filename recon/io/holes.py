@@ -27,6 +27,7 @@ class Marking:
     grow: int = 0
     nodata: Nodata = ()
     boxes: tuple[Box, ...] = ()
+    in_series: bool = False
 
     @property
     def drawn(self) -> bool:
@@ -134,7 +135,7 @@ def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> 
     marker = _Marker(raster, marking, mask, opaque_value(densest, raster.dtype))
     holes = allocate((len(raster.pages), *raster.pages[0].shape), bool, limits)
     causes = tuple(dict.fromkeys(cause for number, page in enumerate(holes) for cause in marker.fill_in(number, page)))
-    notes = mask.notes() if mask else ()
+    notes = mask.notes(marking.in_series) if mask else ()
     if TRANSPARENCY in causes:
         notes += ("Warning: pixels that were partly transparent are now opaque.",) * _is_soft(raster, marker.opaque)
         raster = replace(raster, pages=[channels_of(page, list(range(colours))) for page in raster.pages], alpha=False)

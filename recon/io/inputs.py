@@ -51,6 +51,7 @@ def open_input(
 
 def open_as_asked(path: Path, settings: Settings, classes: bool | None = False) -> Input:
     marking = Marking(settings["mask"], settings["invert_mask"], settings["grow"], settings["nodata"], settings["hole"])
+    marking = replace(marking, in_series=bool(settings["series"]))
     return open_input(path, marking, Gridding.of(settings), Limits.of(settings), classes)
 
 

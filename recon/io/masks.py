@@ -1,13 +1,17 @@
 """Reading a mask, whether it is painted or holds flags."""
 
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from recon.common import Array, InputError, Window, strips
+from recon.common import Array, Grid, InputError, Window, strips
+from recon.grids.mapped import Computed
+from recon.grids.masked import MaskedImage
 from recon.grids.morphology import erode
 from recon.io import formats
+from recon.io.placing import lies_otherwise, misplaced, placed
 from recon.io.raster import Limits, Raster, rows_like
 
 MOSTLY_GREY = 0.25  # a mask with this share of middle tones is more likely a picture
@@ -30,12 +34,6 @@ class Mask:
 
     def __init__(self, path: Path, invert: bool, image: Raster, name: Path, limits: Limits) -> None:
         self.raster = mask = rows_like(formats.read(path, limits), image)
-        (height, width, _), size = mask.pages[0].shape, image.pages[0].shape[:2]
-        if (height, width) != size:
-            turned = " One of them may have been turned by its EXIF orientation." * ((width, height) == size)
-            raise InputError(
-                f"The mask {path} is {width} x {height} pixels, but {name} is {size[1]} x {size[0]}.{turned}"
-            )
         if len(mask.pages) not in (1, len(image.pages)):
             raise InputError(f"The mask {path} has {len(mask.pages)} pages, but {name} has {len(image.pages)}.")
         low, high = extremes(mask)
@@ -48,6 +46,19 @@ class Mask:
         self.flags = (
             self.faint is not None and not (layer or clear or mask.metadata.lossy) and self._are_flags(self.faint)
         )
+        (height, width, _), size = mask.pages[0].shape, image.pages[0].shape[:2]
+        drawn = [Computed((height, width), functools.partial(self._drawn, page)) for page in range(len(mask.pages))]
+        self.pages, self.misplaced = list[Grid](drawn), False
+        if lies_otherwise(mask, image):
+            moved = [placed(MaskedImage(page), mask, image, False, limits) for page in drawn]
+            self.pages = [each.pixels for each in moved if each] or self.pages
+            self.misplaced = not all(moved)
+        if self.pages[0].shape[:2] != size:
+            hint = " One of them may have been turned by its EXIF orientation." * ((width, height) == size)
+            hint = " By their georeferencing, they do not overlap." if self.misplaced else hint
+            raise InputError(
+                f"The mask {path} is {width} x {height} pixels, but {name} is {size[1]} x {size[0]}.{hint}"
+            )
 
     def _strength(self, page: int, window: Window) -> Array:
         planes = self.raster.pages[page % len(self.raster.pages)][window][..., self.channels]
@@ -75,25 +86,32 @@ class Mask:
             or same[faint[1:, 1:]].sum() > FLAT * faint.sum()
         )
 
-    def marks(self, page: int, window: Window) -> Array:
-        return np.asarray((self._strength(page, window) > (0 if self.flags else self.half)) != self.invert)
+    def _drawn(self, page: int, window: Window) -> Array:
+        """The marks (height, width, 1) on the mask's own grid."""
+        return np.asarray((self._strength(page, window) > (0 if self.flags else self.half)) != self.invert)[..., None]
 
-    def notes(self) -> tuple[str, ...]:
+    def marks(self, page: int, window: Window) -> Array:
+        """The marks on the image's grid. What the mask does not cover is not marked."""
+        return np.asarray(self.pages[page % len(self.pages)][window][..., 0] > 0)
+
+    def notes(self, in_series: bool) -> tuple[str, ...]:
         """The reading that was taken, where the two differ, and any warning."""
         reading = "flags or labels, so every value but 0 counts" if self.flags else "a drawing, so it is cut at half"
-        return self._warnings() + (f"The mask {self.path} is taken for {reading}.",) * (self.faint is not None)
+        return self._warnings(in_series) + (f"The mask {self.path} is taken for {reading}.",) * (self.faint is not None)
 
-    def _warnings(self) -> tuple[str, ...]:
-        """Signs of a wrong mask on its first page."""
+    def _warnings(self, in_series: bool) -> tuple[str, ...]:
+        """Signs of a wrong mask on its first page. In a series, clouds may cover most of a date, or all."""
+        if self.misplaced:
+            return (misplaced(self.path),)
         shape = self.raster.pages[0].shape
         first, kept, clumped = self._strength(0, next(strips(shape))), 0, 0
         if np.mean(np.abs(first - self.half) < 0.6 * self.half) > MOSTLY_GREY and np.unique(first).size > 32:
             advice = "If it is the picture with its holes painted in one colour, fill that, with --nodata R,G,B."
             return (f"Warning: the mask {self.path} has many middle tones. {advice}",)
-        if self.invert:
+        if self.invert or in_series:
             return ()
         for window in strips(shape):
-            known = ~self.marks(0, window)
+            known = ~self._drawn(0, window)[..., 0]
             kept, clumped = kept + int(known.sum()), clumped + int(erode(known, 2).sum())
         if not kept and len(self.raster.pages) == 1:
             advice = "White and every bright colour mean missing, so paint on black or on a clear layer."

@@ -11,6 +11,7 @@ from recon.io.raster import Raster
 
 EXTREME = 1 - 1e-5  # writers round the largest float in many ways, and not alike in tag and pixels
 MARKERS = (-99, -999, -9999, -99999, -999999, -32767, -32768, 9999, 99999, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1)
+OTHER_WAYS = " Or give a box with --hole, seek dust with --find-damage, or use --denoise."
 
 Nodata = tuple[tuple[float, ...], ...]  # each entry is one value, or one for each colour channel
 
@@ -69,5 +70,5 @@ def guess_nodata(raster: Raster) -> str:
     shares = {",".join(map(str, each)): np.all(pixels == np.array(each), axis=2).mean() for each in suspects}
     value, share = max(shares.items(), key=lambda item: item[1])
     if share < 0.002:
-        return ". Mark the holes with --mask or --nodata, or use --denoise."
-    return f"; {share:.{0 if share >= 0.02 else 1}%} of its pixels are {value}. Try --nodata {value}."
+        return ". Mark the holes with --mask or --nodata." + OTHER_WAYS
+    return f"; {share:.{0 if share >= 0.02 else 1}%} of its pixels are {value}. Try --nodata {value}.{OTHER_WAYS}"

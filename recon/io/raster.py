@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,6 +12,7 @@ import numpy as np
 from recon.common import MAX_CHANNELS, MAX_PIXELS, Array, Grid, InputError, Window
 from recon.grids.casting import Storage
 from recon.grids.mapped import Reindexed, mapped
+from recon.grids.units import Units
 from recon.options import Settings
 
 EVERYTHING = (slice(None), slice(None))
@@ -99,7 +100,8 @@ class Metadata:
     largest: int | None = _named("bit depth")  # the largest value, where the file's depth is less than its type's
     later: tuple["Metadata", ...] = ()  # of the pages after the first, where each has a place and tags of its own
     rgb: bool | None = None  # whether the first three channels are colours, if the file says
-    mosaic: bool = False  # whether each pixel of a 2 x 2 cell lies under a colour filter of its own
+    mosaic: int = 1  # the side of the square in which a camera's colour filter repeats
+    labels: bool = False  # whether the file says that its values are classes
     wraps: bool = False  # whether it spans 360° of longitude
     packing: "Packing | None" = None
     lost: tuple[str, ...] = ()  # what no output can hold, or what describes the old pixels
@@ -123,8 +125,9 @@ class Raster:
     stack: tuple[int, ...] = ()  # the shape of the axes that number the pages
     channel_axis: bool = False  # whether the file has one even for a single channel
     invalid: Sequence[Grid] | None = None  # for each page, what GDAL takes as missing: (height, width, 1 or channels)
-    stack_axes: str = ""  # their letters, if the file gives them: T for time, Z for depth, C for channels
+    stack_axes: str = ""  # their letters, if the file gives them: T for time, Z for depth, C for channels, R for places
     orientation: int = 1  # by which the stored pixels were turned upright
+    coordinates: Mapping[int, Sequence[float]] = field(default_factory=dict)  # times or depths along a stack's axes
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -145,15 +148,33 @@ class Raster:
         transform = (self.metadata.georeferencing or {}).get("transform")
         return transform[4] if transform else 0.0
 
-    def lines(self) -> list[list[int]]:
-        """The pages that are neighbours: along time if there is such an axis, else along the longest but channels."""
+    @property
+    def _along(self) -> int | None:
+        """The axis on which pages are neighbours: time if there is such an axis, or else the longest."""
         letters = self.stack_axes if len(self.stack_axes) == len(self.stack) else "Q" * len(self.stack)
-        axes = [axis for axis, letter in enumerate(letters) if letter != "C" and self.stack[axis] > 1]
-        if not axes:
+        axes = [axis for axis, letter in enumerate(letters) if letter not in "CR"]
+        return max(axes, key=lambda a: (self.stack[a] > 1, letters[a] == "T", self.stack[a]), default=None)
+
+    def lines(self) -> list[list[int]]:
+        """The pages, in groups of neighbours."""
+        if self._along is None:
             return [[page] for page in range(len(self.pages))]
-        along = max(axes, key=lambda axis: (letters[axis] == "T", self.stack[axis]))
-        numbers = np.moveaxis(np.arange(len(self.pages)).reshape(self.stack), along, -1)
-        return list(numbers.reshape(-1, self.stack[along]).tolist())
+        numbers = np.moveaxis(np.arange(len(self.pages)).reshape(self.stack), self._along, -1)
+        return list(numbers.reshape(-1, self.stack[self._along]).tolist())
+
+    def position(self, page: int) -> float | None:
+        """A page's time or depth among its neighbours, if the file gives it."""
+        if self._along is None or self._along not in self.coordinates:
+            return None
+        return float(self.coordinates[self._along][int(np.unravel_index(page, self.stack)[self._along])])
+
+    def units(self, page: int) -> Units:
+        metadata = self.metadata.later[page - 1] if page and self.metadata.later else self.metadata
+        bands, plain = metadata.bands or {}, Units()
+        scales = tuple(each or 1.0 for each in bands.get("scales", plain.scales))[: self.channels]
+        offsets = tuple(bands.get("offsets", plain.offsets))[: self.channels]
+        is_picture = self.dtype.kind == "u" and set(scales) == {1} and not metadata.georeferencing and not metadata.fits
+        return Units(scales, offsets, metadata.largest or float(np.iinfo(self.dtype).max) if is_picture else None)
 
     def array(self) -> Array:
         return np.reshape([page[EVERYTHING] for page in self.pages], self.shape)

@@ -22,7 +22,7 @@ class Area:
         within, avoided = (None if each is None else view.of(each) for each in (self.within, self.avoided))
         return replace(self, within=within, avoided=avoided)
 
-    def of(self, image: MaskedImage, channel: int) -> Grid | None:
+    def of(self, image: MaskedImage, channel: int, may_be_empty: bool = True) -> Grid | None:
         """The pixels that may change, given the holes of one channel; None for all."""
         if self.within is None and self.avoided is None and not self.enclosed and self.max_distance is None:
             return image.area
@@ -31,14 +31,14 @@ class Area:
         area = np.broadcast_to(image.changeable(everything), image.shape).copy()
         if self.within is not None:
             area &= self.within[everything]
-            if not area.any():
+            if not (may_be_empty or area.any()):
                 raise InputError("The mask of --within is set nowhere, so there is nothing to fill.")
         if self.enclosed:
             area &= ~_open(missing)
         if self.max_distance is not None:
             wanted = np.any(area & missing)
             area &= _near(missing, self.max_distance)
-            if wanted and not np.any(area & missing):
+            if wanted and not (may_be_empty or missing.all() or np.any(area & missing)):
                 raise InputError(f"No pixel that is to be filled has data within --max-distance {self.max_distance:g}.")
         return area if self.avoided is None else area & (missing | ~self.avoided[everything])
 

@@ -104,6 +104,11 @@ class Bands:
                 found.append(bands)
         return sorted(found, key=lambda bands: (not bands.spreads.any(), bands.channels))
 
+    def in_units_of(self, other: MaskedImage) -> "Bands":
+        """For an image that has too few known pixels to give its own units."""
+        units = Bands.of(other, self.channels)
+        return replace(self, offset=units.offset, basis=units.basis, scale=units.scale, spreads=units.spreads)
+
     def within(self, area: Grid | None) -> "Bands":
         if area is None:
             return self
@@ -133,7 +138,7 @@ class Bands:
     def density(self) -> float:
         """The share of pixels observed, in and around the area."""
         if self.changeable is None or not self.changeable[1].any():
-            return self.observed / (self.observed + int(self.gaps().sum()))
+            return max(self.observed, 1) / max(self.observed + int(self.gaps().sum()), 1)
         observed = max(int(self.counts[dilate(self.changeable[0] > 0, 5)].sum()), 1)
         return max(observed / (observed + int(self.changeable[1].sum())), self.observed / math.prod(self.shape))
 

@@ -1,6 +1,8 @@
 """What the values mean. Each meaning codes them as a field with Gaussian noise, and decodes the result."""
 
 import functools
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -57,6 +59,12 @@ def _half(reach: Array) -> Array:
     return np.asarray(0.5 - tail - reach * np.exp(-(reach**2) / 2) / np.sqrt(2 * np.pi) + reach**2 * tail)
 
 
+def least_value(image: MaskedImage) -> float:
+    """The least known value if that is negative, and else 0."""
+    blocks = (image.read(window) for window in strips(image.pixels.shape))
+    return min(float(np.min(pixels, where=~missing, initial=0)) for pixels, missing in blocks)
+
+
 def _stabilised(counts: Array) -> Array:
     return np.asarray(2 * np.sqrt(np.maximum(counts, 0, dtype="f8") + 3 / 8))
 
@@ -68,13 +76,11 @@ class Counts(Meaning):
     noise = 1.0
 
     def coded(self, image: MaskedImage) -> MaskedImage:
-        for window in strips(image.pixels.shape):
-            pixels, missing = image.read(window)
-            if (least := np.min(pixels, where=~missing, initial=0)) < 0:
-                raise InputError(
-                    f"Photon counts cannot be negative, but a value is {least:g}. If it marks holes, give it to "
-                    "--nodata. If a background was subtracted, add it back."
-                )
+        if (least := least_value(image)) < 0:
+            raise InputError(
+                f"Photon counts cannot be negative, but a value is {least:g}. If it marks holes, give it to "
+                "--nodata. If a background was subtracted, add it back."
+            )
         return replace(image, pixels=mapped(image.pixels, _stabilised))
 
     def _counts(self, coded: Array) -> Array:
@@ -102,11 +108,9 @@ class Angles(Meaning):
     start: float = 0.0  # of the turn in which results are given
 
     @classmethod
-    def of(cls, image: MaskedImage, period: float, whole: bool) -> "Angles":
-        """Results lie about 0 if any value is negative. Those that will be `whole` numbers round into that turn."""
-        blocks = (image.read(window) for window in strips(image.pixels.shape))
-        least = min(float(np.min(pixels, where=~missing, initial=0)) for pixels, missing in blocks)
-        return cls(period=period, start=-period / 2 * (least < 0) - 0.5 * whole)
+    def of(cls, period: float, centred: bool, whole: bool) -> "Angles":
+        """Results lie about 0 if they are `centred`. Those that will be `whole` numbers round into that turn."""
+        return cls(period=period, start=-period / 2 * centred - 0.5 * whole)
 
     @property
     def _radius(self) -> float:
@@ -157,9 +161,10 @@ class Classes(Meaning):
     noise = 0.0
 
     @classmethod
-    def of(cls, image: MaskedImage) -> "Classes":
-        labels = np.empty((0, image.pixels.shape[2]), image.pixels.dtype)
-        for window in strips(image.pixels.shape):
+    def of(cls, images: Sequence[MaskedImage]) -> "Classes":
+        """The labels that occur in any of the images."""
+        labels = np.empty((0, images[0].pixels.shape[2]), images[0].pixels.dtype)
+        for image, window in itertools.product(images, strips(images[0].pixels.shape)):
             pixels, missing = image.read(window)
             seen = pixels[~missing.any(2)]
             changing = np.append(True, np.any(seen[1:] != seen[:-1], axis=1))[: len(seen)]
@@ -169,9 +174,7 @@ class Classes(Meaning):
                     f"There are at least {len(labels)} distinct values, so they are hardly classes; "
                     f"the limit for --classes is {MAX_CHANNELS}."
                 )
-        if not len(labels):
-            raise InputError("Every pixel is missing, so there is nothing to fill from.")
-        return cls(labels=labels)
+        return cls(labels=labels if len(labels) else np.zeros((1, labels.shape[1]), labels.dtype))
 
     def coded(self, image: MaskedImage) -> MaskedImage:
         missing = np.concatenate([image.read(window)[1].any(2, keepdims=True) for window in strips(image.pixels.shape)])
@@ -189,7 +192,9 @@ class Classes(Meaning):
         return np.asarray(self.labels[coded.argmax(-1)])
 
     def deviation(self, coded: Array, deviation: Array) -> Array:
-        return np.asarray(1 - np.clip(coded.max(-1, keepdims=True), 0, 1))
+        """The share that the winner lacks or, if that is more, the chance that its error exceeds a half."""
+        overturned = scipy.special.ndtr(-0.5 / (deviation.max(-1, keepdims=True) + 1e-9))
+        return np.asarray(np.maximum(1 - np.clip(coded.max(-1, keepdims=True), 0, 1), overturned))
 
     def error(self, estimate: Array, truth: Array, weights: "Array | None" = None) -> float:
         return float(np.average(estimate.argmax(-1) != truth.argmax(-1), weights=weights))

@@ -46,6 +46,8 @@ class Measurement:
     reference: "Array | None" = None  # (its channels, height, width): the first reference as it is, for its edges
     others: tuple[Other, ...] = ()
     earlier: "Array | None" = None  # (channels, height, width): the page before, as it was filled
+    expected: "Array | None" = None  # (channels, height, width): what the pages on either side foresee
+    doubt: "Array | None" = None  # (channels, height, width): the variance of that
     origin: tuple[int, int] = (0, 0)  # the window's first row and column in the image
     cell: int = 1  # each pixel here is the mean of a square of this side in the image
     chance: float = np.inf  # no gap reaches so far from the data by chance; a trial knows of no holes
@@ -129,8 +131,10 @@ class Measurement:
     def first_guess(self) -> Array:
         """The mean of the nearest samples in each gap. It saves a solve about one iteration in four."""
         sigma = min(0.5 / np.sqrt(self.known.mean() + 1e-3), 4)
-        guess = blur(self.values, sigma)
+        guess = blur(self.values if self.expected is None else (self.values - self.expected) * self.known, sigma)
         guess /= blur(self.known, sigma) + np.float32(1e-4)
+        if self.expected is not None:
+            guess += self.expected
         np.copyto(guess, self.values, where=self.known)
         return guess
 
@@ -154,9 +158,12 @@ class Measurement:
 
         alike = zip(*(each.others for each in pieces))
         others = tuple(each[0]._replace(**arrays(list(each), "values", "known")) for each in alike)
-        return replace(
-            pieces[0], others=others, **arrays(pieces, "values", "weight", "wanted", "reference", "earlier", "area")
-        )
+        names = ("values", "weight", "wanted", "reference", "earlier", "expected", "doubt", "area")
+        return replace(pieces[0], others=others, **arrays(pieces, *names))
+
+    def less(self, template: "Array | float") -> "Measurement":
+        """What a template leaves unexplained of the observed values."""
+        return replace(self, values=((self.values - template) * self.known).astype("f4"), expected=None, doubt=None)
 
     def without(self, hidden: Array) -> "Measurement":
         wanted = None if self.wanted is None else self.wanted | hidden

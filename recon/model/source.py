@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from recon.common import Array, Window, strips
+from recon.common import Array, Grid, Window, strips
 from recon.grids.masked import MaskedImage
-from recon.grids.windows import block_sums
+from recon.grids.windows import block_sums, whole
 from recon.model.bands import Bands
 from recon.model.measurement import Measurement, Other
 
@@ -36,6 +36,7 @@ class Source:
     reference: MaskedImage | None = None  # on the image's grid
     others: tuple[Callable[[Window], Other], ...] = ()
     earlier: MaskedImage | None = None
+    expected: tuple[MaskedImage, Grid] | None = None  # what the pages on either side foresee, and its deviations
     margin: int = 0  # columns on either side that repeat the other's, as neighbours only
 
     def read(self, window: Window) -> Measurement:
@@ -49,6 +50,11 @@ class Source:
         reference = _without_holes(self.reference.floats(window)) if self.reference else None
         others = tuple(each(window) for each in self.others)
         earlier = self.bands.like(self.earlier, window) if self.earlier else None
+        if self.expected:
+            deviations = self.expected[1][window][..., self.bands.channels] / self.bands.scale
+            doubt = np.moveaxis(deviations**2 @ self.bands.basis**2, 2, 0)
+            expected = np.nan_to_num(self.bands.like(self.expected[0], window))
+            measurement = replace(measurement, expected=expected, doubt=doubt)
         return replace(
             measurement, wanted=wanted, reference=reference, others=others, earlier=earlier, chance=self.chance
         )
@@ -82,8 +88,11 @@ class Source:
         values = np.array(totals) / np.maximum(weight, 1e-30)
         reference = np.concatenate(references, axis=1) if references else None
         binned = Measurement(values.astype("f4"), weight.astype("f4"), seen.noise, reference=reference, cell=factor)
-        whole = [(each[0].name, np.concatenate([strip.values for strip in each], 1)) for each in zip(*others)]
-        still = tuple(Other(name, values, np.isfinite(values[0]), False, False) for name, values in whole)
+        if self.expected:
+            means = self.expected[0].reduced(factor, whole(self.bands.shape), self.bands.channels)[0]
+            binned = replace(binned, expected=np.moveaxis(self.bands.normalise(np.moveaxis(means, 0, 2)), 2, 0))
+        joined = [(each[0].name, np.concatenate([strip.values for strip in each], 1)) for each in zip(*others)]
+        still = tuple(Other(name, values, np.isfinite(values[0]), False, False) for name, values in joined)
         return replace(self.noise.added_to(binned), others=still)
 
     def outlying(self, window: Window) -> Array:

@@ -40,8 +40,23 @@ def _digest(function: Callable[..., Any]) -> str:
     return _digests[function.__module__]
 
 
+class _Files(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """Each kernel is stored with its key. numba writes its index first, which may then name an older kernel's file."""
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (key, data))
+
+    def load(self, key: Any) -> Any:
+        stored = super().load(key)
+        return stored[1] if stored and stored[0] == key else None
+
+
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """numba's cache, with three changes. They use its private names, so pyproject.toml bounds its version."""
+    """numba's cache, with four changes. They use its private names, so pyproject.toml bounds its version."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _Files(self._cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """numba would first set up its compiler and import scipy.linalg, which takes longer than a small fill."""

@@ -4,6 +4,7 @@ Each entry below gives the command its flag and help, the Python functions a key
 report a setting.
 """
 
+import functools
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -214,12 +215,13 @@ def checked(given: Mapping[str, Any], group: type, **more: Any) -> Settings:
     return values
 
 
-def _refuse_contradictions(settings: Settings) -> None:
-    def given(name: str) -> bool:
-        value = settings[name]
-        default = described(FileOptions)[name].default
-        return hasattr(value, "shape") or (value != default if default else value not in (None, False, default))
+def is_given(settings: Settings, name: str) -> bool:
+    value, default = settings[name], described(FileOptions)[name].default
+    return hasattr(value, "shape") or (value != default if default else value not in (None, False, default))
 
+
+def _refuse_contradictions(settings: Settings) -> None:
+    given = functools.partial(is_given, settings)
     for name, needed in NEEDS.items():
         if given(name) and not given(needed) and (name, settings[name]) != ("count", 1):
             raise InputError(f"{flag(name)} needs {flag(needed)}.")

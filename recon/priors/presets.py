@@ -13,6 +13,9 @@ from recon.options import Settings
 from recon.parts.query import Query
 from recon.priors.edges import Edges
 from recon.priors.network.prior import Network
+from recon.priors.others.between import Side as Side
+from recon.priors.others.between import interpolate as interpolate
+from recon.priors.others.between import nearest as nearest
 from recon.priors.others.pictures import Page as Page
 from recon.priors.others.pictures import Reference as Reference
 from recon.priors.others.prior import Others
@@ -84,6 +87,6 @@ def candidates(
     if settings["symmetry"]:
         priors.append(Symmetry(settings["symmetry"], bands.shape))
     priors += [*stated(terms, bands), *(() if only_texture else _experts(bands, settings["quality"]))]
-    if query and (bands.spreads.any() or bands.channels[0] == 0):  # not in a constant alpha channel
+    if query and bands.observed and (bands.spreads.any() or bands.channels[0] == 0):  # not in a constant alpha channel
         priors += for_parts(source, query, bool(settings["texture"]), mapper)[1:]
     return priors + texture

@@ -16,6 +16,7 @@ STIFFNESSES = (1e-4, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000)
 WORTHWHILE = 0.001  # share of the error that a step on that grid must remove
 ALIKE = 0.002  # settings whose errors differ by about this share are averaged, so that the fill does not jump
 LEAST_REACH = 8.0  # pixels
+FADING = 200.0  # A page's departure from what was expected of it fades over this many pixels.
 
 Weights = tuple[float, float, float]
 
@@ -42,10 +43,13 @@ class Smooth(Prior):
     lent: float = 0.0  # the share of the held-out squared error that its template removed
 
     def template(self, measurement: Measurement) -> "Array | float":
-        return 0.0
+        return 0.0 if measurement.expected is None else measurement.expected
 
     def operator(self, measurement: Measurement) -> Laplacians:
         (l0, l1, l2), cell = self.weights, measurement.cell
+        if measurement.expected is not None:  # Tension and a weak pull lead back to the template.
+            l1 += l2 * (2 / LEAST_REACH) ** 2
+            l0 += l1 / FADING**2
         if np.isinf(self.reach) or measurement.distance.max() * cell <= self.reach:
             return Laplacians(l0 * cell**2, l1, l2 / cell**2)
         beyond = np.clip(measurement.distance * cell / self.reach - 1, 0, 1).astype("f8")
@@ -69,7 +73,9 @@ class Smooth(Prior):
 
     def _walk(self, trial: Trial, at: tuple[int, int]) -> dict[tuple[int, int], float]:
         """Downhill over tension and stiffness. Returns the first channel's error at each point that was tried."""
+        expected = trial.training.expected
         first = replace(trial.training, values=trial.training.values[:1])
+        first = first if expected is None else replace(first, expected=expected[:1])
         errors, image = dict[tuple[int, int], float](), first.first_guess()
 
         def error(point: tuple[int, int]) -> float:

@@ -52,6 +52,8 @@ def hold_back(measurement: Measurement, allowed: Array) -> Array:
     They are drawn with the image turned so that its centre of mass lies in one fixed octant. A turned or mirrored
     image then holds the same pixels back, and gets the same settings.
     """
+    if not measurement.known.any():
+        return np.zeros(measurement.shape, bool)
     mass = measurement.weight * (2 + np.tanh(measurement.values[0]))
     down, across = (mass.sum(1 - axis, "f8") @ np.linspace(-1, 1, mass.shape[axis]) for axis in (0, 1))
 

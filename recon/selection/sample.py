@@ -39,7 +39,7 @@ class Sample:
         if regions:
             return cls((_about(max(regions, key=area), round(side * WINDOWS**0.5), bands.shape),))
         observed, gaps = (block_sums(each, side // BLOCK) for each in (bands.counts, bands.gaps()))
-        worth = np.minimum(observed, gaps).ravel() + 1e-6 * observed.ravel()
+        worth = np.minimum(observed, gaps).ravel() + 1e-6 * (observed.ravel() if bands.observed else 1)
         count = min(WINDOWS * max(side // min(height, width), 1), int(np.count_nonzero(worth)))
         count = min(count, max(int(np.count_nonzero(gaps)) // 4 * 2, 2))  # a few holes need no more
         rng = np.random.default_rng(SEED)

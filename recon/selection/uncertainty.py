@@ -107,6 +107,9 @@ class Calibration:
             for weights in (self.near, self.far)
         )
         support = measurement.nearness
+        if measurement.expected is not None and measurement.doubt is not None:
+            squares = (measurement.values - measurement.expected)[:, measurement.known] ** 2
+            far = measurement.doubt + squares.sum(1)[:, None, None] / max(squares.shape[1], 1)
         variance = np.maximum(support * near + (1 - support) * far, _hidden_edges(measurement, solution.image))
         variance += np.minimum(measurement.noise, GRAIN * np.array(measurement.contrast))[:, None, None] ** 2
         for answer in solution.answers.values():

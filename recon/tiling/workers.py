@@ -11,7 +11,7 @@ import signal
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -31,6 +31,7 @@ class Workers:
     submit: Callable[[Callable[[Any], Any], Any], Any]  # returns a future
     count: int
     deaths: tuple[type[BaseException], ...]
+    wait: Callable[[Any], Any] = Future.result  # returns a future's answer
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any], ahead: int) -> Iterator[Any]:
         """The answers in order, with at most `ahead` items under way."""
@@ -38,7 +39,7 @@ class Workers:
 
     def _answer(self, future: Any) -> Any:
         try:
-            return future.result()
+            return self.wait(future)
         except self.deaths:
             return Lost()
 
@@ -108,6 +109,23 @@ def local(jobs: int) -> Iterator[Workers]:
             idle.get().shutdown()
 
 
+def _wait(client: Any, address: str, future: Any) -> Any:
+    """Dask would wait for ever, and in silence, once the last worker is gone."""
+    while True:
+        try:
+            return future.result(CONNECT_SECONDS)
+        except TimeoutError:
+            if future.done():
+                return future.result()
+        if not client.nthreads():
+            lost = f"The scheduler at {address} has lost all its workers."
+            logging.getLogger("recon").warning(f"Warning: {lost} Waiting {WORKER_SECONDS} seconds for another.")
+            try:
+                client.wait_for_workers(1, WORKER_SECONDS)
+            except TimeoutError as error:
+                raise InputError(f"{lost} Start some with `dask worker`, and go on with --skip-existing.") from error
+
+
 @contextmanager
 def cluster(address: str) -> Iterator[Workers]:
     """Dask itself sends the work of a lost worker to another."""
@@ -127,9 +145,8 @@ def cluster(address: str) -> Iterator[Workers]:
             raise InputError(f"The scheduler at {address} has no workers. Start some with `dask worker`.") from error
         try:
             count = sum(client.nthreads().values())
-            yield Workers(
-                lambda function, item: client.submit(function, item, pure=False), count, (distributed.KilledWorker,)
-            )
+            submit = functools.partial(client.submit, pure=False)
+            yield Workers(submit, count, (distributed.KilledWorker,), functools.partial(_wait, client, address))
         except (
             distributed.client.FutureCancelledError,
             distributed.client.ClosedClientError,

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xarray
 from helpers import camera, field, rms, sample, thin, with_hole
 from scipy import ndimage
 
@@ -116,3 +117,78 @@ def test_a_guide_may_be_larger_than_its_depth_map():
     sparse = thin(depth, 0.06)
     guided, alone = (recon.fill(sparse, reference=each, **FAST).image for each in (50.0 + 120 * inside, None))
     assert np.abs(guided - depth).mean() < 0.6 * np.abs(alone - depth).mean()
+
+
+@pytest.mark.parametrize("known", [np.s_[:8, :8], np.s_[::10, ::10], np.s_[:, :6], np.s_[:30, :30]])
+def test_a_few_known_pixels_are_no_worse_than_none(known):
+    truth = pan(step=(0, 1))
+    damaged = truth.copy()
+    damaged[2] = np.nan
+    without = rms(recon.fill(damaged, series=True, **FAST).image[2], truth[2])
+    damaged[2][known] = truth[2][known]
+    result = recon.fill(damaged, series=True, uncertainty=True, **FAST)
+    assert rms(result.image[2], truth[2]) < without + 0.5
+    assert np.mean(np.abs(result.image - truth)[2] <= 2 * result.uncertainty[2] + 0.01) > 0.9
+    np.testing.assert_array_equal(result.image[2][known], truth[2][known])
+
+
+def test_a_few_known_pixels_give_a_page_its_level():
+    truth = pan(3, (0, 0)) + np.array([0, 30, 0])[:, None, None]
+    damaged = truth.copy()
+    damaged[1, 12:] = damaged[1, :, 20:] = np.nan
+    assert rms(recon.fill(damaged, series=True, **FAST).image[1], truth[1]) < 8
+
+
+def lost_middle(pages):
+    damaged = np.array(pages, "f8")
+    damaged[1] = np.nan
+    return damaged
+
+
+def test_a_lost_page_keeps_to_labels_and_to_angles():
+    labels = field((3, 40, 40), (0.8, 4, 4)) // 40
+    result = recon.fill(lost_middle(labels), series=True, classes=True, uncertainty=True)
+    assert set(np.unique(result.image)) <= set(np.unique(labels)) and 0 < result.uncertainty.max() <= 1
+    angles = np.full((3, 20, 20), [[[350.0]], [[0]], [[20]]])
+    np.testing.assert_allclose(recon.fill(lost_middle(angles), series=True, period=360).image[1], 5, atol=0.1)
+
+
+def test_one_negative_angle_centres_every_page():
+    angles = np.array([np.full((30, 30), -20.0), 175 + np.indices((30, 30))[1] / 3])
+    angles[1, :, 14:] = np.nan
+    filled = recon.fill(angles, series=True, period=360, **FAST).image
+    assert filled.min() < -170 and filled.max() <= 180
+
+
+def test_a_lost_page_copies_no_avoided_pixel_and_keeps_to_max_distance():
+    pages = lost_middle([field((40, 40))] * 3)
+    pages[:, 10:20, 10:20] += 500
+    assert recon.fill(pages, series=True, avoid=(10, 10, 10, 10), **FAST).image[1].max() < 200
+    result = recon.fill(pages, series=True, max_distance=3, **FAST)
+    assert np.isnan(result.image[1]).all() and result.report.pages[1].left == 1600
+
+
+def test_a_missing_channel_comes_from_the_neighbours_or_stays_missing():
+    truth = pan(3, (0, 0), 40, sample("astronaut", "RGB"))
+    damaged = truth.copy()
+    damaged[1, ..., 1] = damaged[..., 2] = np.nan
+    result = recon.fill(damaged, series=True, **FAST)
+    assert rms(result.image[..., :2], truth[..., :2]) < 0.1 and np.isnan(result.image[..., 2]).all()
+    assert [page.empty_channels for page in result.report.pages] == [(3,), (2, 3), (3,)]
+    assert recon.fill(damaged[0], **FAST).report.left == 1600
+
+
+@pytest.mark.parametrize(("clouded", "denoised"), [((0.1, 0.1, 0.7), False), ((0.3, 0.7, 0.7), True)])
+def test_all_pages_are_denoised_or_none(clouded, denoised):
+    pages = np.array([thin(field((48, 48)), 1 - share, 4, seed) for seed, share in enumerate(clouded)])
+    assert [page.denoised for page in recon.fill(pages, series=True, **FAST).report.pages] == [denoised] * 3
+
+
+@pytest.mark.parametrize("order", [("time", "y", "x"), ("y", "x", "time")])
+def test_a_data_array_gives_its_axes_and_its_dates(order):
+    days = np.array([0, 2, 20])
+    truth = field((30, 40)) + days[:, None, None]
+    dates = {"time": np.datetime64("2020-01-01") + days}
+    given = xarray.DataArray(lost_middle(truth), dates, ("time", "y", "x")).transpose(*order)
+    filled = given.copy(data=recon.fill(given, **FAST).image)
+    np.testing.assert_allclose(filled.transpose("time", "y", "x"), truth, atol=0.1)

@@ -16,7 +16,9 @@ import tifffile
 from helpers import camera, field, thin
 from PIL import Image
 
+from recon import InputError
 from recon.cli import tasks
+from recon.tiling.workers import cluster as workers_of
 
 COUNT = 8
 
@@ -133,6 +135,21 @@ def test_tiles_give_the_same_bytes_wherever_they_run(cli, cluster):
     assert len(set(contents("out").values())) == 1
     assert json.loads(Path("r.json").read_text())["tiles"] > 4
     assert np.abs(tifffile.imread("out/here.tif") - field((1500, 1500), 9)).mean() < 1
+
+
+def test_a_series_runs_on_a_cluster_and_the_loss_of_all_workers_is_told(cli, cluster, monkeypatch):
+    address, workers = cluster
+    pages = np.array([thin(field((40, 40)), 0.9 * (page != 1), seed=page) for page in range(3)])
+    tifffile.imwrite("in.tif", pages, photometric="minisblack")
+    for name, flags in {"here": (), "cluster": ("--scheduler", address)}.items():
+        cli("fill", "in.tif", "--quality", "fast", "-o", f"out/{name}.tif", *flags)
+    assert len(set(contents("out").values())) == 1
+    monkeypatch.setattr("recon.tiling.workers.WORKER_SECONDS", 1)
+    monkeypatch.setattr("recon.tiling.workers.CONNECT_SECONDS", 1)
+    with pytest.raises(InputError, match="lost all its workers"), workers_of(address) as pool:
+        for worker in workers:
+            worker.kill()
+        list(pool.map(abs, [-1], 1))
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(cli, folder):

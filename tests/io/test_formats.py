@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 from astropy.io import fits
+from helpers import HOLED, RAMP
 from PIL import Image, ImageCms, ImageOps
 
 from recon import InputError
@@ -154,3 +155,36 @@ def test_a_full_disk_leaves_the_old_file(tmp_path):
         file.write(b"half")
         raise OSError(errno.ENOSPC, "No space left on device")
     assert path.read_bytes() == b"old" and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_tiff_of_four_bits_keeps_its_white_as_png(cli):
+    levels = np.tile(np.arange(16, dtype="u1").repeat(3), (30, 1))
+    tifffile.imwrite("in.tif", levels, bitspersample=4)
+    cli("fill", "in.tif", "--hole", "9,9,2,2", "-o", "out.png", "--quality", "fast")
+    np.testing.assert_array_equal(np.array(Image.open("out.png"))[0], 17 * levels[0])
+
+
+def test_ome_positions_stay_images_of_their_own(cli):
+    with tifffile.TiffWriter("in.ome.tif") as file:
+        for position in range(2):
+            file.write(np.tile(HOLED + position, (3, 2, 1, 1)), photometric="minisblack", metadata={"axes": "TCYX"})
+    cli("fill", "in.ome.tif", "-o", "out.ome.tif", "--uncertainty", "sd.tif", "--quality", "fast")
+    with tifffile.TiffFile("out.ome.tif") as file:
+        assert [(each.axes, each.shape[:2]) for each in file.series] == [("TCYX", (3, 2))] * 2
+        np.testing.assert_allclose(file.series[1].asarray()[2, 1], RAMP + 1, atol=1)
+
+
+def test_a_gifs_timing_is_named_and_a_long_name_is_written(cli):
+    first, *others = (Image.fromarray((RAMP + 5 * number).astype("u1")) for number in range(3))
+    first.save("in.gif", save_all=True, append_images=others, duration=[70, 70, 1230])
+    name = "a" + "é" * 122 + ".tif"
+    assert "frame durations" in cli("fill", "in.gif", "--hole", "9,9,2,2", "-o", name, "--quality", "fast").output
+    assert len(tifffile.imread(name)) == 3
+
+
+def test_an_x_trans_mosaic_is_filled_colour_by_colour(cli):
+    pattern = "GGRGGBGGBGGRBRGRBGGGBGGRGGRGGBRBGBRG"
+    gains = np.tile(np.reshape([{"R": 40, "G": 15, "B": 4}[each] for each in pattern], (6, 6)), (8, 11))[:, :64]
+    fits.writeto("in.fits", gains * HOLED, fits.Header({"BAYERPAT": pattern}))
+    cli("fill", "in.fits", "-o", "out.fits", "--quality", "fast")
+    np.testing.assert_allclose(fits.getdata("out.fits") / gains, RAMP, atol=3)

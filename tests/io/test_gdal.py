@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
-from helpers import COLUMNS, PLACE, RAMP, ROWS, geotiff
+import tifffile
+from helpers import COLUMNS, HOLED, PLACE, RAMP, ROWS, geotiff
 from PIL import Image
 from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
@@ -124,3 +125,12 @@ def test_compare_sees_a_moved_raster(cli):
     assert json.loads(cli("compare", "a.tif", "b.tif", "--json").stdout)["images"][0]["warnings"]
     assert "georeferencing" in cli("compare", "a.tif", "b.tif", "--strict", status=1).stderr
     assert recon.compare("a.tif", "a.tif", strict=True)
+
+
+def test_a_sidecar_places_a_page_that_is_named(cli):
+    tifffile.imwrite("in.tif", HOLED, metadata=None, extratags=[(42113, "s", 0, "nan", False)])
+    place = "<SRS>EPSG:32633</SRS><GeoTransform>500000, 10, 0, 4000000, 0, -10</GeoTransform>"
+    Path("in.tif.aux.xml").write_text(f"<PAMDataset>{place}</PAMDataset>")
+    cli("fill", "in.tif[1]", "-o", "out.tif", "--quality", "fast")
+    with rasterio.open("out.tif") as file:
+        assert (file.crs, file.transform) == (PLACE["crs"], PLACE["transform"])

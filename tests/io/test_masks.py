@@ -74,7 +74,7 @@ def test_a_colour_on_white_is_refused_by_the_mask_s_name(tmp_path):
 
 def test_a_pure_colour_is_guessed_as_nodata():
     painted = np.where(HOLE[..., None], (255, 0, 0), np.random.default_rng(0).integers(0, 256, (24, 32, 3)))
-    assert guess_nodata(Raster([painted.astype("u1")])).endswith("Try --nodata 255,0,0.")
+    assert "Try --nodata 255,0,0." in guess_nodata(Raster([painted.astype("u1")]))
 
 
 def test_alpha_marks_holes_only_when_no_option_does():

@@ -83,3 +83,15 @@ def test_a_kept_cache_serves_a_new_install_at_the_same_path(tmp_path):
         script = "from seven import seven; seven(); print(len(seven.stats.cache_hits))"
         hits += python(script, cwd=tmp_path, env=environment).split()
     assert hits == ["0", "1"]
+
+
+def test_a_failed_save_leaves_no_older_kernel_in_force(tmp_path):
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    failing = "from numba.core import caching; caching.IndexDataCacheFile._save_data = None; "
+    answers = []
+    for number, start in ((7, ""), (88, failing), (88, "")):
+        source = f"from recon.native.jit import kernel\n@kernel\ndef number(): return {number}"
+        if not answers or start:
+            (tmp_path / "one.py").write_text(source)
+        answers.append(int(python(f"{start}import one; print(one.number())", cwd=tmp_path, env=environment)))
+    assert answers == [7, 88, 88]

@@ -1,5 +1,6 @@
 """`recon.fill` and `recon.fill_points`: the main job, on arrays."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
@@ -11,7 +12,7 @@ from recon.app import arrays
 from recon.app.fill.job import Job
 from recon.app.fill.output import Output
 from recon.app.fill.report import Report, summed
-from recon.app.fill.run import run
+from recon.app.fill.run import run, wants_texture
 from recon.app.fill.series import Series, fill_series
 from recon.common import Array, Box, InputError
 from recon.concepts import Term
@@ -22,6 +23,7 @@ from recon.io.nodata import is_picture, storage
 from recon.io.raster import EVERYTHING, Limits
 from recon.native.mapper import here
 from recon.options import Options, PointOptions, Settings, checked, with_keywords
+from recon.options.idle import idle_options
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,12 @@ class Result:
     uncertainty: "Array | None"  # each value's standard deviation, in float32, if it was asked for
     report: Report
     extent: tuple[float, float, float, float] | None = None  # of a grid for points: least x and y, largest x and y
+
+    def __repr__(self) -> str:
+        """The arrays and the whole report would fill a screen."""
+        report, bars = self.report, self.uncertainty is not None
+        figures = f"filled={report.filled}, noise={report.noise:.3g}, held_out_error={report.held_out_error}"
+        return f"Result(shape={self.image.shape}, dtype={self.image.dtype}, uncertainty={bars}, {figures})"
 
 
 @with_keywords(Options)
@@ -43,7 +51,7 @@ def fill(
 ) -> Result:
     """Complete `image`, of shape (height, width) or (height, width, channels). It is not modified.
 
-    With `series`, a first axis counts pages that are neighbours in time or depth.
+    With `series`, a first axis counts pages that are neighbours in time or depth. An xarray `DataArray` names its axes.
 
     Missing are NaN and infinity, masked entries of a masked array, values equal to `nodata`, and pixels where
     `mask` is true. `place` maps a part's name to its box (x, y, width, height), and `max_memory` is in bytes.
@@ -51,14 +59,27 @@ def fill(
     The other keywords are the options of `recon fill`, with arrays for files. Bad input raises `InputError`.
     """
     settings = checked(options, Options)
-    if not settings["series"]:
+    if not (axes := arrays.named_axes(image, settings["series"])):
+        return _fill_array(image, mask, bool(settings["series"]), None, settings, priors, uncertainty)
+    back = np.argsort(axes.order)
+    image, mask = axes.turned(image), None if mask is None else axes.turned(mask)
+    result = _fill_array(image, mask, axes.stacked, axes.positions, settings, priors, uncertainty)
+    bars = None if result.uncertainty is None else result.uncertainty.transpose(back)
+    return replace(result, image=result.image.transpose(back), uncertainty=bars)
+
+
+def _fill_array(
+    image: ArrayLike, mask: ArrayLike | None, stacked: bool, positions: "Array | None", settings: Settings, priors: Any,
+    uncertainty: bool,
+) -> Result:  # fmt: skip
+    if not stacked:
         return _filled(image, [arrays.masked("image", image, mask, settings["nodata"])], settings, priors, uncertainty)
     if arrays.numeric("image", image).ndim not in (3, 4) or not np.size(image):
         raise InputError(f"A series has the shape (pages, height, width[, channels]), not {np.shape(image)}.")
     stack = np.asanyarray(image)
     masks = list(np.asarray(mask)) if np.asarray(mask).shape[:3] == stack.shape[:3] else [mask] * len(stack)
     pages = [arrays.masked("image", page, own, settings["nodata"]) for page, own in zip(stack, masks)]
-    return _filled(image, pages, settings, priors, uncertainty)
+    return _filled(image, pages, settings, priors, uncertainty, positions)
 
 
 def _mask(option: str, given: ArrayLike) -> Array:
@@ -73,18 +94,27 @@ def _job(masked: MaskedImage, settings: Settings, priors: Any) -> Job:
         masked.without(covered(settings["hole"], masked.shape, "The hole")) if settings["hole"] else masked,
         settings,
         terms=tuple(priors) if isinstance(priors, Iterable) else (priors,),
-        references=[arrays.masked("reference", each, None, settings["nodata"]) for each in settings["reference"]],
+        references=[
+            (arrays.masked("reference", each, None, settings["nodata"]), False) for each in settings["reference"]
+        ],
         within=None if within is None else _mask("within", within),
         avoid=[each if isinstance(each, Box) else _mask("avoid", each) for each in settings["avoid"]],
         noise_map=None if isinstance(noise, str | float | int | None) else arrays.masked("noise map", noise),
     )
 
 
-def _filled(image: ArrayLike, pages: list[MaskedImage], settings: Settings, priors: Any, uncertainty: bool) -> Result:
+def _filled(
+    image: ArrayLike,
+    pages: list[MaskedImage],
+    settings: Settings,
+    priors: Any,
+    uncertainty: bool,
+    positions: "Array | None" = None,
+) -> Result:
     """The result has the shape of `image`, and is a masked array if that is one and pixels stay missing."""
     pixels, shape = pages[0].pixels, np.shape(image)
     filled = np.empty((len(pages), *pixels.shape), settings["dtype"] or pixels.dtype)
-    deviation, left = np.zeros(filled.shape, "f4") if uncertainty else None, np.zeros((*filled.shape[:3], 1), bool)
+    deviation, left = np.zeros(filled.shape, "f4") if uncertainty else None, np.zeros(filled.shape, bool)
     stored = storage(
         filled.dtype, settings["bounds"], settings["nodata"], 3 * is_picture(pixels.dtype, pixels.shape[2])
     )
@@ -92,16 +122,25 @@ def _filled(image: ArrayLike, pages: list[MaskedImage], settings: Settings, prio
     def output(page: int) -> Output:
         return Output(filled[page], stored, None if deviation is None else deviation[page], left[page])
 
+    def job(page: int) -> Job:
+        return replace(_job(pages[page], settings, priors), position=None if positions is None else positions[page])
+
+    for message in idle_options(settings, wants_texture(settings, pixels.dtype), len(pages)):
+        logging.getLogger("recon").warning(message)
     if len(pages) == 1:
-        report = run(_job(pages[0], settings, priors), output(0))
+        report = run(job(0), output(0))
     else:
-        series = Series(
-            range(len(pages)), lambda page: f"page {page + 1}", lambda page: _job(pages[page], settings, priors), output
-        )
+        lines = [[page] for page in range(len(pages))] if settings["series"] is False else [list(range(len(pages)))]
+        series = Series(lines, lambda page: f"page {page + 1}", job, output)
         reports = [each for _, each in sorted(fill_series(series, here), key=lambda done: done[0])]
-        report = replace(summed(sorted(reports, key=lambda each: bool(each.made_from))), pages=tuple(reports))
+        report = replace(
+            summed(sorted(reports, key=lambda each: not each.held_out_pixels)),
+            made_from=(),
+            empty_channels=(),
+            pages=tuple(reports),
+        )
     if report.left and isinstance(image, np.ma.MaskedArray):
-        filled = np.ma.masked_array(filled, np.broadcast_to(left, filled.shape))
+        filled = np.ma.masked_array(filled, left)
     return Result(filled.reshape(shape), None if deviation is None else deviation.reshape(shape), report)
 
 

@@ -1,8 +1,9 @@
 """`recon.fill_file`: from a file to a file, with its metadata."""
 
+import functools
 import logging
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
@@ -25,10 +26,12 @@ from recon.io.holes import Input, Marking
 from recon.io.inputs import open_as_asked, open_input
 from recon.io.masks import Mask
 from recon.io.nodata import Nodata, guess_nodata
-from recon.io.raster import EVERYTHING, Limits, placed_apart
+from recon.io.placing import both_placed, lies_otherwise, misplaced, placed
+from recon.io.raster import EVERYTHING, Limits, Raster, placed_apart
 from recon.native.mapper import Mapper, here
 from recon.native.progress import progress
-from recon.options import FileOptions, checked, with_keywords
+from recon.options import EXCLUDES, FileOptions, checked, is_given, with_keywords
+from recon.options.idle import idle_options
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Outcome:
     record: dict[str, Any]  # for the JSON report
     messages: list[str]
     reports: tuple[Report, ...] = ()
+    notes: tuple[str, ...] = ()  # The messages that speak of the files, and not of the fill.
+    asked: summary.Asked | None = None
 
 
 @with_keywords(FileOptions)
@@ -70,56 +75,84 @@ class _Opened:
     task: Task
     given: Input
     passing: bool
+    notes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, task: Task) -> "_Opened":
         given = open_as_asked(task.source, task.settings, task.settings["classes"])
         task = _as_the_file_says(task, given)
-        return cls(task, given, _is_passing(task, given))
+        opened = cls(task, given, _is_passing(task, given), list(given.notes))
+        if task.settings["wrap"] and given.raster.metadata.mosaic > 1:
+            opened.notes.append("Warning: --wrap does nothing, as a mosaic is filled colour by colour.")
+        return opened
 
-    def _beside(self, path: Path, nodata: Nodata = ()) -> list[MaskedImage]:
-        """For each page."""
-        settings, pages = self.task.settings, len(self.given.images)
-        gridding = replace(Gridding.of(settings), crs=None, classes=None, period=None)
-        images = open_input(path, Marking(nodata=nodata), gridding, Limits.of(settings), like=self.given.raster).images
-        if len(images) not in (1, pages):
-            raise InputError(f"{path} has {len(images)} pages, but {self.task.source} has {pages}.")
-        return [images[page % len(images)] for page in range(pages)]
+    def _beside(self, path: Path, nodata: Nodata, smooth: bool) -> list[tuple[MaskedImage, bool]]:
+        """A picture for each page, with whether its georeference has placed it."""
+        settings, pages, own = self.task.settings, len(self.given.images), self.given.raster
+        gridding, limits = replace(Gridding.of(settings), crs=None, classes=None, period=None), Limits.of(settings)
+        other = open_input(path, Marking(nodata=nodata), gridding, limits, like=own)
+        if len(other.images) not in (1, pages):
+            raise InputError(f"{path} has {len(other.images)} pages, but {self.task.source} has {pages}.")
+        images, in_place = other.images, both_placed(other.raster, own)
+        if lies_otherwise(other.raster, own):
+            share = replace(limits, in_memory=limits.in_memory // len(images))
+            moved = [placed(each, other.raster, own, smooth, share) for each in images]
+            images, in_place = [new or old for new, old in zip(moved, images)], any(moved)
+            self.notes.extend([misplaced(path)] * (not in_place))
+        return [(images[page % len(images)], in_place) for page in range(pages)]
 
     @cached_property
-    def _rasters(self) -> tuple[list[list[MaskedImage]], list[MaskedImage], dict[Path, Mask]]:
-        settings, raster = self.task.settings, self.given.raster
-        references = [self._beside(path, settings["nodata"]) for path in settings["reference"]]
-        maps = self._beside(settings["noise"]) if isinstance(settings["noise"], Path) else []
+    def _references(self) -> list[list[tuple[MaskedImage, bool]]]:
+        settings = self.task.settings
+        smooth = not (settings["classes"] or settings["period"])
+        return [self._beside(path, settings["nodata"], smooth) for path in settings["reference"]]
+
+    @cached_property
+    def _noise_maps(self) -> list[tuple[MaskedImage, bool]]:
+        noise = self.task.settings["noise"]
+        return self._beside(noise, (), False) if isinstance(noise, Path) else []
+
+    @cached_property
+    def _masks(self) -> dict[Path, Mask]:
+        settings = self.task.settings
         paths = (each for each in (settings["within"], *settings["avoid"]) if isinstance(each, Path))
-        return (
-            references,
-            maps,
-            {each: Mask(each, False, raster, self.task.source, Limits.of(settings)) for each in paths},
-        )
+        masks = {each: Mask(each, False, self.given.raster, self.task.source, Limits.of(settings)) for each in paths}
+        self.notes.extend(misplaced(path) for path, mask in masks.items() if mask.misplaced)
+        return masks
 
     def job(self, page: int) -> Job:
-        (references, maps, masks), settings = self._rasters, self.task.settings
+        settings, raster = self.task.settings, self.given.raster
         if settings["noise"] is None and not settings["classes"]:
             settings = {**settings, "noise": self.given.noise}
-        marks: dict[Any, Array] = {path: mask.marks(page, EVERYTHING) for path, mask in masks.items()}
-        return Job.of(
+        marks: dict[Any, Array] = {path: mask.marks(page, EVERYTHING) for path, mask in self._masks.items()}
+        job = Job.of(
             self.given.images[page],
             settings,
-            mosaic=self.given.raster.metadata.mosaic,
-            references=[each[page] for each in references],
+            references=[each[page] for each in self._references],
             within=marks.get(settings["within"]),
             avoid=[marks.get(each, each) for each in settings["avoid"]],
-            noise_map=maps[page] if maps else None,
+            noise_map=self._noise_maps[page][0] if self._noise_maps else None,
         )
+        units = job.units if settings["classes"] else raster.units(page)
+        return replace(job, mosaic=raster.metadata.mosaic, units=units, position=raster.position(page))
+
+    def lines(self) -> list[list[int]]:
+        """The pages in groups of neighbours. Pages that lie in different places have none."""
+        raster = self.given.raster
+        places = [each.georeferencing for each in raster.metadata.later if each.georeferencing]
+        elsewhere = any(each != raster.metadata.georeferencing for each in places)
+        alone = self.task.settings["series"] is False or elsewhere or self.passing
+        return [[page] for page in range(len(raster.pages))] if alone else raster.lines()
 
 
 def perform(task: Task, mapper: Mapper = here, report: Path | None = None) -> Outcome:
     opened = _Opened.of(task)
-    messages = list(opened.given.notes)
-    files, count = writing.Files.planned(opened.task, opened.given, messages), len(opened.given.images)
-    reports = dict(progress(_filled_pages(opened, files.outputs, mapper), count, "page"))
-    outcome = _written(opened, files, [reports[page] for page in range(count)], messages)
+    files, count = writing.Files.planned(opened.task, opened.given, opened.notes), len(opened.given.images)
+    try:
+        reports = dict(progress(_filled_pages(opened, files.outputs, mapper), count, "page"))
+    except InputError as error:
+        raise InputError(f"{task.source}: {error}") from error
+    outcome = _written(opened, files, [reports[page] for page in range(count)], len(opened.lines()[0]))
     if report:
         with atomic.writing(report) as file:
             file.write(to_json(outcome.record, 2).encode())
@@ -127,76 +160,84 @@ def perform(task: Task, mapper: Mapper = here, report: Path | None = None) -> Ou
 
 
 def _filled_pages(opened: _Opened, outputs: list[Output], mapper: Mapper) -> Iterator[tuple[int, Report]]:
-    task, apart = opened.task, [[page] for page in range(len(outputs))]
-    metadata = opened.given.raster.metadata
-    elsewhere = any(each.georeferencing != metadata.georeferencing for each in metadata.later if each.georeferencing)
-    alone = task.settings["series"] is False or elsewhere or opened.passing
-    for pages in apart if alone else opened.given.raster.lines():
-        try:
-            if len(pages) == 1:
-                yield pages[0], run(opened.job(pages[0]), outputs[pages[0]], mapper)
-            else:
-                series = Series(pages, lambda page: f"page {page + 1}", opened.job, outputs.__getitem__)
-                yield from fill_series(series, mapper)
-        except InputError as error:
-            page = f", page {pages[0] + 1}" * (len(pages) == 1 < len(outputs))
-            raise InputError(f"{task.source}{page}: {error}") from error
+    if len(outputs) == 1:
+        return iter([(0, run(opened.job(0), outputs[0], mapper))])
+    return fill_series(Series(opened.lines(), lambda page: f"page {page + 1}", opened.job, outputs.__getitem__), mapper)
 
 
 def perform_series(tasks: list[Task], skipped: list[Task], mapper: Mapper) -> Iterator[tuple[Task, Outcome]]:
-    """Files of one page each. All are checked first, and the skipped ones are filled but not written."""
-    first = _Opened.of(tasks[0]).given.raster
-    for task in tasks:
-        raster = _Opened.of(task).given.raster
-        if len(raster.pages) > 1:
-            raise InputError(f"{task.source} is a stack, so it is a series by itself. Leave --series out.")
-        if raster.pages[0].shape != first.pages[0].shape:
-            sizes = ["{1} x {0} x {2}".format(*each.pages[0].shape) for each in (raster, first)]
-            raise InputError(
-                f"{task.source} is {sizes[0]}, but {tasks[0].source} is {sizes[1]}. A series has one size."
-            )
-        if placed_apart(raster, first) or raster.metadata.placement != first.metadata.placement:
-            raise InputError(f"{task.source} lies elsewhere than {tasks[0].source}. A series has one place.")
-    return _series_of_files(tasks, {task.output for task in skipped}, mapper) if len(skipped) < len(tasks) else iter(())
+    """Files of one page each. All are checked before this returns. The skipped ones are filled but not written."""
+    opened = functools.lru_cache(2)(lambda index: _Opened.of(tasks[index]))
+    first, under_way = opened(0).given.raster, dict[int, tuple[_Opened, writing.Files]]()
 
-
-def _series_of_files(tasks: list[Task], skipped: set[Path], mapper: Mapper) -> Iterator[tuple[Task, Outcome]]:
-    under_way = dict[int, tuple[_Opened, writing.Files, list[str]]]()
+    def job(index: int) -> Job:
+        _refuse_if_unlike(tasks[index].source, opened(index).given.raster, tasks[0].source, first)
+        return opened(index).job(0)
 
     def output(index: int) -> Output:
-        opened = _Opened.of(tasks[index])
-        messages = list(opened.given.notes)
-        under_way[index] = opened, writing.Files.planned(opened.task, opened.given, messages), messages
+        own = opened(index)
+        own.job(0)  # It notes what is wrong with the files beside the input.
+        under_way[index] = own, writing.Files.planned(own.task, own.given, own.notes)
         return under_way[index][1].outputs[0]
 
-    series = Series(
-        range(len(tasks)), lambda index: tasks[index].source.name, lambda index: _Opened.of(tasks[index]).job(0), output
+    def outcomes(reports: Iterator[tuple[int, Report]]) -> Iterator[tuple[Task, Outcome]]:
+        done = {task.output for task in skipped}
+        for index, report in progress(reports, len(tasks), "page"):
+            own, files = under_way.pop(index)
+            if tasks[index].output not in done:
+                yield tasks[index], _written(own, files, [report], len(tasks))
+
+    if len(skipped) == len(tasks):
+        return iter(())
+    return outcomes(fill_series(Series([range(len(tasks))], lambda at: tasks[at].source.name, job, output), mapper))
+
+
+def _refuse_if_unlike(path: Path, raster: Raster, first_path: Path, first: Raster) -> None:
+    if len(raster.pages) > 1:
+        raise InputError(f"{path} is a stack, so it is a series by itself. Leave --series out.")
+    if raster.pages[0].shape != first.pages[0].shape:
+        sizes = ["{1} x {0} x {2}".format(*each.pages[0].shape) for each in (raster, first)]
+        raise InputError(f"{path} is {sizes[0]}, but {first_path} is {sizes[1]}. A series has one size.")
+    if placed_apart(raster, first) or raster.metadata.placement != first.metadata.placement:
+        raise InputError(f"{path} lies elsewhere than {first_path}. A series has one place.")
+
+
+def _written(opened: _Opened, files: writing.Files, reports: list[Report], joined: int) -> Outcome:
+    """So many pages were `joined` in a series.
+
+    The image is written after its error bars and its figure, so that its presence means that the task is done.
+    """
+    task, given, settings, notes = opened.task, opened.given, opened.task.settings, opened.notes
+    dropped, textured = files.write(reports, notes), wants_texture(settings, given.raster.dtype)
+    notes += [] if opened.passing else idle_options(settings, textured, joined)
+    asked = summary.Asked(
+        causes=given.causes,
+        channels=given.raster.channels,
+        parts=settings["templates"] is not None,
+        texture=textured,
+        classes=bool(settings["classes"]),
+        narrowed=not np.can_cast(given.raster.dtype, files.dtype) or settings["bounds"] is not None,
+        passing=opened.passing,
     )
-    for index, report in progress(fill_series(series, mapper), len(tasks), "page"):
-        opened, files, messages = under_way.pop(index)
-        if tasks[index].output not in skipped:
-            yield tasks[index], _written(opened, files, [report], messages)
-
-
-def _written(opened: _Opened, files: writing.Files, reports: list[Report], messages: list[str]) -> Outcome:
-    """The image is written after its error bars and its figure, so that its presence means that the task is done."""
-    task, given, passing, settings = opened.task, opened.given, opened.passing, opened.task.settings
-    if passing:
-        messages.append("Warning: nothing is marked as missing, so the image passes through unchanged.")
-    dropped = files.write(reports, messages)
-    narrowed = not np.can_cast(given.raster.dtype, files.dtype) or settings["bounds"] is not None
-    asked = (settings["templates"] is not None, wants_texture(settings, given.raster.dtype), bool(settings["classes"]))
-    for page, each in enumerate(reports, 1):
-        lines = summary.warnings(each, narrowed) + summary.summary(each, given.causes, *asked) * (not passing)
-        messages += [f"Page {page}: {line}" if len(reports) > 1 else line for line in lines]
-    entry = _record(task, given, reports, dropped) | {"status": "unchanged" if passing else "filled"}
-    return Outcome(entry, messages, tuple(reports))
+    if len(reports) == 1:
+        lines = summary.of_page(reports[0], asked)
+    elif len(reports) > summary.MOST_NAMED or opened.passing:
+        lines = summary.of_series({f"page {page}": each for page, each in enumerate(reports, 1)}, asked)
+    else:
+        lines = [
+            f"Page {page}: {line}" for page, each in enumerate(reports, 1) for line in summary.of_page(each, asked)
+        ]
+    changed = not opened.passing or any(each.denoised or each.outliers or each.clipped for each in reports)
+    entry = _record(task, given, reports, dropped) | {"status": "filled" if changed else "unchanged"}
+    return Outcome(entry, [*notes, *lines], tuple(reports), tuple(notes), asked)
 
 
 def _as_the_file_says(task: Task, given: Input) -> Task:
     metadata, settings = given.raster.metadata, dict(task.settings)
     if metadata.palette is not None:
         settings = dict(checked(settings | {"classes": True}, FileOptions))
+    if metadata.labels and not any(is_given(settings, name) for name in EXCLUDES["classes"][1]):
+        settings["classes"] = settings["classes"] is not False
     if metadata.wraps and settings["wrap"] is None:
         settings["wrap"] = True
     if given.noise is not None and settings["noise"] == "poisson":

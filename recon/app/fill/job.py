@@ -14,14 +14,16 @@ from recon.grids.boxes import covered
 from recon.grids.casting import convert
 from recon.grids.mapped import Computed
 from recon.grids.masked import MaskedImage
+from recon.grids.morphology import dilate
+from recon.grids.units import Units
 from recon.grids.views import View, colours, wrapped
 from recon.grids.windows import whole
 from recon.model.area import Area
-from recon.model.meaning import Angles, Classes, Counts, Meaning
+from recon.model.meaning import Angles, Classes, Counts, Meaning, least_value
 from recon.native import threads
 from recon.options import Settings, flag
 from recon.parts.query import Query
-from recon.priors.presets import Page
+from recon.priors.presets import Page, Side
 
 SUREST, EXACT = 1e4, 10_001.0  # times a usual pixel's weight: the most for a noisy pixel, and for one without noise
 
@@ -54,18 +56,6 @@ def _avoided(image: MaskedImage, regions: Sequence[Box | Grid]) -> "Array | None
     return functools.reduce(np.logical_or, (each[whole(image.shape)] for each in masks)) if regions else None
 
 
-def _without_damage(image: MaskedImage, area: Area, settings: Settings) -> tuple[MaskedImage, int]:
-    """With the specks missing that may be filled, and their number."""
-    from recon.damage.find import find_damage
-
-    if image.weight is not None:
-        raise InputError("--find-damage searches a scan, so it goes neither with points nor with a map of the noise.")
-    with threads.using(settings["threads"]):
-        searched = Area(area.within, avoided=area.avoided).of(image, 0)
-        damage, count = find_damage(image, searched, settings["sensitivity"])
-    return image.without(damage), count
-
-
 @dataclass(frozen=True, eq=False)
 class Job:
     """The settings' images and directory have been opened, and its noise is a number, "poisson" or None."""
@@ -75,16 +65,24 @@ class Job:
     area: Area
     query: Query | None = None
     terms: tuple[Term, ...] = ()
-    references: tuple[MaskedImage, ...] = ()
-    mosaic: bool = False
-    specks: int | None = None  # how many were found, if they were sought
-    neighbours: tuple[tuple[Page, bool], ...] = ()  # each with whether it is near enough to follow a motion
-    earlier: MaskedImage | None = None  # the page before, as it was filled
+    references: tuple[tuple[MaskedImage, bool], ...] = ()  # Each comes with whether a georeference has placed it.
+    mosaic: int = 1  # The side of the cell in which a colour filter repeats.
+    specks: int | None = None  # How many were found, once they have been sought.
+
+    # The rest is of use only in a stack or a series.
+    alone: bool = True  # One page among others may have nothing to fill, or nothing to fill from.
+    units: Units = Units()
+    position: float | None = None  # Its time or depth, if the file gives one.
+    sparse: bool | None = None  # Whether under half of the whole series is known.
+    centred: bool | None = None  # Whether any angle in the series is negative.
+    scant: tuple[int, ...] = ()  # The channels that have next to no data.
+    neighbours: tuple[tuple[Page, bool], ...] = ()  # Each comes with whether it is near enough to follow a motion.
+    sides: tuple[Side, ...] = ()  # The two pages that were filled last.
 
     @classmethod
     def of(
-        cls, image: MaskedImage, settings: Settings, *, terms: tuple[Term, ...] = (), mosaic: bool = False,
-        references: Sequence[MaskedImage], within: Grid | None, avoid: Sequence[Box | Grid],
+        cls, image: MaskedImage, settings: Settings, *, terms: tuple[Term, ...] = (),
+        references: Sequence[tuple[MaskedImage, bool]], within: Grid | None, avoid: Sequence[Box | Grid],
         noise_map: MaskedImage | None,
     ) -> "Job":  # fmt: skip
         masks = [("mask of --avoid", each) for each in avoid if not isinstance(each, Box)]
@@ -104,15 +102,32 @@ class Job:
         if terms and settings["wrap"]:
             raise InputError("`priors` are stated on the image's own grid, which --wrap changes. Give only one.")
         query = None if settings["templates"] is None else library.query(settings)
-        area, specks = Area(within, settings["enclosed"], settings["max_distance"], _avoided(image, avoid)), None
-        if settings["find_damage"]:
-            image, specks = _without_damage(image, area, settings)
-        return cls(image, settings, area, query, terms, tuple(references), mosaic, specks)
+        if settings["find_damage"] and image.weight is not None:
+            raise InputError("--find-damage searches a scan, so it goes neither with points nor with a map of noise.")
+        area = Area(within, settings["enclosed"], settings["max_distance"], _avoided(image, avoid))
+        return cls(image, settings, area, query, terms, tuple(references))
+
+    def without_damage(self) -> "Job":
+        """With the specks missing that --find-damage finds, where they may be filled."""
+        if not self.settings["find_damage"] or self.specks is not None:
+            return self
+        from recon.damage.find import find_damage
+
+        with threads.using(self.settings["threads"]):
+            searched = Area(self.area.within, avoided=self.area.avoided).of(self.image, 0)
+            damage, count = find_damage(self.image, searched, self.settings["sensitivity"])
+        if self.settings["grow"]:
+            damage = dilate(damage, 2 * self.settings["grow"] + 1)
+            damage &= True if searched is None else searched[whole(self.image.shape)]
+        return replace(self, image=self.image.without(damage), specks=count)
+
+    def hiding_avoided(self, image: MaskedImage) -> MaskedImage:
+        return image if self.area.avoided is None else image.without(self.area.avoided)
 
     @property
     def seen(self) -> MaskedImage:
         """The image as the model may see it."""
-        return self.image if self.area.avoided is None else self.image.without(self.area.avoided)
+        return self.hiding_avoided(self.image)
 
     def exact(self, window: Window) -> "Array | bool":
         """The observed pixels whose noise is given as 0."""
@@ -122,29 +137,33 @@ class Job:
 
     def views(self) -> list[View]:
         """None if the image's own grid serves."""
-        return colours(self.image.shape) if self.mosaic else [wrapped(self.image)] if self.settings["wrap"] else []
+        if self.mosaic > 1:
+            return colours(self.image.shape, self.mosaic)
+        return [wrapped(self.image)] if self.settings["wrap"] else []
 
     def through(self, view: View) -> "Job":
         image, area, query = self.image, self.area, self.query
-        if view.step > 1:  # distances and holes are those of the whole mosaic
-            image, area = replace(image, area=area.of(image, 0)), Area(avoided=area.avoided)
+        if view.step > 1:  # Distances and holes are those of the whole mosaic.
+            image, area = replace(image, area=area.of(image, 0, not self.alone)), Area(avoided=area.avoided)
         query = query and replace(query, place=tuple(each._replace(box=view.box_in(each.box)) for each in query.place))
-        references = tuple(view.image(each) if each.shape == image.shape else each for each in self.references)
-        neighbours = tuple((Page(page.name, view.image(page.image)), near) for page, near in self.neighbours)
-        beside = {
-            "references": references,
-            "neighbours": neighbours,
-            "earlier": self.earlier and view.image(self.earlier),
-        }
-        return replace(self, image=view.image(image), area=area.through(view), query=query, **beside)  # type: ignore[arg-type]
+        return replace(
+            self,
+            image=view.image(image),
+            area=area.through(view),
+            query=query,
+            references=tuple((view.image(e) if e.shape == image.shape else e, placed) for e, placed in self.references),
+            neighbours=tuple((Page(page.name, view.image(page.image)), near) for page, near in self.neighbours),
+            sides=tuple(side._replace(image=view.image(side.image)) for side in self.sides),
+        )
 
     def meaning(self, dtype: np.dtype[Any]) -> Meaning:
-        """For a result of this type."""
+        """What the values mean, for a result of this type."""
         if self.settings["period"]:
-            return Angles.of(self.image, self.settings["period"], dtype.kind != "f")
+            centred = least_value(self.image) < 0 if self.centred is None else self.centred
+            return Angles.of(self.settings["period"], centred, dtype.kind != "f")
         if not self.settings["classes"]:
             return (Counts if self.settings["noise"] == "poisson" else Meaning)(*self.settings["bounds"] or ())
-        classes = Classes.of(self.image)
+        classes = Classes.of([self.image, *(side.image for side in self.sides if self.scant)])
         if not np.array_equal(convert(classes.labels, dtype)[0], classes.labels):
             raise InputError(f"{dtype} cannot hold all of the labels, and --classes changes none. Try another --dtype.")
         return classes

@@ -15,8 +15,8 @@ class Output:
     image: Grid  # (height, width, channels)
     storage: Storage
     deviation: Grid | None = None  # the same shape
-    left: Grid | None = None  # (height, width, 1): receives the pixels that stay missing
-    filled: Grid | None = None  # and those that were filled
+    left: Grid | None = None  # the same shape: receives the values that stay missing
+    filled: Grid | None = None  # (height, width, 1): receives the pixels that were filled
 
     def through(self, view: View) -> "Output":
         grids = {name: getattr(self, name) for name in ("image", "deviation", "left", "filled")}
@@ -34,7 +34,7 @@ class Output:
                 if self.image.dtype.kind != "f" and not np.isfinite(pixels[stays]).all():
                     raise InputError(f"Pixels that stay missing are NaN, which {self.image.dtype} cannot hold.")
                 stored = np.where(stays, convert(np.where(stays, pixels, values), self.image.dtype)[0], stored)
-                self._leave(window, channels, stays.any(2))
+                self._leave(window, channels, stays)
             written = self.image[window]
             written[..., chosen] = stored
             if stored is not values:
@@ -43,19 +43,12 @@ class Output:
             clipped += int(np.count_nonzero(over & ~missing))
         return clipped
 
-    def leave(self, image: MaskedImage) -> None:
-        """Outside its area, the pixels of an image without data stay as they are."""
-        for window in strips(image.pixels.shape):
-            if (stays := ~np.asarray(image.changeable(window))).any():
-                pixels = self.image[window]
-                pixels[stays] = convert(image.pixels[window][stays], self.image.dtype)[0]
-                self.image[window] = pixels
-                self._leave(window, list(range(pixels.shape[2])), stays)
-
     def _leave(self, window: Window, channels: list[int], stays: Array) -> None:
-        self.put_deviation(window, channels, np.array(np.nan), stays)
+        self.put_deviation(window, channels, np.array(np.nan), np.asarray(stays.any(2)))
         if self.left is not None:
-            self.left[window] = self.left[window] | stays[..., None]
+            left = self.left[window]
+            left[..., channels] = stays
+            self.left[window] = left
 
     def put(self, window: Window, channels: list[int], values: Array, changed: Array) -> int:
         """Write `values` (height, width, channels) where `changed` is True. Returns how many were clipped."""

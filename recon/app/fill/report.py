@@ -60,11 +60,12 @@ class Report:
     uncovered: tuple[Place, ...] = ()  # wide holes that no part covers, each with the part that has its shape
     references: tuple[dict[str, Any], ...] = ()  # each one's `pose` and `share`
     neighbours: dict[str, float] = field(default_factory=dict)  # the shares of those that had one, by their names
-    made_from: tuple[str, ...] = ()  # of a page without data: the pages that it was made from
+    made_from: tuple[str, ...] = ()  # of a page with next to no data: the pages that it was made from
     pages: tuple["Report", ...] = ()  # of a series in one array
     findings: dict[str, Any] = field(default_factory=dict)  # what priors report that has no field above
     grained: int = 0  # in narrow holes, given the grain or the pattern around them
     specks: int | None = None  # how many `find_damage` found
+    empty_channels: tuple[int, ...] = ()  # those without any data, counted from 1
 
     def record(self) -> dict[str, Any]:
         """For JSON."""
@@ -81,9 +82,15 @@ class Report:
             "symmetry": None if self.symmetry_axis is None else symmetry,
             "parts": [asdict(part) for part in self.parts],
             "uncovered": [{"box": each.box, "shaped_like": each.name} for each in self.uncovered],
-            **{name: getattr(self, name) for name in ("references", "neighbours", "made_from", "specks")},
+            **{
+                name: getattr(self, name)
+                for name in ("references", "neighbours", "made_from", "empty_channels", "specks")
+            },
             "findings": self.findings,
         }
+
+
+NOTHING = Report(0, 0, 0, 0, False, 0.0, (0.0, 0.0, 0.0), {}, 0.0, 0, None, None, True, (), 0)
 
 
 @dataclass
@@ -151,6 +158,7 @@ def merged(reports: list[Report]) -> Report:
         observed=min(each.observed for each in reports),
         clipped=sum(each.clipped for each in reports),
         converged=all(each.converged for each in reports),
+        made_from=max(each.made_from for each in reports),
         **worst,  # type: ignore[arg-type]
     )
 
@@ -158,8 +166,9 @@ def merged(reports: list[Report]) -> Report:
 def summed(reports: list[Report]) -> Report:
     """Of views that share no pixel."""
     counts: dict[str, Any] = {name: sum(getattr(each, name) for each in reports) for name in ("observed", *COUNTS)}
+    held = sum(each.held_out_pixels for each in reports)
     specks = [each.specks for each in reports if each.specks is not None]
-    return replace(merged(reports), **counts, specks=sum(specks) if specks else None)
+    return replace(merged(reports), **counts, held_out_pixels=held, specks=sum(specks) if specks else None)
 
 
 def seen_from(view: View, report: Report) -> Report:

@@ -2,17 +2,19 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from recon.app.fill.job import Job
 from recon.app.fill.output import Output
-from recon.app.fill.report import Report, Totals, merged, seen_from, summed, with_others
-from recon.common import Array, InputError, Window, strips
+from recon.app.fill.report import NOTHING, Report, Totals, merged, seen_from, summed, with_others
+from recon.common import Array, Grid, InputError, Window, strips
 from recon.grids import windows
 from recon.grids.mapped import Computed
 from recon.grids.masked import MaskedImage
+from recon.io.raster import Limits, allocate
 from recon.model.bands import Bands
 from recon.model.meaning import Meaning
 from recon.model.source import Source
@@ -30,6 +32,7 @@ from recon.tiling.complete import Piece, complete, refuse_if_too_large
 
 def run(job: Job, output: Output, mapper: Mapper = here) -> Report:
     """Fill the image into `output`."""
+    job = job.without_damage()
     with threads.using(job.settings["threads"]):
         if not (views := job.views()):
             return replace(_run(job, output, mapper, 0), specks=job.specks)
@@ -37,23 +40,77 @@ def run(job: Job, output: Output, mapper: Mapper = here) -> Report:
         return replace(summed(seen), specks=job.specks)
 
 
+def with_areas(job: Job, coded: MaskedImage, groups: list[Bands]) -> list[Bands]:
+    """Each group of channels, with the pixels that may change in it."""
+    return [bands.within(job.area.of(coded, bands.channels[0], not job.alone)) for bands in groups]
+
+
 def _run(job: Job, output: Output, mapper: Mapper, margin: int) -> Report:
     """Channels with different holes are filled apart."""
     meaning = job.meaning(output.image.dtype)
-    coded, groups = meaning.coded(job.image), meaning.bands(meaning.coded(job.seen))
+    groups = meaning.bands(meaning.coded(job.seen))
+    if job.alone and not any(bands.observed for bands in groups):
+        avoided = " or avoided" * (job.area.avoided is not None)
+        raise InputError(f"Every pixel is missing{avoided}, so there is nothing to fill from.")
+    groups = with_areas(job, meaning.coded(job.image), [*_scant_apart(job, meaning, groups)])
+    job, expected = replace(job, settings=_decided(job, groups)), _expected(job, meaning)
+    reports, empty = [], list[int]()
+    for index, bands in enumerate(groups):
+        channels = meaning.channels(bands.channels)
+        empty += [] if bands.observed else channels
+        if expected and set(channels) & set(job.scant):
+            plain = replace(job, settings={**job.settings, "texture": False})
+            report = _Run(plain, meaning, bands.in_units_of(expected[0]), output, margin, expected).fill(mapper)
+            names = tuple(side.name for side in presets.nearest(job.sides))
+            reports.append(replace(report, made_from=names if report.filled else ()))
+        elif bands.observed:
+            reports.append(_Run(job, meaning, bands, output, margin).fill(mapper))
+        else:
+            groups[index] = bands.within(np.broadcast_to(False, bands.shape))
+            output.copy(replace(job.image, area=groups[index].image.area), channels)
+    core = slice(0, job.image.shape[0]), slice(margin, job.image.shape[1] - margin)
+    report = replace(merged(reports or [NOTHING]), empty_channels=tuple(channel + 1 for channel in sorted(empty)))
+    if len(groups) == len(reports) == 1:
+        return report
+    areas = [(meaning.channels(bands.channels)[0], bands.image) for bands in groups]
+    filled, left = _count_gaps(job.image, areas, core)
+    return replace(report, filled=filled, left=left, observed=windows.area(core) - filled - left)
+
+
+def _scant_apart(job: Job, meaning: Meaning, groups: list[Bands]) -> Iterator[Bands]:
+    """Channels that only this page lacks are parted from those that every page lacks."""
     for bands in groups:
-        if not bands.observed:
-            where = "" if len(groups) == 1 else f" of channel {bands.channels[0] + 1}"
-            avoided = " or avoided" * (job.area.avoided is not None)
-            raise InputError(f"Every pixel{where} is missing{avoided}, so there is nothing to fill from.")
-    groups = [bands.within(job.area.of(coded, bands.channels[0])) for bands in groups]
-    job = replace(job, settings=_decided(job, groups))
-    return merged([_Run(job, meaning, bands, output, margin).fill(mapper) for bands in groups])
+        scant = np.array([meaning.channels([channel])[0] in job.scant for channel in bands.channels])
+        if scant.any() and not scant.all():
+            yield from (Bands.of(bands.image, np.compress(each, bands.channels).tolist()) for each in (scant, ~scant))
+        else:
+            yield bands
+
+
+def _count_gaps(image: MaskedImage, groups: list[tuple[int, MaskedImage]], core: Window) -> tuple[int, int]:
+    """How many pixels were filled in any group of channels, and how many others stay missing in any."""
+    filled = left = 0
+    for window in filter(None, (windows.shared(strip, core) for strip in strips(image.pixels.shape))):
+        missing = image.read(window)[1]
+        mended = np.any([missing[..., channel] & group.changeable(window) for channel, group in groups], axis=0)
+        filled, left = filled + int(mended.sum()), left + int(np.sum(missing.any(2) & ~mended))
+    return filled, left
+
+
+def _expected(job: Job, meaning: Meaning) -> tuple[MaskedImage, Grid] | None:
+    """For a page with scant data: the coded values that the pages on either side foresee, and their deviations."""
+    if not (job.scant and job.sides):
+        return None
+    sides = [side._replace(image=meaning.coded(side.image)) for side in job.sides]
+    values, deviations = allocate((2, *sides[0].image.pixels.shape), "f8", Limits.of(job.settings))
+    presets.interpolate(sides, values, deviations)
+    return MaskedImage(values), deviations
 
 
 def wants_texture(settings: Settings, dtype: "np.dtype[np.generic]") -> bool:
     """8-bit images are usually pictures, and others measurements."""
-    return bool(dtype == "u1" and settings["quality"] != "fast" if settings["texture"] is None else settings["texture"])
+    usual = dtype == "u1" and settings["quality"] != "fast" and not settings["classes"]
+    return bool(usual if settings["texture"] is None else settings["texture"])
 
 
 def _decided(job: Job, groups: list[Bands]) -> Settings:
@@ -61,7 +118,7 @@ def _decided(job: Job, groups: list[Bands]) -> Settings:
     settings, noise = job.settings, job.settings["noise"]
     if settings["classes"]:  # what photographs look like says nothing of labels
         return {**settings, "denoise": False, "outliers": False, "texture": False, "quality": "fast"}
-    sparse = np.mean([bands.density for bands in groups]) < 0.5
+    sparse = np.mean([each.density for each in groups if each.observed]) < 0.5 if job.sparse is None else job.sparse
     denoise = bool(sparse if noise is None else noise) if settings["denoise"] is None else settings["denoise"]
     outliers = denoise and noise != 0 if settings["outliers"] is None else settings["outliers"]
     return {
@@ -81,6 +138,7 @@ class _Run:
     bands: Bands
     output: Output
     margin: int
+    expected: tuple[MaskedImage, Grid] | None = None
 
     @property
     def channels(self) -> list[int]:
@@ -94,8 +152,8 @@ class _Run:
     def fill(self, mapper: Mapper) -> Report:
         job, bands, settings = self.job, self.bands, self.job.settings
         references = [
-            presets.Reference.of(f"reference {number}", each, bands, Sample.of(bands).windows)
-            for number, each in enumerate(job.references, 1)
+            presets.Reference.of(f"reference {number}", each, placed, bands, Sample.of(bands).windows)
+            for number, (each, placed) in enumerate(job.references, 1)
         ]
         source = self._beside(self._measured(mapper), references)
         pixels = layout.pixel_budget(
@@ -132,7 +190,8 @@ class _Run:
             source,
             others=(*(each.seen for each in references), *pages),
             reference=MaskedImage(Computed(self.bands.shape, references[0].moved.read)) if references else None,
-            earlier=coded(job.earlier) if job.earlier and job.settings["texture"] else None,
+            earlier=coded(job.sides[-1].image) if job.sides and job.settings["texture"] else None,
+            expected=self.expected,
         )
 
     def _keep_known(self, source: Source) -> int:

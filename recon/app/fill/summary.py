@@ -1,12 +1,26 @@
 """A report as a line or two for people."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from recon.app.fill.report import Report
+from recon.app.fill.report import Report, summed
 from recon.parts.query import FoundPart
 
-MOST_NAMED = 4  # parts or holes; the report has all
+MOST_NAMED = 4  # parts, holes or pages; the report has all
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What the wording depends on, beside the report."""
+
+    causes: tuple[str, ...]  # What marked the holes.
+    channels: int
+    parts: bool
+    texture: bool
+    classes: bool
+    narrowed: bool  # Whether bounds, or the output's type, may change known values.
+    passing: bool  # Whether nothing was marked.
 
 
 def list_parts(parts: Sequence[FoundPart]) -> str:
@@ -14,7 +28,7 @@ def list_parts(parts: Sequence[FoundPart]) -> str:
     return ", ".join(f"{count} x {name}" if count > 1 else name for name, count in counts.items()) or "none found"
 
 
-def warnings(report: Report, narrowed: bool) -> list[str]:
+def _warnings(report: Report, narrowed: bool) -> list[str]:
     """Clipping is news only if the output's type is `narrowed`: any estimate may overshoot the input's own range."""
     causes = {
         f"{report.clipped} values were clipped to the bounds or the range of the output's type": report.clipped
@@ -22,7 +36,9 @@ def warnings(report: Report, narrowed: bool) -> list[str]:
         f"{report.huge} pixels are so far larger than the rest that they had no say; if they mark holes, "
         "give their value to --nodata": report.huge,
         "the solver did not converge": not report.converged,
-        "the reference did not help, and was not used": report.reference_gain == 0 and not report.reference_edges,
+        f"the reference {'did not help' if report.held_out_pixels else 'could not be tested'}, and was not used": (
+            report.reference_gain == 0 and not report.reference_edges
+        ),
         "the values and their noise look like photon counts; if they are, give --noise poisson": report.like_counts,
     }
     return [f"Warning: {text}." for text, applies in causes.items() if applies]
@@ -51,12 +67,49 @@ def _inventions(report: Report, with_texture: bool) -> list[str]:
     return [line for line, applies in lines.items() if applies] + borrowed * bool(sources) + bare
 
 
-def summary(report: Report, causes: Sequence[str], with_parts: bool, with_texture: bool, classes: bool) -> list[str]:
+def _lack_of_data(report: Report, channels: int) -> str | None:
+    empty = ", ".join(map(str, report.empty_channels))
+    where = f" in channel {empty}" * (0 < len(report.empty_channels) < channels)
     if report.made_from:
-        return [f"Warning: it has no data, and was made from {' and '.join(report.made_from)}."]
+        return f"{'no' if empty else 'next to no'} data{where}, and was made from {' and '.join(report.made_from)}"
+    return f"no data{where}, so that stays missing" if empty else None
+
+
+def of_page(report: Report, asked: Asked) -> list[str]:
+    lack = _lack_of_data(report, asked.channels)
+    return _warnings(report, asked.narrowed) + [f"Warning: it has {lack}."] * bool(lack) + _outcome(report, asked)
+
+
+def of_series(reports: Mapping[str, Report], asked: Asked) -> list[str]:
+    """A few lines for many pages, which are given by their names."""
+    total = replace(summed(list(reports.values())), neighbours={}, made_from=(), dropped_priors=(), uncovered=())
+    total = replace(total, parts=tuple(part for each in reports.values() for part in each.parts))
+    groups = {
+        "Made from their neighbours, for lack of data": [name for name, each in reports.items() if each.made_from],
+        "Not filled, in whole or in a channel, for lack of data": [
+            name for name, each in reports.items() if each.empty_channels and not each.made_from
+        ],
+    }
+    named = [f"Warning: {text.lower()}: {listed(names)}." for text, names in groups.items() if names]
+    closing = f"These are the totals and the worst errors of {len(reports)} pages; --report gives each one's."
+    return [*_warnings(total, asked.narrowed), *named, *_outcome(total, asked), closing]
+
+
+def listed(names: Sequence[str]) -> str:
+    more = len(names) - 3 * MOST_NAMED
+    return ", ".join(names[: 3 * MOST_NAMED]) + f" and {more} more" * (more > 0)
+
+
+def _outcome(report: Report, asked: Asked) -> list[str]:
+    causes, with_parts, with_texture, classes = asked.causes, asked.parts, asked.texture, asked.classes
+    ending = "no pixel was filled" if asked.narrowed else "the image passes through unchanged"
+    if asked.passing and not (report.denoised or report.outliers):
+        return [f"Warning: nothing is marked as missing, so {ending}."]
+    if report.specks == 0 and not (report.filled or report.denoised or report.outliers):
+        return [f"Found no damage, so {ending}."]
+    if not report.observed and not report.held_out_pixels:
+        return []
     share = report.filled / (report.filled + report.left + report.observed)
-    if report.specks == 0 and not (report.filled or report.denoised):
-        return ["Found no damage, so the image passes through unchanged."]
     marked = f", marked by {' and '.join(causes)}" if causes else ""
     if report.specks is not None:
         marked += f"{' or' if causes else ','} in {report.specks} speck{'s' * (report.specks != 1)} of damage found"
@@ -66,7 +119,7 @@ def summary(report: Report, causes: Sequence[str], with_parts: bool, with_textur
     left = f" {report.left} pixels stay missing." if report.left else ""
     parts = f"; parts: {list_parts(report.parts)}" if with_parts else ""
     dropped = ", ".join(report.dropped_priors)
-    helpers = sorted(report.neighbours, key=lambda name: -report.neighbours[name])
+    helpers = [name for name, share in Counter(report.neighbours).most_common() if share > 0]
     return [
         f"Filled {report.filled} pixels ({share:.1%}){marked}; the others were {others}{outliers}.{left}",
         f"Share of held-back labels guessed wrongly: {error}."

@@ -117,26 +117,40 @@ class Files:
         limits = Limits.of(settings)
         nothing: list[Grid | None] = [None] * shape[0]
         deviations = allocate(shape, "f4", limits) if settings["uncertainty"] or settings["figure"] else nothing
-        left = allocate((*shape[:3], 1), bool, limits) if partly else nothing
+        left = allocate(shape, bool, limits) if partly or shape[0] > 1 or settings["series"] else nothing
         filled = allocate((*shape[:3], 1), bool, limits) if settings["save_mask"] or settings["figure"] else nothing
         stored = _storage(task, given, metadata, dtype)
         pages = zip(allocate(shape, dtype, limits), deviations, left, filled)
         return cls(task, given, dtype, metadata, [Output(page[0], stored, *page[1:]) for page in pages])
 
-    def _result(self) -> Raster:
+    def _result(self, any_left: bool) -> Raster:
         """Pixels that stay missing are marked as the input marked them."""
         raster = replace(
             self.given.raster, pages=[each.image for each in self.outputs], metadata=self.metadata, invalid=None
         )
-        left = [each.left for each in self.outputs if each.left is not None]
+        left = [each.left for each in self.outputs if each.left is not None and any_left]
+        raster = self._with_white(raster)
         if not left or TRANSPARENCY not in self.given.causes:
             return replace(raster, invalid=left if left and self.metadata.masked else None)
         height, width, channels = raster.pages[0].shape
         pages = allocate((len(left), height, width, channels + 1), self.dtype, Limits.of(self.task.settings))
         for page, colours, clear in zip(pages, raster.pages, left):
             for window in strips(page.shape):
-                page[window] = np.dstack([colours[window], ~clear[window] * opaque_value(0, self.dtype)])
+                page[window] = np.dstack([colours[window], ~clear[window].any(2) * opaque_value(0, self.dtype)])
         return replace(raster, pages=pages, alpha=True)
+
+    def _with_white(self, raster: Raster) -> Raster:
+        """Fewer than 8 bits are widened for a picture format, in which only 255 is white."""
+        largest, chosen = raster.metadata.largest, formats.for_output(self.task.output)
+        if (
+            not largest
+            or self.dtype != "u1"
+            or chosen.module not in ("png", "pictures")
+            or self.task.settings["classes"]
+        ):
+            return raster
+        levels = np.rint(np.linspace(0, 255, largest + 1)).astype("u1")
+        return replace(raster, pages=[mapped(page, levels.take) for page in raster.pages])
 
     def _mask(self, result: Raster) -> Raster:
         """What was filled, in the result's place."""
@@ -148,7 +162,7 @@ class Files:
 
     def write(self, reports: list[Report], messages: list[str]) -> list[str]:
         """Returns the names of the metadata that the result does not keep."""
-        task, result = self.task, self._result()
+        task, result = self.task, self._result(any(each.left for each in reports))
         if task.settings["uncertainty"]:
             pages = [each.deviation for each in self.outputs if each.deviation is not None]
             formats.write(

@@ -130,6 +130,7 @@ FORMATS = (
     Format("PBM", "pictures", (".pbm",), (b"P1", b"P4"), ("bool", "uint8"), (1,)),
     GDAL,
 )
+VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts")
 BY_SUFFIX = {suffix: each for each in FORMATS for suffix in each.suffixes}
 
 
@@ -166,6 +167,9 @@ def _format_of(path: Path) -> Format:
             start = file.read(16)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if suffix(path) in VIDEOS:
+        advice = f"Turn it into frames, as in `ffmpeg -i {path.name} frames/%05d.png`, and fill those with --series."
+        raise InputError(f"{path} is a video, which recon does not decode. {advice}")
     raw = suffix(path) in (*GDAL.suffixes, ".txt")  # its first two bytes may be another format's by chance
     for each in FORMATS:
         if any(start.startswith(signature) and (len(signature) > 2 or not raw) for signature in each.signatures):
@@ -181,7 +185,8 @@ def _decoded(path: Path, found: Format, limits: Limits, chosen: list[str]) -> Ra
     if found is TIFF and _module(TIFF).needs_gdal(path, *chosen):
         found = GEOTIFF
     raster: Raster = _module(found).read(path, limits, *chosen)
-    if found.module in ("tiff", "png", "pictures", "pnm") and sidecars(path):
+    # GDAL reads no sidecar for a page that is named.
+    if (found.module in ("tiff", "png", "pictures", "pnm") or (found is GEOTIFF and chosen)) and sidecars(path):
         raster = _module(GDAL).with_sidecars(raster, path)
     return raster
 

@@ -96,7 +96,8 @@ def read(path: Path, limits: Limits, extension: str | None = None) -> Raster:
                 units[-1].data  # noqa: B018  (raises if that is cut off)
     lost = [key for key in STALE[3:] if key in header]
     lost += ["last unit, which is cut off or damaged"] * any("validating header" in str(e.message) for e in said)
-    mosaic = bool(re.fullmatch("[RGBCMYW]{4}", str(header.get("BAYERPAT", "")).strip().upper())) and stack != [3]
+    pattern = str(header.get("BAYERPAT", "")).strip().upper()
+    mosaic = math.isqrt(len(pattern)) if re.fullmatch("[RGBCMYW]+", pattern) and stack != [3] else 1
     metadata = Metadata(nodata=blank, fits=(header, path, index), lost=tuple(lost), mosaic=mosaic)
     return Raster(list(values.reshape(-1, height, width, 1)), metadata=metadata, stack=tuple(stack))
 

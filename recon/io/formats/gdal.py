@@ -189,7 +189,7 @@ def with_sidecars(raster: Raster, path: Path) -> Raster:
         return replace(raster, metadata=metadata.losing("GDAL tags"))
     if added and metadata.tiff_tags:
         added |= {"gdal_tags": whole.gdal_tags, "tiff_tags": None}
-    invalid = None if hidden is None else [hidden] * len(raster.pages)
+    invalid = raster.invalid if hidden is None else [hidden] * len(raster.pages)
     return replace(raster, metadata=replace(metadata, **added), invalid=invalid)
 
 

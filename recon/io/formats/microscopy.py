@@ -35,6 +35,18 @@ def axes(tiff: Any, turned: bool) -> tuple[dict[str, Any] | None, tuple[str, ...
     return kept or None, left_out or ("OME description",) * tiff.is_ome
 
 
+def coordinates(tiff: Any, letters: str, stack: tuple[int, ...]) -> dict[int, list[float]]:
+    """The times and depths along the axes with these `letters`, as an OME description gives them for its planes."""
+    found = {}
+    pixels = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels") if tiff.is_ome else None
+    planes = [] if pixels is None else [each.attrib for each in pixels.findall("{*}Plane")]
+    for letter, key in (("T", "DeltaT"), ("Z", "PositionZ")):
+        stated = {int(each[f"The{letter}"]): float(each[key]) for each in reversed(planes) if key in each}
+        if letter in letters and len(stated) == stack[letters.index(letter)]:
+            found[letters.index(letter)] = [stated[index] for index in sorted(stated)]
+    return found
+
+
 def for_deviations(kept: dict[str, Any] | None) -> dict[str, Any] | None:
     """Without what ImageJ shows of the values. Of a straight calibration, the slope stays."""
     if not kept or not kept.get("imagej"):

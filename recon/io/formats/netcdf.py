@@ -1,54 +1,61 @@
 """One variable of a NetCDF file, in its physical units. A result is a copy of that file with the variable replaced."""
 
+import itertools
 import math
+import mmap
 import os
 import shutil
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
-import scipy
 
-from recon.common import Array, InputError, Window, strips
+import recon
+from recon.common import MAX_CHANNELS, STRIP_PIXELS, Array, InputError, Window
 from recon.grids.casting import Storage
-from recon.io.raster import Limits, Metadata, Packing, Raster, allocate, spans_globe
+from recon.io.raster import Limits, Metadata, Packing, Raster, allocate
 
 try:
     import netCDF4
-except ImportError as error:
-    raise InputError("NetCDF files need netCDF4. Install recon with its extra: pip install '.[netcdf]'.") from error
 
-AXES = {  # what a coordinate's name, axis, standard name or units may be, in lower case
-    "longitude": {"lon", "longitude", "degrees_east", "degree_east", "degrees_e", "degree_e"},
-    "x": {"x", "projection_x_coordinate"},
-    "latitude": {"lat", "latitude", "degrees_north", "degree_north", "degrees_n", "degree_n"},
-    "y": {"y", "projection_y_coordinate"},
-}
-HELPERS = ("coordinates", "bounds", "climatology", "ancillary_variables")  # attributes that name other variables
+    from recon.io.formats import cf
+except ImportError as error:
+    raise InputError("NetCDF files need an extra. Install recon with it: pip install '.[netcdf]'.") from error
+
+# These attributes name variables that only describe another.
+HELPERS = ("coordinates", "bounds", "climatology", "ancillary_variables")
+# While a variable has one of these attributes, the library rounds all that is written to it.
+ROUNDING = ("least_significant_digit", "_Quantize")
+# A file of more bytes than this is far longer than any header.
+SMALL_FILE = 2**24
+PADDING = b"\xff" * 2**16
 
 
 @dataclass(frozen=True)
 class Variable:
     path: Path
     name: str
-    axes: tuple[int, ...]  # the stored ones, in the order of pages, rows and columns
+    axes: tuple[int, ...]  # The stored axes, in the order of pages, rows and columns.
 
-    def index(self, page: tuple[int, ...], window: Window) -> tuple[Any, ...]:
-        return tuple((*page, *window)[self.axes.index(axis)] for axis in range(len(self.axes)))
-
-    def oriented(self, plane: Array) -> Array:
-        return plane.T if self.axes[-2] > self.axes[-1] else plane
+    def pieces(self, index: tuple[slice, ...], block: Array, stack: tuple[int, ...]) -> Iterator[Any]:
+        """For a `block` that is stored at `index`: each page's number, its window, and a view of those values."""
+        *spans, rows, columns = (index[axis] for axis in self.axes)
+        window: Window = (rows, columns)
+        turned = block.transpose(self.axes)
+        for page in np.ndindex(turned.shape[:-2]):
+            place = tuple(span.start + step for span, step in zip(spans, page))
+            yield int(np.ravel_multi_index(place, stack)), window, turned[page][..., None]
 
 
 @contextmanager
 def _opened(path: Path | str, mode: Literal["r", "r+"] = "r") -> Iterator[Any]:
     """By its absolute name, which the library never takes for an address."""
     with warnings.catch_warnings(), netCDF4.Dataset(os.path.abspath(path), mode) as file:  # noqa: PTH100
-        warnings.simplefilter("ignore")  # of attributes that it cannot use
+        warnings.simplefilter("ignore")  # The libraries warn of attributes that they cannot use.
         yield file
 
 
@@ -75,89 +82,35 @@ def _chosen(path: Path, file: Any, wanted: str | None) -> str:
     return found[0]
 
 
+def _last_values(file: Any) -> list[bytes]:
+    file.set_auto_maskandscale(False)
+    file.set_auto_chartostring(False)
+    return [np.asarray(each[(-1,) * each.ndim]).tobytes() for each in file.variables.values() if each.size]
+
+
 def _refuse_if_cut(path: Path, file: Any) -> None:
-    """The library reads what a classic file lacks as zeros. SciPy's reader knows two of its three kinds."""
-    if not file.data_model.startswith("NETCDF3"):
-        return
-    cut = path.stat().st_size < sum(each.size * each.dtype.itemsize for each in file.variables.values())
-    if not cut and file.data_model != "NETCDF3_64BIT_DATA":
-        try:
-            scipy.io.netcdf_file(path, mmap=True).close()
-        except ValueError:
-            cut = True
-    if cut:
-        raise InputError(f"{path} is cut off. Copy or download it again.")
+    """From a disk, the library reads what a classic file lacks as zeros. From memory, it fails past the end.
+
+    It also reads a little beyond the header, so a small file is padded with other bytes than zeros.
+    """
+    with path.open("rb") as stream:
+        large = path.stat().st_size > SMALL_FILE
+        content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if large else stream.read() + PADDING
+    with suppress(OSError, RuntimeError, IndexError), netCDF4.Dataset("in memory", memory=content) as twin:
+        if _last_values(twin) == _last_values(file):
+            file.set_auto_maskandscale(True)
+            return
+    raise InputError(f"{path} is cut off. Copy or download it again.")
 
 
-def _coordinate(variable: Any, axis: int) -> Any:
-    dimension = variable.get_dims()[axis]
-    found = dimension.group().variables.get(dimension.name)
-    return found if found is not None and found.ndim == 1 else None
-
-
-def _role(variable: Any, axis: int) -> str | None:
-    coordinate = _coordinate(variable, axis)
-    words = [variable.dimensions[axis], *(getattr(coordinate, key, "") for key in ("axis", "standard_name", "units"))]
-    return next((role for role, names in AXES.items() if names & {str(word).lower() for word in words}), None)
-
-
-def _axes(variable: Any) -> tuple[int, ...]:
-    """Rows run along y and columns along x, wherever the file has those. Else they are the last two."""
-    roles = [_role(variable, axis) for axis in range(variable.ndim)]
-    down, across = (
-        [i for i, role in enumerate(roles) if role in pair] for pair in (("latitude", "y"), ("longitude", "x"))
-    )
-    plane = down + across if len(down) == len(across) == 1 else [variable.ndim - 2, variable.ndim - 1]
-    return (*(axis for axis in range(variable.ndim) if axis not in plane), *plane)
-
-
-def _spacing(variable: Any, axis: int) -> tuple[float, float] | None:
-    """The first cell's outer edge and the step, if the coordinate is evenly spaced."""
-    if (coordinate := _coordinate(variable, axis)) is None or len(coordinate) < 2 or coordinate.dtype is str:
-        return None
-    values = np.ma.filled(coordinate[:].astype("f8"), np.nan)
-    values = np.unwrap(values, period=360) if _role(variable, axis) == "longitude" else values
-    step = float(values[-1] - values[0]) / (len(values) - 1)
-    even = np.abs(values - values[0] - step * np.arange(len(values))).max() < 0.05 * abs(step)
-    return (float(values[0]) - step / 2, step) if even else None
-
-
-def _packing(variable: Any) -> Packing:
-    dtype = np.dtype(variable.dtype).newbyteorder("=")
-    unsigned = dtype.kind == "i" and str(getattr(variable, "_Unsigned", "")).lower() == "true"
-    held = np.dtype(f"u{dtype.itemsize}") if unsigned else dtype
-
-    def stored(key: str, default: Any = ()) -> list[Any]:
-        """As the library does, it passes over numbers that the variable's type cannot hold."""
-        given = np.atleast_1d(getattr(variable, key, default))
-        with np.errstate(all="ignore"):
-            usable = given.dtype.kind in "iuf" and np.array_equal(given.astype(dtype), given)
-            return list(given.astype(dtype).view(held).tolist()) if usable else []
-
-    low, high = [*stored("valid_min"), -math.inf][0], [*stored("valid_max"), math.inf][0]
-    low, high = stored("valid_range") if len(stored("valid_range")) == 2 else (low, high)
-    fills = stored("_FillValue", netCDF4.default_fillvals[dtype.str[1:]]) + stored("missing_value")
-    scale, offset = float(getattr(variable, "scale_factor", 1)), float(getattr(variable, "add_offset", 0))
-    return Packing(held, scale, offset, (low, high), tuple(fills))
-
-
-def _metadata(file: Any, variable: Any, source: Variable) -> Metadata:
-    rows, columns = (_spacing(variable, axis) for axis in source.axes[-2:])
-    role, place = _role(variable, source.axes[-1]), None
-    if rows and columns and role:
-        mapping = file.variables.get(str(getattr(variable, "grid_mapping", "")))
-        crs = getattr(mapping, "crs_wkt", None) or getattr(mapping, "spatial_ref", None)
-        crs = crs or ("EPSG:4326" if role == "longitude" else None)
-        place = {"transform": (columns[1], 0.0, columns[0], 0.0, rows[1], rows[0])} | ({"crs": crs} if crs else {})
-    units = getattr(variable, "units", None)
-    return Metadata(
-        netcdf=source,
-        packing=_packing(variable),
-        georeferencing=place,
-        bands={"scales": [1.0], "units": [str(units)]} if units else None,
-        wraps=role == "longitude" and columns is not None and spans_globe(variable.shape[source.axes[-1]], columns[1]),
-        lost=("actual_range",) * ("actual_range" in variable.ncattrs()),
-    )
+def _blocks(variable: Any) -> Iterator[tuple[slice, ...]]:
+    """Indices that cover the variable in whole chunks, so that no chunk is unpacked twice."""
+    chunks = variable.chunking()
+    sides = list(chunks) if isinstance(chunks, list) else [1] * variable.ndim
+    for axis in reversed(range(variable.ndim)):
+        sides[axis] = min(sides[axis] * max(STRIP_PIXELS // math.prod(sides), 1), variable.shape[axis])
+    spans = ([slice(at, min(at + side, n)) for at in range(0, n, side)] for n, side in zip(variable.shape, sides))
+    return itertools.product(*spans)
 
 
 def _unpacked_type(packing: Packing) -> np.dtype[Any]:
@@ -167,46 +120,48 @@ def _unpacked_type(packing: Packing) -> np.dtype[Any]:
     return np.dtype("f4" if small else "f8")
 
 
-def _values(variable: Any, index: tuple[Any, ...], packing: Packing) -> Array:
-    """The library says what is missing. It would unpack in the type of the attributes, which may lose digits."""
-    variable.set_auto_maskandscale(True)
-    missing = np.ma.getmaskarray(variable[index])
-    variable.set_auto_maskandscale(False)
-    return np.where(
-        missing, np.nan, variable[index].astype(packing.dtype).astype("f8") * packing.scale + packing.offset
-    )
-
-
 def read(path: Path, limits: Limits, name: str | None = None) -> Raster:
     with _opened(path) as file:
-        _refuse_if_cut(path, file)
+        if file.data_model.startswith("NETCDF3"):
+            _refuse_if_cut(path, file)
         name = _chosen(path, file, name)
         variable = file[name]
-        source, packing = Variable(path, name, _axes(variable)), _packing(variable)
-        *stack, height, width = (variable.shape[axis] for axis in source.axes)
+        source, packing = Variable(path, name, cf.axes(variable)), cf.packing(variable)
+        *lengths, height, width = (variable.shape[axis] for axis in source.axes)
+        stack, flagged = tuple(lengths), {"flag_values", "flag_masks"} & set(variable.ncattrs())
         limits.check(path, height, width, pages=math.prod(stack))
-        pages = allocate((math.prod(stack), height, width, 1), _unpacked_type(packing), limits)
-        for page, number in zip(pages, np.ndindex(*stack)):
-            for window in strips(page.shape):
-                page[window] = source.oriented(_values(variable, source.index(number, window), packing))[..., None]
-        letters = "".join("T" if "time" in variable.dimensions[axis].lower() else "Q" for axis in source.axes[:-2])
-        return Raster(pages, metadata=_metadata(file, variable, source), stack=tuple(stack), stack_axes=letters)
+        pages, labels = allocate((math.prod(stack), height, width, 1), _unpacked_type(packing), limits), np.empty(0)
+        variable.set_auto_maskandscale(False)
+        for index in _blocks(variable):
+            values = cf.unpacked(variable[index], packing)
+            for number, window, piece in source.pieces(index, values, stack):
+                pages[number][window] = piece
+            if flagged and len(labels) <= MAX_CHANNELS:
+                labels = np.union1d(labels, values[np.isfinite(values)])
+        # A measurement may use a few flags too, as snow cover does for cloud and night.
+        listed = "flag_masks" in flagged or np.isin(labels, getattr(variable, "flag_values", ())).all()
+        metadata = Metadata(netcdf=source, packing=packing, labels=bool(listed and 0 < len(labels) <= MAX_CHANNELS))
+        metadata = replace(metadata, **cf.described(variable, source.axes))
+        letters = "".join("T" if cf.role(variable, axis) == "time" else "Q" for axis in source.axes[:-2])
+        along = {number: cf.positions(variable, axis) for number, axis in enumerate(source.axes[:-2])}
+        coordinates = {number: each for number, each in along.items() if each}
+        return Raster(pages, metadata=metadata, stack=stack, stack_axes=letters, coordinates=coordinates)
 
 
 def _replace_values(variable: Any, source: Variable, raster: Raster) -> None:
-    packing = _packing(variable)
+    """Only values that have changed are packed again, so that the others come back bit for bit."""
+    packing = cf.packing(variable)
     storage = Storage(packing.dtype, packing.valid, packing.fill_values)
     variable.set_auto_maskandscale(False)
-    for page, number in zip(raster.pages, np.ndindex(raster.stack)):
-        for window in strips(page.shape):
-            index, values = source.index(number, window), source.oriented(page[window][..., 0]).astype("f8")
-            old, left = variable[index], ~np.isfinite(values)
-            same = (old.astype(packing.dtype) * np.float64(packing.scale) + packing.offset) == values
-            stored = storage.store(np.where(left, 0, (values - packing.offset) / packing.scale))[0]
-            marked = ~np.isfinite(old) | np.isin(old.astype(packing.dtype), packing.fill_values)
-            variable[index] = np.where(left | (same & ~marked), old, stored.astype(old.dtype))
-    if "actual_range" in variable.ncattrs():
-        variable.delncattr("actual_range")
+    for index in _blocks(variable):
+        stored = variable[index]
+        values = np.empty(stored.shape)
+        for number, window, piece in source.pieces(index, values, raster.stack):
+            piece[:] = raster.pages[number][window]
+        changed = np.isfinite(values) & (values != cf.unpacked(stored, packing))
+        if changed.any():
+            stored[changed] = storage.store((values[changed] - packing.offset) / packing.scale)[0].astype(stored.dtype)
+            variable[index] = stored
 
 
 def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
@@ -216,6 +171,16 @@ def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
     file.flush()
     try:
         with _opened(file.name, "r+") as copy:
+            variable, line = copy[source.name], f"recon {recon.__version__}: filled the missing values of {source.name}"
+            rounding = {key: variable.getncattr(key) for key in variable.ncattrs() if key.startswith(ROUNDING)}
+            for key in (*rounding, "actual_range"):
+                with suppress(AttributeError, RuntimeError):
+                    variable.delncattr(key)
+            earlier = np.ravel(copy.getncattr("history")).tolist() if "history" in copy.ncattrs() else []
+            copy.setncattr("history", "\n".join([*(str(each).rstrip("\n") for each in earlier), line]))
+        with _opened(file.name, "r+") as copy:
             _replace_values(copy[source.name], source, raster)
+            copy[source.name].setncatts(rounding)
     except RuntimeError as error:
         raise OSError(f"the NetCDF library failed; the disk may be full ({error})") from error
+    file.seek(0, os.SEEK_END)  # A compressed file may have shrunk.

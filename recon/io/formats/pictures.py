@@ -31,10 +31,11 @@ def read(path: Path, limits: Limits) -> Raster:
     with READERS[content[:1]](io.BytesIO(content)) as file:
         frames, jpeg = getattr(file, "n_frames", 1), file.format == "JPEG"
         limits.check(path, file.height, file.width, pages=frames)
-        info, pictures = file.info | {"mode": file.mode}, []
+        info, pictures, durations = file.info | {"mode": file.mode}, [], []
         for index in range(frames):
             file.seek(index)
             pictures.append(file.copy())
+            durations.append(file.info.get("duration", 0))
     alpha = any(each.has_transparency_data for each in pictures)
     grey = all(each.mode in ("1", "L", "LA") for each in pictures)
     stored = [np.asarray(each.convert(("L" if grey else "RGB") + "A" * alpha)) for each in pictures]
@@ -43,6 +44,7 @@ def read(path: Path, limits: Limits) -> Raster:
     dpi = tuple(map(float, info.get("dpi", ())))[:: -1 if turn > 4 else 1]
     lost = {
         "CMYK profile": inks and "icc_profile" in info,
+        "frame durations": frames > 1 and any(durations),
         "IPTC": "photoshop" in info,
         "comment": "comment" in info,
         "further pictures": "mp" in info,
@@ -57,7 +59,8 @@ def read(path: Path, limits: Limits) -> Raster:
         lossy=jpeg,
     )
     pages = [upright(as_page(each), turn) for each in stored]
-    return Raster(pages, alpha, metadata, (frames,) * (frames > 1), orientation=turn)
+    starts = {0: np.cumsum([0, *durations[:-1]]).tolist()}
+    return Raster(pages, alpha, metadata, (frames,) * (frames > 1), orientation=turn, coordinates=starts)
 
 
 def write(file: BinaryIO, raster: Raster, suffix: str) -> None:

@@ -174,7 +174,8 @@ def _read(path: Path, tiff: Any, series: Any, large: bool) -> Raster:
         pages = [mapped(page, functools.partial(_plain, key)) for page in pages]
     stack = tuple(n for n, axis in zip(series.shape, series.axes) if axis not in "YXS")
     letters = "".join(axis for axis in series.axes if axis not in "YXS")
-    return Raster(pages, any(key.extrasamples), _metadata(tiff, key, turn), stack, stack_axes=letters, orientation=turn)
+    raster = Raster(pages, any(key.extrasamples), _metadata(tiff, key, turn), stack, stack_axes=letters)
+    return replace(raster, orientation=turn, coordinates=microscopy.coordinates(tiff, letters, stack))
 
 
 def _joined(path: Path, rasters: list[Raster]) -> Raster:
@@ -188,12 +189,14 @@ def _joined(path: Path, rasters: list[Raster]) -> Raster:
         {str((each.metadata.dpi, each.metadata.tiff_tags or rasters[0].metadata.tiff_tags)) for each in rasters},
     )
     metadata = first.metadata.losing(*["resolution or tags of the later pages"] * (len(sizes) > 1))
-    return replace(
-        first,
-        pages=pages,
-        metadata=metadata,
-        stack=first.stack if math.prod(first.stack) == len(pages) else (len(pages),),
-    )
+    joined = replace(first, pages=pages, metadata=metadata)
+    if len(rasters) == 1:
+        return joined
+    if (metadata.axes or {}).get("ome") and len({(each.stack, each.stack_axes) for each in rasters}) == 1:
+        shifted = {axis + 1: each for axis, each in first.coordinates.items()}
+        stack, letters = (len(rasters), *first.stack), "R" + first.stack_axes
+        return replace(joined, stack=stack, stack_axes=letters, coordinates=shifted)
+    return replace(joined, stack=(len(pages),), stack_axes="", coordinates={})
 
 
 def read(path: Path, limits: Limits, number: str | None = None) -> Raster:
@@ -223,7 +226,6 @@ def _options(raster: Raster) -> dict[str, Any]:
         "extratags": list(tags.values()),
         "iccprofile": metadata.profile,
         "metadata": {} if len(raster.stack) > 1 else None,
-        "bigtiff": math.prod(raster.shape) * raster.dtype.itemsize > 2**32 - 2**25,
     }
     if metadata.dpi:
         options |= {"resolution": metadata.dpi, "resolutionunit": "inch"}
@@ -235,6 +237,21 @@ def _options(raster: Raster) -> dict[str, Any]:
 
 
 def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
+    """Each of a microscope's positions is an image of its own."""
+    images = [raster]
+    if raster.stack_axes.startswith("R") and (raster.metadata.axes or {}).get("ome"):
+        count = len(raster.pages) // raster.stack[0]
+        starts = range(0, len(raster.pages), count)
+        images = [replace(raster, pages=raster.pages[at : at + count], stack=raster.stack[1:]) for at in starts]
+    options = _options(images[0])
+    kind = {name: options.pop(name) for name in ("imagej", "ome") if name in options}
+    big = math.prod(raster.shape) * raster.dtype.itemsize > 2**32 - 2**25
+    with tifffile.TiffWriter(file, bigtiff=big, **kind) as writer:
+        for image in images:
+            _write_image(writer, image, options)
+
+
+def _write_image(writer: Any, raster: Raster, options: dict[str, Any]) -> None:
     """Pages that are on disk are written in tiles, so that they need not be in memory whole."""
     height, width, channels = raster.pages[0].shape
     data: Any = (page[EVERYTHING] for page in raster.pages)
@@ -245,5 +262,4 @@ def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
         tile, corners = (TILE, TILE), list(itertools.product(range(0, height, TILE), range(0, width, TILE)))
         data = (page[top : top + TILE, left : left + TILE] for page in raster.pages for top, left in corners)
     shape = raster.stack + (height, width) + (channels,) * (channels > 1)
-    options: dict[str, Any] = _options(raster) | {"tile": tile, "software": "recon", "maxworkers": _threads()}
-    tifffile.imwrite(file, data, shape=shape, dtype=raster.dtype, **options)
+    writer.write(data, shape=shape, dtype=raster.dtype, tile=tile, software="recon", maxworkers=_threads(), **options)

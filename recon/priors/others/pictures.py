@@ -9,6 +9,7 @@ import numpy as np
 from recon.common import Array, Shape, Window, strips
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
+from recon.grids.units import Units
 from recon.model.bands import Bands
 from recon.model.filters import blur, spread_in
 from recon.model.measurement import Measurement, Other, is_sparse
@@ -21,6 +22,7 @@ ALIKE, SURELY_ALIKE = 0.45, 0.8  # likenesses: below the first a pose is not bel
 RIDGE = 0.02  # draws the cubic towards a plain gain
 TONE = 4.0  # pixels of blur
 NEAR_GAIN, FAR_GAIN = 0.15, 0.3  # shares of the unlikeness that a pose must remove, as a search always finds some
+OVERSAMPLING = 1.5  # A finer reference is first reduced, to at least this many of its pixels for one of the image.
 LEAST_MOVE = 0.15  # pixels; a reference that lies so nearly in place is not resampled
 
 
@@ -35,6 +37,10 @@ class Page:
     @cached_property
     def sparse(self) -> bool:
         return is_sparse(np.asarray(~self.image.read(next(strips(self.image.pixels.shape)))[1].any(2)))
+
+    def converted(self, own: Units, target: Units) -> "Page":
+        image = own.converted(self.image, target)
+        return self if image is self.image else Page(self.name, image)
 
     def gist(self) -> Array:
         """The detail of a thumbnail, with NaN in its holes: enough to tell which pages are alike."""
@@ -64,17 +70,14 @@ def _sketch(values: Array, known: Array) -> Array:
 
 def _thumbnail(image: MaskedImage, channels: "list[int] | slice", pixels: int = THUMBNAIL) -> tuple[Array, Array, int]:
     """Its channels (channels, height, width), 0 where they are not known; where they are; and the factor."""
-    factor, sums = math.ceil(math.sqrt(math.prod(image.shape) / pixels)), []
-    for window in strips(image.pixels.shape, factor):
-        planes = image.floats(window)[channels]
-        known = np.asarray(np.isfinite(planes).all(0))
-        sums.append(windows.block_sums(np.concatenate([known[None], np.where(known, planes, 0)]), factor))
-    counts, *totals = np.concatenate(sums, axis=1)
-    return np.array(totals) / np.maximum(counts, 1), counts > 0, factor
+    factor = math.ceil(math.sqrt(math.prod(image.shape) / pixels))
+    means, counts = image.reduced(factor, windows.whole(image.shape), channels)
+    return means, counts > 0, factor
 
 
 def _standard(plane: Array, known: Array) -> Array:
-    return np.asarray((plane - plane[known].mean()) / (plane[known].std() or 1) * known, "f4")
+    seen = plane[known] if known.any() else plane
+    return np.asarray((plane - seen.mean()) / (seen.std() or 1) * known, "f4")
 
 
 def _found_pose(picture: Picture, target: Array, known: Array, starts: list[Pose]) -> Pose | None:
@@ -110,7 +113,7 @@ class Moved:
         covering = Pose(0, 0, np.log((width / columns + height / rows) / 2), 0, stretch)
         own, known, factor = _thumbnail(bands.image, bands.channels)
         theirs, visible, their_factor = _thumbnail(reference, slice(None))
-        if not visible.any():
+        if not (visible.any() and known.any()):
             return cls(reference, covering, bands.shape)
         frame = Pose(columns / 2 / their_factor, rows / 2 / their_factor, -np.log(their_factor))
         grey, nearby = _standard(theirs.mean(0), visible), blur(visible, 1.0)
@@ -133,15 +136,14 @@ class Moved:
         middle = back.carry(Pose((columns.start + columns.stop) / 2, (rows.start + rows.stop) / 2, 0))
         margin = (8 + 8j) * (1 + 1 / back.width)
         source = middle.window(complex(*windows.size(window)[::-1]) + margin, self.reference.shape)
-        planes = (
-            self.reference.floats(source)
-            if windows.area(source)
-            else np.full((self.reference.pixels.shape[2], 1, 1), np.nan)
-        )
-        visible = np.asarray(np.isfinite(planes).all(0))
+        if not windows.area(source):
+            return np.full((*windows.size(window), self.reference.pixels.shape[2]), np.nan)
+        factor = max(int(back.width / OVERSAMPLING), 1)
+        planes, counts = self.reference.reduced(factor, source)
+        visible, frame = counts > 0, Pose(0, 0, -np.log(factor)).carry(back.seen_from(source))
         level = planes[:, visible].mean(1)[:, None, None] if visible.any() else 0.0
         whole = spread_in(np.where(visible, planes - level, 0), visible)
-        moved, shown = Picture(whole, visible, back.seen_from(source)).on(Pose(0, 0, 0), window)
+        moved, shown = Picture(whole, visible, frame).on(Pose(0, 0, 0), window)
         return np.moveaxis(np.where(shown > 0.6, moved + level, np.nan), 0, 2)
 
 
@@ -163,9 +165,12 @@ class Reference:
         return np.concatenate([scaled, inside**2, inside**3]).astype("f4")
 
     @classmethod
-    def of(cls, name: str, image: MaskedImage, bands: Bands, sample: tuple[Window, ...]) -> "Reference":
-        """The cubic is fitted to broad tones, which a small misalignment leaves alike, in the `sample`'s windows."""
-        moved = Moved.aligned(image, bands)
+    def of(cls, name: str, image: MaskedImage, placed: bool, bands: Bands, sample: tuple[Window, ...]) -> "Reference":
+        """The cubic is fitted to broad tones, which a small misalignment leaves alike, in the `sample`'s windows.
+
+        A reference that is `placed` lies on the image's grid already.
+        """
+        moved = Moved(image, Pose(0, 0, 0), bands.shape) if placed else Moved.aligned(image, bands)
         pieces = [(bands.read(window), np.moveaxis(moved.read(window), 2, 0)) for window in sample]
         shared = [seen.known & np.isfinite(planes).all(0) for seen, planes in pieces]
         common = np.concatenate([planes[:, where] for (_, planes), where in zip(pieces, shared)], axis=1)

@@ -60,16 +60,16 @@ def _tell(measurement: Measurement) -> _Told:
     others = [each for each in measurement.others if each.known.any() and measurement.known.any()]
     moving = list(zip(others, _fields(measurement, others)))
     dense = [(other, field) for other, field in moving if not other.sparse]
-    template: Array | float = 0.0
+    template = Smooth().template(measurement)
     shares = dict[str, float]()
     seen = replace(measurement, others=tuple(other for other, _ in dense))
     if dense:
         pictures = [(other.name, other.values) for other, _ in dense]
         pictures += [(other.name, flow.moved(other.values, field)) for other, field in dense if field is not None]
-        blended = blend(seen, np.stack([each for _, each in pictures]))
+        blended = blend(seen.less(template), np.stack([each - template for _, each in pictures]))
         for (name, _), share in zip(pictures, blended.shares.tolist()):
             shares[name] = shares.get(name, 0) + share
-        template, unknown = blended.template, dilate(erode(blended.explained < KNOWN_FROM, 3), 3)
+        template, unknown = template + blended.template, dilate(erode(blended.explained < KNOWN_FROM, 3), 3)
         seen = replace(seen, area=unknown if seen.area is None else unknown & seen.area)
     if sparse := [(other, field) for other, field in moving if other.sparse]:
         seen, own = pooled(seen, sparse)
@@ -110,7 +110,7 @@ class Others(Smooth):
             return None
         heard = told(trial.training)
         seen, template = heard.measurement, np.broadcast_to(heard.template, trial.image.shape)
-        rest = replace(seen, values=((seen.values - template) * seen.known).astype("f4"))
+        rest = seen.less(template)
         smooth = Smooth(self.weights, self.fixed).fit(
             replace(trial, training=rest, truth=trial.truth - template[:, trial.held])
         )

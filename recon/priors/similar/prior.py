@@ -49,11 +49,13 @@ class Similar(Expert):
         return int(np.clip(2 * round(np.sqrt(SAMPLES_A_PATCH / self.density) / 2), 8, 16))
 
     def fit(self, trial: Trial) -> "Similar | None":
+        if not trial.held.any():
+            return None
         near = trial.training.nearness > 0
         experts = [each for each in trial.members if each.is_expert]
         partners = sum(weight for prior, weight in experts if prior.passes) / (1 + sum(each.weight for each in experts))
         fitted = replace(self, density=float(trial.training.known[near].mean()), partners=partners)
-        return fitted if trial.held.any() and min(trial.held.shape) >= fitted.side + 8 else None
+        return fitted if min(trial.held.shape) >= fitted.side + 8 else None
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: "Array | None") -> Answer:
         """The state is the mean square of what the last pass changed nearby, in units of the gain."""

@@ -1,0 +1,84 @@
+"""What a page of a series is expected to show, from the filled pages before and after it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recon.common import Array, Grid
+from recon.grids import windows
+from recon.grids.masked import MaskedImage
+from recon.model.filters import blur, spread_in
+from recon.pose import flow
+
+# So many pixels are interpolated at once, with a margin of so many around them.
+PIECE = 2**20
+MARGIN = 60
+# The side in pixels of the patches that follow the motion.
+SIDE = 8
+# The misfit between the two pages is averaged over this many pixels.
+REACH = 3.0
+# With equal misfits, the pages at rest count this much beside the moved ones.
+AT_REST = 0.3
+
+
+class Side(NamedTuple):
+    """A filled page."""
+
+    name: str
+    image: MaskedImage
+    offset: float  # Its time or depth, counted from the page that is to be filled.
+
+
+def nearest(sides: Sequence[Side]) -> Sequence[Side]:
+    """Both sides if the page lies between them, or else the nearer one, which it then repeats."""
+    return sides if sides[0].offset * sides[-1].offset < 0 else [min(sides, key=lambda side: abs(side.offset))]
+
+
+def _along_motion(first: Array, second: Array, share: float) -> tuple[Array, Array]:
+    """The picture `share` of the way from one to the other, and how far the two differ there."""
+    level, unit = first.mean(), first.std() or 1
+    a, b = (((each - level) / unit).astype("f4") for each in (first, second))
+    mixing = np.linspace(1, 2, len(a))  # The channels of labels would all sum to 1.
+    levels = (flow.pyramid(np.average(each, 0, mixing), SIDE) for each in (a, b))
+    field = flow.flow(next(levels), next(levels), SIDE, share)
+    total, squares, weights = np.zeros((3, *a.shape))
+    for one, other, favour in ((a, b, AT_REST), (flow.moved(a, -share * field), flow.moved(b, (1 - share) * field), 1)):
+        one, other = np.where(np.isnan(one), other, one), np.where(np.isnan(other), one, other)
+        apart = np.nan_to_num(one - other)
+        misfit = blur(np.sum((apart - blur(apart, 4 * REACH)) ** 2, 0), REACH)
+        weight = favour * np.isfinite(one) / (misfit + 0.05 * misfit.mean() + 1e-12) ** 2
+        total += weight * np.nan_to_num(one - share * apart)
+        squares += weight * blur(apart**2, REACH)
+        weights += weight
+    apart = np.sqrt(squares / weights + AT_REST * blur((a - b) ** 2, REACH))
+    return level + unit * total / weights, unit * apart
+
+
+def _without_holes(planes: Array, other: Array) -> Array:
+    """Pixels that stayed missing are taken from the other page, or else from their surroundings."""
+    planes = np.where(np.isnan(planes), other, planes)
+    known = np.isfinite(planes)
+    return np.concatenate([spread_in(np.nan_to_num(plane[None]), seen) for plane, seen in zip(planes, known)])
+
+
+def _expected(first: Array, second: Array, start: float, end: float) -> tuple[Array, Array]:
+    """The values at 0 of a random walk that shows `first` at `start` and `second` at `end`, and their deviations."""
+    if start == end:
+        return first, np.broadcast_to(first.std((1, 2), keepdims=True), first.shape)
+    share = start / (start - end)
+    if 0 < share < 1:
+        values, apart = _along_motion(first, second, share)
+        return values, apart * np.sqrt(share * (1 - share))
+    apart = np.sqrt(blur((first - second) ** 2, REACH))
+    return first if share <= 0 else second, apart * np.sqrt(min(abs(share), abs(share - 1)))
+
+
+def interpolate(sides: Sequence[Side], values: Grid, deviations: Grid) -> None:
+    """Write the expected `values` and their standard `deviations`. There are one or two `sides`, in order."""
+    shape = sides[0].image.shape
+    for core in windows.cut(shape, PIECE, MARGIN):
+        window = windows.widened(core, MARGIN, shape)
+        a, b = sides[0].image.floats(window), sides[-1].image.floats(window)
+        pieces = _expected(_without_holes(a, b), _without_holes(b, a), sides[0].offset, sides[-1].offset)
+        values[core], deviations[core] = (np.moveaxis(each[:, *windows.within(core, window)], 0, 2) for each in pieces)

@@ -1,0 +1,63 @@
+"""What recon says is true, and no option is ignored in silence."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from helpers import HOLE, HOLED, RAMP
+from PIL import Image
+
+import recon
+from recon.app.fill import summary
+
+FAST = ("--quality", "fast")
+
+
+@pytest.mark.parametrize(
+    ("words", "idle"),
+    [
+        ("--seed 3 --no-texture", "--seed"),
+        ("--classes --quality best", "--quality"),
+        ("--denoise --noise 0", "--denoise"),
+        ("--series", "--series"),
+        ("--templates face --adapt translate --scale-range 1,2", "--scale-range"),
+    ],
+)
+def test_an_idle_option_is_named(cli, words, idle):
+    tifffile.imwrite("in.tif", HOLED // 20)
+    assert f"Warning: {idle} does nothing" in cli("fill", "in.tif", "-o", "out.tif", *FAST, *words.split()).output
+
+
+def test_a_clipped_image_is_not_called_unchanged(cli):
+    tifffile.imwrite("in.tif", np.full((64, 64), 90, "u1"))
+    for flag in (["--find-damage"], ["--nodata", "0"]):
+        said = cli("fill", "in.tif", *flag, "--bounds", "100,200", "-o", "a.tif", "--report", "r.json", "--overwrite")
+        assert "unchanged" not in said.output and "4096 values were clipped" in said.output
+        assert json.loads(Path("r.json").read_text())["status"] == "filled"
+
+
+def test_pixels_are_counted_once_where_channels_have_other_holes():
+    image = np.dstack([HOLED, np.roll(HOLED, 4, 1), RAMP])
+    report = recon.fill(image, quality="fast").report
+    assert report.filled == np.isnan(image).any(2).sum() == RAMP.size - report.observed
+
+
+def test_only_pages_that_helped_are_said_to_have():
+    report = replace(recon.fill(HOLED, quality="fast").report, neighbours={"a": -0.4, "b": 0.2, "c": 0.9})
+    asked = summary.Asked(("NaN",), 1, False, False, False, False, False)
+    assert "Neighbours that helped most: c, b." in summary.of_page(report, asked)
+
+
+def test_a_result_prints_briefly():
+    assert f"filled={HOLE.sum()}" in (text := repr(recon.fill(HOLED, quality="fast"))) and len(text) < 200
+
+
+def test_refusals_show_the_way_out(cli):
+    Path("clip.mp4").write_bytes(b"\0\0\0\x20ftypisom" + bytes(99))
+    assert "ffmpeg -i clip.mp4" in cli("fill", "clip.mp4", "-o", "out.tif", status=2).output
+    Image.fromarray(RAMP.astype("u1")).save("whole.png")
+    said = cli("fill", "whole.png", "-o", "out.png", status=2).output
+    assert "--find-damage" in said and "--hole" in said
