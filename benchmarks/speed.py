@@ -2,10 +2,12 @@
 
 import argparse
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import skimage.data
-from common import command, fill, heading, mosaic, peer, pictures, psnr, row, scratched, thin
+import tifffile
+from common import WORK, command, fill, heading, mosaic, peer, pictures, psnr, row, scratched, thin
 
 FAST = ("--quality", "fast")
 
@@ -52,6 +54,21 @@ def jobs(photo):
         row(name, fill(damaged, *flags, repeats=3).seconds)
 
 
+def specks(photo):
+    heading("Specks of 2 to 6 pixels on 24 megapixels in colour", "Seconds", "Milliseconds a further speck", "Peak MiB")
+    frame, rng = np.dstack([mosaic(6000, each)[:4000] for each in skimage.data.astronaut().T]), np.random.default_rng(0)
+    before = None
+    for count in (300, 3000, 30_000):
+        mask = np.zeros(frame.shape[:2], "u1")
+        for (top, left), side in zip(rng.integers(0, mask.shape, (count, 2)), rng.integers(2, 7, count)):
+            mask[top : top + side, left : left + side] = 255
+        tifffile.imwrite(path := Path(WORK.name, "mask.tif"), mask)
+        run = fill(frame.astype("u1"), "--mask", path)
+        further = 1000 * (run.seconds - before[1]) / (count - before[0]) if before else ""
+        row(count, run.seconds, further, round(run.peak / 2**20))
+        before = count, run.seconds
+
+
 def tiles(photo):
     heading("20% known", "Quality", "`--max-memory`", "dB", "Seconds, one run", "Peak MiB")
     for side, quality, memory in ((2048, "balanced", "4G"), (2048, "balanced", "700M"), (10_000, "fast", "2G")):
@@ -61,7 +78,7 @@ def tiles(photo):
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (start, peers, sizes, jobs, tiles)}
+    sections = {each.__name__: each for each in (start, peers, sizes, jobs, specks, tiles)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", help="its first picture is used, instead of scikit-image's camera")
     parser.add_argument("--only", choices=sections)

@@ -7,6 +7,7 @@ import numpy as np
 
 from recon.common import Array, Grid, Shape, Window, strips
 from recon.grids.mapped import Computed
+from recon.grids.sheets import Sheet
 from recon.grids.windows import block_sums, moved, size
 
 
@@ -28,16 +29,30 @@ class MaskedImage:
     def read(self, window: Window) -> tuple[Array, Array]:
         """The pixels, and which of them are missing; both (height, width, channels)."""
         pixels = self.pixels[window]
-        missing = ~np.isfinite(pixels)
-        if self.mask is not None:
-            missing |= self.mask[window]
-        if self.weight is not None:
-            missing |= self.weight[window][..., None] == 0
-        return pixels, missing
+        missing = self._marked(window, pixels)
+        return pixels, missing if missing.shape == pixels.shape else np.broadcast_to(missing, pixels.shape)
+
+    def _marked(self, window: Window, pixels: Array) -> Array:
+        """It has one channel if all share their holes by construction."""
+        marks = [~np.isfinite(pixels)] if pixels.dtype.kind == "f" else []
+        marks += [] if self.mask is None else [self.mask[window]]
+        marks += [] if self.weight is None else [self.weight[window][..., None] == 0]
+        return np.asarray(functools.reduce(np.logical_or, marks)) if marks else np.zeros((*pixels.shape[:2], 1), bool)
 
     def without(self, hidden: Grid) -> "MaskedImage":
         """With more pixels missing: `hidden` is (height, width)."""
         return replace(self, mask=Computed(self.shape, functools.partial(_either, self.mask, hidden)))
+
+    def on_sheet(self, sheet: Sheet) -> "MaskedImage":
+        def joined(grid: Grid) -> Array:
+            if len(grid.shape) == 2:
+                return sheet.joined([grid[each] for each in inside])
+            return np.ascontiguousarray(
+                sheet.joined([grid[each].transpose(2, 0, 1) for each in inside]).transpose(1, 2, 0)
+            )
+
+        inside = sheet.inside()
+        return MaskedImage(**{name: joined(grid) for name, grid in vars(self).items() if grid is not None})
 
     def changeable(self, window: Window) -> "Array | bool":
         return True if self.area is None else self.area[window]
@@ -67,6 +82,8 @@ class MaskedImage:
         """The channels, grouped by their pattern of holes."""
         labels = [0] * self.pixels.shape[2]
         for window in strips(self.shape) if len(labels) > 1 else ():
-            missing, seen = self.read(window)[1], dict[tuple[int, bytes], int]()
-            labels = [seen.setdefault((label, missing[..., c].tobytes()), len(seen)) for c, label in enumerate(labels)]
+            missing, seen = self._marked(window, self.pixels[window]), dict[tuple[int, bytes], int]()
+            if missing.shape[2] > 1:
+                keys = ((label, missing[..., channel].tobytes()) for channel, label in enumerate(labels))
+                labels = [seen.setdefault(key, len(seen)) for key in keys]
         return [[c for c, label in enumerate(labels) if label == group] for group in sorted(set(labels))]

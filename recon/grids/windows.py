@@ -20,17 +20,28 @@ def size(window: Window) -> Shape:
 
 
 def area(window: Window) -> int:
-    return math.prod(size(window))
+    height, width = size(window)
+    return height * width
 
 
 def widened(window: Window, margin: int, shape: Shape) -> Window:
-    rows, columns = (slice(max(s.start - margin, 0), min(s.stop + margin, length)) for s, length in zip(window, shape))
-    return rows, columns
+    rows, columns = window
+    return (
+        slice(max(rows.start - margin, 0), min(rows.stop + margin, shape[0])),
+        slice(max(columns.start - margin, 0), min(columns.stop + margin, shape[1])),
+    )
+
+
+def padded(window: Window, margin: int) -> Window:
+    """Widened without regard to any border."""
+    return slice(window[0].start - margin, window[0].stop + margin), slice(
+        window[1].start - margin, window[1].stop + margin
+    )
 
 
 def moved(window: Window, down: int, across: int) -> Window:
-    rows, columns = (slice(span.start + step, span.stop + step) for span, step in zip(window, (down, across)))
-    return rows, columns
+    rows, columns = window
+    return slice(rows.start + down, rows.stop + down), slice(columns.start + across, columns.stop + across)
 
 
 def scaled(blocks: Window, side: int, shape: Shape) -> Window:
@@ -99,5 +110,8 @@ def cut(shape: Shape, budget: int, margin: int) -> list[Window]:
 def block_sums(planes: Array, side: int) -> Array:
     """Over squares of `side` on the last two axes."""
     dtype = "f8" if planes.dtype.kind == "f" else "i4"
-    rows = np.add.reduceat(planes, np.arange(0, planes.shape[-1], side), axis=-1, dtype=dtype)
-    return np.asarray(np.add.reduceat(rows, np.arange(0, planes.shape[-2], side), axis=-2))
+    rows = planes[..., ::side, :].astype(dtype)
+    for first in range(1, min(side, planes.shape[-2])):
+        later = planes[..., first::side, :]
+        rows[..., : later.shape[-2], :] += later
+    return np.asarray(np.add.reduceat(rows, np.arange(0, planes.shape[-1], side), axis=-1))

@@ -86,7 +86,7 @@ class _Marker:
         for rows, columns in strips(page.shape):
             wider = (slice(max(rows.start - grow, 0), rows.stop + grow), columns)
             pixels = page[wider]
-            union = np.zeros(pixels.shape, bool)
+            union = np.zeros((*pixels.shape[:2], missing.shape[2]), bool)
             for cause, marked in self.marks(number, wider, pixels).items():
                 if marked.any():
                     causes.append(cause)
@@ -133,7 +133,9 @@ def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> 
     mask = Mask(marking.mask, marking.invert, raster, path, limits) if marking.mask else None
     clearest, densest = (float(each[-1]) for each in extremes(raster)) if raster.alpha else (1.0, 1.0)
     marker = _Marker(raster, marking, mask, opaque_value(densest, raster.dtype))
-    holes = allocate((len(raster.pages), *raster.pages[0].shape), bool, limits)
+    corner = (slice(0, 1), slice(0, 1))
+    apart = raster.alpha or any(each.shape[2] > 1 for each in marker.marks(0, corner, raster.pages[0][corner]).values())
+    holes = allocate((len(raster.pages), *raster.pages[0].shape[:2], raster.channels if apart else 1), bool, limits)
     causes = tuple(dict.fromkeys(cause for number, page in enumerate(holes) for cause in marker.fill_in(number, page)))
     notes = mask.notes(marking.in_series) if mask else ()
     if TRANSPARENCY in causes:

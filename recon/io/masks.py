@@ -22,7 +22,7 @@ FAINTEST_PAINT = 1 / 8  # of the type's range
 def extremes(raster: Raster) -> tuple[Array, Array]:
     """Each channel's least and largest value."""
     blocks = (np.nan_to_num(page[window]) for page in raster.pages for window in strips(page.shape))
-    lows, highs = zip(*((block.min((0, 1)), block.max((0, 1))) for block in blocks))
+    lows, highs = zip(*((block.min(0).min(0), block.max(0).max(0)) for block in blocks))
     return np.min(lows, axis=0), np.max(highs, axis=0)
 
 
@@ -42,6 +42,8 @@ class Mask:
         clear = mask.alpha and not high[-1]  # a layer on which nothing was painted
         largest = float(np.abs(np.array([low, high], "f8")[:, self.channels]).max())
         self.path, self.invert, self.half = path, invert, np.inf if clear else largest / 2
+        if mask.dtype.kind == "u" and not clear:  # Whole numbers are compared far faster with a whole number.
+            self.half = int(self.half)
         self.faint = next((each for each in self._strengths() if np.any((each > 0) & (each <= self.half))), None)
         self.flags = (
             self.faint is not None and not (layer or clear or mask.metadata.lossy) and self._are_flags(self.faint)
@@ -62,7 +64,8 @@ class Mask:
 
     def _strength(self, page: int, window: Window) -> Array:
         planes = self.raster.pages[page % len(self.raster.pages)][window][..., self.channels]
-        return np.asarray(np.abs(planes.astype("f4")).max(2))
+        sizes = planes if planes.dtype.kind == "u" else np.abs(planes.astype("f4"))
+        return np.asarray(functools.reduce(np.maximum, np.moveaxis(sizes, 2, 0)))
 
     def _strengths(self) -> Iterator[Array]:
         pages = self.raster.pages
@@ -71,7 +74,7 @@ class Mask:
     def _are_flags(self, strength: Array) -> bool:
         """A soft brush leaves slopes, in many levels of a picture's type. A dark background is no label."""
         faint, dtype = (strength > 0) & (strength <= self.half), self.raster.dtype
-        levels = np.unique(strength[strength > 0])
+        levels = np.unique(strength[strength > 0]).astype("f8")
         if strength.all() and dtype in ("u1", "u2"):
             return False
         if dtype.kind == "f":
@@ -92,7 +95,7 @@ class Mask:
 
     def marks(self, page: int, window: Window) -> Array:
         """The marks on the image's grid. What the mask does not cover is not marked."""
-        return np.asarray(self.pages[page % len(self.pages)][window][..., 0] > 0)
+        return np.asarray(self.pages[page % len(self.pages)][window][..., 0] == 1)
 
     def notes(self, in_series: bool) -> tuple[str, ...]:
         """The reading that was taken, where the two differ, and any warning."""
@@ -104,7 +107,7 @@ class Mask:
         if self.misplaced:
             return (misplaced(self.path),)
         shape = self.raster.pages[0].shape
-        first, kept, clumped = self._strength(0, next(strips(shape))), 0, 0
+        first, kept, clumped = self._strength(0, next(strips(shape))).astype("f4"), 0, 0
         if np.mean(np.abs(first - self.half) < 0.6 * self.half) > MOSTLY_GREY and np.unique(first).size > 32:
             advice = "If it is the picture with its holes painted in one colour, fill that, with --nodata R,G,B."
             return (f"Warning: the mask {self.path} has many middle tones. {advice}",)
@@ -112,7 +115,7 @@ class Mask:
             return ()
         for window in strips(shape):
             known = ~self._drawn(0, window)[..., 0]
-            kept, clumped = kept + int(known.sum()), clumped + int(erode(known, 2).sum())
+            kept, clumped = kept + int(np.count_nonzero(known)), clumped + int(np.count_nonzero(erode(known, 2)))
         if not kept and len(self.raster.pages) == 1:
             advice = "White and every bright colour mean missing, so paint on black or on a clear layer."
             raise InputError(f"The mask {self.path} marks every pixel as missing. {advice}")

@@ -26,22 +26,38 @@ def _survey(image: MaskedImage, channels: list[int], limit: float) -> tuple[Arra
     """Observed pixels in each block, a sample of their values, and the extremes. None is larger than `limit`."""
     counts, samples, ends = [], [], []
     for window in strips(image.pixels.shape, BLOCK):
-        known, seen = _read(image, window, channels, limit)
+        known, pixels = _read(image, window, channels, limit)
         counts.append(block_sums(known, BLOCK))
-        if len(seen):
-            ends += [seen.min(0), seen.max(0)]
-            samples.append(seen[:: 1 + len(seen) * image.shape[0] // (len(known) * SAMPLED_PIXELS)])
+        if count := int(counts[-1].sum()):
+            ends += _extremes(known, pixels)
+            samples.append(_observed(known, pixels, 1 + count * image.shape[0] // (len(known) * SAMPLED_PIXELS)))
     nothing = [np.zeros(len(channels))]
     return np.concatenate(counts), np.vstack(samples or nothing, dtype="f8"), np.vstack(ends or nothing, dtype="f8")
 
 
 def _read(image: MaskedImage, window: Window, channels: list[int], limit: float) -> tuple[Array, Array]:
-    """Which pixels are observed, and their values (pixels, channels)."""
+    """Which pixels are observed, and all pixels (height, width, channels)."""
     pixels, missing = image.read(window)
-    known = np.ascontiguousarray(~missing[..., channels[0]])
+    known = ~missing[..., channels[0]]
+    pixels = pixels if len(channels) == pixels.shape[2] else pixels[..., channels]
     if limit < np.inf:
-        known &= np.abs(pixels[..., channels].astype("f8")).max(2) <= limit
-    return known, pixels.reshape(known.size, -1).take(np.flatnonzero(known), axis=0)[:, channels]
+        known &= np.abs(pixels.astype("f8")).max(2) <= limit
+    return known, pixels
+
+
+def _observed(known: Array, pixels: Array, stride: int = 1) -> Array:
+    """The values (pixels, channels) of every so many of the known pixels."""
+    return np.asarray(pixels.reshape(known.size, -1).take(np.flatnonzero(known)[::stride], axis=0))
+
+
+def _extremes(known: Array, pixels: Array) -> list[Array]:
+    """Each channel's least and largest known value. NumPy is many times faster along whole rows than across pixels."""
+    if known.mean() < 0.9:
+        columns = np.ascontiguousarray(_observed(known, pixels).T)
+        return [columns.min(1), columns.max(1)]
+    pixels = pixels.copy()
+    pixels[~known] = pixels[np.unravel_index(known.argmax(), known.shape)]
+    return [pixels.min(0).min(0), pixels.max(0).max(0)]
 
 
 def _plausible(sample: Array, ends: Array) -> float:
@@ -114,7 +130,7 @@ class Bands:
             return self
         image, counts = replace(self.image, area=area), []
         for window in strips(image.pixels.shape, BLOCK):
-            missing = ~_read(image, window, self.channels, self.limit)[0]
+            missing = ~self.known(window)
             counts.append(block_sums(np.stack([area[window], area[window] & missing]), BLOCK))
         return replace(self, image=image, changeable=np.concatenate(counts, axis=1))
 
@@ -149,9 +165,12 @@ class Bands:
         down, across = (np.minimum(length - np.arange(0, length, BLOCK), BLOCK) for length in self.shape)
         return np.asarray(np.outer(down, across) - self.counts)
 
+    def known(self, window: Window) -> Array:
+        return _read(self.image, window, self.channels, self.limit)[0]
+
     def read(self, window: Window) -> Measurement:
-        known, seen = _read(self.image, window, self.channels, self.limit)
-        count = len(self.channels)
+        known, pixels = _read(self.image, window, self.channels, self.limit)
+        seen, count = _observed(known, pixels), len(self.channels)
         values = np.zeros((count, known.size), "f4")
         values[:, np.flatnonzero(known)] = np.round(self.normalise(seen) / QUANTUM).T * QUANTUM
         weight = known.astype("f4")

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from recon.common import Array, Grid, Window, strips
 from recon.grids.masked import MaskedImage
+from recon.grids.sheets import Sheet
 from recon.grids.windows import block_sums, whole
 from recon.model.bands import Bands
 from recon.model.measurement import Measurement, Other
@@ -39,27 +41,41 @@ class Source:
     expected: tuple[MaskedImage, Grid] | None = None  # what the pages on either side foresee, and its deviations
     margin: int = 0  # columns on either side that repeat the other's, as neighbours only
 
-    def read(self, window: Window) -> Measurement:
-        measurement = self.noise.added_to(self.bands.read(window))
-        places, suspects = self._suspects_in(window)
-        measurement.weight[places] = suspects["weight"]
-        measurement.values[:, *places] *= suspects["weight"] > 0
-        wanted = None if self.denoise else (measurement.weight == 0) | (self.outlying(window) > 0.5)
+    def _asking(self, measurement: Measurement, outlying: "Array | bool") -> Measurement:
+        """With its noise, and with the pixels that need an estimate."""
+        wanted = None if self.denoise else (measurement.weight == 0) | outlying
         if measurement.area is not None and wanted is not None:
             wanted &= measurement.area
-        reference = _without_holes(self.reference.floats(window)) if self.reference else None
-        others = tuple(each(window) for each in self.others)
-        earlier = self.bands.like(self.earlier, window) if self.earlier else None
+        return replace(self.noise.added_to(measurement), wanted=wanted, chance=self.chance)
+
+    def read(self, window: Window) -> Measurement:
+        measurement, (places, suspects) = self.bands.read(window), self._suspects_in(window)
+        measurement.weight[places] = suspects["weight"]
+        measurement.values[:, *places] *= suspects["weight"] > 0
         if self.expected:
             deviations = self.expected[1][window][..., self.bands.channels] / self.bands.scale
             doubt = np.moveaxis(deviations**2 @ self.bands.basis**2, 2, 0)
             expected = np.nan_to_num(self.bands.like(self.expected[0], window))
             measurement = replace(measurement, expected=expected, doubt=doubt)
         return replace(
-            measurement, wanted=wanted, reference=reference, others=others, earlier=earlier, chance=self.chance
+            self._asking(measurement, not self.denoise and self.outlying(window) > 0.5),
+            reference=_without_holes(self.reference.floats(window)) if self.reference else None,
+            others=tuple(each(window) for each in self.others),
+            earlier=self.bands.like(self.earlier, window) if self.earlier else None,
         )
 
-    @property
+    def on_sheet(self, sheet: Sheet) -> tuple[Measurement, Array]:
+        """The measurement of a sheet's windows, and which of its pixels are outliers."""
+        inside = sheet.inside()
+        if len(inside) == 1 or len(self.suspects) or self.others or self.expected:
+            outlying = sheet.joined([self.outlying(each) > 0.5 for each in inside])
+            return Measurement.mapped(sheet.joined, [self.read(each) for each in inside]), outlying
+        # Joining the stored pixels first takes far fewer calls.
+        seen = replace(self.bands, image=self.bands.image.on_sheet(sheet)).read(whole(sheet.shape))
+        seen = replace(seen, origin=(inside[0][0].start, inside[0][1].start))
+        return self._asking(seen, False), np.zeros(sheet.shape, bool)
+
+    @cached_property
     def chance(self) -> float:
         """See `Measurement`."""
         return float(BY_CHANCE / self.bands.density**0.5)

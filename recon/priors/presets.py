@@ -2,10 +2,7 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from recon.concepts import Term
-from recon.model.bands import BLOCK, Bands
 from recon.model.prior import Prior
 from recon.model.source import Source
 from recon.native.mapper import Mapper
@@ -32,21 +29,7 @@ EXPERTS: dict[str, tuple[Prior, ...]] = {
     "balanced": (Spectral(), Network(), Similar()),
     "best": (Spectral(), Network(steps=4, views=2), Similar(steps=10, radius=79, settled=0.01)),
 }
-# Specks all over a large scan would cost as much as if most of it were missing. These take a tenth of that.
-FOR_SPECKS: dict[str, tuple[Prior, ...]] = {
-    "fast": (),
-    "balanced": (Network(steps=0, with_faint=False),),
-    "best": EXPERTS["balanced"],
-}
-SPECKLED, LARGE = 0.3, 1_500_000  # the gaps' share of the blocks that have some, and the pixels in those blocks
 ALL_TEXTURE = 0.98  # share of the gaps; experts and tuning would then serve only rims, which the texture covers
-
-
-def _experts(bands: Bands, quality: str) -> tuple[Prior, ...]:
-    """Those that need to know nothing of the image beforehand."""
-    gaps = bands.gaps()
-    touched = np.count_nonzero(gaps) * BLOCK**2
-    return (FOR_SPECKS if touched > max(LARGE, gaps.sum() / SPECKLED) else EXPERTS)[quality]
 
 
 def has_experts(settings: Settings) -> bool:
@@ -86,7 +69,7 @@ def candidates(
         priors.append(Edges())
     if settings["symmetry"]:
         priors.append(Symmetry(settings["symmetry"], bands.shape))
-    priors += [*stated(terms, bands), *(() if only_texture else _experts(bands, settings["quality"]))]
+    priors += [*stated(terms, bands), *(() if only_texture else EXPERTS[settings["quality"]])]
     if query and bands.observed and (bands.spreads.any() or bands.channels[0] == 0):  # not in a constant alpha channel
         priors += for_parts(source, query, bool(settings["texture"]), mapper)[1:]
     return priors + texture

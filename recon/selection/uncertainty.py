@@ -99,6 +99,10 @@ class Calibration:
         )
         return cls(growth, near, far)
 
+    def without_experts(self) -> "Calibration":
+        """For gaps in which no expert gives a cue."""
+        return Calibration(self.growth, self.far, self.far)
+
     def variance(self, measurement: Measurement, solution: Solution) -> Array:
         """Of the estimate at each pixel, before that pixel's own sample is counted."""
         planes = [plane for _, plane in _cues(measurement, solution, self.growth)]

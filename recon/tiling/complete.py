@@ -1,24 +1,26 @@
 """Solving the chosen model, tile by tile."""
 
 import functools
+import itertools
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from recon.common import Array, InputError
+from recon.common import Array, InputError, Shape, Window
 from recon.grids import windows
-from recon.model.bands import BLOCK
+from recon.grids.sheets import Sheet, pack
 from recon.model.measurement import Measurement
-from recon.model.prior import Prior
+from recon.model.prior import Member, Prior
 from recon.model.solve import Model, Solution, solve
 from recon.model.source import Source
 from recon.native import threads
 from recon.native.mapper import Mapper
 from recon.selection.choose import Choice
 from recon.selection.uncertainty import Calibration
-from recon.tiling import layout
+from recon.tiling import gaps, layout
 from recon.tiling.coarse import Coarse
 
 Grain = Callable[[Measurement, Array, Array], Array]  # what to add to a solution, outside the pixels of a mask
@@ -26,9 +28,10 @@ Grain = Callable[[Measurement, Array, Array], Array]  # what to add to a solutio
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """The solution in a tile's core."""
+    """The solution on one sheet."""
 
-    tile: layout.Tile
+    cores: list[tuple[Window, Window]]  # Each tile's core in the image, and on the sheet.
+    owned: Array  # (height, width): the pixels that it answers for
     image: Array  # (channels, height, width)
     variance: "Array | None"
     trusted: Array  # (height, width): observed, and no outlier
@@ -39,6 +42,34 @@ class Piece:
     counts: dict[str, int]  # of the pixels in wide holes, and of those that priors marked
 
 
+@dataclass(frozen=True, eq=False)
+class _Work:
+    """All that a worker needs to solve one sheet."""
+
+    model: Model
+    cores: list[tuple[Window, Window]]
+    owned: Array
+    outlying: Array
+    calibration: Calibration | None
+    grain: Grain | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Batch:
+    """Tiles that are solved with the same priors."""
+
+    tiles: list[layout.Tile]
+    members: tuple[Member, ...]
+    busy: "Array | None" = None  # The cells in which the experts work; None for all.
+    own: "Array | None" = None  # The cells that the tiles answer for; None for all in their cores.
+
+    def sheets(self, shape: Shape, pixels: int) -> list[Sheet]:
+        small = [number for number, tile in enumerate(self.tiles) if tile.packs]
+        packed = pack([self.tiles[each].window for each in small], shape, min(pixels, layout.SHEET_PIXELS))
+        alone = [Sheet.of_one(tile.window, shape, number) for number, tile in enumerate(self.tiles) if not tile.packs]
+        return alone + [replace(sheet, numbers=tuple(small[each] for each in sheet.numbers)) for sheet in packed]
+
+
 def refuse_if_too_large(source: Source, priors: list[Prior], pixels: int) -> None:
     """An image that some prior must see whole may have no more than so many `pixels`."""
     everything = windows.whole(source.bands.shape)
@@ -47,17 +78,26 @@ def refuse_if_too_large(source: Source, priors: list[Prior], pixels: int) -> Non
             raise InputError(f"The prior {prior.name} needs the whole image in memory at once. Raise --max-memory.")
 
 
-def _tiles(source: Source, choice: Choice, pixels: int) -> list[layout.Tile]:
-    shape = source.bands.shape
-    tiles = layout.cut(shape, pixels)
-    if source.denoise and source.bands.changeable is not None:
-        tiles = layout.around_gaps(tiles, source.bands.changeable[0], shape)
-    elif not source.denoise:
-        gaps = source.bands.gaps()
-        gaps[source.suspects["row"] // BLOCK, source.suspects["column"] // BLOCK] = 1
-        tiles = layout.around_gaps(tiles, gaps, shape)
-    tiles = layout.keeping_whole(tiles, [region for prior, _ in choice.members for region in prior.regions()], shape)
-    return [replace(tile, core=core) for tile in tiles if (core := windows.shared(tile.core, source.core))]
+def _batches(source: Source, choice: Choice, pixels: int) -> list[_Batch]:
+    """Where known pixels are kept, the gaps on calm ground are a batch of their own, which has no experts."""
+    shape, members = source.bands.shape, choice.members
+    regions = [region for prior, _ in members for region in prior.regions()]
+
+    def finished(tiles: list[layout.Tile], whole: list[Window]) -> list[layout.Tile]:
+        tiles = layout.keeping_whole(tiles, whole, shape)
+        return [replace(tile, core=core) for tile in tiles if (core := windows.shared(tile.core, source.core))]
+
+    if source.denoise and source.bands.changeable is None:
+        return [_Batch(finished(layout.cut(shape, pixels), regions), members)]
+    found, plain = gaps.Gaps.of(source), tuple(each for each in members if not each.is_expert)
+    everywhere = any(each.is_expert and not each.prior.regions() for each in members)
+    if source.denoise or source.others or not everywhere:
+        return [_Batch(finished(found.tiles(found.counts > 0, pixels, regions, 0), regions), members)]
+    busy = found.busy() | (gaps.under(regions, shape) & (found.counts > 0))
+    first = found.tiles(busy, pixels, regions, gaps.MARGIN_A_WIDTH)
+    calm = (found.counts > 0) & ~gaps.under([each.core for each in first], shape)
+    rest = finished(found.tiles(calm, pixels, (), 0), [])
+    return [_Batch(finished(first, regions), members, busy=busy), _Batch(rest, plain, own=calm)]
 
 
 def _found(measurement: Measurement, solution: Solution) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -69,41 +109,55 @@ def _found(measurement: Measurement, solution: Solution) -> tuple[dict[str, Any]
     return findings, marks
 
 
-def _solve(job: tuple[layout.Tile, Model, Array], calibration: Calibration | None, grain: Grain | None) -> Piece:
-    tile, model, outlying = job
-    measurement, inner = model.measurement, windows.within(tile.core, tile.window)
+def _solve(work: _Work) -> Piece:
+    measurement, owned = work.model.measurement, work.owned
     with threads.using(None):
-        solution = solve(model)
-        variance = calibration.variance(measurement, solution)[:, *inner] if calibration else None
-        image, (findings, marks) = solution.image[:, *inner], _found(measurement, solution)
-        if grain:
-            added = grain(measurement, solution.image, functools.reduce(np.logical_or, marks.values()))
-            image, marks["grained"] = image + added[:, *inner], np.asarray(added.any(0))
-            variance = None if variance is None else variance + added[:, *inner] ** 2
-    trusted, misfit = measurement.known[inner] & ~outlying, 0.0
+        solution = solve(work.model)
+        variance = work.calibration.variance(measurement, solution) if work.calibration else None
+        image, (findings, marks) = solution.image, _found(measurement, solution)
+        if work.grain:
+            added = work.grain(measurement, image, functools.reduce(np.logical_or, marks.values(), ~owned))
+            image, marks["grained"] = image + added, np.asarray(added.any(0))
+            variance = None if variance is None else variance + added**2
+    trusted, misfit = measurement.known & ~work.outlying, 0.0
     if measurement.wanted is None:
-        misfit = float(np.sum((image - measurement.values[:, *inner]) ** 2, where=trusted & tile.owned()))
-    if variance is not None:  # an estimate that has its own sample too is the surer for it
-        scatter = measurement.scatter[:, *inner]
+        misfit = float(np.sum((image - measurement.values) ** 2, where=trusted & owned))
+    if variance is not None:  # An estimate that has its own sample too is the surer for it.
+        scatter = measurement.scatter
         own = variance * scatter / (variance + scatter + 1e-30) if measurement.wanted is None else scatter
         variance = np.where(trusted, own, variance)
-    counts = {name: int(np.count_nonzero(mask[inner] & tile.owned())) for name, mask in marks.items()}
-    return Piece(tile, image, variance, trusted, misfit, solution.history, solution.converged, findings, counts)
+    counts = {name: int(np.count_nonzero(mask & owned)) for name, mask in marks.items()}
+    return Piece(
+        work.cores, owned, image, variance, trusted, misfit, solution.history, solution.converged, findings, counts
+    )
 
 
 def complete(
     source: Source, choice: Choice, grain: Grain | None, pixels: int, with_variance: bool, mapper: Mapper
 ) -> Iterator[Piece]:
     """Tiles have at most about so many `pixels`. Where observed pixels are kept, they cover only the gaps."""
-    tiles = _tiles(source, choice, pixels)
-    coarse = Coarse.solve(source, choice.members[0].prior, tiles)
+    batches, shape = _batches(source, choice, pixels), source.bands.shape
+    large = [tile for batch in batches for tile in batch.tiles if not tile.packs]
+    coarse = Coarse.solve(source, choice.members[0].prior, large)
 
-    def job(tile: layout.Tile) -> tuple[layout.Tile, Model, Array]:
-        model = choice.model(source.read(tile.window))
-        return tile, coarse.anchored(model) if coarse else model, source.outlying(tile.core) > 0.5
+    def work(batch: _Batch, sheet: Sheet) -> _Work:
+        tiles, owned = [batch.tiles[number] for number in sheet.numbers], np.zeros(sheet.shape, bool)
+        cores = [(tile.core, sheet.place(index, tile.core)) for index, tile in enumerate(tiles)]
+        for tile, (core, place) in zip(tiles, cores):
+            owned[place] = tile.owned() if batch.own is None else gaps.pixels_of(batch.own, core)
+        seen, outlying = source.on_sheet(sheet)
+        if batch.busy is not None and seen.wanted is not None:
+            busy = sheet.joined([gaps.pixels_of(batch.busy, each) for each in sheet.inside()])
+            seen = replace(seen, wanted=seen.wanted & busy & (owned if tiles[0].packs else True))
+        # Experts that need a region whole know it by its place in the image, which a shared sheet has lost.
+        members = tuple(each for each in batch.members if not (tiles[0].packs and each.prior.regions()))
+        model = replace(choice, members=members).model(seen)
+        model = coarse.anchored(model) if coarse and not tiles[0].packs else model
+        calibration = choice.calibration if batch is batches[0] else choice.calibration.without_experts()
+        return _Work(model, cores, owned, outlying, calibration if with_variance else None, grain)
 
-    # Only plain priors gain by several tiles at once, as much of their work is in passes that use one thread.
-    largest = max((windows.area(tile.window) for tile in tiles), default=1)
-    room = 1 if any(each.is_expert for each in choice.members) else max(pixels // largest, 1)
-    function = functools.partial(_solve, calibration=choice.calibration if with_variance else None, grain=grain)
-    return mapper(function, map(job, tiles), len(tiles), room)
+    jobs = [(batch, sheet) for batch in batches for sheet in batch.sheets(shape, pixels)]
+    largest = max((math.prod(sheet.shape) for _, sheet in jobs), default=1)
+    # On a large tile, the experts keep all threads busy by themselves.
+    alone = largest > 2 * layout.SHEET_PIXELS and any(each.is_expert for each in choice.members)
+    return mapper(_solve, itertools.starmap(work, jobs), len(jobs), 1 if alone else max(pixels // largest, 1))

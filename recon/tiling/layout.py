@@ -9,11 +9,12 @@ import numpy as np
 from recon.common import Array, Shape, Window
 from recon.grids import windows
 from recon.grids.windows import STEP
-from recon.model.bands import BLOCK
 
 OVERHEAD = 380 * 2**20  # bytes: the interpreter, its libraries, and the trials
 LARGEST_TILE = 4_700_000  # pixels; larger ones are no faster, and leave fewer to share out
 COARSE_PIXELS = 2**20
+SHEET_PIXELS = 2**18  # Small windows are packed into sheets of about this size, which stay in the cache.
+CELL = 8  # Gaps are counted in squares of this many pixels a side.
 
 
 def _aligned(window: Window) -> Window:
@@ -26,6 +27,7 @@ class Tile:
     core: Window  # the pixels that it answers for
     window: Window  # the pixels that it sees
     ceded: tuple[Window, ...] = ()  # parts of the core that other tiles answer for
+    packs: bool = False  # whether it may share a sheet with others; its window may then reach past the image
 
     @classmethod
     def around(cls, core: Window, shape: Shape) -> "Tile":
@@ -60,17 +62,6 @@ def cut(shape: Shape, budget: int) -> list[Tile]:
     if shape[0] * shape[1] <= budget:
         return [Tile.around(windows.whole(shape), shape)]
     return [Tile.around(core, shape) for core in windows.cut(shape, min(budget, LARGEST_TILE), overlap(shape))]
-
-
-def around_gaps(tiles: list[Tile], gaps: Array, shape: Shape) -> list[Tile]:
-    """Each tile gives way to one for each cluster of its missing pixels. `gaps` counts them in blocks."""
-    shrunk = []
-    for tile in tiles:
-        rows, columns = (slice(span.start // BLOCK, -(-span.stop // BLOCK)) for span in tile.core)
-        for blocks in windows.clusters(gaps[rows, columns] > 0, 4 * overlap(shape) // BLOCK):
-            core = windows.scaled(windows.moved(blocks, rows.start, columns.start), BLOCK, shape)
-            shrunk.append(Tile.around(windows.shared(core, tile.core) or tile.core, shape))
-    return shrunk
 
 
 def keeping_whole(tiles: list[Tile], regions: Sequence[Window], shape: Shape) -> list[Tile]:

@@ -27,20 +27,22 @@ class Output:
         clipped, chosen = 0, slice(None) if len(channels) == self.image.shape[2] else channels
         for window in strips(image.pixels.shape):
             pixels, missing = (each[..., chosen] for each in image.read(window))
-            stays = missing & ~np.expand_dims(image.changeable(window), -1)
-            values = np.where(missing, pixels.dtype.type(0), pixels) if missing.any() else pixels
+            stays = np.False_ if image.area is None else missing & ~image.area[window][..., None]
+            # What a hole holds is overwritten later. It is cleared only if it could trouble the conversion.
+            harmless = pixels.dtype == self.image.dtype
+            values = pixels if harmless or not missing.any() else np.where(missing, pixels.dtype.type(0), pixels)
             stored, over = self.storage.store(values)
             if stays.any():
                 if self.image.dtype.kind != "f" and not np.isfinite(pixels[stays]).all():
                     raise InputError(f"Pixels that stay missing are NaN, which {self.image.dtype} cannot hold.")
                 stored = np.where(stays, convert(np.where(stays, pixels, values), self.image.dtype)[0], stored)
-                self._leave(window, channels, stays)
+                self._leave(window, channels, np.asarray(stays))
             written = self.image[window]
             written[..., chosen] = stored
-            if stored is not values:
+            if stored is not values and self.storage.colours:
                 self.storage.avoid_colours(written, np.asarray(~missing.any(2)))
             self.image[window] = written
-            clipped += int(np.count_nonzero(over & ~missing))
+            clipped += int(np.count_nonzero(over & ~missing)) if over.any() else 0
         return clipped
 
     def _leave(self, window: Window, channels: list[int], stays: Array) -> None:

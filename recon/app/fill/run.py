@@ -205,16 +205,21 @@ class _Run:
 
     def _store(self, piece: Piece, source: Source) -> int:
         """Returns how many values were clipped."""
-        bands, core = self.bands, piece.tile.core
-        owned, coded = piece.tile.owned() & bands.image.changeable(core), bands.restore(piece.image)
-        changed = owned & ~np.asarray(self.job.exact(core)) & (source.denoise | ~piece.trusted)
-        if bands.huge and not (source.denoise or self.job.settings["outliers"]):  # they had no say, but they are kept
-            changed &= bands.image.read(core)[1][..., bands.channels[0]]
-        self.output.mark_filled(core, changed & ~piece.trusted)
-        if piece.variance is not None:
-            deviation = self.meaning.deviation(coded, bands.deviation(piece.variance))
-            self.output.put_deviation(core, self.channels, deviation, owned)
-        return self.output.put(core, self.channels, self.meaning.values(coded), changed)
+        bands, clipped = self.bands, 0
+        # Values that are too large to be measurements had no say, but they are kept.
+        keeps_huge = bands.huge and not (source.denoise or self.job.settings["outliers"])
+        for core, place in piece.cores:
+            owned, trusted = piece.owned[place] & bands.image.changeable(core), piece.trusted[place]
+            changed = owned & ~np.asarray(self.job.exact(core)) & (source.denoise | ~trusted)
+            if keeps_huge:
+                changed &= bands.image.read(core)[1][..., bands.channels[0]]
+            coded = bands.restore(piece.image[:, *place])
+            self.output.mark_filled(core, changed & ~trusted)
+            if piece.variance is not None:
+                deviation = self.meaning.deviation(coded, bands.deviation(piece.variance[:, *place]))
+                self.output.put_deviation(core, self.channels, deviation, owned)
+            clipped += self.output.put(core, self.channels, self.meaning.values(coded), changed)
+        return clipped
 
     def _report(self, source: Source, choice: Choice, totals: Totals) -> Report:
         bands, counted, given = self.bands, self.bands.cropped(source.core), self.job.settings["noise"]

@@ -7,6 +7,7 @@ import numpy as np
 
 from recon.common import Array, Window
 from recon.grids import windows
+from recon.grids.sheets import Sheet, cover, pack
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Cue, Expert
 from recon.model.solve import cooling
@@ -16,6 +17,8 @@ from recon.priors.network.layers import Trained
 from recon.priors.network.layout import CELL, forward
 
 PIECE, HALO = 300_000, 24  # pixels in one run of the network, and the rim in which it sees too little
+CELL_SIDE = 4  # Gaps are covered in squares of this many pixels a side.
+NEAR_HALO = 8  # The rim around a small gap is known, so this many pixels of it are enough.
 AT_ONCE = 4  # pieces; each takes about 60 MB
 RELAXATION = 2.0  # η of Eq. 136 between the first run and the last: the other experts take a share of each step
 FAINT = 0.35  # of the first channel's contrast. Fainter ones get one run, and then follow the other experts
@@ -25,6 +28,7 @@ VIEWS = (0, 7, 1, 6, 3, 4, 2, 5)  # bits: mirror the rows, mirror the columns, t
 class _State(NamedTuple):
     runs: int
     variance: Array  # the mean over the runs
+    sheets: list[tuple[Sheet, list[Window]]]  # each with the cores of its windows
 
 
 def _turned(planes: Array, view: int) -> Array:
@@ -45,26 +49,42 @@ def _run(measurement: Measurement, h: Array, view: int) -> Array:
     return result
 
 
-def corrected(measurement: Measurement, h: Array, views: list[int]) -> tuple[Array, Array]:
-    """`h` after one run of the network, averaged over the views, and its variance. It runs only where it is wanted."""
-    image, variance = h.astype("f4"), np.zeros(h.shape, "f4")
-    wanted = measurement.nearness > 0
+def laid_out(measurement: Measurement) -> list[tuple[Sheet, list[Window]]]:
+    """The sheets on which the network runs, each with the cores of its windows. They cover only what is wanted."""
+    shape, wanted = measurement.shape, measurement.nearness > 0
     wanted = wanted if measurement.wanted is None else wanted & measurement.wanted
-    cores = [
-        windows.moved(cluster, piece[0].start, piece[1].start)
-        for piece in windows.cut(measurement.shape, PIECE, HALO)
-        for cluster in windows.clusters(wanted[piece], 3 * HALO)
-    ]
+    halo = NEAR_HALO if measurement.wanted is not None and measurement.known.mean() > 0.5 else HALO
+    cells, cores = windows.block_sums(wanted, CELL_SIDE) > 0, list[Window]()
 
-    def job(core: Window) -> Array:
-        window = windows.widened(core, HALO, measurement.shape)
-        seen = measurement.crop(windows.moved(window, *measurement.origin))
-        total = sum(_run(seen, h[:, *window], view) for view in views)
-        return np.asarray(total / np.float32(len(views)))[..., *windows.within(core, window)]
+    def cost(box: Window) -> float:
+        return windows.area(windows.padded(windows.scaled(box, CELL_SIDE, shape), halo))
 
-    for core, (correction, spread) in zip(cores, threads.several(job, cores, min(len(cores), AT_ONCE))):
-        image[:, *core] += correction
-        variance[:, *core] = spread
+    for piece in windows.cut(shape, PIECE, HALO):
+        rows, columns = (slice(span.start // CELL_SIDE, -(-span.stop // CELL_SIDE)) for span in piece)
+        boxes = cover(cells[rows, columns], cost, halo // CELL_SIDE)
+        cores += [windows.scaled(windows.moved(box, rows.start, columns.start), CELL_SIDE, shape) for box in boxes]
+    sheets = pack([windows.padded(core, halo) for core in cores], shape, PIECE)
+    return [(sheet, [cores[number] for number in sheet.numbers]) for sheet in sheets]
+
+
+def corrected(
+    measurement: Measurement, h: Array, views: list[int], sheets: list[tuple[Sheet, list[Window]]] | None = None
+) -> tuple[Array, Array]:
+    """`h` after one run of the network, averaged over the views, and its variance."""
+    image, variance = h.astype("f4"), np.zeros(h.shape, "f4")
+    sheets = laid_out(measurement) if sheets is None else sheets
+
+    def job(sheet: Sheet) -> Array:
+        seen = replace(measurement, values=sheet.of(measurement.values[: len(h)]), weight=sheet.of(measurement.weight))
+        own = sheet.of(h)
+        return np.asarray(sum(_run(seen, own, view) for view in views) / np.float32(len(views)))
+
+    answers = threads.several(job, (sheet for sheet, _ in sheets), min(len(sheets), AT_ONCE))
+    for (sheet, cores), (correction, spread) in zip(sheets, answers):
+        for index, core in enumerate(cores):
+            place = sheet.place(index, core)
+            image[:, *core] += correction[:, *place]
+            variance[:, *core] = spread[:, *place]
     return image, variance
 
 
@@ -75,7 +95,6 @@ class Network(Expert):
     name = "network"
     steps: int = 3
     views: int = 1
-    with_faint: bool = True  # whether faint channels get their one run
 
     @property
     def passes(self) -> int:
@@ -86,14 +105,16 @@ class Network(Expert):
         return True
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: _State | None) -> Answer:
-        run, variance = (state.runs, state.variance.copy()) if state else (0, np.zeros(h.shape, "f4"))
+        run, variance = (state.runs, state.variance) if state else (0, np.zeros(h.shape, "f4"))
+        sheets = state.sheets if state else laid_out(measurement)
         if state and beta < 0.999 * cooling(self.steps)[run]:  # between its steps, it leaves the image as it is
             return Answer(image=h, weight=measurement.in_reach, state=state)
+        variance = variance.copy()
         mean, strong = h.astype("f4"), sum(each >= FAINT * measurement.contrast[0] for each in measurement.contrast)
         views = [VIEWS[(run * self.views + each) % len(VIEWS)] for each in range(self.views)]
-        used = slice(None if self.with_faint and not state else strong)
-        mean[used], latest = corrected(measurement, mean[used], views)
+        used = slice(strong if state else None)
+        mean[used], latest = corrected(measurement, mean[used], views, sheets)
         variance[used] += (latest - variance[used]) / (run + 1)
         image = h + RELAXATION * (mean - h) if state and beta < 1 else mean
         cues = [Cue(0.45, variance), Cue(1.5, mean, is_guess=True)]
-        return Answer(image=image, weight=measurement.in_reach, state=_State(run + 1, variance), cues=cues)
+        return Answer(image=image, weight=measurement.in_reach, state=_State(run + 1, variance, sheets), cues=cues)

@@ -1,0 +1,141 @@
+"""Where known pixels are kept, the work is a list of gaps. Each gets a margin that follows its width."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from recon.common import Array, Shape, Window, strips
+from recon.grids import windows
+from recon.grids.morphology import dilate, erode
+from recon.grids.sheets import cover
+from recon.model.bands import BLOCK
+from recon.model.source import Source
+from recon.tiling import layout
+from recon.tiling.layout import CELL, Tile
+
+# The plain priors need a margin of this many pixels.
+PLAIN_MARGIN = 6
+# The experts seek likenesses around a gap. Their margin grows by so many pixels for each pixel of its width.
+MARGIN_A_WIDTH = 2.5
+# A cell with this share of missing pixels, among others like it, is part of a wide hole or of sparse data.
+MOSTLY_MISSING = 0.75
+# The calmest gaps, which together are expected to hold this share of the squared error, get no expert.
+CALM_SHARE = 0.03
+# Nor does a gap whose surroundings vary by less than this many standard deviations of the image.
+FLAT = 0.05
+
+
+def _structure(source: Source, window: Window, rows: Array, columns: Array) -> Array:
+    """The mean squared step between known pixels about each of a window's cells, less what noise explains."""
+    pixels, known = source.bands.image.pixels[window], source.bands.known(window)
+    offsets = np.arange(-CELL // 2, CELL + CELL // 2, 2)
+    down = np.clip(CELL * rows[:, None, None] + offsets[:, None] - window[0].start, 0, len(pixels) - 1)
+    across = np.clip(CELL * columns[:, None, None] + offsets, 0, pixels.shape[1] - 1)
+    known, near = known[down, across], pixels[down, across][..., source.bands.channels]
+    values = source.bands.normalise(np.where(known[..., None], near, 0))
+    squares, pairs = np.zeros((2, len(rows)))
+    for lines, seen in ((values, known), (values.swapaxes(1, 2), known.swapaxes(1, 2))):
+        both = seen[:, 1:] & seen[:, :-1]
+        squares += np.einsum("nijc,nij->n", np.diff(lines, axis=1) ** 2, both)
+        pairs += both.sum((1, 2))
+    noise = 2 * np.sum(source.noise.deviation**2)
+    return np.where(pairs > 0, np.maximum(squares / np.maximum(pairs, 1) - noise, 0), np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """The arrays have an entry for each square of `CELL` pixels."""
+
+    source: Source
+    counts: Array  # The pixels that need an estimate.
+    wide: Array  # Whether it lies in or beside a wide hole.
+
+    @classmethod
+    def of(cls, source: Source) -> "Gaps":
+        bands = source.bands
+        counts, blocks = np.zeros([-(-length // CELL) for length in bands.shape], "u1"), bands.gaps()
+        for rows, columns in strips(bands.shape, BLOCK):
+            if source.denoise or blocks[rows.start // BLOCK : -(-rows.stop // BLOCK)].any():
+                wanted = source.denoise | ~bands.known((rows, columns))
+                sums = windows.block_sums(wanted & bands.image.changeable((rows, columns)), CELL)
+                counts[rows.start // CELL :][: len(sums)] = sums
+        suspects = source.suspects["row"] // CELL, source.suspects["column"] // CELL
+        counts[suspects] = np.maximum(counts[suspects], 1)
+        return cls(source, counts, dilate(erode(counts > MOSTLY_MISSING * CELL**2, 2), 6))
+
+    def busy(self) -> Array:
+        """The cells in which experts are worth their time."""
+        shape, (rows, columns) = self.source.bands.shape, np.nonzero((self.counts > 0) & ~self.wide)
+        structure = np.zeros(len(rows))
+        for strip in strips(shape, CELL):
+            here = slice(*np.searchsorted(CELL * rows, (strip[0].start, strip[0].stop)))
+            if here.stop > here.start:
+                structure[here] = _structure(
+                    self.source, windows.widened(strip, CELL, shape), rows[here], columns[here]
+                )
+        order = np.argsort(structure, kind="stable")
+        # The error in a gap grows with its width, as well as with the structure around it.
+        errors = np.nan_to_num(structure * self.counts[rows, columns] ** 1.5, posinf=0)[order]
+        calm = order[(np.cumsum(errors) < CALM_SHARE * errors.sum()) & np.isfinite(structure[order])]
+        busy = self.counts > 0
+        busy[rows[calm], columns[calm]] = False
+        busy[rows, columns] &= structure > FLAT**2
+        return busy
+
+    def tiles(self, cells: Array, pixels: int, regions: Sequence[Window], margin_a_width: float) -> list[Tile]:
+        """Tiles of at most about so many `pixels` that cover these `cells`. No needless cut runs through a region."""
+        shape, whole, marked = self.source.bands.shape, self.wide & cells, cells.copy()
+        for region in regions:
+            whole[_cells_of(region)] = marked[_cells_of(region)] = True
+        widest = layout.overlap(shape)
+        # Another picture's motion must be followed from far outside a gap.
+        least = widest if self.source.others or self.source.denoise else PLAIN_MARGIN
+
+        def margin(box: Window) -> int:
+            own = least + round(margin_a_width * math.sqrt(self.counts[box].max()))
+            return widest if whole[box].any() else min(own, widest)
+
+        def covering(piece: Window) -> list[Window]:
+            def cost(inner: Window) -> float:
+                box = windows.moved(inner, piece[0].start, piece[1].start)
+                return windows.area(windows.widened(windows.scaled(box, CELL, shape), margin(box), shape))
+
+            boxes = cover(marked[piece], cost, -(-least // CELL), whole[piece])
+            return [windows.moved(each, piece[0].start, piece[1].start) for each in boxes]
+
+        tiles = []
+        for large in layout.cut(shape, pixels):
+            for box in covering(_cells_of(large.core)):
+                own = windows.clusters(cells[box], sum(shape)) if regions else [windows.whole(windows.size(box))]
+                cores = (windows.scaled(windows.moved(each, box[0].start, box[1].start), CELL, shape) for each in own)
+                for core in filter(None, (windows.shared(each, large.core) for each in cores)):
+                    tiles += _narrow(core, margin(box)) if margin(box) < widest else [Tile.around(core, shape)]
+        return tiles
+
+
+def _narrow(core: Window, margin: int) -> list[Tile]:
+    """Narrow gaps may be cut anywhere, so a box that is full of them is cut to the size of a sheet."""
+    pieces = windows.cut(windows.size(core), layout.SHEET_PIXELS, margin)
+    cores = (windows.moved(each, core[0].start, core[1].start) for each in pieces)
+    return [Tile(each, windows.padded(each, margin), packs=True) for each in cores]
+
+
+def _cells_of(window: Window) -> Window:
+    rows, columns = (slice(span.start // CELL, -(-span.stop // CELL)) for span in window)
+    return rows, columns
+
+
+def pixels_of(cells: Array, window: Window) -> Array:
+    """A mask of cells, on the pixels of a window."""
+    rows, columns = (np.arange(span.start, span.stop) // CELL for span in window)
+    return np.asarray(cells[rows[:, None], columns])
+
+
+def under(areas: Sequence[Window], shape: Shape) -> Array:
+    """The cells that these windows touch."""
+    cells = np.zeros([-(-length // CELL) for length in shape], bool)
+    for area in areas:
+        cells[_cells_of(area)] = True
+    return cells

@@ -1,0 +1,83 @@
+"""Where known pixels are kept, the work follows the gaps, and the result does not depend on how they are laid out."""
+
+import numpy as np
+import pytest
+from helpers import field, rms, sample
+from hypothesis import given
+from hypothesis import strategies as st
+
+import recon
+from recon.grids import windows
+from recon.grids.sheets import cover, pack
+from recon.tiling import complete, gaps, layout
+
+
+def specks(shape, count, widths=(3, 10)):
+    rng, mask = np.random.default_rng(0), np.zeros(shape, bool)
+    for (top, left), side in zip(rng.integers(0, shape, (count, 2)), rng.integers(*widths, count)):
+        mask[top : top + side, left : left + side] = True
+    return mask
+
+
+@pytest.fixture
+def solved(monkeypatch):
+    """The models that the sheets are solved with."""
+    models, solve = [], complete.solve
+    monkeypatch.setattr(complete, "solve", lambda model: models.append(model) or solve(model))
+    return models
+
+
+@given(st.integers(1, 60), st.integers(1, 60), st.integers(0, 40))
+def test_boxes_hold_each_marked_cell_once_and_leave_a_whole_region_uncut(height, width, count):
+    cells, whole = specks((height, width), count, (1, 4)), np.zeros((height, width), bool)
+    cells[5:20, 5:9] = whole[5:20, 5:9] = True
+    held = np.zeros(cells.shape, int)
+    boxes = cover(cells, lambda box: windows.area(windows.padded(box, 1)), 1, whole)
+    for box in boxes:
+        held[box] += 1
+    assert held.max() <= 1 and held[cells].all()
+    assert sum(whole[box].any() for box in boxes) == whole.any()
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 49)] * 2, *[st.integers(1, 12)] * 2), min_size=1, max_size=30))
+def test_a_sheet_is_tiled_by_its_windows_and_mirrors_the_border(boxes):
+    image = np.arange(2500.0).reshape(50, 50)
+    cores = [windows.widened((slice(y, y + h), slice(x, x + w)), 0, (50, 50)) for y, x, h, w in boxes]
+    sheets = pack([windows.padded(core, 3) for core in cores], (50, 50), 3000)
+    assert sorted(number for sheet in sheets for number in sheet.numbers) == list(range(len(boxes)))
+    for sheet in sheets:
+        assert sum(map(windows.area, sheet.places)) == np.prod(sheet.shape)
+        for index, number in enumerate(sheet.numbers):
+            np.testing.assert_array_equal(sheet.of(image)[sheet.place(index, cores[number])], image[cores[number]])
+
+
+def test_the_pixels_solved_grow_with_the_specks_and_not_with_the_picture(solved):
+    def work(side, count):
+        solved.clear()
+        recon.fill(np.resize(field((100, 100)), (side, side)), specks((side, side), count), quality="fast")
+        return sum(model.measurement.weight.size for model in solved)
+
+    few = work(600, 40)
+    assert few < 40 * 32**2 and work(1800, 40) < 1.2 * few and 7 * few < work(1800, 400) < 13 * few
+
+
+@pytest.mark.parametrize(("quality", "loss"), [("fast", 0.02), ("balanced", 0.15)])
+def test_specks_lose_next_to_nothing_against_the_whole_picture(monkeypatch, quality, loss):
+    truth = np.hstack([sample("camera"), sample("astronaut")])
+    mask = specks(truth.shape, 60)
+    mask[:3, :4] = mask[-2:, 100:108] = True
+    apart = recon.fill(truth, mask, quality=quality, uncertainty=True)
+    monkeypatch.setattr(gaps.Gaps, "busy", lambda self: self.counts > 0)
+    monkeypatch.setattr(gaps.Gaps, "tiles", lambda self, cells, *_: layout.cut(truth.shape, 10**9) * bool(cells.any()))
+    whole = recon.fill(truth, mask, quality=quality, uncertainty=True)
+    assert 20 * np.log10(rms(apart.image, truth) / rms(whole.image, truth)) < loss
+    assert np.median(apart.uncertainty[mask] / whole.uncertainty[mask]) == pytest.approx(1, abs=0.15)
+    np.testing.assert_array_equal(apart.image[~mask], truth[~mask])
+
+
+def test_a_speck_on_calm_ground_gets_no_expert(solved):
+    truth = np.hstack([sample("camera"), np.full((256, 256), 90.0)])
+    mask = specks(truth.shape, 30)
+    filled = recon.fill(truth, mask).image
+    plain = [model for model in solved if not any(each.is_expert for each in model.members)]
+    assert 0 < len(plain) < len(solved) and np.abs(filled - 90)[:, 280:].max() < 0.5
