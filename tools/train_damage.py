@@ -1,65 +1,70 @@
-"""Train the network that ships as recon/damage/weights.npz. Seeded; about an hour on one core.
+"""Train the network that ships as recon/damage/weights.npz. It is seeded, and takes about two hours on one core.
 
     python tools/train_damage.py unpacked
 
-It needs what train_network.py needs. All the damage that it sees is drawn by network/scans.py.
+It needs what train_network.py needs. Unpack opencv-doc of Debian 12 and budgie-backgrounds of Debian 13 there too.
+All the damage that it sees is drawn by network/marks.py.
 """
 
 import argparse
-import functools
 from pathlib import Path
 
 import numpy as np
 import torch
 from network.descent import Network, descend
-from network.scans import SIDE, scan, sheet
+from network.scans import SIDE, scan
 from scipy import ndimage
 
 from recon.damage.layout import forward, inputs
+from recon.model.filters import blur
 from recon.native import threads
 
 WEIGHTS = Path(__file__).parents[1] / "recon" / "damage" / "weights.npz"
-BATCH, SHEETS = 6, 900
-STAGES = (20_000, 1.0, 0.0), (5000, 0.25, 0.6)  # steps, their pace, and the odds of a sharp portrait
-COVERED = 0.07  # a pixel that is hidden by more counts as damaged
+BATCH = 6
 
 
-def example(root: Path, portraits: float, zoom: float, cover: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The inputs, the two wanted outputs, and the cost of erring: of damage that stays, or of detail that is lost."""
-    picture, clean, covers = scan(root, portraits, zoom, cover, rng)
-    grey, damaged = clean.mean(-1), covers > COVERED
-    detail = np.abs(grey - ndimage.gaussian_filter(grey, 2 * zoom))
-    harm = np.where(damaged.any(-1), np.abs(picture - clean).mean(-1), detail)
-    cost = 0.4 + np.minimum(harm / 0.1, 3) ** 1.5
-    return np.dstack([inputs(picture.transpose(2, 0, 1)), damaged, cost]).astype("f4")
+def example(root: Path, rng: np.random.Generator) -> np.ndarray:
+    """For each pixel: the network's inputs, whether it is damaged, and the cost of the wrong answer."""
+    clean, damaged, noisy = scan(root, rng)
+    harm = np.sqrt(np.mean((damaged - clean) ** 2, 0))
+    noise = np.sqrt(blur(np.mean((noisy - damaged) ** 2, 0), 4.0)) + 1e-4
+    detail = np.sqrt(np.mean((clean - blur(clean, 2.5)) ** 2, 0))
+    peak = ndimage.maximum_filter(harm, 5)
+    wanted = ndimage.grey_closing(harm, 2) > np.maximum(0.14 * peak, 0.5 * noise)
+    # A mark matters as far as it stands out from its ground. Detail that is erased costs more the stronger it is.
+    visibility = peak / (np.sqrt(blur(detail**2, 4.0)) + 0.6 * noise + 0.0013)
+    missed = np.clip(visibility / 2 - 0.3, 0, 2.5) + np.minimum(harm / 0.12, 2)
+    erased = 1 + 1.5 * np.minimum(detail / 0.035, 4) ** 1.5
+    return np.dstack([inputs(noisy), wanted, np.where(wanted, missed, erased)]).astype("f4")
 
 
-def main(root: Path, output: Path) -> None:
-    rng, network, losses = np.random.default_rng(0), Network(forward), []
-    zooms = 0.8 * 2 ** rng.random(SHEETS) ** 1.3  # wider specks are sought on reduced copies of a scan
-    sheets = [(zoom, sheet(rng, zoom).astype("f2")) for zoom in zooms]
+def main(root: Path, output: Path, steps: int, start: Path | None) -> None:
+    rng, network, losses = np.random.default_rng(steps), Network(forward), []
 
-    def loss(portraits: float, step: int) -> torch.Tensor:
-        chosen = rng.integers(SHEETS, size=BATCH)
-        batch = torch.from_numpy(np.stack([example(root, portraits, *sheets[each], rng) for each in chosen]))
-        seen, wanted, cost = batch.split([6, 2, 1], -1)
-        value = torch.nn.functional.binary_cross_entropy_with_logits(network(seen).float(), wanted, cost)
+    def loss(step: int) -> torch.Tensor:
+        batch = torch.from_numpy(np.stack([example(root, rng) for _ in range(BATCH)]))
+        odds = network(batch[..., :-2]).float()
+        value = torch.nn.functional.binary_cross_entropy_with_logits(odds, batch[..., -2], batch[..., -1])
         losses.append(value.item())
         return 10 * value
 
     torch.manual_seed(0)
-    network(torch.zeros(1, SIDE, SIDE, 6))
-    for steps, pace, portraits in STAGES:
-        for step in descend(network, 1, functools.partial(loss, portraits), steps, pace):
-            print(f"step {step}: loss {np.mean(losses[-1000:]):.4f}", flush=True)
-            np.savez(output, *network.arrays())
+    network(torch.from_numpy(inputs(np.zeros((3, SIDE, SIDE))))[None])
+    if start:
+        network.load(list(np.load(start).values()))
+    for step in descend(network, 1, loss, steps, 0.45 if start else 1.0):
+        print(f"step {step}: loss {np.mean(losses[-1000:]):.4f}", flush=True)
+        np.savez(output, *network.arrays())
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("unpacked", type=Path)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
+    parser.add_argument("--steps", type=int, default=20_000)
+    parser.add_argument("--start", type=Path, help="weights to go on from")
     options = parser.parse_args()
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
     with threads.using(1):
-        main(options.unpacked, options.output)
+        main(options.unpacked, options.output, options.steps, options.start)

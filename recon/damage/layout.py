@@ -3,25 +3,64 @@
 import numpy as np
 
 from recon.common import Array
+from recon.grids.windows import block_sums
 from recon.model.filters import blur
 from recon.priors.network.layout import Layers, folded, unfolded
 
-WIDTHS = (32, 48, 64, 48)  # channels of the levels, whose cells are 2, 4, 8 and 16 pixels wide
-BLOCKS_DOWN, BLOCKS_UP = (1, 2, 1, 1), (2, 1, 1)
-CELL = 2 ** len(WIDTHS)  # heights and widths are multiples of it
-OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, 0, -1], [0.5, -1, 0.5]], "f4")  # grey, red to blue, purple to green
+# The channels of the U-Net's levels, whose cells are 2, 4, 8, 16 and 32 pixels wide.
+WIDTHS = (32, 48, 64, 64, 64)
+# The residual blocks of each level, on the way down and on the way up.
+BLOCKS_DOWN = (0, 1, 2, 1, 1)
+BLOCKS_UP = (1, 1, 1, 1)
+# Heights and widths are multiples of this many pixels.
+CELL = 2 ** len(WIDTHS)
+# The rows turn red, green and blue into grey, red against blue, and purple against green.
+OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [0.5, 0, -0.5], [0.25, -0.5, 0.25]], "f4")
+# Detail counts as at least this share of the picture's range, so that a flat ground divides nothing by zero.
+FAINTEST = 0.0005
+# A faint scratch is summed along this many pixels of its row or column.
+RUN = 49
+
+
+def _usual_size(detail: Array) -> Array:
+    """The typical length of the colour vectors nearby. A mean of square roots is little moved by the damage itself."""
+    roots = np.sqrt(np.sqrt(np.square(detail).sum(0)))
+    cells = blur(block_sums(roots, 4) / 16, 2.0) ** 2 + np.float32(FAINTEST)
+    return np.asarray(cells.repeat(4, 0).repeat(4, 1))
+
+
+def _along_columns(plane: Array) -> Array:
+    """The mean of the `RUN` pixels above and below each pixel."""
+    sums = np.cumsum(np.pad(plane, [(RUN // 2 + 1, RUN // 2), (0, 0)], "symmetric"), 0)
+    return np.asarray((sums[RUN:] - sums[:-RUN]) / RUN)
+
+
+def _compressed(values: Array) -> Array:
+    """The values themselves near zero, and their square roots far from it."""
+    return np.asarray(values / np.sqrt(1 + np.abs(values)))
 
 
 def inputs(picture: Array) -> Array:
-    """(height, width, 6): grey and colour, and the fine detail of each. `picture` is (3, height, width), in 0..1."""
+    """The network's view (height, width, 12) of a `picture` (3, height, width) whose usual range is 0 to 1.
+
+    Fine and coarse detail are each divided by their usual size nearby, so that exposure does not matter.
+    """
     planes = np.tensordot(OPPONENTS, picture.astype("f4"), 1)
     planes[0] -= 0.5
-    detail = np.arcsinh(25 * (planes - blur(planes, 1.5)))
-    return np.stack([*(4 * planes), *detail], axis=-1)
+    softened = blur(planes, 1.3)
+    fine, coarse = planes - softened, softened - blur(softened, 5.0)
+    grain = _usual_size(fine)
+    fine /= 2 * grain
+    coarse /= _usual_size(coarse) + grain
+    streaks = np.clip(fine[0], -1.5, 1.5)
+    lines = 3 * _along_columns(streaks), 3 * _along_columns(streaks.T).T
+    tones = _compressed(4 * np.clip(planes, -2, 2))
+    details = (_compressed(np.clip(each, -50, 50)) for each in (*fine, *coarse))
+    return np.stack([*tones, *details, *lines, np.log(100 * grain) / 2], axis=-1)
 
 
 def forward(x: Array, layers: Layers) -> Array:
-    """(..., height, width, 2): the log odds that a pixel is damaged by something light, and by something dark."""
+    """The log odds (..., height, width) that mending a pixel does more good than harm."""
 
     def refined(x: Array, blocks: int) -> Array:
         for _ in range(blocks):
@@ -35,4 +74,4 @@ def forward(x: Array, layers: Layers) -> Array:
         levels.append(x)
     for finer, blocks in reversed(list(zip(levels, BLOCKS_UP))):
         x = refined(finer + unfolded(layers.linear(x, 1, 4 * finer.shape[-1], False)), blocks)
-    return unfolded(layers.linear(x, 3, 8, True)) - 3  # most pixels are clean
+    return unfolded(layers.linear(x, 1, 4, True))[..., 0] - 3  # Most pixels are clean.

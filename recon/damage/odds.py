@@ -13,47 +13,46 @@ from recon.native import threads
 from recon.native.progress import progress
 from recon.priors.network.layers import Trained
 
-PIECE, HALO = 2**19, 32  # cells in one run of the network, and the rim in which it sees too little
-NAT = 8  # the odds are kept as whole numbers, so many to a nat
+# One run of the network takes so many pixels. In a rim of so many, it sees too little.
+PIECE = 2**19
+HALO = 32
+# The odds are kept as whole numbers, so many to a nat.
+NAT = 8
+# The picture's range is taken from about so many pixels, without this share of them at either end.
+SAMPLED = 2**18
+TAIL = 0.001
+# Few pictures reach from black to white, so the range is widened by this share of it at either end.
+HEADROOM = 0.3
 
 
-def black_and_white(image: MaskedImage) -> tuple[float, float]:
-    """White fills a whole number of bits, as twelve bits are often stored in sixteen."""
-    low, high = 0.0, {"u": 255.0, "b": 1.0}.get(image.pixels.dtype.kind, 1e-30)
-    for window in strips(image.pixels.shape):
-        pixels, missing = (each[..., :3] for each in image.read(window))
-        seen = pixels[~missing] if missing.any() else pixels
-        low, high = min(low, float(seen.min(initial=0))), max(high, float(seen.max(initial=0)))
-    whole = image.pixels.dtype.kind in "ui"
-    return low, low + max(2 ** math.ceil(math.log2(high - low + whole)) - whole, whole)
+def _usual_range(image: MaskedImage, channels: list[int]) -> tuple[float, float]:
+    """The values that the network sees as 0 and 1. They follow the picture, so its type and exposure do not matter."""
+    step, seen = math.ceil(math.sqrt(math.prod(image.shape) / SAMPLED)), []
+    for window in strips(image.pixels.shape, step):
+        pixels, missing = (each[::step, ::step][..., channels] for each in image.read(window))
+        seen.append(pixels[~missing].astype("f8"))
+    if not (values := np.concatenate(seen)).size:
+        return 0.0, 1.0
+    low, high = np.quantile(values, (TAIL, 1 - TAIL)).tolist()
+    span = high - low or float(np.ptp(values)) or 1.0
+    return low - HEADROOM * span, low + (1 + HEADROOM) * span
 
 
-def _cells(image: MaskedImage, window: Window, cell: int, black: float, white: float) -> tuple[Array, Array]:
-    """The means of a window's cells in 0..1, (1 or 3, rows, columns), and which of them are known."""
-    read = image.read(windows.scaled(window, cell, image.shape))
-    pixels, missing = (each[..., : 3 if each.shape[2] > 2 else 1] for each in read)
-    known = np.asarray(~missing.any(2))
-    planes = np.where(known, (np.moveaxis(pixels, 2, 0).astype("f4") - black) / (white - black), 0)
-    if cell == 1:
-        return planes, known
-    counts = windows.block_sums(known, cell)
-    return windows.block_sums(planes, cell) / np.maximum(counts, 1), counts > 0
-
-
-def log_odds(image: MaskedImage, cell: int, black: float, white: float) -> Array:
-    """(rows, columns, 2) in 1/NAT, for squares of side `cell`: that something light lies there, and something dark."""
-    shape = (-(-image.shape[0] // cell), -(-image.shape[1] // cell))
+def log_odds(image: MaskedImage, channels: list[int], factor: int) -> Array:
+    """For squares of side `factor`, in 1/NAT. The `channels` are one grey, or three colours."""
+    shape, (black, white) = (-(-image.shape[0] // factor), -(-image.shape[1] // factor)), _usual_range(image, channels)
 
     def piece(core: Window) -> Array:
         window = windows.widened(core, HALO, shape)
-        planes, known = _cells(image, window, cell, black, white)
-        rims = [(0, 0), *((0, -length % CELL) for length in known.shape)]
-        picture = np.pad(spread_in(planes, known), rims, "symmetric").repeat(3 // len(planes), 0)
+        planes, counts = image.reduced(factor, windows.scaled(window, factor, image.shape), channels)
+        planes = np.clip((planes - black) / (white - black), -1e3, 1e3).astype("f4")
+        rims = [(0, 0), *((0, -length % CELL) for length in counts.shape)]
+        picture = np.pad(spread_in(planes, counts > 0), rims, "symmetric").repeat(3 // len(planes), 0)
         inner = windows.within(core, window)
         answer = forward(inputs(picture), Trained("recon.damage"))[inner]
-        return np.where(known[inner][..., None], np.clip(NAT * answer, -127, 127), -127).astype("i1")
+        return np.where(counts[inner] > 0, np.clip(np.rint(NAT * answer), -127, 127), -127).astype("i1")
 
-    odds, cores = np.empty((*shape, 2), "i1"), windows.cut(shape, PIECE // cell, HALO)
+    odds, cores = np.empty(shape, "i1"), windows.cut(shape, PIECE, HALO)
     for core, done in zip(cores, progress(threads.several(piece, cores, len(cores)), len(cores), "piece")):
         odds[core] = done
     return odds

@@ -67,6 +67,10 @@ class MaskedImage:
 
         A square without known pixels has the mean 0.
         """
+        if factor == 1:
+            pixels, missing = (np.moveaxis(each, 2, 0)[channels] for each in self.read(window))
+            known = np.asarray(~missing.any(0))
+            return np.where(known, pixels, np.float64(0)), known.astype(int)
         sums = []
         for strip in strips((*size(window), 16 * self.pixels.shape[2]), factor):
             pixels, missing = (

@@ -72,7 +72,7 @@ class Options(Searching, total=False):
     templates: Annotated[Path | None, Option(
         kinds.FOLDER, MAIN, "A template directory, or `face` for the built-in one.")]
     find_damage: Annotated[bool, Option(
-        FLAG, MAIN, "Find dust, specks and hairs on a scan, and fill them too.", False)]
+        FLAG, MAIN, "Find dust, scratches, creases and hot pixels, and fill them too.", False)]
     sensitivity: Annotated[float, Option(
         number("0..1", 0, 1, "a number from 0 to 1"), WHERE, "Of --find-damage. The default is 0.5.", 0.5)]
     hole: Annotated[Sequence[float] | Sequence[Sequence[float]] | None, Option(
@@ -151,7 +151,7 @@ class Reading(Points, total=False):
     invert_mask: Annotated[bool, Option(
         FLAG, WHERE, "Black means missing instead.", False)]
     grow: Annotated[int, Option(
-        integer(0), WHERE, "Widen the mask by N pixels.", 0)]
+        integer(0), WHERE, "Widen the mask, or found damage, by N pixels.", 0)]
     crs: Annotated[str | None, Option(
         kinds.TEXT, TABLES, "The table's coordinate system, such as EPSG:32633; the result is a GeoTIFF.")]
     columns: Annotated[Sequence[str | int] | None, Option(

@@ -15,6 +15,8 @@ import recon
 from recon.damage import find, layout, odds
 from recon.grids.masked import MaskedImage
 
+ROWS, COLUMNS = np.indices((192, 192))
+
 
 def dusty(truth, tone, zoom=1, count=25):
     """The scan, and how far each pixel is covered."""
@@ -33,7 +35,7 @@ def found(scan, **options):
 
 
 @pytest.mark.parametrize(
-    ("name", "mode", "tone"), [("camera", "L", 250), ("astronaut", "L", 5), ("rocket", "RGB", 245)]
+    ("name", "mode", "tone"), [("camera", "L", 250), ("coins", "L", 5), ("astronaut", "L", 5), ("rocket", "RGB", 245)]
 )
 def test_most_of_the_damage_goes_and_little_else_changes(name, mode, tone):
     truth = sample(name, mode)
@@ -44,25 +46,91 @@ def test_most_of_the_damage_goes_and_little_else_changes(name, mode, tone):
     assert np.mean(changed & (cover < 0.01)) < 0.005
 
 
-def test_among_busy_detail_some_dust_goes_and_no_harm_is_done():
-    truth = sample("coins")
-    scan, cover = dusty(truth, 5)
-    result = found(scan.astype("u1")).image
-    assert rms(result, truth) < 0.95 * rms(scan, truth) and np.mean((result != scan) & (cover < 0.01)) < 0.002
-
-
-@pytest.mark.parametrize(("name", "tone", "left"), [("rocket", 250, 0.2), ("camera", 5, 0.7)])
-def test_wide_specks_on_a_fine_scan(name, tone, left):
-    truth = ndimage.zoom(sample(name)[:150, :150], 5, order=1)
-    scan = dusty(truth, tone, zoom=6, count=12)[0]
+@pytest.mark.parametrize(
+    ("name", "side", "tone", "count", "left"),
+    [("camera", 110, 250, 8, 0.5), ("rocket", 150, 250, 12, 0.2), ("camera", 150, 5, 12, 0.7)],
+)
+def test_wide_specks_on_a_fine_scan(name, side, tone, count, left):
+    truth = ndimage.zoom(sample(name)[:side, :side], 5, order=1)
+    scan = dusty(truth, tone, zoom=6, count=count)[0]
     assert rms(found(scan.astype("u1")).image, truth) < left * rms(scan, truth)
 
 
-@pytest.mark.parametrize("scale", [257, 16, 1 / 255])
-def test_the_range_of_the_values_does_not_matter(scale):
-    scan = sample("camera-dusty")[160:, 160:]
+@pytest.mark.parametrize("corner", [np.s_[:160, :160], np.s_[160:, 160:]])
+@pytest.mark.parametrize("scale", [257, 130, 16, 1 / 255])
+def test_exposure_and_bit_depth_do_not_matter(scale, corner):
+    scan = sample("camera-dusty")[corner]
     usual, other = found(scan.astype("u1")), found((scan * scale).astype("u2" if scale > 1 else "f4"))
     assert other.report.filled == pytest.approx(usual.report.filled, rel=0.05) and usual.report.filled > 100
+
+
+def wall(seed=0):
+    """A calm ground with a slope and some grain."""
+    grain = ndimage.gaussian_filter(np.random.default_rng(seed).normal(0, 5, ROWS.shape), 0.5)
+    return 120 + COLUMNS / 6 + grain
+
+
+def discs(seed, count, radius):
+    centres = np.zeros(ROWS.shape, bool)
+    centres[*np.random.default_rng(seed).integers(15, 177, (2, count))] = True
+    return 1.0 * (ndimage.distance_transform_edt(~centres) < radius)
+
+
+def share_left(mark, clean, result):
+    return np.sum((result - clean) * mark) / np.sum(mark**2)
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        pytest.param(-11 * np.exp(-((COLUMNS - 70 + ROWS / 150) ** 2) / 1.5), id="faint scratch"),
+        pytest.param(-18 * ndimage.gaussian_filter(discs(1, 3, 6), 2), id="soft spots"),
+        pytest.param(90 * np.exp(-((ROWS - 40 - COLUMNS / 2 - 3 * wall(5)[0] % 1.5) ** 2) / 4), id="crease"),
+    ],
+)
+def test_each_kind_of_damage_goes(mark):
+    assert abs(share_left(mark, wall(), found((wall() + mark).round().astype("u1")).image)) < 0.3
+
+
+def test_specks_in_one_colour_go():
+    clean, mark = np.dstack([wall(1), wall(2), 0.8 * wall(3)]), np.zeros((*ROWS.shape, 3))
+    mark[..., 1] = 70 * ndimage.gaussian_filter(discs(2, 10, 2.2), 0.6)
+    assert abs(share_left(mark, clean, found((clean + mark).round().astype("u1")).image)) < 0.2
+
+
+def test_hot_pixels_and_a_bad_row_go_while_stars_stay():
+    stars = 9000 * ndimage.gaussian_filter(discs(3, 40, 1), 1.6)
+    faults = 1500 * discs(4, 25, 1) * (stars < 5)
+    faults[100, 30:90] = 700 * (stars[100, 30:90] < 5)
+    clean = np.random.default_rng(0).poisson(300 + stars)
+    result = found((clean + faults).astype("u2")).image
+    assert abs(share_left(faults, clean, result)) < 0.1
+    assert abs(share_left(stars, clean, result)) < 0.02
+
+
+def test_what_the_neighbours_also_show_is_picture():
+    def specks(seed):
+        return -80 * ndimage.gaussian_filter(discs(seed, 8, 2.5), 0.6)
+
+    nails, dirt = specks(0), np.array([specks(page + 1) for page in range(3)])
+    clean = np.array([wall(page) + nails for page in range(3)])
+    result = found((clean + dirt).clip(0).round().astype("u1"), series=True).image
+    assert abs(share_left(dirt, clean, result)) < 0.3
+    assert abs(share_left(np.array(3 * [nails]), clean, result)) < 0.1
+
+
+def test_grow_widens_what_was_found(cli):
+    for grow in (0, 2):
+        words = ("--find-damage", "--quality", "fast", "--grow", grow, "--save-mask", f"mask{grow}.png")
+        cli("fill", SAMPLES / "camera-dusty.png", *words, "-o", f"{grow}.png")
+    plain, grown = (np.array(Image.open(f"mask{grow}.png")) > 0 for grow in (0, 2))
+    np.testing.assert_array_equal(grown, ndimage.binary_dilation(plain, np.ones((5, 5))))
+
+
+def test_the_summary_names_the_doubtful_marks(cli):
+    words = ("--find-damage", "--quality", "fast", "--report", "a.json")
+    said = cli("fill", SAMPLES / "camera-dusty.png", *words, "-o", "a.png").output
+    assert f"{json.loads(Path('a.json').read_text())['doubtful']} doubtful mark" in said and "--sensitivity" in said
 
 
 def test_print_and_stars_survive():
@@ -73,7 +141,7 @@ def test_print_and_stars_survive():
 def test_sensitivity_only_adds_and_the_search_keeps_to_its_area():
     scan = sample("camera-dusty")[:200, :200].astype("u1")
     image, left = MaskedImage(scan[..., None]), np.indices(scan.shape)[1] < 100
-    few, usual, many = (find.find_damage(image, None, each)[0] for each in (0, 0.5, 1))
+    few, usual, many = (find.find_damage(image, None, each).mask for each in (0, 0.5, 1))
     assert np.all(few <= usual) and np.all(usual <= many) and few.sum() < usual.sum() < many.sum()
     for options in ({"within": left}, {"avoid": (100, 0, 100, 200)}):
         changed = found(scan, **options).image != scan
@@ -82,9 +150,9 @@ def test_sensitivity_only_adds_and_the_search_keeps_to_its_area():
 
 def test_pieces_see_what_the_whole_does(monkeypatch):
     image = MaskedImage(sample("camera-dusty").astype("u1")[..., None])
-    whole = find.find_damage(image, None, 0.5)[0]
+    whole = find.find_damage(image, None, 0.5).mask
     monkeypatch.setattr(odds, "PIECE", (16 * layout.CELL) ** 2)
-    assert np.sum(find.find_damage(image, None, 0.5)[0] != whole) < 0.1 * whole.sum()
+    assert np.sum(find.find_damage(image, None, 0.5).mask != whole) < 0.1 * whole.sum()
 
 
 def test_the_saved_mask_gives_the_same_repair(cli):

@@ -63,7 +63,7 @@ def test_the_pixels_solved_grow_with_the_specks_and_not_with_the_picture(solved)
 
 @pytest.mark.parametrize(("quality", "loss"), [("fast", 0.02), ("balanced", 0.15)])
 def test_specks_lose_next_to_nothing_against_the_whole_picture(monkeypatch, quality, loss):
-    truth = np.hstack([sample("camera"), sample("astronaut")])
+    truth = np.hstack([sample("camera"), sample("coins")[:256]])
     mask = specks(truth.shape, 60)
     mask[:3, :4] = mask[-2:, 100:108] = True
     apart = recon.fill(truth, mask, quality=quality, uncertainty=True)

@@ -43,6 +43,13 @@ class Network:
             ]
         return [each.detach().numpy().astype("f2") for each in arrays]
 
+    def load(self, arrays: list[np.ndarray]) -> None:
+        """Take the weights that `arrays` returned."""
+        for layer, kernel, bias in zip(self.layers, arrays[::2], arrays[1::2]):
+            layer.weight.data.copy_(torch.from_numpy(kernel).permute(3, 2, 0, 1))
+            if layer.bias is not None:
+                layer.bias.data.copy_(torch.from_numpy(bias))
+
 
 def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
     """Muon's step (Jordan et al. 2024). PyTorch's own takes no convolution kernels."""

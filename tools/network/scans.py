@@ -1,144 +1,181 @@
-"""Scans to learn from: views of clean pictures, under dust and hairs that are drawn here."""
+"""Scans to learn from: views of clean pictures, under drawn damage, through a scanner."""
 
 import functools
 import io
-import string
 from pathlib import Path
 
+import matplotlib.cbook
 import numpy as np
 import skimage.data
-from PIL import Image, ImageDraw, ImageFont
-from scipy import ndimage
+from PIL import Image
 
-from network import faces
-from network.scenes import drawn, photographs, undulation
+from network import faces, lookalikes, marks
+from network.marks import Rng, between
+from network.scenes import drawn, photographs
+from recon.damage.odds import HEADROOM
+from recon.model.filters import blur
 
-SIDE, SHEET = 96, 384  # pixels in the side of a scan, and of a sheet of damage
+SIDE = 128  # pixels in the side of a scan
+
+# For each kind of damage: the chance that a damaged scan has it, and the number of sheets that are drawn.
+KINDS = {
+    marks.dust: (0.85, 800),
+    marks.scratches: (0.33, 400),
+    marks.creases: (0.15, 200),
+    marks.blots: (0.08, 100),
+    marks.soft_spots: (0.15, 200),
+}
+OPENCV = (
+    "aero1 aero3 basketball1 blox board box_in_scene building butterfly chicky_512 ela_original graf1 home imageTextN "
+    "left left01 leuvenA leuvenB rubberwhale1 smarties squirrel_cls stuff sudoku"
+)
 
 
-def _print(rng: np.random.Generator) -> Image.Image:
-    page, size = Image.new("RGB", (384, 384), tuple(rng.integers(170, 256, 3))), rng.uniform(12, 50)
-    letters = list(string.ascii_letters + string.digits + ".,:;' " * 3)
-    text = "\n".join("".join(rng.choice(letters, 60)) for _ in range(30))
-    ImageDraw.Draw(page).text((0, 0), text, tuple(rng.integers(0, 90, 3)), ImageFont.load_default(size))
-    return page.point(lambda value: 255 - value) if rng.random() < 0.25 else page
-
-
-def _tinted(grey: np.ndarray, rng: np.random.Generator) -> Image.Image:
+def _tinted(grey: np.ndarray, rng: Rng) -> Image.Image:
     """Each grey gets some colour."""
     tints = np.stack([np.interp(grey, np.linspace(0, 255, 7), rng.normal(0, 18, 7)) for _ in range(3)], -1)
     return Image.fromarray((grey[..., None] + tints).clip(0, 255).astype("u1"))
 
 
 @functools.cache
-def _shelves(root: Path, portraits: float) -> list[tuple[float, list[Image.Image]]]:
-    """Kinds of pictures, each with its share. All but the first hold much that looks like damage and is none."""
-    rng = np.random.default_rng(0)
-    astronaut, stars = (Image.fromarray(each()) for each in (skimage.data.astronaut, skimage.data.hubble_deep_field))
-    soft = [each.resize((184, 224), Image.Resampling.BICUBIC) for each in faces.photographed()]
+def _shelves(root: Path) -> list[tuple[float, list[Image.Image]]]:
+    """Kinds of pictures, each with its share. Most hold much that looks like damage and is none."""
+    rng, share = np.random.default_rng(0), root / "usr/share"
+    wallpapers = [path for path in sorted(share.glob("backgrounds/budgie/*.jpg")) if "valley" not in path.name]
+    samples = [next(share.glob(f"doc/opencv-doc/examples/data/{name}.*")) for name in OPENCV.split()]
+    photos = [*photographs(root, "RGB"), *(Image.open(path).convert("RGB").reduce(3) for path in wallpapers)]
+    photos += [Image.open(path).convert("RGB") for path in samples]
+    astronaut = Image.fromarray(skimage.data.astronaut())
+    admiral = Image.open(matplotlib.cbook.get_sample_data("grace_hopper.jpg"))
+    people = [astronaut, admiral, astronaut.crop((140, 40, 310, 210)), admiral.crop((130, 100, 400, 370))]
+    grounds = [lookalikes.ground(rng) for _ in range(150)]
     return [
-        (0.70, [*photographs(root, "RGB"), *[astronaut] * 3]),
-        (0.14, [_tinted(drawn(photographs(root), rng), rng) for _ in range(150)]),
-        (0.09, [*soft, *[astronaut.crop((140, 40, 310, 210))] * (len(soft) // 8)]),
-        (0.04, [_print(rng) for _ in range(40)]),
-        (0.03, [stars]),
-        (portraits / 2, [faces.sharpened(each, rng) for each in 2 * faces.photographed()]),
-        (portraits / 2, [faces.drawn_features(rng) for _ in range(250)]),
+        (0.47, photos),
+        (0.05, people),
+        (0.07, [each.resize((184, 224), Image.Resampling.BICUBIC) for each in faces.photographed()]),
+        (0.04, [faces.sharpened(each, rng) for each in 2 * faces.photographed()]),
+        (0.05, [faces.drawn_features(rng) for _ in range(250)]),
+        (0.05, [_tinted(drawn(photographs(root), rng), rng) for _ in range(120)]),
+        (0.15, [lookalikes.furnished(each, rng) for each in 3 * grounds + 2 * photos]),
+        (0.10, grounds),
+        (0.02, [Image.fromarray(skimage.data.hubble_deep_field())]),
     ]
 
 
-def _view(root: Path, portraits: float, zoom: float, rng: np.random.Generator) -> np.ndarray:
-    """Of two squares of some picture the busier one, in 0..1. At a high `zoom` it may be enlarged."""
-    shares, shelves = zip(*_shelves(root, portraits))
-    shelf = shelves[rng.choice(len(shelves), p=np.divide(shares, sum(shares)))]
-    picture, views = shelf[rng.integers(len(shelf))], []
+@functools.cache
+def _sheets() -> dict:
+    rng = np.random.default_rng(0)
+    return {kind: [marks.sheet(kind, rng).astype("f2") for _ in range(count)] for kind, (_, count) in KINDS.items()}
+
+
+def _view(root: Path, rng: Rng) -> np.ndarray:
+    """A square (3, SIDE, SIDE) of some picture at some scale, from 0 to 1."""
+    shares, shelves = zip(*_shelves(root))
+    shelf = shelves[rng.choice(len(shelves), p=shares)]
+    picture = shelf[rng.integers(len(shelf))]
     reach = min(picture.size)
-    span = min(SIDE / zoom * np.exp(rng.uniform(-0.15, np.log(max(reach / SIDE / 1.7, 1.3)))), reach)
-    for _ in range(2):
-        left, top = (rng.uniform(0, length - span) for length in picture.size)
-        kernel = rng.choice([Image.Resampling.LANCZOS, Image.Resampling.BICUBIC, Image.Resampling.HAMMING])
-        views.append(np.asarray(picture.resize((SIDE, SIDE), kernel, (left, top, left + span, top + span)), "f4") / 255)
-    return max(views, key=lambda view: np.diff(view[::4, :, 1]).std())
+    span = SIDE * (between(0.3, 1, rng) if rng.random() < 0.25 else between(0.9, max(reach / SIDE / 1.7, 1.4), rng))
+    span = min(span, reach)
+    left, top = (rng.uniform(0, length - span) for length in picture.size)
+    kernel = rng.choice([Image.Resampling.LANCZOS, Image.Resampling.BICUBIC, Image.Resampling.HAMMING])
+    view = picture.resize((SIDE, SIDE), kernel, (left, top, left + span, top + span))
+    return np.moveaxis(np.asarray(view, "f4"), 2, 0) / 255
 
 
-def _developed(view: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With another lens, palette and exposure."""
-    view = np.rot90(view[:: rng.choice([1, -1])], rng.integers(4))
-    view = view + rng.uniform(-0.6, 0.9) * (view - ndimage.gaussian_filter(view, (0.9, 0.9, 0)))
-    view = view[..., rng.permutation(3)] if rng.random() < 0.4 else view
-    grey = view.mean(-1, keepdims=True)
-    view = grey + (view - grey) * (0 if rng.random() < 0.35 else rng.uniform(0.3, 1.5))
-    view = 1 - view if rng.random() < 0.06 else view
-    view = view.mean() + (view - view.mean()) * np.exp(rng.normal(0.05, 0.25))
-    return view.clip(0, 1) ** np.exp(rng.normal(0, 0.3))
+def _developed(view: np.ndarray, grey: bool, rng: Rng) -> np.ndarray:
+    """The view with another lens, palette and exposure."""
+    view = np.rot90(view[..., :: rng.choice([1, -1])], rng.integers(4) * rng.integers(2), (1, 2))
+    view = view + rng.uniform(-0.9, 0.8) * (view - blur(view, 0.9))
+    view = view[rng.permutation(3)] if rng.random() < 0.4 else view
+    view = view.mean(0) + (view - view.mean(0)) * (0 if grey else rng.uniform(0.3, 1.5))
+    view = 1 - view if rng.random() < 0.05 else view
+    view = view.mean() + (view - view.mean()) * between(0.6, 1.7, rng)
+    return view.clip(0, 1) ** between(0.6, 1.6, rng)
 
 
-def _outline(rng: np.random.Generator, zoom: float, hairs: float) -> np.ndarray:
-    """A hair, a crumb or a round speck: the share of each pixel that it covers. It is drawn three times as large."""
-    kind, scale = rng.random(), 3 * zoom
-    if kind < 0.65 - hairs:
-        angles, radius = np.linspace(0, 2 * np.pi, 24), scale * np.clip(rng.lognormal(0.6, 0.45), 0.7, 7)
-        ragged = np.exp(sum(rng.normal(0, 0.16 / k) * np.cos(k * angles + rng.uniform(0, 7)) for k in (2, 2, 3, 4, 5)))
-        path, widths = radius * ragged * np.exp(1j * angles), None
-    else:
-        length = rng.uniform(2, 9) if kind < 1 - hairs else np.clip(rng.lognormal(3.2, 0.7), 8, 160)
-        count = int(2 * length)
-        bend = ndimage.gaussian_filter1d(rng.standard_normal(count), stiffness := rng.uniform(2, 16))
-        kinks = (rng.random(count) < rng.uniform(0, 0.04)) * rng.normal(0, 0.9, count)
-        heading = rng.uniform(0, 7) + np.cumsum(bend * np.sqrt(stiffness) * rng.uniform(0.03, 0.16) + kinks)
-        path = np.cumsum(np.exp(1j * heading)) * scale / 2
-        swell = ndimage.gaussian_filter1d(rng.standard_normal(count), 4) * rng.uniform(0, 1.3)
-        widths = scale * np.clip(rng.lognormal(0.85, 0.35) * np.exp(swell), 0.8, 7)
-    points = np.column_stack([path.real, path.imag])
-    points += 8 * scale - points.min(0)
-    canvas = Image.new("L", tuple(int(each + 8 * scale) for each in points.max(0)))
-    draw = ImageDraw.Draw(canvas)
-    if widths is None:
-        draw.polygon(points.ravel().tolist(), 255)
-    for point, width in zip(points, [] if widths is None else widths):
-        draw.circle(point.tolist(), width / 2, 255)
-    return np.asarray(canvas.reduce(3), "f4") / 255
+def _damaged(picture: np.ndarray, grey: bool, rng: Rng) -> np.ndarray:
+    """The picture under one or more kinds of damage, each of which is light, dark or in one colour."""
+    mostly_light = rng.random() < 0.58
+    for kind, sheets in 2 * list(_sheets().items()):
+        if rng.random() > KINDS[kind][0] * 0.6:
+            continue
+        top, left = rng.integers(marks.SHEET - SIDE + 1, size=2)
+        cover = sheets[rng.integers(len(sheets))][top : top + SIDE, left : left + SIDE].astype("f4")
+        cover = blur(np.rot90(cover, rng.integers(4)), np.clip(rng.lognormal(-0.7, 0.5), 0.2, 1.8))
+        if kind is marks.soft_spots:
+            picture = picture * (1 - between(0.03, 0.3, rng) * cover)
+            continue
+        light = rng.random() < (0.93 if kind is marks.creases else 0.8 if mostly_light else 0.2)
+        colour = abs(light - min(rng.exponential(0.06), 0.25)) + rng.normal(0, 0 if grey else 0.015, (3, 1, 1))
+        faintest = {marks.scratches: 0.05, marks.creases: 0.5}.get(kind, 0.12)
+        strength = 1 if rng.random() < (0.15 if kind is marks.scratches else 0.5) else between(faintest, 1, rng)
+        if not grey and kind is not marks.creases and rng.random() < 0.25:
+            strength = strength * rng.permutation([1, rng.random() ** 3, rng.random() ** 6])[:, None, None]
+        if kind is marks.creases and rng.random() < 0.3:  # The lifted edge casts a shadow.
+            picture = picture * (1 - rng.uniform(0.2, 0.7) * np.roll(cover, rng.integers(-2, 3, 2), (0, 1)))
+        picture = picture + (strength * cover * (colour - picture)).astype("f4")
+    return picture
 
 
-def sheet(rng: np.random.Generator, zoom: float) -> np.ndarray:
-    """How far damage hides each pixel of a sheet, in 0..1."""
-    cover, hairs, faintest = np.zeros((SHEET, SHEET), "f4"), rng.uniform(0.05, 0.45), rng.uniform(0.25, 0.8)
-    for _ in range(int(rng.uniform(40, 220) / zoom**1.7) + 1):
-        outline = _outline(rng, zoom, hairs)[:SHEET, :SHEET]
-        top, left = rng.integers(np.subtract(SHEET + 1, outline.shape))
-        under = cover[top:, left:][: len(outline), : outline.shape[1]]
-        np.maximum(under, outline * rng.uniform(faintest, 1), out=under)
-    cover *= (1 - rng.exponential(0.04) * np.abs(undulation(SHEET, int(SHEET / 5 / zoom), rng))).clip(0.5, 1)
-    return ndimage.gaussian_filter(cover, zoom * np.clip(rng.lognormal(-0.8, 0.45), 0.2, 1.2))
+def _grain(grey: bool, rng: Rng) -> np.ndarray:
+    noise = rng.standard_normal((3, SIDE, SIDE), "f4")
+    noise = noise[0] + noise * (0 if grey or rng.random() < 0.3 else between(0.3, 5, rng))
+    noise = blur(noise, between(0.4, 1.6, rng)) if rng.random() < 0.55 else noise
+    return noise * (between(0.5, 17, rng) / 255 / noise.std())
 
 
-def _scanned(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With noise or grain, in eight bits, and sometimes compressed."""
-    grey = np.ptp(picture[::8, ::8], axis=-1).max() < 0.01
-    noise = rng.standard_normal((SIDE, SIDE, 1 if grey or rng.random() < 0.4 else 3), "f4")
+def _stored(picture: np.ndarray, rng: Rng) -> np.ndarray:
+    """The picture in eight bits, and often compressed."""
+    levels = np.moveaxis((255 * picture).clip(0, 255).round().astype("u1"), 0, 2)
     if rng.random() < 0.35:
-        noise = ndimage.gaussian_filter(noise, (*[rng.uniform(0.5, 1.5)] * 2, 0))
-    levels = (255 * picture + rng.exponential(3) * noise / noise.std()).clip(0, 255).round().astype("u1")
-    if rng.random() < 0.12:
-        Image.fromarray(levels).save(file := io.BytesIO(), "JPEG", quality=int(rng.integers(70, 96)))
+        Image.fromarray(levels).save(file := io.BytesIO(), "JPEG", quality=int(rng.integers(55, 97)))
         levels = np.asarray(Image.open(file))
-    return levels / np.float32(255)
+    return np.moveaxis(levels, 2, 0) / np.float32(255)
 
 
-def scan(
-    root: Path, portraits: float, zoom: float, cover: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, ...]:
-    """A scan and its clean picture, each (SIDE, SIDE, 3), and the cover by light and by dark damage (SIDE, SIDE, 2)."""
-    clean = _developed(_view(root, portraits, zoom if rng.random() < 0.88 else rng.uniform(2, 4), rng), rng)
-    picture, covers, grey = clean, np.zeros((SIDE, SIDE, 2), "f4"), np.ptp(clean, axis=-1).max() < 0.01
-    for tone in [(), (0,), (1,), (0, 1)][rng.choice(4, p=[0.1, 0.39, 0.39, 0.12])]:
-        top, left = rng.integers(SHEET - SIDE + 1, size=2)
-        covers[..., tone] = np.rot90(cover[top:, left:][:SIDE, :SIDE], rng.integers(4))
-        colour = abs(1 - tone - min(rng.exponential(0.06), 0.25)) + rng.normal(
-            0, 0 if grey else rng.exponential(0.012), 3
-        )
-        picture = picture + covers[..., tone, None] * (colour.astype("f4") - picture)
-    if rng.random() < 0.2:  # faded, or toned
-        black, white = rng.uniform(0, 0.15) + rng.normal(0, 0.02, 3), rng.uniform(0.6, 1) + rng.normal(0, 0.04, 3)
-        picture, clean = (black + each * (white - black) for each in (picture, clean))
-    return _scanned(picture, rng), clean, covers
+def _photograph(root: Path, rng: Rng) -> np.ndarray:
+    grey = rng.random() < 0.4
+    clean = _developed(_view(root, rng), grey, rng)
+    both = np.stack([clean, clean if rng.random() < 0.15 else _damaged(clean, grey, rng)])
+    if rng.random() < 0.35:  # The print has faded, or is toned.
+        tones = rng.normal(0, 0.05, (2, 3, 1, 1)) * rng.integers(2)
+        black, white = rng.uniform(0, 0.2) + tones[0], rng.uniform(0.6, 1) + tones[1]
+        both = (black + both * (white - black)).astype("f4")
+    if rng.random() < 0.2:  # The film has a colour cast.
+        both = both * rng.permutation([1, rng.uniform(0.7, 1), rng.uniform(0.4, 1)]).astype("f4")[:, None, None]
+    softness, sharpening = between(0.5, 1.4, rng) * (rng.random() < 0.25), rng.uniform(0, 1.5) * (rng.random() < 0.3)
+    both = blur(both, softness) if softness else both
+    both = both + sharpening * (both - blur(both, between(0.7, 1.8, rng))) if sharpening else both
+    shading = 1 + rng.uniform(-1.2, 1.2) * (clean.mean(0) - 0.5)
+    noise = _grain(grey, rng) * shading * (rng.random() < 0.9)
+    scan = _stored(both[1] + noise, rng)
+    if rng.random() < 0.05:
+        faults = marks.sensor_faults(SIDE, rng) * between(0.2, 1, rng)
+        both[1], scan = (np.clip(each + faults, 0, 1) for each in (both[1], scan))
+    return np.stack([*both.clip(0, 1), scan])
+
+
+def _exposure(rng: Rng) -> np.ndarray:
+    """A scientific image, in photons."""
+    clean = lookalikes.sources(SIDE, rng)
+    faults = marks.sensor_faults(SIDE, rng) * np.sqrt(np.median(clean)) * between(15, 500, rng) * (rng.random() < 0.8)
+    damaged = np.maximum(clean + faults, 0)
+    planes = np.stack([clean, damaged, rng.poisson(damaged)]).astype("f4")
+    return planes[:, None].repeat(3, 1)
+
+
+def scan(root: Path, rng: Rng) -> np.ndarray:
+    """The clean picture, the damaged one, and that with its noise, each (3, SIDE, SIDE).
+
+    They are scaled as a whole scan would be, whose range this view may span or not.
+    """
+    scientific = rng.random() < 0.08
+    pictures = _exposure(rng) if scientific else _photograph(root, rng)
+    black, white = np.quantile(pictures[2, :, ::2, ::2], [0.001, 0.999])
+    if scientific:
+        black, white = black + (white - black) * between(0.5, 4, rng) * np.array([-HEADROOM, 1 + HEADROOM])
+    else:
+        own = rng.random() ** 1.5
+        black, white = own * black, own * white + 1 - own
+        black, white = black + (white - black) * np.array([-HEADROOM, 1 + HEADROOM])
+    return ((pictures - black) / max(white - black, 0.02)).astype("f4")

@@ -125,7 +125,7 @@ def _filled(
     def job(page: int) -> Job:
         return replace(_job(pages[page], settings, priors), position=None if positions is None else positions[page])
 
-    for message in idle_options(settings, wants_texture(settings, pixels.dtype), len(pages)):
+    for message in idle_options(settings, wants_texture(settings, pixels), len(pages)):
         logging.getLogger("recon").warning(message)
     if len(pages) == 1:
         report = run(job(0), output(0))

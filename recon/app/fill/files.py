@@ -208,7 +208,7 @@ def _written(opened: _Opened, files: writing.Files, reports: list[Report], joine
     The image is written after its error bars and its figure, so that its presence means that the task is done.
     """
     task, given, settings, notes = opened.task, opened.given, opened.task.settings, opened.notes
-    dropped, textured = files.write(reports, notes), wants_texture(settings, given.raster.dtype)
+    dropped, textured = files.write(reports, notes), wants_texture(settings, given.raster.pages[0])
     notes += [] if opened.passing else idle_options(settings, textured, joined)
     asked = summary.Asked(
         causes=given.causes,

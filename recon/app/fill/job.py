@@ -68,6 +68,7 @@ class Job:
     references: tuple[tuple[MaskedImage, bool], ...] = ()  # Each comes with whether a georeference has placed it.
     mosaic: int = 1  # The side of the cell in which a colour filter repeats.
     specks: int | None = None  # How many were found, once they have been sought.
+    doubtful: int = 0  # How many doubtful marks were left.
 
     # The rest is of use only in a stack or a series.
     alone: bool = True  # One page among others may have nothing to fill, or nothing to fill from.
@@ -107,19 +108,25 @@ class Job:
         area = Area(within, settings["enclosed"], settings["max_distance"], _avoided(image, avoid))
         return cls(image, settings, area, query, terms, tuple(references))
 
-    def without_damage(self) -> "Job":
-        """With the specks missing that --find-damage finds, where they may be filled."""
+    def without_damage(self, neighbours: Sequence[MaskedImage] = ()) -> "Job":
+        """With the marks missing that --find-damage finds, where they may be filled, unless `neighbours` show them."""
         if not self.settings["find_damage"] or self.specks is not None:
             return self
         from recon.damage.find import find_damage
 
-        with threads.using(self.settings["threads"]):
-            searched = Area(self.area.within, avoided=self.area.avoided).of(self.image, 0)
-            damage, count = find_damage(self.image, searched, self.settings["sensitivity"])
+        searched = Area(self.area.within, avoided=self.area.avoided).of(self.image, 0)
+        mask, specks, doubtful = np.zeros(self.image.shape, bool), 0, 0
+        for view in colours(self.image.shape, self.mosaic) if self.mosaic > 1 else [None]:
+            image, *others = (view.image(each) if view else each for each in (self.image, *neighbours))
+            with threads.using(self.settings["threads"]):
+                area = view.of(searched) if view and searched is not None else searched
+                found = find_damage(image, area, self.settings["sensitivity"], others)
+            (view.of(mask) if view else mask)[whole(image.shape)] = found.mask
+            specks, doubtful = specks + found.marks, doubtful + found.doubtful
         if self.settings["grow"]:
-            damage = dilate(damage, 2 * self.settings["grow"] + 1)
-            damage &= True if searched is None else searched[whole(self.image.shape)]
-        return replace(self, image=self.image.without(damage), specks=count)
+            mask = dilate(mask, 2 * self.settings["grow"] + 1)
+            mask &= True if searched is None else searched[whole(self.image.shape)]
+        return replace(self, image=self.image.without(mask), specks=specks, doubtful=doubtful)
 
     def hiding_avoided(self, image: MaskedImage) -> MaskedImage:
         return image if self.area.avoided is None else image.without(self.area.avoided)

@@ -66,6 +66,7 @@ class Report:
     grained: int = 0  # in narrow holes, given the grain or the pattern around them
     specks: int | None = None  # how many `find_damage` found
     empty_channels: tuple[int, ...] = ()  # those without any data, counted from 1
+    doubtful: int = 0  # marks that `find_damage` left, though they may be damage
 
     def record(self) -> dict[str, Any]:
         """For JSON."""
@@ -84,7 +85,7 @@ class Report:
             "uncovered": [{"box": each.box, "shaped_like": each.name} for each in self.uncovered],
             **{
                 name: getattr(self, name)
-                for name in ("references", "neighbours", "made_from", "empty_channels", "specks")
+                for name in ("references", "neighbours", "made_from", "empty_channels", "specks", "doubtful")
             },
             "findings": self.findings,
         }
@@ -165,7 +166,9 @@ def merged(reports: list[Report]) -> Report:
 
 def summed(reports: list[Report]) -> Report:
     """Of views that share no pixel."""
-    counts: dict[str, Any] = {name: sum(getattr(each, name) for each in reports) for name in ("observed", *COUNTS)}
+    counts: dict[str, Any] = {
+        name: sum(getattr(each, name) for each in reports) for name in ("observed", "doubtful", *COUNTS)
+    }
     held = sum(each.held_out_pixels for each in reports)
     specks = [each.specks for each in reports if each.specks is not None]
     return replace(merged(reports), **counts, held_out_pixels=held, specks=sum(specks) if specks else None)

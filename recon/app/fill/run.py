@@ -35,9 +35,9 @@ def run(job: Job, output: Output, mapper: Mapper = here) -> Report:
     job = job.without_damage()
     with threads.using(job.settings["threads"]):
         if not (views := job.views()):
-            return replace(_run(job, output, mapper, 0), specks=job.specks)
+            return replace(_run(job, output, mapper, 0), specks=job.specks, doubtful=job.doubtful)
         seen = [seen_from(each, _run(job.through(each), output.through(each), mapper, each.margin)) for each in views]
-        return replace(summed(seen), specks=job.specks)
+        return replace(summed(seen), specks=job.specks, doubtful=job.doubtful)
 
 
 def with_areas(job: Job, coded: MaskedImage, groups: list[Bands]) -> list[Bands]:
@@ -107,10 +107,12 @@ def _expected(job: Job, meaning: Meaning) -> tuple[MaskedImage, Grid] | None:
     return MaskedImage(values), deviations
 
 
-def wants_texture(settings: Settings, dtype: "np.dtype[np.generic]") -> bool:
-    """8-bit images are usually pictures, and others measurements."""
-    usual = dtype == "u1" and settings["quality"] != "fast" and not settings["classes"]
-    return bool(usual if settings["texture"] is None else settings["texture"])
+def wants_texture(settings: Settings, pixels: Grid) -> bool:
+    """8-bit images are usually pictures, and so are colour scans of 16 bits. Others are usually measurements."""
+    if settings["texture"] is not None:
+        return bool(settings["texture"])
+    is_scan = settings["find_damage"] and pixels.dtype == "u2" and pixels.shape[2] in (3, 4)
+    return bool((pixels.dtype == "u1" or is_scan) and settings["quality"] != "fast" and not settings["classes"])
 
 
 def _decided(job: Job, groups: list[Bands]) -> Settings:
@@ -125,7 +127,7 @@ def _decided(job: Job, groups: list[Bands]) -> Settings:
         **settings,
         "denoise": denoise,
         "outliers": outliers,
-        "texture": wants_texture(settings, job.image.pixels.dtype),
+        "texture": wants_texture(settings, job.image.pixels),
     }
 
 

@@ -96,7 +96,14 @@ def _in_order(
 ) -> Iterator[tuple[int, Report]]:
     """A page with scant data waits until the pages on either side of it are filled."""
     pages, held = list(positions), functools.lru_cache(2 * POOLED + ALIKE + 2)
-    job = held(lambda page: series.job(page).without_damage())
+    given = functools.lru_cache(4)(series.job)
+
+    @held
+    def job(page: int) -> Job:
+        own, at = given(page), pages.index(page)
+        beside = map(given, pages[max(at - 1, 0) : at] + pages[at + 1 : at + 2] if own.settings["find_damage"] else ())
+        return own.without_damage([each.units.converted(each.image, own.units) for each in beside])
+
     picture = held(lambda page: Page(series.name(page), job(page).seen))
     gist = functools.lru_cache(2 * FARTHEST + 2)(lambda page: picture(page).gist())
     finished, waiting = list[tuple[int, Job, MaskedImage]](), list[int]()

@@ -103,10 +103,12 @@ def listed(names: Sequence[str]) -> str:
 def _outcome(report: Report, asked: Asked) -> list[str]:
     causes, with_parts, with_texture, classes = asked.causes, asked.parts, asked.texture, asked.classes
     ending = "no pixel was filled" if asked.narrowed else "the image passes through unchanged"
+    left_over = f"{report.doubtful} doubtful mark{'s were' if report.doubtful > 1 else ' was'} left"
+    doubt = [f"{left_over}; a higher --sensitivity mends more, and may erase real detail."] * bool(report.doubtful)
     if asked.passing and not (report.denoised or report.outliers):
         return [f"Warning: nothing is marked as missing, so {ending}."]
     if report.specks == 0 and not (report.filled or report.denoised or report.outliers):
-        return [f"Found no damage, so {ending}."]
+        return [f"Found no {'sure ' * bool(report.doubtful)}damage, so {ending}.", *doubt]
     if not report.observed and not report.held_out_pixels:
         return []
     share = report.filled / (report.filled + report.left + report.observed)
@@ -125,6 +127,7 @@ def _outcome(report: Report, asked: Asked) -> list[str]:
         f"Share of held-back labels guessed wrongly: {error}."
         if classes
         else f"Noise {report.noise:.3g}; held-out error {error}{parts}.",
+        *doubt,
         *[f"Dropped, as no help on held-back pixels: {dropped}."] * bool(dropped),
         *[f"Neighbours that helped most: {', '.join(helpers[:MOST_NAMED])}."] * bool(helpers),
         *_inventions(report, with_texture) * (not classes),
