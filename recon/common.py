@@ -54,6 +54,11 @@ class Box(NamedTuple):
     width: float
     height: float
 
+    @classmethod
+    def of(cls, window: Window) -> "Box":
+        rows, columns = window
+        return cls(columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start)
+
     @property
     def area(self) -> float:
         return self.width * self.height

@@ -48,6 +48,10 @@ class Query:
             name for name, model in self.models.items() if model.part.relation is None and placed.count(name) < most
         ]
 
+    def children(self, parent: str) -> dict[str, PartModel]:
+        related = ((name, model, model.part.relation) for name, model in self.models.items())
+        return {name: model for name, model, relation in related if relation and relation.parent == parent}
+
     @property
     def most(self) -> float:
         return math.inf if self.count == "any" else self.count

@@ -1,12 +1,13 @@
 """An instance of a part, with the parts within it, and how annealing moves them (Example 1)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from recon.common import Box, Shape, Window
+from recon.model.labels import labelled
 from recon.model.measurement import Measurement
 from recon.parts.find.fit import Fit, refine, under
 from recon.parts.model import PartModel
@@ -20,6 +21,11 @@ LEAST_SPANNED = 0.35  # share of a part's middle that must have data for its fit
 MANY_SEEN = 300  # points under a child; with fewer, its pose is less sure than what its parent's own fit implies
 CHILD_SKEW = 0.02  # of a child's stretch and shear, beyond its parent's
 OWN_DOUBT = (0.02, 0.06)  # of a parent's own fit: its place in widths; its log size and tilt
+# A hole hides a part if their centres are at most this many of its widths apart,
+HOLE_OFFSET = 0.35
+# and if its log width falls short of the part's, or exceeds it, by at most this much. People paint generously.
+MOST_UNDERSIZE = 0.25
+MOST_OVERSIZE = 0.5
 
 
 class Twin(NamedTuple):
@@ -115,6 +121,27 @@ def expected(model: PartModel, parent: Pose) -> Freedom:
     return Freedom(parent.carry(relation.place), spread)
 
 
+def hole_boxes(measurement: Measurement) -> list[Box]:
+    """The boxes of its wide holes."""
+    return [Box.of(window) for window in labelled(measurement.holes)[1]]
+
+
+def in_its_hole(pose: Pose, aspect: float, holes: Sequence[Box]) -> Pose | None:
+    """The nearest pose that lies within a hole of about that place and size. None if there is no such hole."""
+    for hole in holes:
+        filling = Pose.of(hole, aspect)
+        oversize = filling.log_width - pose.log_width
+        if (
+            abs(filling.centre - pose.centre) < HOLE_OFFSET * filling.width
+            and -MOST_UNDERSIZE < oversize < MOST_OVERSIZE
+        ):
+            pose = pose._replace(log_width=min(pose.log_width, filling.log_width))
+            room = np.maximum(np.subtract(hole[2:], pose.box(aspect)[2:]), 0) / 2
+            x, y = np.clip(pose[:2], filling[:2] - room, filling[:2] + room).tolist()
+            return pose._replace(x=x, y=y)
+    return None
+
+
 def cooled(instance: Instance, grey: Measurement, beta: float, blur: float = 0.0) -> Instance:
     """One E-step at β: the instance climbs its likelihood, its children theirs, and it follows them."""
     model, pose, judged = instance.model, instance.fit.pose, instance.threshold is not None and beta == 1
@@ -136,7 +163,10 @@ def net_evidence(fit: Fit) -> float:
 def _child_cooled(child: Instance, parent: Instance, grey: Measurement, beta: float) -> Instance:
     """While it is hot, a child is blurred by the doubt over its place. It then feels a match that lies further off."""
     if not child.placed:
-        child = replace(child, freedom=expected(child.model, parent.pose), log_odds=parent.log_odds)
+        freedom = expected(child.model, parent.pose)
+        if hidden := in_its_hole(freedom.centre, child.model.aspect, hole_boxes(grey)):
+            child, freedom = child.at(hidden), replace(freedom, centre=hidden)
+        child = replace(child, freedom=freedom, log_odds=parent.log_odds)
     child = replace(child, exposure=parent.gain and parent.gain / parent.model.contrast)
     return cooled(child, grey, beta, max(child.freedom.spread[:2]) * max(1 - np.sqrt(beta / WARM), 0))
 

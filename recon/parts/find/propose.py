@@ -9,6 +9,7 @@ import numpy as np
 
 from recon.common import Box, InputError, Window
 from recon.grids import windows
+from recon.model.bands import BLOCK
 from recon.model.measurement import Measurement
 from recon.model.source import Source
 from recon.native import threads
@@ -56,13 +57,26 @@ def _placed(source: Source, query: Query, place: Place) -> Instance:
     return with_exposure(Instance(place.name, model, freedom, Fit.blind(model, freedom), np.inf, placed=True), source)
 
 
+def _pieces(source: Source) -> list[Window]:
+    """The windows that are searched. Where known pixels are kept, only parts near a gap can matter."""
+    shape, areas = source.bands.shape, [windows.whole(source.bands.shape)]
+    if not source.denoise:
+        gaps = windows.clusters(source.bands.gaps() > 0, 2 * SEARCH_OVERLAP // BLOCK)
+        areas = (
+            windows.merged(windows.widened(windows.scaled(each, BLOCK, shape), SEARCH_OVERLAP, shape) for each in gaps)
+            or areas
+        )
+    return [
+        windows.widened(windows.moved(piece, area[0].start, area[1].start), SEARCH_OVERLAP, shape)
+        for area in areas
+        for piece in windows.cut(windows.size(area), SEARCH_PIXELS, SEARCH_OVERLAP)
+    ]
+
+
 def _top_level(source: Source, query: Query, mapper: Mapper) -> list[Instance]:
     if query.adapt == "none" or not query.searched:
         return [_recorded(source, query, name) for name in query.searched]
-    shape = source.bands.shape
-    pieces = [
-        windows.widened(each, SEARCH_OVERLAP, shape) for each in windows.cut(shape, SEARCH_PIXELS, SEARCH_OVERLAP)
-    ]
+    pieces = _pieces(source)
     greys = (in_grey(source.read(piece), source.bands.basis) for piece in pieces)
     found = mapper(functools.partial(_search, query=query), greys, len(pieces), 1)
     return [*itertools.chain(*found), *_large(source, query)]
@@ -87,14 +101,13 @@ def _is_inside(child: Instance, parent: Instance) -> bool:
 def _with_children(parent: Instance, source: Source, query: Query, placed: list[Instance]) -> Instance:
     """Each child starts where its parent expects it. One that the user placed is taken out of `placed` instead."""
     children = []
-    for name, model in query.models.items():
-        if model.part.relation and model.part.relation.parent == parent.name:
-            freedom = expected(model, parent.pose)
-            if child := next((each for each in placed if each.name == name and _is_inside(each, parent)), None):
-                placed.remove(child)
-            child = child or Instance(name, model, freedom, Fit.blind(model, freedom), parent.log_odds)
-            if windows.area(child.window(source.bands.shape, ROOM)):
-                children.append(_with_children(child, source, query, placed))
+    for name, model in query.children(parent.name).items():
+        freedom = expected(model, parent.pose)
+        if child := next((each for each in placed if each.name == name and _is_inside(each, parent)), None):
+            placed.remove(child)
+        child = child or Instance(name, model, freedom, Fit.blind(model, freedom), parent.log_odds)
+        if windows.area(child.window(source.bands.shape, ROOM)):
+            children.append(_with_children(child, source, query, placed))
     return replace(parent, children=tuple(children))
 
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from recon.common import SEED, Array, Box, Window
+from recon.common import SEED, Array, Box
 from recon.grids import windows
 from recon.model.bands import Bands
 from recon.model.filters import blur
 from recon.model.holes import Hole, find_holes
 from recon.model.source import Source
 from recon.parts.find.fit import Fit
-from recon.parts.find.instance import Instance
+from recon.parts.find.instance import MOST_OVERSIZE, Instance
 from recon.parts.find.search import compete, in_grey, search, share_a_place, width_range
 from recon.parts.find.twins import LIKE_A_TWIN, SPREAD, TURN_SPREAD, Scene
 from recon.parts.model import PartModel
@@ -23,7 +23,6 @@ from recon.pose.sampling import linear, resized
 HIDDEN = 5.0  # pixels from the data: a gap so deep hides what a part may lend
 MOST_HOLES = 40  # the largest are judged
 SHAPE_SPREAD, SIZE_SPREAD = 0.2, 0.15  # of a hole's log aspect about a part's, and of its log width
-MOST_OVERSIZE = 0.5  # in log width; people paint a hole larger than what it hides
 AROUND = 2.5  # of a hole's sides: the surroundings, in which twins and the usual rims are sought
 HOPELESS = -8.0  # log odds from its size and shape, below which a hole's rim is not looked at
 NATS_A_LIKENESS = 30.0
@@ -127,10 +126,6 @@ def _judged(name: str, model: PartModel, box: Box, scene: Scene, bands: Bands) -
     return replace(hidden, log_odds=odds)
 
 
-def _box(window: Window) -> Box:
-    return Box(window[1].start, window[0].start, *windows.size(window)[::-1])
-
-
 def with_exposure(instance: Instance, source: Source) -> Instance:
     """Where no part that is seen tells the contrast, it is taken to go with the brightness, as light does."""
     seen = source.bands.read(instance.window(source.bands.shape, 2.0))
@@ -162,13 +157,13 @@ def lone_twin(source: Source, query: Query, name: str, box: Box) -> Instance | N
 def _best_part(hole: Hole, source: Source, query: Query, found: list[Instance]) -> list[Instance]:
     """A part for the hole, if there is one, and its twin if that was found for it."""
     window = windows.widened(hole.window, round(AROUND * max(windows.size(hole.window))), source.bands.shape)
-    seen, box = source.read(window), _box(hole.window)
+    seen, box = source.read(window), Box.of(hole.window)
     scene = Scene([], seen.rough_fill(), seen.gaps(HIDDEN))
 
     def judged(name: str, others: list[Instance]) -> Instance:
-        near = [each.shifted(-window[0].start, -window[1].start) for each in others if each.box.overlap(_box(window))]
+        near = [each.shifted(-window[0].start, -window[1].start) for each in others if each.box.overlap(Box.of(window))]
         local = replace(scene, instances=[each for each in near if each.well_seen])
-        part = _judged(name, query.models[name], _box(windows.within(hole.window, window)), local, source.bands)
+        part = _judged(name, query.models[name], Box.of(windows.within(hole.window, window)), local, source.bands)
         return with_exposure(part.shifted(*seen.origin), source)
 
     choices = list[list[Instance]]()
@@ -192,7 +187,7 @@ def in_holes(source: Source, query: Query, found: list[Instance], placed: list[I
     """The top-level parts `found`, and others for the wide holes. These displace any that was found by a sliver."""
     sure, added = [each for each in found if each.well_seen or each.placed], list[Instance]()
     for hole in _largest_holes(source) if query.adapt != "none" and query.searched else []:
-        box = _box(hole.window)
+        box = Box.of(hole.window)
         covered = any(each.box.overlap(box) > box.area / 3 for each in sure + placed)
         if not covered and box.area < source.bands.observed / source.bands.density / 4:
             added += _best_part(hole, source, query, sure + added)
@@ -201,6 +196,6 @@ def in_holes(source: Source, query: Query, found: list[Instance], placed: list[I
 
 def uncovered(source: Source, query: Query, parts: Sequence[FoundPart]) -> tuple[Place, ...]:
     """The wide holes that none of the `parts` covers, each with the part whose shape is most like its own."""
-    boxes = [_box(hole.window) for hole in _largest_holes(source)]
+    boxes = [Box.of(hole.window) for hole in _largest_holes(source)]
     bare = [box for box in boxes if not any(each.box.overlap(box) > box.area / 3 for each in parts)]
     return tuple(Place(max(query.models, key=lambda name: _sized(query.models[name], box, [])[1]), box) for box in bare)

@@ -10,8 +10,9 @@ from recon.common import Array, Box, Shape, Window
 from recon.grids import windows
 from recon.model.measurement import Measurement
 from recon.native import threads
+from recon.parts.find import faces
 from recon.parts.find.fit import refine, under
-from recon.parts.find.instance import FEW_POINTS, MANY_POINTS, Instance, expected, net_evidence
+from recon.parts.find.instance import FEW_POINTS, MANY_POINTS, Instance, expected, hole_boxes, in_its_hole, net_evidence
 from recon.parts.find.scan import LEAST_SAMPLES, SIZE_STEP, Candidate, Scan
 from recon.parts.model import PartModel
 from recon.parts.query import Query
@@ -29,6 +30,10 @@ FURTHER_A_POINT, FAINTEST = 0.06, 0.15  # nats, and a share of the strongest ins
 CHILD_BY_CHANCE, CHILDRENS_SAY = 6.0, 0.3  # nats that a child finds anywhere; its pixels have been counted once
 LEAST_VISIBLE = 0.55  # share of a part's box that must lie in the image
 SAME_PLACE = 0.35  # two parts that share this much of the smaller one's box compete
+# Things that are no face get about this many of the cascade's votes. Each further vote counts one nat.
+VOTES_BY_CHANCE = 20
+# A face that lacks an eye or its mouth gets few votes. They count so many times if a hole lies just where that belongs.
+BY_A_HOLE = 10
 
 
 def width_range(query: Query, model: PartModel, shape: Shape) -> tuple[float, float]:
@@ -58,31 +63,62 @@ def _crowding(shape: Shape) -> int:
     return int(np.ceil(np.sqrt(shape[0] * shape[1] / USUAL_PIXELS)))
 
 
-def _candidates(measurement: Measurement, guide: Array, query: Query) -> list[Candidate]:
-    """Of all searched parts at all sizes, the most promising first."""
-    sizes, shape = dict[float, list[str]](), measurement.shape
+def _places(measurement: Measurement, query: Query, name: str) -> list[tuple[float, Window]]:
+    """The sizes at which a part is sought, each with the windows in which it can matter."""
+    model, shape = query.models[name], measurement.shape
     densest = measurement.known.mean() / max(np.mean(measurement.distance <= 8), 1e-9)
-    for name in query.searched:
-        for size in _sizes(query, query.models[name], shape):
-            if 1.5 * densest * size**2 > LEAST_SAMPLES and size < 2 * max(shape):
-                sizes.setdefault(size, []).append(name)
     gaps = [windows.whole(shape)] if measurement.wanted is None else windows.clusters(measurement.wanted, 64)
+    reach = 1.5 if model.nested else AROUND_GAPS
+    return [
+        (size, window)
+        for size in _sizes(query, model, shape)
+        if 1.5 * densest * size**2 > LEAST_SAMPLES and size < 2 * max(shape)
+        for window in windows.merged(windows.widened(each, round(reach * size), shape) for each in gaps)
+    ]
 
-    def scan(job: tuple[float, Window]) -> list[Candidate]:
-        size, window = job
-        models = {name: query.models[name] for name in sizes[size]}
+
+def _candidates(measurement: Measurement, guide: Array, query: Query) -> list[Candidate]:
+    """Of all searched parts at all sizes, the most promising first. Parts of one size share a scan."""
+    jobs = dict[tuple[float, Box], tuple[Window, dict[str, PartModel]]]()
+    for name in query.searched:
+        for size, window in _places(measurement, query, name):
+            jobs.setdefault((size, Box.of(window)), (window, {}))[1][name] = query.models[name]
+
+    def scan(job: tuple[float, Box]) -> list[Candidate]:
+        size, (window, models) = job[0], jobs[job]
         longest = 1.5 * size * max(max(each.aspect, 1 / each.aspect) for each in models.values()) ** 0.5
         level = Scan(replace(measurement, origin=(0, 0)).crop(window), guide[window], size, longest)
         found = (each for item in models.items() for each in level.candidates(*item, query.adapt == "scale"))
         placed = (replace(each, pose=Pose(window[1].start, window[0].start, 0).carry(each.pose)) for each in found)
-        return [each for each in placed if _visible(each.pose, models[each.name], shape)]
+        return [each for each in placed if _visible(each.pose, models[each.name], measurement.shape)]
 
-    def places(size: float) -> list[Window]:
-        reach = 1.5 if all(query.models[name].nested for name in sizes[size]) else AROUND_GAPS
-        return windows.merged(windows.widened(each, round(reach * size), shape) for each in gaps)
+    return sorted(itertools.chain(*threads.each(scan, list(jobs))), key=lambda each: -each.promise)
 
-    jobs = [(size, window) for size in sizes for window in places(size)]
-    return sorted(itertools.chain(*threads.each(scan, jobs)), key=lambda each: -each.promise)
+
+def _faces(measurement: Measurement, guide: Array, query: Query) -> list[tuple[Instance, float]]:
+    """The faces that the cascade proposes, each with the nats that its votes add to the evidence of its pixels."""
+    found, holes = [], hole_boxes(measurement)
+    for name in query.searched if query.adapt == "scale" else ():
+        if (window := faces.window_in(name, query.models)) is None:
+            continue
+        model = query.models[name]
+        scale = window.width / np.sqrt(model.aspect)
+        places = _places(measurement, query, name)
+        hits = [hit for size, area in places for hit in faces.first_hits(guide, area, size * scale)]
+        for pose, votes in faces.voted(guide, hits, window):
+            hides = any(
+                in_its_hole(expected(each, pose).centre, each.aspect, holes) for each in query.children(name).values()
+            )
+            if (support := votes * (BY_A_HOLE if hides else 1) - VOTES_BY_CHANCE) <= 0:
+                continue
+            face = _verdict(measurement, query, _judge(measurement, query, name, pose, FEW_POINTS, (1, 1)))
+            if (
+                face.log_odds < 0
+            ):  # The examples are unlike this face, so they know its pose less well than the cascade.
+                fit = refine(under(measurement, model, pose, MANY_POINTS), model, pose, Freedom(pose), judge=True)
+                face = replace(face, fit=fit, freedom=Freedom(pose))
+            found.append((face, support))
+    return found
 
 
 def _is_upright(pose: Pose) -> bool:
@@ -115,14 +151,11 @@ def _judge(
 def _verdict(measurement: Measurement, query: Query, finalist: Instance) -> Instance:
     """On many points. An object unlike the examples as a whole may still have their parts, so those are heard too."""
     instance, children = _judge(measurement, query, finalist.name, finalist.fit.pose, MANY_POINTS, (1, 0.5)), 0.0
-    for model in query.models.values() if abs(instance.log_odds) < ODDS_AGAINST else ():
-        if model.part.relation and model.part.relation.parent == instance.name:
-            freedom = expected(model, instance.pose)
-            freedom = replace(freedom, spread=Pose(*np.multiply(freedom.spread, 2).tolist()))
-            fit = refine(
-                under(measurement, model, freedom.centre, FEW_POINTS), model, freedom.centre, freedom, judge=True
-            )
-            children += net_evidence(fit) - freedom.energy(fit.pose) - CHILD_BY_CHANCE
+    for model in query.children(instance.name).values() if abs(instance.log_odds) < ODDS_AGAINST else ():
+        freedom = expected(model, instance.pose)
+        freedom = replace(freedom, spread=Pose(*np.multiply(freedom.spread, 2).tolist()))
+        fit = refine(under(measurement, model, freedom.centre, FEW_POINTS), model, freedom.centre, freedom, judge=True)
+        children += net_evidence(fit) - freedom.energy(fit.pose) - CHILD_BY_CHANCE
     return replace(instance, log_odds=instance.log_odds + CHILDRENS_SAY * max(children, 0))
 
 
@@ -224,9 +257,8 @@ def in_grey(measurement: Measurement, basis: Array) -> Measurement:
     return replace(measurement, values=values, noise=measurement.noise[:1])
 
 
-def search(measurement: Measurement, query: Query) -> list[Instance]:
-    """Plausible instances of the top-level parts in a grey image. They may share places."""
-    candidates, found = _candidates(measurement, measurement.rough_fill()[0].astype("f4"), query), []
+def _scanned(measurement: Measurement, guide: Array, query: Query) -> list[Instance]:
+    candidates, found = _candidates(measurement, guide, query), []
     for name in query.searched:
         found += _screen(measurement, query, [each for each in candidates if each.name == name])
     finalists = list[Instance]()
@@ -237,3 +269,19 @@ def search(measurement: Measurement, query: Query) -> list[Instance]:
         if room and not repeated and all(_strength(each) > _strength(other) / 2 for other in ahead):
             finalists.append(each)
     return list(threads.each(lambda each: _verdict(measurement, query, each), finalists))
+
+
+def search(measurement: Measurement, query: Query) -> list[Instance]:
+    """Plausible instances of the top-level parts in a grey image. They may share places."""
+    guide = measurement.rough_fill()[0].astype("f4")
+    voted = _faces(measurement, guide, query)
+    found = [face for face, _ in voted]
+    if not _hold_all_gaps([each.box for each in found if each.log_odds > ODDS_AGAINST], measurement):
+        found += _scanned(measurement, guide, query)
+
+    def support(each: Instance) -> float:
+        return max(
+            (nats for face, nats in voted if face.name == each.name and _same_pose(face.pose, each.pose)), default=0
+        )
+
+    return [replace(each, log_odds=each.log_odds + support(each)) for each in found]
