@@ -1,12 +1,14 @@
 """What was learnt of a part, and its values at any point."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from recon.common import Array
 from recon.model.filters import blur
 from recon.parts.library import Example, Part
+from recon.pose.pose import lattice
 from recon.pose.sampling import linear
 
 SEARCH_MODES = 30  # enough to judge a pose
@@ -61,6 +63,15 @@ class PartModel:
     def resolution(self) -> float:
         """Cells of the grid across the box."""
         return float(self.outline.shape[1] / self.extent.real)
+
+    @cached_property
+    def widest(self) -> Array:
+        """For each variant, whether its detail reaches furthest from the middle, as a laughing mouth's does."""
+        means = np.moveaxis(self.planes[..., : len(self.variants)].mean(2), 2, 0)
+        places = lattice((means.shape[1], means.shape[2]), self.extent)
+        detail = (means - blur(means, self.resolution / 12)) ** 2 * self.inside(places)
+        reach = np.sum(detail * abs(places) ** 2, axis=(1, 2)) / (detail.sum((1, 2)) + 1e-20)
+        return np.asarray(reach == reach.max())
 
     def blur(self, planes: Array, cells: float) -> Array:
         """So that `sample` gives what a picture with `cells` across the box would show.

@@ -14,7 +14,7 @@ import numpy as np
 from recon.common import Array, Box, Window
 from recon.grids import windows
 from recon.parts.model import PartModel
-from recon.pose.pose import Pose, cut_out
+from recon.pose.pose import Pose, centres, cut_out
 
 # The cascade's window has this many pixels a side.
 WINDOW = 24
@@ -27,6 +27,8 @@ SMALLEST = 48
 SPARE = 8
 TILTS = (-0.3, -0.15, 0.0, 0.15, 0.3)
 SIZES = (-0.2, -0.1, 0.0, 0.1, 0.2)
+# A patch that stands for a hidden part is darker than its place by this many standard deviations of its surroundings.
+DARKNESS = 1.5
 
 
 @functools.cache
@@ -70,18 +72,31 @@ def _alike(a: Pose, b: Pose, leeway: float) -> bool:
     return abs(a.centre - b.centre) < 0.2 * leeway * a.width and abs(a.log_width - b.log_width) < 0.3 * leeway
 
 
-def voted(guide: Array, hits: list[Pose], window: Pose) -> Iterator[tuple[Pose, int]]:
-    """For each cluster of hits, the face's pose and its votes.
+def voted(guide: Array, hits: list[Pose], guesses: list[Pose], window: Pose) -> Iterator[tuple[Pose, int]]:
+    """For each cluster of hits, and each of the `guesses` at a face's pose: the face's pose and its votes.
 
     A true face also passes when it is mirrored, tilted or scaled a little, and each such pass is a vote.
     """
     clusters = sorted(([each for each in hits if _alike(hit, each, 1)] for hit in hits), key=len, reverse=True)
     starts, side = list[Pose](), WINDOW + SPARE
-    for cluster in clusters:
-        start = Pose(*np.mean(cluster, axis=0))
-        if len(cluster) < 2 or any(_alike(each, start, 1.5) for each in starts):
+    middles = [Pose(*np.mean(cluster, axis=0)) for cluster in clusters if len(cluster) > 1]
+    for start in middles + [each.carry(window) for each in guesses]:
+        if start.width < SMALLEST or any(_alike(each, start, 1.5) for each in starts):
             continue
         starts.append(start)
         views = [start.carry(Pose(0, 0, size, tilt)) for size, tilt in itertools.product(SIZES, TILTS)]
         if votes := [hit for view in views for hit in _hits(guide, view, side, side)]:
             yield Pose(*np.mean(votes, axis=0).tolist()).carry(window.inverse()), len(votes)
+
+
+def darkened(guide: Array, holes: list[Box]) -> Array:
+    """With a dark patch in each hole. To the cascade, that stands for a hidden eye or mouth."""
+    guide = guide.copy()
+    for hole in holes:
+        pose, aspect = Pose.of(hole, hole.height / hole.width), hole.height / hole.width
+        around = pose.window(complex(1.6, 1.6 * aspect), (guide.shape[0], guide.shape[1]))
+        own = pose.to_own(centres(around))
+        guide[around] -= (
+            DARKNESS * guide[around].std() * np.exp(-((own.real / 0.33) ** 2) - (own.imag / aspect / 0.22) ** 2)
+        )
+    return guide

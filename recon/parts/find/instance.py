@@ -22,10 +22,12 @@ MANY_SEEN = 300  # points under a child; with fewer, its pose is less sure than 
 CHILD_SKEW = 0.02  # of a child's stretch and shear, beyond its parent's
 OWN_DOUBT = (0.02, 0.06)  # of a parent's own fit: its place in widths; its log size and tilt
 # A hole hides a part if their centres are at most this many of its widths apart,
-HOLE_OFFSET = 0.35
+HOLE_OFFSET = 0.45
 # and if its log width falls short of the part's, or exceeds it, by at most this much. People paint generously.
 MOST_UNDERSIZE = 0.25
 MOST_OVERSIZE = 0.5
+# A hole that exceeds the log width of a part by these amounts gives so many nats to its widest variant.
+LEANING = ((0.0, 0.2), (-1.0, 1.5))
 
 
 class Twin(NamedTuple):
@@ -52,6 +54,7 @@ class Instance:
     exposure: float | None = None  # the picture's contrast over the examples', as parts that are well seen tell it
     twin: Twin | None = None
     kin: int = -1  # is the same for a parent and its descendants
+    leaning: float = 0.0  # nats for its widest variant, from the size of the hole that hides it
     orphan: bool = False  # a child whose parent was not found
 
     @property
@@ -126,20 +129,23 @@ def hole_boxes(measurement: Measurement) -> list[Box]:
     return [Box.of(window) for window in labelled(measurement.holes)[1]]
 
 
-def in_its_hole(pose: Pose, aspect: float, holes: Sequence[Box]) -> Pose | None:
-    """The nearest pose that lies within a hole of about that place and size. None if there is no such hole."""
+def its_hole(pose: Pose, aspect: float, holes: Sequence[Box]) -> Box | None:
+    """The hole that has about the place and the size of a part at this pose."""
     for hole in holes:
         filling = Pose.of(hole, aspect)
-        oversize = filling.log_width - pose.log_width
-        if (
-            abs(filling.centre - pose.centre) < HOLE_OFFSET * filling.width
-            and -MOST_UNDERSIZE < oversize < MOST_OVERSIZE
-        ):
-            pose = pose._replace(log_width=min(pose.log_width, filling.log_width))
-            room = np.maximum(np.subtract(hole[2:], pose.box(aspect)[2:]), 0) / 2
-            x, y = np.clip(pose[:2], filling[:2] - room, filling[:2] + room).tolist()
-            return pose._replace(x=x, y=y)
+        is_near = abs(filling.centre - pose.centre) < HOLE_OFFSET * filling.width
+        if is_near and -MOST_UNDERSIZE < filling.log_width - pose.log_width < MOST_OVERSIZE:
+            return hole
     return None
+
+
+def _within(hole: Box, child: Instance) -> Instance:
+    """A part lies in the middle of the hole that hides it. Its size is between the expected one and the hole's."""
+    usual, filling = child.freedom.centre, Pose.of(hole, child.model.aspect)
+    oversize = filling.log_width - usual.log_width
+    pose = usual._replace(x=filling.x, y=filling.y, log_width=usual.log_width + min(oversize, oversize / 2))
+    leaning = float(np.interp(oversize, *LEANING))
+    return replace(child.at(pose), freedom=replace(child.freedom, centre=pose), leaning=leaning)
 
 
 def cooled(instance: Instance, grey: Measurement, beta: float, blur: float = 0.0) -> Instance:
@@ -163,10 +169,9 @@ def net_evidence(fit: Fit) -> float:
 def _child_cooled(child: Instance, parent: Instance, grey: Measurement, beta: float) -> Instance:
     """While it is hot, a child is blurred by the doubt over its place. It then feels a match that lies further off."""
     if not child.placed:
-        freedom = expected(child.model, parent.pose)
-        if hidden := in_its_hole(freedom.centre, child.model.aspect, hole_boxes(grey)):
-            child, freedom = child.at(hidden), replace(freedom, centre=hidden)
-        child = replace(child, freedom=freedom, log_odds=parent.log_odds)
+        child = replace(child, freedom=expected(child.model, parent.pose), log_odds=parent.log_odds)
+        if hole := its_hole(child.freedom.centre, child.model.aspect, hole_boxes(grey)):
+            child = _within(hole, child)
     child = replace(child, exposure=parent.gain and parent.gain / parent.model.contrast)
     return cooled(child, grey, beta, max(child.freedom.spread[:2]) * max(1 - np.sqrt(beta / WARM), 0))
 

@@ -12,7 +12,16 @@ from recon.model.measurement import Measurement
 from recon.native import threads
 from recon.parts.find import faces
 from recon.parts.find.fit import refine, under
-from recon.parts.find.instance import FEW_POINTS, MANY_POINTS, Instance, expected, hole_boxes, in_its_hole, net_evidence
+from recon.parts.find.instance import (
+    FEW_POINTS,
+    MANY_POINTS,
+    MOST_OVERSIZE,
+    Instance,
+    expected,
+    hole_boxes,
+    its_hole,
+    net_evidence,
+)
 from recon.parts.find.scan import LEAST_SAMPLES, SIZE_STEP, Candidate, Scan
 from recon.parts.model import PartModel
 from recon.parts.query import Query
@@ -33,7 +42,7 @@ SAME_PLACE = 0.35  # two parts that share this much of the smaller one's box com
 # Things that are no face get about this many of the cascade's votes. Each further vote counts one nat.
 VOTES_BY_CHANCE = 20
 # A face that lacks an eye or its mouth gets few votes. They count so many times if a hole lies just where that belongs.
-BY_A_HOLE = 10
+BY_A_HOLE = 7
 
 
 def width_range(query: Query, model: PartModel, shape: Shape) -> tuple[float, float]:
@@ -95,19 +104,31 @@ def _candidates(measurement: Measurement, guide: Array, query: Query) -> list[Ca
     return sorted(itertools.chain(*threads.each(scan, list(jobs))), key=lambda each: -each.promise)
 
 
+def _from_holes(measurement: Measurement, query: Query) -> Iterator[Candidate]:
+    """The parents that would have one of their children in a wide hole."""
+    for name, hole in itertools.product(query.searched if query.adapt == "scale" else (), hole_boxes(measurement)):
+        low, high = width_range(query, query.models[name], measurement.shape)
+        for child in query.children(name).values():
+            place = expected(child, Pose(0, 0, 0)).centre
+            pose = Pose.of(hole, child.aspect).carry(Pose(0, 0, -MOST_OVERSIZE / 4)).carry(place.inverse())
+            if low <= pose.width <= high and _visible(pose, query.models[name], measurement.shape):
+                yield Candidate(np.inf, name, pose)
+
+
 def _faces(measurement: Measurement, guide: Array, query: Query) -> list[tuple[Instance, float]]:
     """The faces that the cascade proposes, each with the nats that its votes add to the evidence of its pixels."""
     found, holes = [], hole_boxes(measurement)
     for name in query.searched if query.adapt == "scale" else ():
         if (window := faces.window_in(name, query.models)) is None:
             continue
-        model = query.models[name]
+        model, guide = query.models[name], faces.darkened(guide, holes)
         scale = window.width / np.sqrt(model.aspect)
         places = _places(measurement, query, name)
         hits = [hit for size, area in places for hit in faces.first_hits(guide, area, size * scale)]
-        for pose, votes in faces.voted(guide, hits, window):
+        guesses = [each.pose for each in _from_holes(measurement, query) if each.name == name]
+        for pose, votes in faces.voted(guide, hits, guesses, window):
             hides = any(
-                in_its_hole(expected(each, pose).centre, each.aspect, holes) for each in query.children(name).values()
+                its_hole(expected(each, pose).centre, each.aspect, holes) for each in query.children(name).values()
             )
             if (support := votes * (BY_A_HOLE if hides else 1) - VOTES_BY_CHANCE) <= 0:
                 continue
@@ -258,7 +279,7 @@ def in_grey(measurement: Measurement, basis: Array) -> Measurement:
 
 
 def _scanned(measurement: Measurement, guide: Array, query: Query) -> list[Instance]:
-    candidates, found = _candidates(measurement, guide, query), []
+    candidates, found = [*_from_holes(measurement, query), *_candidates(measurement, guide, query)], []
     for name in query.searched:
         found += _screen(measurement, query, [each for each in candidates if each.name == name])
     finalists = list[Instance]()

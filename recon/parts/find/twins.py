@@ -13,17 +13,28 @@ from recon.pose.align import Picture, align
 from recon.pose.pose import Freedom, Pose, centres
 from recon.pose.sampling import linear
 
-AROUND = 0.4  # of a part's width: how far beyond its box the picture is looked at
-RIM = 0.08  # of its width: what lies further from its hole counts ever less
-CELLS = 18  # across a part while it is aligned
-SPREAD, SETTLED_SPREAD, TURN_SPREAD = 0.08, 0.02, 0.04  # of a hidden part's place, a known one's, and size and tilt
-SKEW_SPREAD, TURNED = (
-    0.01,
-    0.1,
-)  # of its stretch and shear; more where its parent may be turned aside
-LIKE_A_TWIN = 0.66  # the likeness that unrelated rims reach at most; a face's two eyes have 0.8 to 0.95
-LEAST_VISIBLE = 0.6  # share of what is hidden that a twin must show
-MOST_TWINS = 6  # the nearest are tried
+# The picture is looked at this far beyond a part's box, in widths of the part.
+AROUND = 0.4
+# Pixels that lie further from the hole than this many widths count ever less.
+RIM = 0.15
+# A part is aligned on this many cells across.
+CELLS = 18
+# The standard deviations of a part's place, in its widths, while it is hidden and once it is known.
+SPREAD = 0.06
+SETTLED_SPREAD = 0.02
+# The standard deviation of its log size and of its tilt.
+TURN_SPREAD = 0.04
+# The standard deviation of its stretch and shear. It is larger without a parent, which may be turned aside.
+SKEW_SPREAD = 0.01
+TURNED_SKEW = 0.1
+# Unrelated rims reach this likeness at most. The two eyes of a studio portrait have 0.8 to 0.95.
+LIKE_A_TWIN = 0.66
+# Between these two likenesses, the rims go from telling nothing of a part's pose to deciding it.
+TELLING_LIKENESS = (0.15, 0.5)
+# A twin must show this share of what is hidden.
+LEAST_VISIBLE = 0.6
+# This many of the nearest twins are tried.
+MOST_TWINS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,21 +86,16 @@ class Scene:
             if other.name == instance.name and not itself and other.variant == instance.variant:
                 yield Twin(other.name, frame, False, pose, 0)
             if other.name == mirror or (instance.model.symmetric if itself else not mirror):
-                facing = _facing(frame, pose)
+                facing = _facing(frame, self._opposite(instance, frame))
                 yield Twin(other.name, frame, True, facing or pose, 0)
-                if facing and instance.model.nested and (turned := self._foreshortened(instance, facing)):
-                    yield Twin(other.name, frame, True, turned, 0)
 
-    def _foreshortened(self, instance: Instance, pose: Pose) -> Pose | None:
-        """As high as the twin, and in the middle and the shape of the hole, if that is much unlike the twin's."""
-        window, upright = self.window(instance), pose._replace(stretch=0.0, shear=0.0)
-        own, aspect = upright.to_own(centres(window)[self.hidden[window]]), instance.model.aspect
-        height = 1 - pose.stretch
-        width = height * aspect * (own.real.std() + 1e-9) / (own.imag.std() + 1e-9) if len(own) else 0
-        if not (0.4 < width < 2.2 and abs(np.log(width / (1 + pose.stretch))) > 0.2):
-            return None
-        middle, size = own.mean(), (width + height) / 2
-        return upright.carry(Pose(middle.real, middle.imag, np.log(size), 0, (width - height) / 2 / size))
+    def _opposite(self, instance: Instance, frame: Pose) -> Pose:
+        """A part lies about as high in its parent as its mirror part at `frame` does. The hole has an equal say."""
+        parents = (each for each in self.instances if each.kin == instance.kin and each.children)
+        if not instance.model.part.relation or (parent := next(parents, None)) is None:
+            return instance.pose
+        own, other = parent.pose.relative(instance.pose), parent.pose.relative(frame)
+        return parent.pose.carry(own._replace(y=(own.y + other.y) / 2))
 
     def best_twin(self, instance: Instance, needed: Array, spread: float) -> Twin | None:
         """Of those that show the `needed` pixels, the one whose rim is most alike. The place is known to `spread`."""
@@ -102,15 +108,16 @@ class Scene:
             return bool(linear(np.pad(picture.visible, 1), picture.places(own) + 1 + 1j).mean() >= LEAST_VISIBLE)
 
         def fitted(twin: Twin) -> Twin:
-            freedom = near(
-                twin.pose,
-                spread,
-                TURNED if instance.orphan or abs(twin.pose.stretch - twin.frame.stretch) > TURNED else SKEW_SPREAD,
+            picture, rim = self.picture_of(twin.frame, twin.mirrored), self.rim(instance)
+            skew = TURNED_SKEW if instance.orphan else SKEW_SPREAD
+            pose, likeness = self.aligned(picture, instance, rim, near(twin.pose, spread, skew))
+            if twin.mirrored and (facing := _facing(twin.frame, pose)):  # A reflection's tilt follows from its place.
+                again = near(twin.pose._replace(tilt=facing.tilt), spread, skew)
+                pose, likeness = self.aligned(picture, instance, rim, again)
+            say = np.interp(likeness, TELLING_LIKENESS, (0, 1))
+            return twin._replace(
+                pose=Pose(*(twin.pose + say * np.subtract(pose, twin.pose)).tolist()), likeness=likeness
             )
-            pose, likeness = self.aligned(
-                self.picture_of(twin.frame, twin.mirrored), instance, self.rim(instance), freedom
-            )
-            return twin._replace(pose=pose, likeness=likeness)
 
         tried = itertools.islice(filter(shows, self._candidates(instance) if len(own) else ()), MOST_TWINS)
         return max(map(fitted, tried), key=lambda twin: twin.likeness, default=None)

@@ -21,13 +21,17 @@ from recon.pose.sampling import linear, resized
 
 TWIN_BEYOND, EXAMPLE_BEYOND = 0.25, 0.1  # of a part's width: how far either may lend, past what the examples show
 FEATHER = 0.06  # of its width
-TWIN_REACH = 2.0  # of its width: a twin keeps its own colour and coarse shape
+# At these likenesses of the rims, a twin keeps its own shading up to these sizes, in widths. The rest is the mean's.
+TWIN_REACH = ((0.3, 0.8), (0.12, 2.0))
 EXAMPLE_REACH, FEW_REACH = 0.045, 0.3  # an example's are the mean's, unless there are few to choose from
 LEAST_HIDDEN, WORTH_AN_EXAMPLE = 0.03, 0.25  # shares of a part that are worth a twin's detail, and a stranger's
 TWIN_TRUST, TWIN_BLUR = 0.6, 0.02  # in the posterior mean: a twin's share, and its blur in widths
-FOREIGN = 2.5  # times a twin's contrast: a larger difference on the rim is another thing's
+FOREIGN = 1.0  # times a twin's contrast: a larger difference on the rim is another thing's
 LIVELIER = 1.15  # times the posterior mean's contrast, since averaging lowers it
 ENLARGING = 2.0  # times; an example that needs more gives way to larger ones
+DIMMEST = 0.5  # A twin is dimmed to no less than this share of its light.
+FOREIGN_REACH = 0.09  # What is foreign on the rim reaches this many widths into the hole.
+STEEPEST = 1.5  # A picture's tone curve is taken to be at most this many times as steep as the examples'.
 THUMBNAIL = 24  # cells across an example while it is compared
 
 
@@ -57,7 +61,7 @@ def borrowed(
         if scene.hidden_share(instance, left) < least:
             continue
         if twin := instance.twin or scene.best_twin(instance, left, SETTLED_SPREAD):
-            details.append(_from_twin(scene, instance, twin, sharp))
+            details.append(_from_twin(scene, instance, twin, black, sharp))
             box = Pose(origin[1], origin[0], 0).carry(twin.frame).box(instance.model.aspect)
             sources[instance.kin, instance.name].append(f"twin: {twin.name} at {','.join(str(round(n)) for n in box)}")
             left[window] *= 1 - details[-1].share
@@ -77,16 +81,28 @@ def _share(scene: Scene, instance: Instance, beyond: float) -> Array:
     return np.asarray(np.clip(ramp, 0, 1) * inside, "f4")
 
 
-def _from_twin(scene: Scene, instance: Instance, twin: Twin, sharp: bool) -> Detail:
+def _from_twin(scene: Scene, instance: Instance, twin: Twin, black: Array, sharp: bool) -> Detail:
     window, width = scene.window(instance), instance.pose.width
     template, visible = scene.picture_of(twin.frame, twin.mirrored).on(twin.pose, window)
     picture, hidden = scene.picture[:, *window], scene.hidden[window]
+    template = _lit_alike(template, picture, dilate(hidden, 5) & ~hidden & (visible > 0.9), black)
     template = _reconciled(template, picture, hidden, _share(scene, instance, -instance.model.part.margin) > 0, width)
     if not sharp:
         template = TWIN_TRUST * blur(template, TWIN_BLUR * width) + (1 - TWIN_TRUST) * picture
     unseen = blur(dilate((visible < 0.9) & hidden, 2 * round(FEATHER * width) + 1), FEATHER * width / 3)
     share = _share(scene, instance, TWIN_BEYOND * sharp) * (1 - unseen).clip(0, 1)
-    return Detail(window, template, share, TWIN_REACH * width)
+    return Detail(window, template, share, np.interp(twin.likeness, *TWIN_REACH) * width)
+
+
+def _lit_alike(template: Array, picture: Array, rim: Array, black: Array) -> Array:
+    """Light multiplies, so a twin on the bright side of a face has more contrast than one in the shade."""
+    if not rim.any():
+        return template
+    theirs, ours = (float(np.median(each[0, rim] - black[0])) for each in (template, picture))
+    if theirs * ours <= 0:
+        return template
+    gain = np.clip(ours / theirs, DIMMEST, 1)
+    return np.asarray(black[:, None, None] + gain * (template - black[:, None, None]), "f4")
 
 
 def _reconciled(template: Array, picture: Array, hidden: Array, core: Array, width: float) -> Array:
@@ -97,7 +113,7 @@ def _reconciled(template: Array, picture: Array, hidden: Array, core: Array, wid
     level = np.median((template - picture)[:, rim], axis=1)[:, None, None]
     apart = blur(template[0] - picture[0] - level[0], FEATHER * width / 4)
     foreign = rim & (np.abs(apart) > FOREIGN * np.std(template[0, core]))
-    near = blur(foreign, FEATHER * width) / blur(rim, FEATHER * width).max()
+    near = blur(foreign, FOREIGN_REACH * width) / blur(rim, FOREIGN_REACH * width).max()
     return np.asarray(template + np.minimum(3 * near, 1) * (picture + level - template))
 
 
@@ -120,7 +136,12 @@ def _relit(example: Example, scene: Scene, instance: Instance, colours: Array, b
     light, theirs = np.linalg.pinv(colours.T) @ here, np.median(instance.model.sample(pixels, own), axis=0)
     if light.min() <= 0 or theirs.min() <= 0.1 * pixels.max():
         return None
-    return np.asarray(np.moveaxis((pixels * (light / theirs)) @ colours + black, 2, 0), "f4")
+    steepness = (instance.exposure or 0) * instance.model.brightness / light.mean()
+    shares = np.maximum(pixels, 0) / theirs
+    shaded = light * np.minimum(shares, 1) ** np.clip(steepness, 1, STEEPEST)
+    # What is lighter than the border, such as teeth or a gleam, does not take its colour.
+    relit = shaded + light.max() * np.maximum(shares - 1, 0)
+    return np.asarray(np.moveaxis(relit @ colours + black, 2, 0), "f4")
 
 
 def _richest(examples: list[Example], width: float, channels: int) -> list[Example]:

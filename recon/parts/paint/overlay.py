@@ -38,7 +38,8 @@ def usual_error(image: Array, measurement: Measurement) -> Array:
 def variant_weights(instance: Instance, painting: Painting | None, beta: float) -> Array:
     """Eq. 88. A painting scores the variants on more points, and in all channels."""
     log_prior = instance.model.log_prior
-    return mixture_weights(-painting.log_likelihood if painting else log_prior - instance.fit.variants, log_prior, beta)
+    energies = -painting.log_likelihood if painting else log_prior - instance.fit.variants
+    return mixture_weights(energies, log_prior + instance.leaning * instance.model.widest, beta)
 
 
 def blend(
