@@ -52,6 +52,7 @@ class Measurement:
     cell: int = 1  # each pixel here is the mean of a square of this side in the image
     chance: float = np.inf  # no gap reaches so far from the data by chance; a trial knows of no holes
     area: "Array | None" = None  # the pixels that may change; None for all
+    lent: "Array | None" = None  # the missing pixels that other pictures show; they are left out of the `area`
 
     @property
     def shape(self) -> Shape:
@@ -158,7 +159,7 @@ class Measurement:
 
         alike = zip(*(each.others for each in pieces))
         others = tuple(each[0]._replace(**arrays(list(each), "values", "known")) for each in alike)
-        names = ("values", "weight", "wanted", "reference", "earlier", "expected", "doubt", "area")
+        names = ("values", "weight", "wanted", "reference", "earlier", "expected", "doubt", "area", "lent")
         return replace(pieces[0], others=others, **arrays(pieces, *names))
 
     def less(self, template: "Array | float") -> "Measurement":

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from recon.common import Array, Window
 from recon.concepts import And, Term
+from recon.model.filters import box_mean
 from recon.model.measurement import Measurement
 
 
@@ -113,8 +115,19 @@ class Trial:
     truth: Array  # (channels, held)
     members: tuple[Member, ...]  # the priors chosen so far
     image: Array  # and their solution
+    importance: "Array | float" = 1.0  # (held,): the weights by which they stand for the real gaps
 
     @property
     def errors(self) -> Array:
         """(channels, held)."""
         return np.asarray(self.truth - self.image[:, self.held])
+
+    @cached_property
+    def in_pieces(self) -> bool:
+        """Whether the held-back pixels form deep pieces. Those are few, and only roughly like the real gaps."""
+        paired = self.held & (box_mean(1.0 * self.held, 3) > 2.5 / 9)
+        return bool(2 * paired.sum() > self.held.sum() and self.training.distance[self.held].mean() >= 2)
+
+    def errors_of(self, image: Array) -> Array:
+        """Those of another image, each scaled so that its square counts by its importance."""
+        return np.asarray((self.truth[: len(image)] - image[:, self.held]) * np.sqrt(self.importance))

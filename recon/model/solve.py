@@ -10,10 +10,13 @@ from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
 from recon.concepts.terms import weighed
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Member
+from recon.model.prior import Answer, Member, Trial
 from recon.native.progress import progress
 
 TOLERANCE = 4e-3  # of every solve, in standard deviations of the image: a fifth of a grey level in a photograph
+# A smooth field needs a finer one: this share of its held-out error, down to what float32 allows.
+BESIDE_ERROR = 0.05
+FINEST = 2e-5
 HOTTEST = 1 / 36  # β of the first pass: every prior starts six times as broad as it ends
 
 
@@ -69,6 +72,22 @@ def solve(model: Model, start: "Array | None" = None) -> Solution:
         history.append((beta, float(max(change.max(), -change.min()))))
         h, converged = image, converged and solved and plain.converged
     return Solution(h, answers, tuple(history), converged and all(each.solved for each in answers.values()))
+
+
+def tolerance_for(errors: Array) -> float:
+    """That of solves which are to be judged by such held-out `errors`."""
+    return (
+        float(np.clip(BESIDE_ERROR * np.sqrt(np.mean(errors[0] ** 2)), FINEST, TOLERANCE)) if errors.size else TOLERANCE
+    )
+
+
+def solve_in(trial: Trial, model: Model, start: Array) -> Solution:
+    """As exactly as it takes to tell the error on the trial's held-back pixels."""
+    solution = solve(model, start)
+    while (finer := tolerance_for(trial.errors_of(solution.image))) < model.tolerance / 3:
+        model = replace(model, tolerance=finer)
+        solution = solve(model, solution.image)
+    return solution
 
 
 def _due(model: Model, opening: bool) -> list[Member]:

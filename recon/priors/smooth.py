@@ -9,7 +9,7 @@ from recon.common import Array
 from recon.concepts import Concept, Laplacians
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Member, Prior, Trial
-from recon.model.solve import TOLERANCE, Model, solve
+from recon.model.solve import TOLERANCE, Model, solve_in
 
 TENSIONS = (0.0, 0.02, 0.1, 0.35, 0.8, 1.0)  # λ₁ / (λ₁ + λ₂)
 STIFFNESSES = (1e-4, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000)  # λ₁ + λ₂
@@ -84,8 +84,8 @@ class Smooth(Prior):
                 return np.inf
             if point not in errors:
                 probe = Member(replace(self, weights=_weights_at(*point), reach=np.inf))
-                image = solve(Model(first, [probe], tolerance=2 * TOLERANCE), image).image
-                errors[point] = float(np.mean((image[0, trial.held] - trial.truth[0]) ** 2))
+                image = solve_in(trial, Model(first, [probe], tolerance=2 * TOLERANCE), image).image
+                errors[point] = float(np.mean(trial.errors_of(image) ** 2))
             return errors[point]
 
         for step in 2 * [(0, 2), (0, -2), (1, 0), (-1, 0), (0, 1), (0, -1)]:

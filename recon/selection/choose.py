@@ -7,15 +7,25 @@ from typing import Any
 import numpy as np
 
 from recon.common import SEED, Array
+from recon.model.filters import roughness
 from recon.model.measurement import WIDE, Measurement, is_sparse
 from recon.model.prior import Expert, Member, Prior, Trial, is_tried
-from recon.model.solve import TOLERANCE, Model, Solution, cooling, solve
+from recon.model.solve import Model, Solution, cooling, solve_in, tolerance_for
 from recon.model.source import Source
 from recon.selection.holdout import hidden_alike, hold_back, likeness_to_gaps
 from recon.selection.sample import Sample
 from recon.selection.uncertainty import Z95, Calibration
 
-GROUPS, RESAMPLES = 96, 24  # stretches of held-back pixels that count as independent, and draws of them
+# So many stretches of held-back pixels count as independent, unless they lie in deep pieces.
+GROUPS = 96
+PIECES = 24
+RESAMPLES = 24  # draws of those stretches
+# On a very smooth field, experts drift between survey lines, though they do well on held-back stretches of those.
+# So in deep pieces they go from no say to their full one between these two values of `_bending`.
+BENDING = (0.2, 0.35)
+# Where a few pieces cannot tell, an expert gets this share of its say.
+UNPROVEN = 0.6
+BEYOND_TESTS = 1.25  # A test speaks for pixels up to this many times as far from the data as its own.
 USUAL_DEPARTURE = 0.18  # of the best step from a whole one
 LEAST_STEP = 0.1  # an expert that should have a smaller say is dropped, and one that should have all but this has all
 CLEAR_GAIN = 0.1  # of the absolute error, which a few unlucky edges sway less
@@ -38,6 +48,7 @@ class Choice:
     estimate: Array  # of them
     coverage: float | None
     importance: Array  # (held,): the weights by which they stand for the real gaps
+    deepest: float  # The held-out error does not speak for pixels that lie further from the data than this.
 
     @property
     def shares(self) -> dict[str, float]:
@@ -50,32 +61,46 @@ class Choice:
         """It is solved no more exactly than matters beside the held-back errors. Those say nothing of wide holes."""
         schedule, error = cooling(max(prior.passes for prior, _ in self.members)), (self.truth - self.estimate)[0]
         usual = np.abs(error).mean() if error.size and not measurement.holes.any() else 0.0
-        return Model(measurement, self.members, schedule, self.restored, max(TOLERANCE, NEGLIGIBLE * usual))
+        return Model(
+            measurement, self.members, schedule, self.restored, max(tolerance_for(error[None]), NEGLIGIBLE * usual)
+        )
 
 
-def best_step(before: Array, after: Array, usual: float = 1.0) -> float:
+def best_step(before: Array, after: Array, usual: float = 1.0, groups: int = GROUPS) -> float:
     """How far to go from one solution to the other, from 0 to 1, given their errors (channels, held).
 
     A few edges hold most of the error, so a small sample chooses partly by chance. As far as resampling shows
     that, the step leans towards the `usual` one.
     """
     change = (before - after).astype("f8")
-    gains, sizes = ([each.sum() for each in np.array_split(change * other, GROUPS, 1)] for other in (before, change))
-    draws = np.random.default_rng(SEED).exponential(size=(RESAMPLES, GROUPS))
+    gains, sizes = ([each.sum() for each in np.array_split(change * other, groups, 1)] for other in (before, change))
+    draws = np.random.default_rng(SEED).exponential(size=(RESAMPLES, groups))
     steps = np.clip((draws @ gains + 1e-20) / (draws @ sizes + 1e-20), 0, 1)
     chance = steps.var() / (steps.var() + USUAL_DEPARTURE**2)
     return float((1 - chance) * steps.mean() + chance * usual)
 
 
-def _weigh(prior: Prior, trial: Trial, after: Array) -> tuple[float, float]:
+def _bending(trial: Trial, plain: Array) -> float:
+    """The `plain` image's held-out error, over its usual change between the data and a missing pixel."""
+    squared_depth = np.mean(trial.training.distance[~trial.training.known] ** 2)
+    change = 4 * roughness(plain[0]).mean() * squared_depth
+    return float(np.sqrt(np.mean(trial.errors_of(plain)[0] ** 2) / (change + 1e-30)))
+
+
+def _weigh(prior: Prior, trial: Trial, plain: Array, after: Array) -> tuple[float, float]:
     """The step towards the solution with the prior at its most, and the odds that give that step; 0 drops it.
 
     A later prior has usually built on the earlier ones. But an expert lacks what a reference has told them.
     """
-    before = trial.errors
+    before = trial.errors_of(trial.image)
     guided = trial.members[0].prior.replaces and (trial.training.others or trial.training.reference is not None)
     informed = guided and isinstance(prior, Expert) and not prior.regions()
-    step = best_step(before, after, 0.0 if informed else 1.0)
+    in_pieces = trial.in_pieces and isinstance(prior, Expert)
+    step = best_step(
+        before, after, 0.0 if informed else UNPROVEN if in_pieces else 1.0, PIECES if in_pieces else GROUPS
+    )
+    if in_pieces:
+        step *= float(np.interp(_bending(trial, plain), BENDING, (0, 1)))
     left = np.sum((before + step * (after - before)) ** 2) / (np.sum(before**2) + 1e-30)
     if informed and left > 1 - BESIDE_OTHERS and not is_sparse(trial.training.known):
         return 0.0, 0.0
@@ -98,7 +123,7 @@ def _restored(trial: Trial) -> Array:
     return np.asarray(np.clip(1 - training.noise**2 / (variance + 1e-12), 0, 1))
 
 
-def _try(prior: Prior, trial: Trial, before: Solution) -> tuple[Trial | None, Solution]:
+def _try(prior: Prior, trial: Trial, plain: Array, before: Solution) -> tuple[Trial | None, Solution]:
     """The trial with the prior at its best weight, or None if it harms; and the solution with it."""
     others = tuple(each for each in trial.members if each.prior.name != prior.replaces)
     against = 1 + sum(each.weight for each in others if each.is_expert)
@@ -106,8 +131,11 @@ def _try(prior: Prior, trial: Trial, before: Solution) -> tuple[Trial | None, So
     if not is_tried(prior):
         return replace(trial, members=(*others, full)), before
     settled = {name: each for name, each in before.answers.items() if name != prior.replaces}
-    after = solve(Model(trial.training, (*others, full), cooling(prior.passes // 2), settled=settled), before.image)
-    step, odds = _weigh(prior, trial, trial.truth - after.image[:, trial.held]) if trial.members else (1, 1)
+    model = Model(
+        trial.training, (*others, full), cooling(prior.passes // 2), None, tolerance_for(trial.errors), settled
+    )
+    after = solve_in(trial, model, before.image)
+    step, odds = _weigh(prior, trial, plain, trial.errors_of(after.image)) if trial.members else (1, 1)
     if not odds:
         return None, after
     image, member = before.image + step * (after.image - before.image), Member(prior, against * odds)
@@ -128,11 +156,11 @@ def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
     held = hold_back(sample, places.away_from_seams() & unsuspected)
     sample = replace(sample, wanted=None if sample.wanted is None else held, chance=np.inf)
     training = hidden_alike(sample, held)
-    trial = plain = Trial(training, held, sample.values[:, held], (), training.values)
+    trial = plain = Trial(training, held, sample.values[:, held], (), training.values, likeness_to_gaps(sample, held))
     solution, dropped, findings = Solution(training.first_guess(), {}), [], dict[str, Any]()
     for candidate in candidates:
         prior = candidate.fit(trial)
-        better, tried = _try(prior, trial, solution) if prior else (None, solution)
+        better, tried = _try(prior, trial, plain.image, solution) if prior else (None, solution)
         if source.others and candidate.replaces and not better and (source.reference or not _mostly_wide(sample)):
             # They shaped the held-back pixels. Start afresh, so that pictures of something else change nothing.
             alone = choose(replace(source, others=()), [each for each in candidates if each is not candidate])
@@ -147,9 +175,10 @@ def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
             dropped.append(prior.name)
         if not isinstance(prior, Expert) and (better or not prior.replaces):
             findings |= tried.answers[prior.name].findings if prior.name in tried.answers else {}
-    calibration, coverage = Calibration.fit(sample, held, solution), None
+    calibration, coverage = Calibration.fit(sample, trial, solution), None
     if held.any():
         expected = (calibration.variance(training, solution) + sample.scatter)[0, held]
-        coverage = float(np.mean(trial.errors[0] ** 2 <= Z95**2 * expected + 1e-12))
-    held_out = (trial.truth, trial.image[:, held], coverage, likeness_to_gaps(sample, held))
+        coverage = float(np.mean(trial.importance * (trial.errors[0] ** 2 <= Z95**2 * expected + 1e-12)))
+    deepest = max(BEYOND_TESTS * float(training.distance[held].max()), WIDE) if held.any() else np.inf
+    held_out = (trial.truth, trial.image[:, held], coverage, np.asarray(trial.importance), deepest)
     return Choice(trial.members, _restored(plain), calibration, tuple(dropped), findings, candidates[0].name, *held_out)

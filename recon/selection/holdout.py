@@ -12,12 +12,15 @@ SHARE = 0.1  # of the observed pixels, at most
 ENOUGH = 6000  # pixels; more no longer change a choice
 LEAST = 12  # pixels; fewer would choose by chance
 PIECE = 24  # side of the pieces cut from real gaps: many small ones tell more than one large one
+# Held-back pixels lie at least so many times as far from the data as the missing ones: single ones, and blocks.
+# Blocks must lie deeper, since a stretch of a line also has the next lines to go by.
+AS_DEEP = (0.7, 1.2)
 
 
 def _piece(measurement: Measurement) -> int:
-    """Other pictures reach into wide holes, so beside them the pieces are as wide as those."""
-    depth = float(np.quantile(measurement.distance[~measurement.known], 0.8)) if measurement.others else 0
-    return int(np.clip(6 * depth, PIECE, 6 * PIECE))
+    """The side of the pieces, which are as wide as the real gaps if those are wider."""
+    depth = float(np.quantile(measurement.distance[~measurement.known], 0.8))
+    return int(np.clip(10 * depth, PIECE, 6 * PIECE))
 
 
 def _blocks(shape: tuple[int, ...], side: int, rng: np.random.Generator) -> Array:
@@ -31,7 +34,7 @@ def _copies_of_gaps(measurement: Measurement, allowed: Array, count: float, rng:
     known, held = measurement.known, np.zeros(measurement.shape, bool)
     clear = allowed & erode(known, 3)
     count, piece = min(count, max(2 * np.sum(~known), ENOUGH / 4)), _piece(measurement)
-    count = min(max(count, piece**2 / 2), known.sum() / 3) if piece > PIECE else count
+    count = min(max(count, 2 * piece**2), known.sum() / 3) if piece > PIECE else count
     for attempt in range(40):
         reach = np.minimum(piece * (1 + attempt), measurement.shape)
         tries = (np.roll(~known, rng.integers(-reach, reach + 1), (0, 1)) & clear for _ in range(8))
@@ -62,7 +65,7 @@ def hold_back(measurement: Measurement, allowed: Array) -> Array:
         return flipped.T if abs(down) < abs(across) else flipped
 
     weight, held = turned(measurement.weight).copy(), np.zeros(measurement.shape, bool)
-    turned(held)[:] = _draw(Measurement(weight[None], weight, np.zeros(1), others=measurement.others), turned(allowed))
+    turned(held)[:] = _draw(Measurement(weight[None], weight, np.zeros(1)), turned(allowed))
     return held
 
 
@@ -79,7 +82,7 @@ def hidden_alike(measurement: Measurement, held: Array) -> Measurement:
 
 def likeness_to_gaps(measurement: Measurement, held: Array) -> Array:
     """Weights, of mean 1, with which the held-back pixels lie as deep in their holes as the missing ones do."""
-    if not measurement.others or not held.any() or measurement.known.all():
+    if not held.any() or measurement.known.all():
         return np.ones(np.count_nonzero(held))
     own, real = (
         np.log2(each).astype(int)
@@ -105,9 +108,10 @@ def _draw(measurement: Measurement, allowed: Array) -> Array:
 def _scattered(measurement: Measurement, allowed: Array, share: float, rng: np.random.Generator) -> Array:
     """Single pixels, or blocks where the samples come in lines or clumps and so lie nearer each other than the gaps."""
     known = measurement.known
-    gap = 0.0 if known.all() else np.median(measurement.distance[~known])
-    for side in (1, 4, 8, 16):
-        held = known & allowed & (_blocks(known.shape, side, rng) < share)
-        if gap <= 1 or held.sum() < 20 * LEAST or np.median(measurement.without(held).distance[held]) >= 0.6 * gap:
+    gap = 0.0 if known.all() else measurement.distance[~known].mean()
+    for side in (1, 4, 8, 16, 32):
+        draws = np.where(known & allowed, _blocks(known.shape, side, rng), np.inf)
+        held = draws < (share if side == 1 else np.quantile(draws[known], share, method="higher"))
+        if not held.any() or measurement.without(held).distance[held].mean() >= AS_DEEP[side > 1] * gap:
             break
     return np.asarray(held)

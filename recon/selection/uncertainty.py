@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from recon.common import Array
-from recon.model.filters import blur, roughness
+from recon.concepts import Concept, Laplacians
+from recon.concepts.schemes import minimise
+from recon.model.filters import blur, roughness, spread_in
 from recon.model.measurement import Measurement
-from recon.model.solve import Solution
+from recon.model.prior import Trial
+from recon.model.solve import TOLERANCE, Solution
 
 LAGS = (1, 2, 4, 8, 16, 32, 64)
 Z95 = 1.96
@@ -18,6 +22,8 @@ USUAL_WORTH = 10  # held-back pixels
 LEAST_PAIRS = 0.12  # share of adjacent pixels that are both observed, from which the slope around a gap is known
 STEEPER = 8.0  # times the squared slope around a gap, from which the slope inside is taken for an edge
 EDGE_SHARE = 1 / 3  # of a step's square: a ramp's mean squared error if the step lies at its end, as in a shadow
+MEMBRANE_SHARE = 0.6  # of the distance to a membrane, which then lies just within the 95% bars
+WIDEST_SHADOW = 16  # pixels from the data, up to which a gap is searched for an edge
 LEAST_COVERAGE = 0.94  # of the held-back errors by their 95% bars
 
 
@@ -52,19 +58,33 @@ def _hidden_edges(measurement: Measurement, image: Array) -> "Array | float":
     Depth sensors lose just the pixels along edges, so held-back pixels cannot tell of this. It is judged by how
     much steeper the fill is than the observed pixels around it, where enough of those are adjacent.
     """
-    known, excess = measurement.known, np.zeros(image.shape, "f4")
+    known, depth, excess = measurement.known, measurement.distance, np.zeros(image.shape, "f4")
     for axis in (-2, -1):
         pairs = known & np.roll(known, -1, axis)
         if pairs.mean() < LEAST_PAIRS / 2:
             return 0.0
         squares, share = np.diff(image, axis=axis, append=image.take([-1], axis)) ** 2, blur(pairs, 2)
         inside = blur(squares * ~pairs, 1) / (blur(~pairs, 1) + 0.01)
-        outside = blur(squares * pairs, 2) / (share + 1e-6)
-        excess += np.maximum(inside - STEEPER * outside, 0) * np.clip(share / LEAST_PAIRS - 1, 0, 1)
-    return np.asarray(EDGE_SHARE * excess * (2 * measurement.distance + 1) ** 2 * ~known)
+        outside = spread_in(blur(squares * pairs, 2) / (share + 1e-6), share > LEAST_PAIRS)
+        excess += np.maximum(inside - STEEPER * outside, 0) * np.where(
+            depth > 2, 1, np.clip(share / LEAST_PAIRS - 1, 0, 1)
+        )
+    variance = EDGE_SHARE * excess * (2 * depth + 1) ** 2 * ~known * (depth <= WIDEST_SHADOW)
+    # The edge may lie anywhere in the gap, so what its middle shows holds out to its rim.
+    for level in range(int(min(depth.max(), WIDEST_SHADOW)) - 1, 0, -1):
+        deeper = scipy.ndimage.maximum_filter(variance * (depth > level), 3, axes=(1, 2))
+        variance = np.where(depth == level, np.maximum(variance, deeper), variance)
+    return np.asarray(variance)
 
 
-def _fit(usual: Array, signs: Array, squares: Array, noise: Array) -> Array:
+def _between_priors(measurement: Measurement, image: Array) -> Array:
+    """A variance under which a membrane is plausible too: a lake's surface is flat, whatever its shore suggests."""
+    rims = Concept(image, Laplacians(1.0 * ~measurement.holes))
+    membrane = minimise([rims, Concept(0.0, Laplacians(0.0, 1e-3))], image, TOLERANCE).x
+    return np.asarray((MEMBRANE_SHARE * (image - membrane)) ** 2, "f4")
+
+
+def _fit(usual: Array, signs: Array, squares: Array, noise: Array, importance: Array) -> Array:
     """The most probable weights w ≥ 0 for errors of variance wᵀsigns + noise, raised if they cover too few.
 
     Where noise hides the errors, the held-back pixels say little, and the weights stay near the usual ones.
@@ -72,10 +92,12 @@ def _fit(usual: Array, signs: Array, squares: Array, noise: Array) -> Array:
     weights = squares.mean() / (signs.mean(1) + 1e-30) / len(signs) + 1e-12
     for _ in range(80):
         total = weights @ signs + SURE_NOISE * noise + 1e-20
-        pull, push = signs @ (squares / total**2), signs @ (1 / total)
+        pull, push = signs @ (importance * squares / total**2), signs @ (importance / total)
         weights *= np.sqrt((pull + USUAL_WORTH * usual / weights**2) / (push + USUAL_WORTH / weights))
     needed = (squares / Z95**2 - noise) / (weights @ signs + 1e-20)
-    return np.asarray(weights * np.clip(np.quantile(needed, LEAST_COVERAGE), 1, 2))
+    return np.asarray(
+        weights * np.clip(np.quantile(needed, LEAST_COVERAGE, weights=importance, method="inverted_cdf"), 1, 2)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,18 +107,26 @@ class Calibration:
     far: Array  # weights of the first two, for the inside of wide holes
 
     @classmethod
-    def fit(cls, sample: Measurement, held: Array, solution: Solution) -> "Calibration":
-        """From the errors of a `solution` that did not see the `held` pixels of the sample."""
-        growth = variogram(solution.image)
+    def fit(cls, sample: Measurement, trial: Trial, solution: Solution) -> "Calibration":
+        """From the errors of a `solution` that did not see the pixels of the sample that the `trial` held back."""
+        growth, held = variogram(solution.image), trial.held
         if not held.any():
             return cls(growth, *np.ones((2, len(growth), 2)))
         factors, planes = zip(*_cues(sample.without(held), solution, growth))
         signs = np.array([each[:, held] for each in planes], "f8").swapaxes(0, 1)
         squares, noise = (sample.values - solution.image)[:, held].astype("f8") ** 2, sample.scatter[:, held]
+        importance = np.broadcast_to(trial.importance, squares.shape[1])
         near, far = (
-            np.array([_fit(np.array(usual), signs[c, : len(usual)], squares[c], noise[c]) for c in range(len(signs))])
+            np.array(
+                [
+                    _fit(np.array(usual), signs[c, : len(usual)], squares[c], noise[c], importance)
+                    for c in range(len(signs))
+                ]
+            )
             for usual in (factors if len(factors) > 2 else USUAL_ALONE, USUAL_ALONE)
         )
+        if trial.in_pieces:  # A few pieces do not tell many weights apart.
+            near = (near + np.pad(far, [(0, 0), (0, near.shape[1] - far.shape[1])])) / 2
         return cls(growth, near, far)
 
     def without_experts(self) -> "Calibration":
@@ -115,6 +145,8 @@ class Calibration:
             squares = (measurement.values - measurement.expected)[:, measurement.known] ** 2
             far = measurement.doubt + squares.sum(1)[:, None, None] / max(squares.shape[1], 1)
         variance = np.maximum(support * near + (1 - support) * far, _hidden_edges(measurement, solution.image))
+        if measurement.holes.any() and not measurement.others and measurement.expected is None:
+            variance = np.maximum(variance, _between_priors(measurement, solution.image))
         variance += np.minimum(measurement.noise, GRAIN * np.array(measurement.contrast))[:, None, None] ** 2
         for answer in solution.answers.values():
             for window, share, own in answer.doubts:

@@ -52,6 +52,7 @@ class _Work:
     outlying: Array
     calibration: Calibration | None
     grain: Grain | None
+    deepest: float  # See `Choice`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +127,7 @@ def _solve(work: _Work) -> Piece:
         scatter = measurement.scatter
         own = variance * scatter / (variance + scatter + 1e-30) if measurement.wanted is None else scatter
         variance = np.where(trusted, own, variance)
+    marks["untested"] = measurement.holes & (measurement.distance > work.deepest)
     counts = {name: int(np.count_nonzero(mask & owned)) for name, mask in marks.items()}
     return Piece(
         work.cores, owned, image, variance, trusted, misfit, solution.history, solution.converged, findings, counts
@@ -154,7 +156,7 @@ def complete(
         model = replace(choice, members=members).model(seen)
         model = coarse.anchored(model) if coarse and not tiles[0].packs else model
         calibration = choice.calibration if batch is batches[0] else choice.calibration.without_experts()
-        return _Work(model, cores, owned, outlying, calibration if with_variance else None, grain)
+        return _Work(model, cores, owned, outlying, calibration if with_variance else None, grain, choice.deepest)
 
     jobs = [(batch, sheet) for batch in batches for sheet in batch.sheets(shape, pixels)]
     largest = max((math.prod(sheet.shape) for _, sheet in jobs), default=1)

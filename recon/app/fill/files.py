@@ -30,7 +30,7 @@ from recon.io.placing import both_placed, lies_otherwise, misplaced, placed
 from recon.io.raster import EVERYTHING, Limits, Raster, placed_apart
 from recon.native.mapper import Mapper, here
 from recon.native.progress import progress
-from recon.options import EXCLUDES, FileOptions, checked, is_given, with_keywords
+from recon.options import EXCLUDES, FileOptions, Settings, checked, is_given, with_keywords
 from recon.options.idle import idle_options
 
 
@@ -202,6 +202,14 @@ def _refuse_if_unlike(path: Path, raster: Raster, first_path: Path, first: Raste
         raise InputError(f"{path} lies elsewhere than {first_path}. A series has one place.")
 
 
+def _part_names(settings: Settings) -> tuple[str, ...]:
+    if settings["templates"] is None:
+        return ()
+    from recon.app.templates import library
+
+    return tuple(library.load(settings["templates"]))
+
+
 def _written(opened: _Opened, files: writing.Files, reports: list[Report], joined: int) -> Outcome:
     """So many pages were `joined` in a series.
 
@@ -213,7 +221,7 @@ def _written(opened: _Opened, files: writing.Files, reports: list[Report], joine
     asked = summary.Asked(
         causes=given.causes,
         channels=given.raster.channels,
-        parts=settings["templates"] is not None,
+        parts=_part_names(settings),
         texture=textured,
         classes=bool(settings["classes"]),
         narrowed=not np.can_cast(given.raster.dtype, files.dtype) or settings["bounds"] is not None,

@@ -19,10 +19,10 @@ from recon.priors.presets import Reference
 from recon.tiling.complete import Piece
 
 FORMAT = 1
-COUNTS = ("filled", "left", "outliers", "huge", "wide", "under_parts", "textured", "grained")
+COUNTS = ("filled", "left", "outliers", "huge", "wide", "under_parts", "textured", "grained", "untested")
 FOUND = (  # the findings and marks that have fields of their own
     *("smoothness", "parts", "reference_edges", "symmetry_axis", "symmetry_likeness"),
-    *("wide", "under_parts", "textured", "grained"),
+    *("wide", "under_parts", "textured", "grained", "untested"),
 )
 
 
@@ -67,6 +67,7 @@ class Report:
     specks: int | None = None  # how many `find_damage` found
     empty_channels: tuple[int, ...] = ()  # those without any data, counted from 1
     doubtful: int = 0  # marks that `find_damage` left, though they may be damage
+    untested: int = 0  # deeper in a gap than any held-back pixel lay
 
     def record(self) -> dict[str, Any]:
         """For JSON."""

@@ -16,7 +16,7 @@ class Asked:
 
     causes: tuple[str, ...]  # What marked the holes.
     channels: int
-    parts: bool
+    parts: tuple[str, ...]  # The names of the templates.
     texture: bool
     classes: bool
     narrowed: bool  # Whether bounds, or the output's type, may change known values.
@@ -44,7 +44,7 @@ def _warnings(report: Report, narrowed: bool) -> list[str]:
     return [f"Warning: {text}." for text, applies in causes.items() if applies]
 
 
-def _inventions(report: Report, with_texture: bool) -> list[str]:
+def _inventions(report: Report, with_texture: bool, names: tuple[str, ...]) -> list[str]:
     smooth = report.wide - report.textured
     way_out = (
         ", as --texture had too little to copy from, or other priors knew them"
@@ -60,9 +60,11 @@ def _inventions(report: Report, with_texture: bool) -> list[str]:
     }
     sources = Counter(f"{part.name} from {part.source}" for part in report.parts if part.source)
     borrowed = [f"Borrowed detail: {'; '.join(list(sources)[:MOST_NAMED])}{'; …' * (len(sources) > MOST_NAMED)}."]
+    # A hole's shape does not tell an eye from a mouth, so a hint names a part only if there is no other.
+    hints = [each if len(names) == 1 else each._replace(name="NAME") for each in report.uncovered[:MOST_NAMED]]
     bare = [
         f"Warning: no part covers the hole at {each.box.x:g},{each.box.y:g}. If one belongs there, try {each.option}."
-        for each in report.uncovered[:MOST_NAMED]
+        for each in hints
     ]
     return [line for line, applies in lines.items() if applies] + borrowed * bool(sources) + bare
 
@@ -127,8 +129,10 @@ def _outcome(report: Report, asked: Asked) -> list[str]:
         f"Share of held-back labels guessed wrongly: {error}."
         if classes
         else f"Noise {report.noise:.3g}; held-out error {error}{parts}.",
+        *[f"That does not speak for {report.untested} pixels, which lie deeper in gaps than any test."]
+        * bool(report.untested),
         *doubt,
         *[f"Dropped, as no help on held-back pixels: {dropped}."] * bool(dropped),
         *[f"Neighbours that helped most: {', '.join(helpers[:MOST_NAMED])}."] * bool(helpers),
-        *_inventions(report, with_texture) * (not classes),
+        *_inventions(report, with_texture, asked.parts) * (not classes),
     ]

@@ -195,7 +195,13 @@ def in_holes(source: Source, query: Query, found: list[Instance], placed: list[I
 
 
 def uncovered(source: Source, query: Query, parts: Sequence[FoundPart]) -> tuple[Place, ...]:
-    """The wide holes that none of the `parts` covers, each with the part whose shape is most like its own."""
-    boxes = [Box.of(hole.window) for hole in _largest_holes(source)]
-    bare = [box for box in boxes if not any(each.box.overlap(box) > box.area / 3 for each in parts)]
-    return tuple(Place(max(query.models, key=lambda name: _sized(query.models[name], box, [])[1]), box) for box in bare)
+    """The wide holes that could hide a part, and that none of the `parts` covers. Each has the likeliest shape's name.
+
+    Of a hole at the picture's border, the shape is unknown.
+    """
+    inner, places = windows.padded(windows.whole(source.bands.shape), -1), []
+    for box in (Box.of(hole.window) for hole in _largest_holes(source) if windows.holds(inner, hole.window)):
+        odds, name = max((_sized(model, box, [])[1], name) for name, model in query.models.items())
+        if odds > HOPELESS and not any(each.box.overlap(box) > box.area / 3 for each in parts):
+            places.append(Place(name, box))
+    return tuple(places)

@@ -70,7 +70,7 @@ def _tell(measurement: Measurement) -> _Told:
         for (name, _), share in zip(pictures, blended.shares.tolist()):
             shares[name] = shares.get(name, 0) + share
         template, unknown = template + blended.template, dilate(erode(blended.explained < KNOWN_FROM, 3), 3)
-        seen = replace(seen, area=unknown if seen.area is None else unknown & seen.area)
+        seen = replace(seen, area=unknown if seen.area is None else unknown & seen.area, lent=~unknown & ~seen.known)
     if sparse := [(other, field) for other, field in moving if other.sparse]:
         seen, own = pooled(seen, sparse)
         shares |= {other.name: share for (other, _), share in zip(sparse, own)}

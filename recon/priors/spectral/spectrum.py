@@ -25,14 +25,21 @@ def periodogram(image: Array, shape: tuple[int, ...]) -> Array:
     return blur(power, BLUR, ("wrap", "reflect"), truncate=4)
 
 
-def has_peaks(measurement: Measurement) -> bool:
+def _is_peaked(samples: Array, density: float) -> bool:
     """Whether a good part of the variance lies at frequencies that stand far above their surroundings."""
-    if min(measurement.shape) < 32:
-        return False
-    samples = detrend(measurement, 0)[1]
     power = periodogram(samples, samples.shape)
     around = np.exp(box_mean(np.log(power + 1e-20), 15, ("wrap", "reflect")))
     frequency = np.hypot(np.fft.fftfreq(len(samples))[:, None], np.fft.rfftfreq(samples.shape[1]))
-    density = measurement.known.mean()
     peaks = np.mean(np.maximum(power - 4 * around, 0) * (frequency >= np.sqrt(density) / LONGEST)) / density
     return bool(peaks > LEAST_PEAKS * power.mean())
+
+
+def has_peaks(measurement: Measurement) -> bool:
+    """Whether the image is a lattice.
+
+    Samples on regular lines or a grid cannot tell: any image gets peaks from them, which held-back pixels confirm.
+    """
+    known, density = measurement.known, float(measurement.known.mean())
+    if min(measurement.shape) < 32 or not _is_peaked(detrend(measurement, 0)[1], density):
+        return False
+    return not _is_peaked(known - density, density)

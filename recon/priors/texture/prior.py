@@ -16,17 +16,17 @@ from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Expert, Trial
 from recon.model.source import Source
 from recon.native.progress import progress
-from recon.priors.texture.band import without_junk
 from recon.priors.texture.kernels import SIDE
 from recon.priors.texture.levels import pyramid
 from recon.priors.texture.synthesis import synthesise
 
 LEAST_MARGIN, MOST_MARGIN = 100, 400  # pixels about a hole that it may copy from; between them, 0.7 of its size
 WEIGHT = 30.0  # of the copied slopes, beside 1 for the values that other experts give near the rim
-REACH, REACH_A_DEPTH = 6.0, 0.15  # pixels, and a share of a deep hole's depth: what is coarser is the mean's
+REACH, REACH_A_DEPTH = 6.0, 0.19  # pixels, and a share of a deep hole's depth: what is coarser is the mean's
 LEAST_KNOWN = 0.3  # share of its surroundings that a hole must leave
 CUT = 0.25  # of two pages' variance on a rim: a larger misfit, if it is no grain, means another scene
 LEAST_MOTION = 0.2  # pixels; moving by less would only blur
+PLAIN = 0.15  # A rim is of one colour if it varies by less than this share of what its surroundings do.
 INFORMED = 0.1  # of the roughness around a hole; a fill with more has its detail from another prior
 
 
@@ -79,10 +79,12 @@ class Texture(Expert):
         picture, (labels, boxes) = measurement.picture(h).astype("f4"), labelled(measurement.holes)
         mean, copies = picture.copy(), []
         barred = np.zeros(labels.shape, bool) if measurement.area is None else ~(measurement.known | measurement.area)
+        usable = (labels == 0) & (measurement.distance < measurement.depth) & ~barred
+        if measurement.lent is not None:
+            usable, barred = usable | measurement.lent, barred & ~measurement.lent
         for label, box in enumerate(progress(boxes, len(boxes), "hole"), 1):
             at = _surroundings(box, 1.0, measurement.shape)
-            hole, known = labels[at] == label, (labels[at] == 0) & (measurement.distance[at] < measurement.depth)
-            known &= ~barred[at]
+            hole, known = labels[at] == label, usable[at]
             if not self._is_mine(windows.moved(box, *measurement.origin)) or known[~barred[at]].mean() < LEAST_KNOWN:
                 continue
             depth = measurement.distance[at]
@@ -93,11 +95,16 @@ class Texture(Expert):
                 and (carried := _carried(measurement.earlier[:, *at], picture[:, *at], hole, known)) is not None
             ):
                 np.copyto(mean[:, *at], carried, where=hole)
-                copies.append(Detail(at, carried, hole.astype("f4"), np.inf))
-            elif levels := pyramid(picture[:, *at], hole, known, depth):
+                copies.append(Detail(at, carried, hole.astype("f4"), REACH))
+                continue
+            if (alike := _like_a_plain_rim(picture[:, *at], hole, known)) is not None:
+                known, colour = alike, np.median(picture[:, *at][:, dilate(hole, 3) & alike], axis=1)[:, None, None]
+                for each in (picture, mean):
+                    np.copyto(each[:, *at], colour, where=hole)
+            if not (levels := pyramid(picture[:, *at], hole, known, depth)) and alike is not None:
+                copies.append(Detail(at, picture[:, *at], hole.astype("f4"), REACH))
+            elif levels:
                 window, sharp, hot = synthesise(levels, picture[:, *at], self.seed)
-                if (grainy := without_junk(picture[:, *at], hole, known, depth, window, sharp)) is not None:
-                    sharp, hot = grainy, picture[:, *at][:, *window]
                 share, window = hole[window], windows.moved(window, at[0].start, at[1].start)
                 np.copyto(mean[:, *window], hot, where=share)
                 copies.append(Detail(window, sharp, share.astype("f4"), max(REACH, REACH_A_DEPTH * depth[hole].max())))
@@ -107,6 +114,15 @@ class Texture(Expert):
 
     def _is_mine(self, box: Window) -> bool:
         return any(windows.holds(area, box) for area in self.areas)
+
+
+def _like_a_plain_rim(picture: Array, hole: Array, known: Array) -> "Array | None":
+    """If the hole's rim is all of one colour, the known pixels of that colour. Nothing else may be copied into it."""
+    if not (rim := dilate(hole, 3) & known).any():
+        return None
+    apart = np.linalg.norm(picture - np.median(picture[:, rim], axis=1)[:, None, None], axis=0)
+    spread = np.quantile(apart[rim], 0.98)
+    return known & (apart <= 2 * spread) if spread < PLAIN * np.sqrt(np.mean(apart[known] ** 2)) else None
 
 
 def _carried(earlier: Array, picture: Array, hole: Array, known: Array) -> "Array | None":
@@ -124,7 +140,8 @@ def _carried(earlier: Array, picture: Array, hole: Array, known: Array) -> "Arra
         CUT * (np.var(picture[0, rim]) + np.var(still[0, rim])), 2.5 * np.mean(roughness(picture[0])[rim])
     ):
         return None
-    return np.nan_to_num(still if np.abs(field[hole]).mean() < LEAST_MOTION or misfits[0] < 1.2 * misfits[1] else moved)
+    best = still if np.abs(field[hole]).mean() < LEAST_MOTION or misfits[0] < 1.2 * misfits[1] else moved
+    return np.nan_to_num(best + np.median((picture - best)[:, rim], axis=1)[:, None, None])
 
 
 def _has_detail(plane: Array, deep: Array, known: Array) -> bool:

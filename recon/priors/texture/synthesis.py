@@ -128,13 +128,6 @@ def synthesise(levels: list[Level], picture: Array, seed: int) -> tuple[Window, 
     return window, whole[:, *window], whole[:, *window] + blur(enlarged, factor / 2)
 
 
-def draft(levels: list[Level]) -> Array:
-    """One quick completion of the whole surroundings, (channels, height, width)."""
-    shifts, whole = _annealed(levels, None, 0), levels[-1].planes.copy()
-    whole[shifts.window] = shifts.voted(whole, levels[-1], HOT_WINDOW, relit=True)
-    return np.moveaxis(whole, 2, 0)
-
-
 def _mean(completions: Array, level: Level) -> Array:
     """The smooth fill is as good a guess where the completions disagree, and a better one if all around is smooth."""
     smooth = np.moveaxis(level.planes, 2, 0)
