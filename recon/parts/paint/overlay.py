@@ -46,7 +46,9 @@ def blend(
     painted: list[tuple[Instance, Painting]], distance: Array, baseline: Array, doubt: Array, beta: float
 ) -> Overlay:
     """Parts overrule the `baseline` image where their variance is smaller than its `doubt`."""
-    total, presence, trust = np.zeros((3, *distance.shape), "f4")
+    total, presence = np.zeros((2, *distance.shape), "f4")
+    # A child's pose was fitted to few points, which then always bear it out. So its parent's test counts for it.
+    trust = painted[0][1].trust if painted else 0.0
     mean, moment = np.zeros((2, *baseline.shape))
     spacing = np.sqrt(DENSITY / np.clip(np.mean(distance == 0), 1e-6, DENSITY))
     blind, in_hole = (np.clip((distance / each - BLIND_FROM) / (BLIND_AT - BLIND_FROM), 0, 1) for each in (1, spacing))
@@ -61,7 +63,6 @@ def blend(
         weight = weight.astype("f4")
         total[at] += weight
         presence[at] = np.maximum(presence[at], instance.presence(beta) * painting.fade)
-        trust[at] = np.maximum(trust[at], painting.trust * (painting.fade > 0))
         mean[:, *at] += weight * own
         moment[:, *at] += weight * (variance + own**2)
     covered = total > 0

@@ -18,10 +18,9 @@ KEPT = 0.5  # share of the covariance that is kept at any distance
 REACH = 0.16  # correlation length of the residual, in part sizes
 LEAST_NOISE = 0.015  # in gains; resampling the examples errs by about this much
 UNSEEN_DOUBT = 0.15  # over the gain of a hidden part; its rim alone would often talk it down
-LEAST_JUDGED = 40  # points; fewer would judge a part by chance
 RIM = 0.06  # a part fades out over this share of its size, or over its margin
 ENOUGH_FEW, ENOUGH_MANY, HALFWAY = 0.85, 0.32, 30  # shares of a smooth field's error to remove for full trust; examples
-TRUST = ((0, 0.5, 0.85, 1), (0, 0.18, 0.45, 1))  # at shares of that: about the blend that errs least
+TRUST = ((0, 0.5, 0.85, 1), (0.2, 0.25, 0.45, 1))  # at shares of that: about the blend that errs least
 VAGUE = 12**0.5  # the width of a cell that blurs as much as a doubt of 1 does
 NODES = 0.4  # spacing, in lengths of the taper, at which a tapered sum is computed before it is interpolated
 
@@ -159,7 +158,7 @@ def paint(seen: Measurement, window: Window, instance: Instance, colours: Array,
         for y, noise, each in zip(points.values, noises, model.sample(planes, places).swapaxes(0, 1).copy())
     ]
     channels = [Kriging.tuned(each) for each in known]
-    judged = seen.known.mean() < 0.5 and instance.well_seen and len(places) >= LEAST_JUDGED
+    judged = seen.known.mean() < 0.5 and instance.well_seen and (instance.orphan or not model.part.relation)
     trust = _trust(known[0], channels[0], sum(map(len, model.examples))) if judged else 1.0
     if points.cell > 1:  # the points were averaged, but the picture should be as sharp as the model
         planes = _planes(instance, colours, points, 1)
