@@ -4,7 +4,7 @@ The names below and the package `recon.concepts` are public; all else is private
 that `recon --help` need not wait for the numerical libraries.
 """
 
-import concurrent.futures.thread  # noqa: F401  (a thread that outlives the main one could not import it)
+import concurrent.futures.thread  # noqa: F401  (It cannot be imported once the main thread has ended.)
 import importlib
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +35,7 @@ __all__ = [
     "fill_points",
 ]
 
-_HOMES = {
+_MODULE_OF = {
     **dict.fromkeys(("fill", "fill_points", "Result"), "app.fill.arrays"),
     **dict.fromkeys(("compare", "Comparison"), "app.compare"),
     "build_templates": "app.templates.building",
@@ -47,9 +47,9 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'recon' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"recon.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"recon.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,8 @@
 """The types and limits that every package shares. Importing this loads no numerical library."""
 
+import atexit
+import gc
+import logging
 import unicodedata
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
@@ -12,12 +15,14 @@ Array: TypeAlias = "NDArray[Any]"
 Shape: TypeAlias = tuple[int, int]
 Window: TypeAlias = tuple[slice, slice]
 
-MAX_PIXELS = 2 * 10**9
-MAX_CHANNELS = 256
-MAX_PARTS, MAX_EXAMPLES = 200, 20_000
-MAX_MEMORY = 4 * 2**30
-STRIP_PIXELS = 2**21  # read at once in a pass over a whole image
-SEED = 9_808_039  # of every random choice; not 0 or 1, with which the holes in a test image may have been drawn
+MAX_PIXELS = 2 * 10**9  # An input with more pixels is refused, unless --max-pixels allows it.
+MAX_CHANNELS = 256  # An image with more channels is refused.
+MAX_PARTS = 200  # A template directory with more parts is refused.
+MAX_EXAMPLES = 20_000  # A template directory with more examples, of all parts together, is refused.
+MAX_MEMORY = 4 * 2**30  # A job may use this many bytes, unless --max-memory says otherwise.
+STRIP_PIXELS = 2**21  # A pass over a whole image reads this many pixels at once, which bounds its memory.
+SEED = 9_808_039  # It seeds every random choice. It is not 0 or 1, which may have drawn the holes in a test image.
+GC_THRESHOLD = 500_000  # New objects between garbage collections. With Python's default, they slow the start-up.
 
 
 class InputError(ValueError):
@@ -35,15 +40,24 @@ class Grid(Protocol):
     def __setitem__(self, window: Window, values: Array, /) -> None: ...
 
 
+def prepare_process() -> None:
+    """Set up a process that is recon's own: the command or a worker. The library never calls this."""
+    gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # This skips the collection at exit.
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # It logs faults that recon reports itself.
+
+
 def composed(name: str) -> str:
-    """One spelling of a part's name: macOS stores é as two characters, where keyboards give one."""
+    """Return a name in one spelling: macOS stores é as two characters, where keyboards give one."""
     return unicodedata.normalize("NFC", name)
 
 
 def strips(shape: tuple[int, ...], multiple: int = 1) -> Iterator[Window]:
-    """Of a `shape` (height, width[, channels]). Many channels make them thinner."""
-    rows = max(STRIP_PIXELS // (shape[1] * multiple * max((*shape, 1)[2] // 4, 1)), 1) * multiple
-    return ((slice(top, min(top + rows, shape[0])), slice(0, shape[1])) for top in range(0, shape[0], rows))
+    """Cut an image of `shape` (height, width[, channels]) into strips, each a `multiple` of rows high."""
+    height, width, channels = (*shape, 1)[:3]
+    row_size = width * max(channels // 4, 1)  # Every four channels count as a pixel.
+    rows = max(STRIP_PIXELS // (row_size * multiple), 1) * multiple
+    return ((slice(top, min(top + rows, height)), slice(0, width)) for top in range(0, height, rows))
 
 
 class Box(NamedTuple):

@@ -18,7 +18,7 @@ DEPTHS = ("depth", "z", "lev", "level", "plev", "height_above_ground", "altitude
 CHANNELS = ("band", "bands", "channel", "channels", "c", "rgb")
 
 
-def numeric(what: str, values: ArrayLike) -> Array:
+def numeric(what: str, values: ArrayLike | Path) -> Array:
     if isinstance(values, str | Path):
         raise InputError(f"The {what} must be an array, not a path. `recon.fill_file` takes files.")
     try:
@@ -30,8 +30,8 @@ def numeric(what: str, values: ArrayLike) -> Array:
     return array
 
 
-def page(what: str, image: ArrayLike) -> Array:
-    """(height, width, channels)."""
+def page(what: str, image: ArrayLike | Path) -> Array:
+    """Return an image with the shape (height, width, channels). A refusal calls it `what`."""
     pixels = numeric(what, image)
     if pixels.ndim not in (1, 2, 3) or not pixels.size:
         raise InputError(f"The {what} must have the shape (height, width[, channels]), not {pixels.shape}.")
@@ -40,11 +40,13 @@ def page(what: str, image: ArrayLike) -> Array:
     return as_page(np.atleast_2d(pixels))
 
 
-def masked(what: str, image: ArrayLike, mask: ArrayLike | None = None, nodata: Nodata = ()) -> MaskedImage:
+def masked(what: str, image: Any, mask: Any = None, nodata: Nodata = ()) -> MaskedImage:
+    """Return an image with its holes: its own masked entries, where `mask` is true, and values equal to `nodata`."""
     pixels = page(what, image)
     missing = as_page(np.atleast_2d(np.ma.getmaskarray(np.asanyarray(image))))
     if mask is not None:
-        if (marked := numeric("mask", mask)).shape not in (np.shape(image), pixels.shape[:2]):
+        marked = numeric("mask", mask)
+        if marked.shape not in (np.shape(image), pixels.shape[:2]):
             raise InputError(f"The mask has shape {marked.shape}, but the image has {np.shape(image)}.")
         missing = missing | as_page(np.atleast_2d(marked.astype(bool)))
     for each in nodata:
@@ -52,7 +54,8 @@ def masked(what: str, image: ArrayLike, mask: ArrayLike | None = None, nodata: N
             raise InputError(
                 f"`nodata` holds a colour of {len(each)} values, but there are {pixels.shape[2]} channels."
             )
-        missing = missing | equal_to(pixels, each, len(each) > 1 or is_picture(pixels.dtype, pixels.shape[2]))
+        whole_colour = len(each) > 1 or is_picture(pixels.dtype, pixels.shape[2])
+        missing = missing | equal_to(pixels, each, whole_colour)
     return MaskedImage(pixels, missing)
 
 
@@ -61,18 +64,17 @@ class NamedAxes:
     """How to read an xarray `DataArray`."""
 
     order: tuple[int, ...]  # Its axes in the order of pages, rows, columns and channels.
-    stacked: bool
+    stacked: bool  # Whether one of the axes counts pages.
     positions: "Array | None"  # The pages' times or depths.
 
     def turned(self, array: ArrayLike) -> Array:
-        """An array with all of the image's axes, in that order. One with fewer stays as it is."""
-        return np.transpose(
-            np.asanyarray(array), self.order if np.ndim(array) == len(self.order) else range(np.ndim(array))
-        )
+        """Put an array's axes in that order. One with fewer axes than the image stays as it is."""
+        array = np.asanyarray(array)
+        return array.transpose(self.order) if array.ndim == len(self.order) else array
 
 
 def named_axes(image: Any, series: bool | None) -> NamedAxes | None:
-    """None unless the image names an axis of channels, times or depths. With `series`, the first axis counts pages."""
+    """Find an axis of channels, times or depths by its name. Failing those, a `series` has its pages first."""
     names = [str(each).lower() for each in getattr(image, "dims", ())]
     if len(names) not in (3, 4):
         return None
@@ -85,5 +87,6 @@ def named_axes(image: Any, series: bool | None) -> NamedAxes | None:
         return None
     order = (*pages, *(axis for axis in range(len(names)) if axis not in pages + channels), *channels)
     along = values[order[0]]
-    steps = np.array([each.total_seconds() for each in along - along[0]]) if hasattr(along[0], "calendar") else along
-    return NamedAxes(order, bool(pages), steps.astype("f8") if steps.dtype.kind in "iufMm" else None)
+    if hasattr(along[0], "calendar"):  # These are cftime's dates, which NumPy holds as objects.
+        along = np.array([each.total_seconds() for each in along - along[0]])
+    return NamedAxes(order, bool(pages), along.astype("f8") if along.dtype.kind in "iufMm" else None)

@@ -17,7 +17,7 @@ def path(name: str, given: Any) -> Path:
 
 @contextmanager
 def on_files() -> Iterator[None]:
-    """What the system refuses, such as too long a name or a link that loops, is bad input."""
+    """Turn what the system refuses, such as too long a name or a link that loops, into an `InputError`."""
     try:
         yield
     except OSError as error:

@@ -17,12 +17,13 @@ from recon.io import atomic, formats
 from recon.io.holes import own_holes
 from recon.io.raster import EVERYTHING, Limits, Raster, allocate, in_colours, placed_apart, rows_like
 
-SSIM_WINDOW = 7
+SSIM_WINDOW = 7  # The side, in pixels, of scikit-image's window for structural similarity.
+FAINTEST = 64  # The grey level of the least difference in a picture of differences, so that it shows.
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """With none given, values must be equal."""
+    """How far two images may differ. If nothing is given, their values must be equal."""
 
     atol: float | None = None
     min_psnr: float | None = None
@@ -44,7 +45,7 @@ class Tolerance:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`differing` counts values. `psnr` is None where they are equal, and `ssim` unless it was asked for."""
+    """How two images differ. `differing` counts values. `psnr` is None if all are equal, and `ssim` unless asked."""
 
     first: str
     second: str
@@ -61,7 +62,7 @@ class Comparison:
 
 
 def _peak(golden: Raster) -> float:
-    """255 for 8 bits; else the range of the golden image's data, as few deeper images use all of their type's."""
+    """The peak for PSNR: 255 for 8 bits, else the range of the data, as few deeper images use all of their type's."""
     if golden.dtype == "u1":
         return 255.0
     colours, ends = golden.channels - golden.alpha, list[float]()
@@ -72,10 +73,10 @@ def _peak(golden: Raster) -> float:
 
 
 def _apart(first: Raster, second: Raster, page: int, window: Window) -> tuple[Array, Array]:
-    """|a − b|, which is 0 where both are holes and infinite where only one is; and where both have data."""
+    """Return |a − b|, and where both have data. It is 0 where both have a hole, and infinite where only one has."""
     a, b = first.pages[page][window], second.pages[page][window]
     with np.errstate(invalid="ignore", over="ignore"):
-        if a.dtype == b.dtype and a.dtype.kind in "iu":  # exact, even past 2⁵³
+        if a.dtype == b.dtype and a.dtype.kind in "iu":  # This way is exact, even past 2⁵³.
             apart = (np.maximum(a, b) - np.minimum(a, b)).view(f"u{a.itemsize}").astype("f8")
         else:
             apart = np.abs(a.astype("f8") - b.astype("f8"))
@@ -90,23 +91,25 @@ def _calibration(raster: Raster) -> list[tuple[float, ...]]:
 
 
 def _ssim(first: Raster, second: Raster, peak: float) -> float:
+    """The mean structural similarity of the values that both images have. Holes are set to one level in both."""
     from skimage.metrics import structural_similarity
 
     total, count = 0.0, 0
     for page in range(len(first.pages)):
         data = _apart(first, second, page, EVERYTHING)[1]
         a, b = (each.pages[page][EVERYTHING].astype("f8") for each in (first, second))
-        level, rim = b[data].mean() if data.any() else 0, [(0, max(SSIM_WINDOW - n, 0)) for n in a.shape[:2]]
-        a, b = (np.pad(np.where(data, each, level), [*rim, (0, 0)], "edge") for each in (a, b))
+        level = b[data].mean() if data.any() else 0
+        padding = [(0, max(SSIM_WINDOW - side, 0)) for side in a.shape[:2]] + [(0, 0)]  # The window must fit.
+        a, b = (np.pad(np.where(data, each, level), padding, "edge") for each in (a, b))
         scores = structural_similarity(a, b, data_range=peak, channel_axis=2, full=True)[1]
         inner = (slice(SSIM_WINDOW // 2, -(SSIM_WINDOW // 2)),) * 2
-        counted = np.pad(data, [*rim, (0, 0)], "edge")[inner]
+        counted = np.pad(data, padding, "edge")[inner]
         total, count = total + float(scores[inner][counted].sum()), count + int(counted.sum())
     return total / count if count else 1.0
 
 
 def _write_difference(path: Path, first: Raster, second: Raster, largest: float) -> None:
-    """Exact where the format holds floats; else the worst channel, stretched so that any difference shows."""
+    """Write the differences exactly if the format holds floats; else the worst of each pixel, as a grey picture."""
     exact, shape = formats.for_output(path).holds(np.dtype("f4")), first.pages[0].shape
     pages = allocate((len(first.pages), *shape) if exact else (1, *shape[:2], 1), "f4" if exact else "u1", Limits())
     for index in range(len(first.pages)):
@@ -116,9 +119,8 @@ def _write_difference(path: Path, first: Raster, second: Raster, largest: float)
                 pages[index][window] = apart
             else:
                 worst = apart.max(2, keepdims=True)
-                pages[0][window] = np.maximum(
-                    pages[0][window], (worst > 0) * (64 + 191 * np.minimum(worst / (largest or 1), 1))
-                )
+                grey = (worst > 0) * (FAINTEST + (255 - FAINTEST) * np.minimum(worst / (largest or 1), 1))
+                pages[0][window] = np.maximum(pages[0][window], grey)
     formats.write(path, Raster(pages, stack=first.stack if exact else ()))
 
 
@@ -144,7 +146,7 @@ def compare(
     tolerance = Tolerance(atol, min_psnr, min_ssim, max_differing, strict)
     with checks.on_files():
         (name, first), (other, second) = _opened("result", result), _opened("golden", golden)
-        if not (first.metadata.georeferencing and second.metadata.georeferencing):  # those are read as classes
+        if not (first.metadata.georeferencing and second.metadata.georeferencing):  # Maps keep their classes.
             first, second = in_colours(first), in_colours(second)
         first = rows_like(first, second)
         path = None if diff is None else checks.path("diff", diff)
@@ -159,7 +161,8 @@ def compare(
 def _compared(name: str, other: str, first: Raster, second: Raster, tolerance: Tolerance) -> Comparison:
     if (len(first.pages), first.pages[0].shape) != (len(second.pages), second.pages[0].shape):
         return Comparison(name, other, [f"the shapes differ: {first.shape} and {second.shape}"])
-    differing, beyond, holes, count, largest, squares = 0, 0, 0, 0, 0.0, 0.0
+    differing = beyond = holes = count = 0
+    largest = squares = 0.0
     for page, window in itertools.product(range(len(first.pages)), strips(first.pages[0].shape)):
         apart, data = _apart(first, second, page, window)
         count += int(data.sum())
@@ -172,8 +175,11 @@ def _compared(name: str, other: str, first: Raster, second: Raster, tolerance: T
     psnr = 20 * math.log10(peak) - 10 * math.log10(squares / count) if 0 < squares < math.inf else None
     ssim = None if least_ssim is None else _ssim(first, second, peak)
     files = name != "result" and other != "golden"
-    moved = ["the georeferencing differs"] * (files and placed_apart(first, second))
-    faults = [f"{holes} values are missing in only one image"] * bool(holes) + moved * tolerance.strict
+    faults, warnings = list[str](), list[str]()
+    if holes:
+        faults.append(f"{holes} values are missing in only one image")
+    if files and placed_apart(first, second):
+        (faults if tolerance.strict else warnings).append("the georeferencing differs")
     if files and not np.allclose(_calibration(first), _calibration(second), 1e-6, 0):
         faults.append("the scale or the offset of the values differs")
     if beyond > (tolerance.max_differing or 0):
@@ -182,11 +188,11 @@ def _compared(name: str, other: str, first: Raster, second: Raster, tolerance: T
         faults.append(f"the PSNR is {psnr or -math.inf:.2f} dB, under {least_psnr:g}")
     if ssim is not None and least_ssim is not None and ssim < least_ssim:
         faults.append(f"the SSIM is {ssim:.4f}, under {least_ssim:g}")
-    return Comparison(name, other, faults, differing, largest, psnr, ssim, tuple(moved * (not tolerance.strict)))
+    return Comparison(name, other, faults, differing, largest, psnr, ssim, tuple(warnings))
 
 
 def compare_folders(folder: Path, golden: Path, diffs: Path | None, **tolerance: Any) -> list[Comparison]:
-    """Images are paired by their paths below the folders. Only a pair that fails has a picture in `diffs`."""
+    """Compare the images that have the same path below both folders. Each pair that fails gets a picture in `diffs`."""
     own, theirs = (
         {each.relative_to(root) for each in root.rglob("*") if formats.is_image(each)} for root in (folder, golden)
     )
@@ -194,13 +200,15 @@ def compare_folders(folder: Path, golden: Path, diffs: Path | None, **tolerance:
         raise InputError(f"Neither {folder} nor {golden} holds an image.")
     found = []
     for name in sorted(own | theirs):
-        pair, absent = (folder / name, golden / name), [f"it is missing from {golden if name in own else folder}"]
-        found.append(
-            compare(*pair, **tolerance) if name in own & theirs else Comparison(str(pair[0]), str(pair[1]), absent)
-        )
-        if diffs:
-            if not found[-1] and found[-1].differing:
-                compare(*pair, diff=diffs / f"{name}.diff.png")
-            else:
-                (diffs / f"{name}.diff.png").unlink(missing_ok=True)
+        pair = folder / name, golden / name
+        if name in own and name in theirs:
+            comparison = compare(*pair, **tolerance)
+        else:
+            fault = f"it is missing from {golden if name in own else folder}"
+            comparison = Comparison(str(pair[0]), str(pair[1]), [fault])
+        if diffs and not comparison and comparison.differing:
+            compare(*pair, diff=diffs / f"{name}.diff.png")
+        elif diffs:
+            (diffs / f"{name}.diff.png").unlink(missing_ok=True)
+        found.append(comparison)
     return found

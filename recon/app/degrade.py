@@ -14,13 +14,14 @@ from recon.io.inputs import is_table
 from recon.io.points import write_points
 from recon.io.raster import EVERYTHING, Limits
 
-LIMITS = Limits(pixels=10**8)
+LIMITS = Limits(pixels=10**8)  # The whole image is held in memory.
 
 
 def degrade(source: Path, output: Path, keep: float, noise: float, holes: list[Box], seed: int) -> float:
-    """Holes become NaN in floats, transparency in pictures, and absent rows in a table. Returns the share kept."""
-    given, rng = find_holes(source, formats.read(source, LIMITS), Marking(), LIMITS), np.random.default_rng(seed)
-    raster, chosen = given.raster, None if is_table(output) else formats.for_output(output)
+    """Return the share of pixels kept. Holes become NaN in floats, transparency in pictures, and no row in a table."""
+    given = find_holes(source, formats.read(source, LIMITS), Marking(), LIMITS)
+    raster, rng = given.raster, np.random.default_rng(seed)
+    chosen = None if is_table(output) else formats.for_output(output)
     colours = raster.channels - raster.alpha
     hidden = covered(holes, given.images[0].shape, "The hole")[EVERYTHING] if holes else np.False_
     floats = chosen is None or chosen.name in ("NPY", "FITS") or raster.dtype.kind != "u" or colours not in (1, 3)
@@ -40,16 +41,8 @@ def degrade(source: Path, output: Path, keep: float, noise: float, holes: list[B
             pages.append(np.dstack([convert(noisy, raster.dtype)[0], opaque]) * known[..., None])
         knowns.append(known)
     if chosen:
-        formats.write(
-            output,
-            replace(
-                raster,
-                pages=pages,
-                alpha=not floats,
-                metadata=replace(raster.metadata, nodata=None, masked=False),
-                invalid=None,
-            ),
-        )
+        metadata = replace(raster.metadata, nodata=None, masked=False)
+        formats.write(output, replace(raster, pages=pages, alpha=not floats, metadata=metadata, invalid=None))
     elif len(pages) > 1:
         raise InputError(f"{output}: a table cannot hold a stack of {len(pages)} pages.")
     else:

@@ -30,8 +30,8 @@ from recon.priors import presets
 from recon.selection.measure import measure
 from recon.selection.sample import Sample
 
-SIMILAR_SCALES = (0.6, 1.7)
-SIMILAR_ROUNDS = 3  # what one round finds teaches the next how the part varies
+SIMILAR_SCALES = (0.6, 1.7)  # Places like a drawn one are sought at these multiples of its size.
+SIMILAR_ROUNDS = 3  # What one round of that search finds teaches the next how the part varies.
 
 
 @with_keywords(DetectOptions)
@@ -42,30 +42,34 @@ def detect(image: ArrayLike | str | Path, templates: str | Path, **options: Unpa
     """
     checks.path("templates", templates)
     settings = checked(options, DetectOptions, templates=templates)
+    mask = options.get("mask")
     with checks.on_files(), threads.using(settings["threads"]):
         if isinstance(image, str | os.PathLike):
-            mask = None if settings["mask"] is None else checks.path("mask", settings["mask"])
-            images = open_as_asked(Path(image), {**settings, "mask": mask}).images
+            settings["mask"] = None if mask is None else checks.path("mask", mask)
+            images = open_as_asked(Path(image), settings).images
         elif unknown := options.keys() & described(Reading).keys() - {"mask"}:
             raise InputError(f"There is no option `{min(unknown)}` for an array.")
         else:
-            images = [arrays.masked("image", image, settings["mask"], settings["nodata"])]
+            images = [arrays.masked("image", image, mask, settings["nodata"])]
         if len(images) > 1:
             raise InputError(f"{image!s} is a stack of {len(images)} pages; parts are sought in one image at a time.")
-        return find(images[0], library.query(settings))
+        query = library.query(settings)
+        assert query is not None
+        return find(images[0], query)
 
 
 def find(image: MaskedImage, query: Query) -> list[FoundPart]:
-    """By the loop of a fill that wants no pixel."""
+    """Find parts by running a fill's loop, in which no pixel is asked for."""
     with threads.using(None):
         bands, found = Bands.all_of(image)[0], dict[int, list[FoundPart]]()
         if not bands.observed:
             raise InputError("Every pixel is missing, so nothing can be found.")
         source = measure(bands, Sample.of(bands), None, bands.density < 0.5, here)
         members = [Member(each) for each in presets.for_parts(source, query, False, here)]
-        for region in windows.merged(members[-1].prior.regions()):
+        parts = members[-1].prior
+        for region in windows.merged(parts.regions()):
             seen = replace(source.read(region), wanted=np.zeros(windows.size(region), bool))
-            for answer in solve(Model(seen, members, cooling(members[-1].prior.passes))).answers.values():
+            for answer in solve(Model(seen, members, cooling(parts.passes))).answers.values():
                 found |= answer.findings.get("parts", {})
         return [part for number in sorted(found) for part in found[number]]
 

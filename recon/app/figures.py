@@ -20,9 +20,13 @@ from recon.parts.model import PartModel
 from recon.parts.query import FoundPart
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
-LONGEST = 1200  # pixels shown along a side; larger images are sampled
-HOLE, DAMAGE = (0.1, 0.2, 0.45), (1.0, 0.0, 0.6)
-EXAMPLES_SHOWN, MODES_SHOWN, ROWS_SHOWN, HISTORIES_SHOWN = 6, 4, 60, 8
+LONGEST_SIDE = 1200  # At most this many pixels are shown along a side. Larger images are sampled.
+HOLE_COLOUR = (0.1, 0.2, 0.45)  # Missing pixels are dark blue.
+DAMAGE_COLOUR = (1.0, 0.0, 0.6)  # Damage that was found is magenta.
+HISTORIES_SHOWN = 8  # A run's sheet plots the annealing of at most this many parts.
+ROWS_SHOWN = 60  # A directory's sheet shows at most this many variants of parts, one in each row.
+EXAMPLES_SHOWN = 6  # Each row begins with up to this many examples.
+MODES_SHOWN = 4  # Each row ends with up to this many modes of variation.
 
 
 def check_suffix(path: Path) -> None:
@@ -32,12 +36,12 @@ def check_suffix(path: Path) -> None:
 
 def _save(figure: Figure, path: Path) -> None:
     with atomic.writing(path) as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
+        warnings.filterwarnings("ignore", "Glyph")  # A letter that the font lacks is drawn as a box.
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=100)
 
 
 def _printable(name: str) -> str:
-    """A file's name need not be UTF-8."""
+    """Replace what cannot be drawn, as a file's name need not be UTF-8."""
     return name.encode(errors="replace").decode()
 
 
@@ -53,7 +57,7 @@ def _show(axes: Any, picture: Array, title: str = "", **options: Any) -> Any:
 
 
 def draw_run(path: Path, name: str, given: list[MaskedImage], outputs: list[Output], reports: list[Report]) -> None:
-    """A row for each of up to four pages."""
+    """Draw the sheet of a fill, with a row for each of up to four pages."""
     count, (height, width) = len(given), given[0].shape
     pages = sorted({0, count // 3, 2 * count // 3, count - 1})
     parts = any(reports[page].parts for page in pages)
@@ -66,35 +70,30 @@ def draw_run(path: Path, name: str, given: list[MaskedImage], outputs: list[Outp
 
 
 def _draw_page(axes: Any, title: str, masked: MaskedImage, output: Output, report: Report) -> None:
-    """Input, result, parts or damage, uncertainty and annealing."""
+    """Draw the input, the result, the parts or the damage, the uncertainty and the annealing."""
     assert output.deviation is not None and output.filled is not None
-    (height, width), step = masked.shape, math.ceil(max(masked.shape) / LONGEST)
+    (height, width), step = masked.shape, math.ceil(max(masked.shape) / LONGEST_SIDE)
     window = (slice(0, height, step), slice(0, width, step))
     (given, missing), filled = masked.read(window), output.image[window]
     doubt, frame = np.nan_to_num(output.deviation[window].mean(2)), (0, width, height, 0)
     low, high = (0, 255) if filled.dtype == "u1" else np.nanquantile(filled[..., :3].astype("f8"), (0.002, 0.998))
-    _show(axes[0], np.where(missing.any(2, keepdims=True), HOLE, _rgb(given, low, high)), title, extent=frame)
-    _show(axes[1], _rgb(filled, low, high), "Result", extent=frame)
+    result, holes = _rgb(filled, low, high), missing.any(2, keepdims=True)
+    _show(axes[0], np.where(holes, HOLE_COLOUR, _rgb(given, low, high)), title, extent=frame)
+    _show(axes[1], result, "Result", extent=frame)
     if report.specks is None:
-        _show(
-            axes[2], _rgb(filled, low, high), "Parts (dashed: invented)" if report.parts else "No parts", extent=frame
-        )
-    else:  # no speck may fall between the samples
+        _show(axes[2], result, "Parts (dashed: invented)" if report.parts else "No parts", extent=frame)
+    else:  # Blocks are summed, so that no speck falls between the samples.
         found = np.concatenate([block_sums(output.filled[each][..., 0], step) for each in strips(masked.shape, step)])
-        marked = np.where((found > 0)[..., None] & ~missing.any(2, keepdims=True), DAMAGE, _rgb(filled, low, high))
+        marked = np.where((found > 0)[..., None] & ~holes, DAMAGE_COLOUR, result)
         _show(axes[2], marked, f"Damage found: {report.specks} specks", extent=frame)
     for part in report.parts:
         colour, style = ("orangered", "--") if part.invented else ("cyan", "-")
-        corner, size = part.box[:2], part.box[2:]
-        axes[2].add_patch(
-            Rectangle(corner, *size, angle=part.tilt, rotation_point="center", fill=False, color=colour, ls=style)
-        )
-        axes[2].text(
-            *corner, _printable(part.name), color=colour, fontsize=7, va="bottom", parse_math=False, clip_on=True
-        )
-    shown = _show(
-        axes[3], doubt, "Standard deviation", extent=frame, cmap="magma", vmin=0, vmax=np.quantile(doubt, 0.999) or None
-    )
+        corner, size, name = part.box[:2], part.box[2:], _printable(part.name)
+        outline = Rectangle(corner, *size, angle=part.tilt, rotation_point="center", fill=False, color=colour, ls=style)
+        axes[2].add_patch(outline)
+        axes[2].text(*corner, name, color=colour, fontsize=7, va="bottom", parse_math=False, clip_on=True)
+    brightest = np.quantile(doubt, 0.999) or None
+    shown = _show(axes[3], doubt, "Standard deviation", extent=frame, cmap="magma", vmin=0, vmax=brightest)
     axes[3].figure.colorbar(shown, shrink=0.7)
     _draw_annealing(axes[4], report)
     if report.parts:
@@ -111,7 +110,7 @@ def _draw_annealing(axes: Any, report: Report) -> None:
 
 
 def _draw_histories(axes: Any, parts: Sequence[FoundPart]) -> None:
-    """For each part, the weight of the variant that won against its others and "absent", and how far it had to go."""
+    """Plot against β the weight of each part's winning variant, and the distance of its box from the final one."""
     axes.set_title("Parts: weight (solid), way left (dotted)", fontsize=10)
     moves = axes.twinx()
     for part in parts:
@@ -119,23 +118,19 @@ def _draw_histories(axes: Any, parts: Sequence[FoundPart]) -> None:
         weights = [stage.probability * stage.variants.get(part.variant or "", 1) for stage in part.history]
         (line,) = axes.plot(betas, weights, "o-")
         moves.plot(betas, [math.dist(stage.box, part.box) for stage in part.history], ":", color=line.get_color())
-    for text in axes.legend(
-        axes.lines, [f" {_printable(part.name)}" for part in parts], fontsize=7, loc="center left"
-    ).texts:
+    names = [f" {_printable(part.name)}" for part in parts]
+    for text in axes.legend(axes.lines, names, fontsize=7, loc="center left").texts:
         text.set_parse_math(False)
     axes.set(xscale="log", xlabel="β", ylim=(0, 1.05))
     moves.set(ylabel="pixels", ylim=(0, None))
 
 
 def draw_library(path: Path, models: dict[str, PartModel]) -> None:
-    """A row for each part and variant: examples, the mean, and the first modes of variation."""
-    rows = [(name, index, variant) for name, model in models.items() for index, variant in enumerate(model.variants)][
-        :ROWS_SHOWN
-    ]
-    figure = Figure((1.15 * (EXAMPLES_SHOWN + 1 + MODES_SHOWN), 1.4 * len(rows)), layout="constrained")
-    for axes, (name, index, variant) in zip(
-        figure.subplots(len(rows), EXAMPLES_SHOWN + 1 + MODES_SHOWN, squeeze=False), rows
-    ):
+    """Draw a row for each variant of each part: examples, the mean, and the first modes of variation."""
+    variants = [(name, *each) for name, model in models.items() for each in enumerate(model.variants)]
+    rows, columns = min(len(variants), ROWS_SHOWN), EXAMPLES_SHOWN + 1 + MODES_SHOWN
+    figure = Figure((1.15 * columns, 1.4 * rows), layout="constrained")
+    for axes, (name, index, variant) in zip(figure.subplots(rows, columns, squeeze=False), variants):
         model = models[name]
         examples = model.examples[index]
         for each in axes:
@@ -143,9 +138,8 @@ def draw_library(path: Path, models: dict[str, PartModel]) -> None:
         for each, example in zip(axes, examples[:: max(len(examples) // EXAMPLES_SHOWN, 1)][:EXAMPLES_SHOWN]):
             _show(each, _rgb(example.pixels, float(example.pixels.min()), float(example.pixels.max())))
         label = f"{name}/{variant}" if variant else name
-        axes[0].set_title(
-            f"{_printable(label)} ({len(examples)})", fontsize=10, loc="left", parse_math=False
-        ).set_in_layout(False)
+        title = axes[0].set_title(f"{_printable(label)} ({len(examples)})", fontsize=10, loc="left", parse_math=False)
+        title.set_in_layout(False)
         mean, modes = model.planes[..., index], model.planes[..., len(model.variants) :].mean(2)
         _show(axes[EXAMPLES_SHOWN], np.dstack([_rgb(mean, mean.min(), mean.max()), model.outline.clip(0, 1)]), "mean")
         for number, (each, mode) in enumerate(zip(axes[EXAMPLES_SHOWN + 1 :], np.moveaxis(modes, 2, 0))):

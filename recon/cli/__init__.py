@@ -1,6 +1,5 @@
 """The command line. Commands import the rest of the package only when they run."""
 
-import gc
 import io
 import logging
 import os
@@ -13,6 +12,7 @@ import click
 
 import recon
 from recon.cli import compare, degrade, detect, fill, templates
+from recon.common import prepare_process
 from recon.native import progress
 
 
@@ -21,7 +21,7 @@ class _Refusal(click.ClickException):
 
 
 def _for_this_command(message: str, ctx: click.Context) -> str:
-    """Without the advice that names an option which the running command lacks."""
+    """Drop from `message` each sentence of advice that names an option which the running command lacks."""
     command: Any = ctx.command
     for name in (ctx.invoked_subcommand, ctx.meta.get("recon.inner")):
         command = command.commands[name] if name else command
@@ -35,11 +35,12 @@ def _terminate(number: int, frame: object) -> None:
 
 
 class _Terminated(KeyboardInterrupt):
-    """SIGTERM cleans up as SIGINT does."""
+    """Raised on SIGTERM, so that it cleans up as Ctrl-C does."""
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        """Run a command with its log and progress on standard error, and turn bad input into exit status 2."""
         logger, handler = logging.getLogger("recon"), logging.StreamHandler()
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
@@ -52,7 +53,7 @@ class _Commands(click.Group):
             raise _Refusal(_for_this_command("There is not enough memory. Try a lower --max-memory.", ctx)) from error
         except BrokenPipeError:
             raise
-        except OSError as error:  # such as too long a name, or a link that loops
+        except OSError as error:  # A name may be too long, or a link may loop.
             raise _Refusal(f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.") from error
         except KeyboardInterrupt as error:
             click.echo("Interrupted.", err=True)
@@ -73,14 +74,10 @@ for _command in (fill.fill, degrade.degrade, compare.compare, detect.detect, tem
 
 
 def start() -> None:
-    """The process's entry. A third of its start-up would go to unused BLAS threads and to the collector."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    """The entry point of the `recon` program."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting threads that go unused would slow the start-up.
+    prepare_process()
     signal.signal(signal.SIGTERM, _terminate)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # the help has letters that the C locale lacks
-    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs what recon then refuses or names
-    gc.set_threshold(500_000)
-    try:
-        main()
-    finally:
-        gc.freeze()
+        sys.stdout.reconfigure(errors="backslashreplace")  # The help has letters that the C locale lacks.
+    main()

@@ -1,4 +1,4 @@
-"""Shortens the first fill: while it compiles the solver, a second process compiles the experts into the same cache."""
+"""A faster first fill: while it compiles the solver, a second process compiles the experts into the same cache."""
 
 import subprocess
 import sys
@@ -14,7 +14,7 @@ from recon.priors.presets import EXPERTS
 
 @contextmanager
 def compiling(worthwhile: bool) -> Iterator[None]:
-    """The process starts only if a kernel compiles here. Nothing waits for it, so it may fail or be late."""
+    """Start the second process once a kernel compiles here. Nothing waits for it, so it may fail or be late."""
     started: list[subprocess.Popen[bytes]] = []
 
     def start() -> None:

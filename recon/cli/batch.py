@@ -17,22 +17,24 @@ from recon.app.fill.files import Outcome, perform, perform_series
 from recon.app.fill.report import FORMAT, to_json
 from recon.app.fill.task import Task
 from recon.cli import ahead
+from recon.cli.tasks import Plan
 from recon.common import InputError
 from recon.io import atomic
 from recon.native import mapper, threads
 from recon.native.progress import progress
 from recon.tiling import workers
 
-PARTLY_FAILED = 3
+PARTLY_FAILED = 3  # The exit status of a batch in which some images failed.
+QUEUED_IMAGES = 64  # At most this many images for each worker are handed out before their answers are taken.
 
 
 def _say(message: str) -> None:
-    """Over the progress bar's line, if there is one."""
+    """Print to standard error, over the progress bar's line if there is one."""
     click.echo("\r\x1b[K" * sys.stderr.isatty() + message, err=True)
 
 
-def _workers(jobs: int, scheduler: str | None) -> AbstractContextManager[workers.Workers]:
-    return workers.cluster(scheduler) if scheduler else workers.local(jobs)
+def _workers(plan: Plan) -> AbstractContextManager[workers.Workers]:
+    return workers.cluster(plan.scheduler) if plan.scheduler else workers.local(plan.jobs)
 
 
 def _perform(task: Task, *more: Any) -> Outcome:
@@ -45,58 +47,53 @@ def _on_threads(count: int | None, function: Callable[[Any], Any], item: Any) ->
         return function(item)
 
 
-def _here(function: Callable[[Any], Any], items: Iterable[Any], count: int, room: int) -> Iterator[Any]:
-    return iter(progress(mapper.here(function, items, count, room), count, "tile"))
-
-
-def _on_workers(
-    pool: workers.Workers, each: int | None, always: bool, function: Callable[[Any], Any], items: Iterable[Any],
-    count: int, room: int,
-) -> Iterator[Any]:  # fmt: skip
-    """With `each` threads a worker. A single tile stays here, unless it must `always` go to one."""
-    if count <= 1 and not always:
-        yield from map(function, items)
-        return
-    remote = functools.partial(_on_threads, each, function)
-    for answer in progress(pool.map(remote, items, pool.count + 1), count, "tile"):
-        if isinstance(answer, workers.Lost):
-            raise InputError("A worker died. If it ran out of memory, try a lower --max-memory or fewer --jobs.")
-        yield answer
-        del answer  # before the next one arrives
-
-
 @contextmanager
-def _for_tiles(task: Task, jobs: int, scheduler: str | None) -> Iterator[mapper.Mapper]:
-    if jobs == 1 and not scheduler:
-        yield _here
+def _tile_mapper(plan: Plan) -> Iterator[mapper.Mapper]:
+    """Provide the mapper that solves an image's tiles, here or on workers, with a progress bar."""
+
+    def here(function: Callable[[Any], Any], items: Iterable[Any], count: int, room: int) -> Iterator[Any]:
+        return iter(progress(mapper.here(function, items, count, room), count, "tile"))
+
+    def on_workers(function: Callable[[Any], Any], items: Iterable[Any], count: int, room: int) -> Iterator[Any]:
+        if count <= 1 and not plan.scheduler:  # A single tile is not worth a local worker.
+            yield from map(function, items)
+            return
+        remote = functools.partial(_on_threads, plan.tasks[0].settings["threads"], function)
+        for answer in progress(pool.map(remote, items, pool.count + 1), count, "tile"):
+            if isinstance(answer, workers.Lost):
+                raise InputError("A worker died. If it ran out of memory, try a lower --max-memory or fewer --jobs.")
+            yield answer
+            del answer  # This frees its memory before the next one arrives.
+
+    if plan.jobs == 1 and not plan.scheduler:
+        yield here
     else:
-        with _workers(jobs, scheduler) as pool:
-            yield functools.partial(_on_workers, pool, task.settings["threads"], bool(scheduler))
+        with _workers(plan) as pool:
+            yield on_workers
 
 
-def run_single(
-    planned: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None
-) -> int:
-    """One image in this process, its tiles on the workers."""
-    if skipped:
-        _say(f"Skipped {skipped[0].source}: {skipped[0].output} exists.")
+def run_single(plan: Plan) -> int:
+    """Fill one image in this process, and its tiles on the workers. Return the exit status."""
+    (task,) = plan.tasks
+    if plan.skipped:
+        _say(f"Skipped {task.source}: {task.output} exists.")
         return 0
-    (task,) = planned
-    with _for_tiles(task, jobs, scheduler) as tiles:
-        outcome = _perform(task, tiles, report_path)
+    with _tile_mapper(plan) as tiles:
+        outcome = _perform(task, tiles, plan.report)
     for message in outcome.messages:
         _say(message)
     return 0
 
 
 def _stub(task: Task, status: str, **more: str) -> dict[str, Any]:
+    """The report's line for an image that was not filled."""
     return {"format": FORMAT, "status": status, "input": task.source, "output": task.output, **more}
 
 
 def _attempt(task: Task) -> Outcome:
     try:
         return _perform(task)
-    except Exception as error:  # whatever one image does, the others go on
+    except Exception as error:  # Whatever one image does, the others go on.
         return _failure(task, str(error) if isinstance(error, InputError) else repr(error))
 
 
@@ -105,13 +102,14 @@ def _failure(task: Task, message: str) -> Outcome:
 
 
 def _start_report(path: Path, skipped: list[Task]) -> None:
-    """Skipped images keep the lines that an earlier run gave them."""
+    """Begin a batch's report anew. Skipped images keep the lines that an earlier run gave them."""
     earlier = dict[str, Any]()
     for line in path.read_bytes().splitlines() if skipped and path.is_file() else ():
         try:
-            if (entry := json.loads(line))["status"] != "failed":
+            entry = json.loads(line)
+            if entry["status"] != "failed":
                 earlier[entry["output"]] = entry
-        except (ValueError, KeyError, TypeError):  # cut short by a kill, or not a line of ours
+        except (ValueError, KeyError, TypeError):  # The line was cut short by a kill, or is not recon's.
             continue
     with atomic.writing(path) as file:
         for task in skipped:
@@ -125,7 +123,7 @@ def _tell(task: Task, outcome: Outcome, report_path: Path | None, aloud: bool = 
         atomic.append(report_path, to_json(outcome.record).encode())
 
 
-def _in_sum(told: list[tuple[Task, Outcome]]) -> list[str]:
+def _series_summary(told: list[tuple[Task, Outcome]]) -> list[str]:
     """The summary of a long series. Notes that differ only in a file's name are given once."""
     alike = defaultdict[str, list[str]](list)
     for task, outcome in told:
@@ -138,36 +136,33 @@ def _in_sum(told: list[tuple[Task, Outcome]]) -> list[str]:
     return notes + summary.of_series({task.source.name: outcome.reports[0] for task, outcome in told}, asked)
 
 
-def run_series(
-    planned: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None
-) -> int:
-    """In order and in this process, as each file builds on the one before. Tiles go to the workers."""
-    with _for_tiles(planned[0], jobs, scheduler) as tiles:
-        outcomes = perform_series(planned, skipped, tiles)
-        if report_path:
-            _start_report(report_path, skipped)
-        long, told = len(planned) - len(skipped) > summary.MOST_NAMED, list[tuple[Task, Outcome]]()
+def run_series(plan: Plan) -> int:
+    """Fill the files in order in this process, as each builds on the one before. Tiles go to the workers."""
+    in_sum = len(plan.pending) > summary.MOST_NAMED
+    told = list[tuple[Task, Outcome]]()
+    with _tile_mapper(plan) as tiles:
+        outcomes = perform_series(plan.tasks, plan.skipped, tiles)
+        if plan.report:
+            _start_report(plan.report, plan.skipped)
         for task, outcome in outcomes:
-            _tell(task, outcome, report_path, aloud=not long)
+            _tell(task, outcome, plan.report, aloud=not in_sum)
             told.append((task, outcome))
-    for line in _in_sum(told) if long else ():
+    for line in _series_summary(told) if in_sum else ():
         _say(line)
-    _say(f"{len(planned) - len(skipped)} done, {len(skipped)} skipped, 0 failed.")
+    _say(f"{len(plan.pending)} done, {len(plan.skipped)} skipped, 0 failed.")
     return 0
 
 
-def run_batch(
-    planned: list[Task], skipped: list[Task], report_path: Path | None, jobs: int, scheduler: str | None
-) -> int:
-    """Each image on a worker, so that nothing it does can end the batch."""
-    failed, done = 0, {task.output for task in skipped}
-    pending = [task for task in planned if task.output not in done]
-    with _workers(jobs, scheduler) as pool:
-        if report_path:
-            _start_report(report_path, skipped)
-        for answer, task in zip(progress(pool.map(_attempt, pending, 64 * pool.count), len(pending), "image"), pending):
+def run_batch(plan: Plan) -> int:
+    """Fill each image on a worker, so that nothing it does can end the batch. Return the exit status."""
+    failed = 0
+    with _workers(plan) as pool:
+        if plan.report:
+            _start_report(plan.report, plan.skipped)
+        answers = pool.map(_attempt, plan.pending, QUEUED_IMAGES * pool.count)
+        for answer, task in zip(progress(answers, len(plan.pending), "image"), plan.pending):
             outcome = _failure(task, "its worker died.") if isinstance(answer, workers.Lost) else answer
             failed += outcome.record["status"] == "failed"
-            _tell(task, outcome, report_path)
-    _say(f"{len(pending) - failed} done, {len(skipped)} skipped, {failed} failed.")
+            _tell(task, outcome, plan.report)
+    _say(f"{len(plan.pending) - failed} done, {len(plan.skipped)} skipped, {failed} failed.")
     return PARTLY_FAILED if failed else 0

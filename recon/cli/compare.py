@@ -1,4 +1,4 @@
-"""recon compare"""
+"""The command `recon compare`."""
 
 import json
 from dataclasses import asdict
@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-import recon
 from recon.cli import options
 from recon.common import InputError
 
@@ -27,7 +26,7 @@ def compare(result: Path, golden: Path, diff: Path | None, as_json: bool, **tole
 
     Without a tolerance, all values must be equal.
     """
-    from recon.app.compare import compare_folders
+    from recon.app.compare import compare, compare_folders
     from recon.io.atomic import real
 
     if result.is_dir() != golden.is_dir():
@@ -37,7 +36,7 @@ def compare(result: Path, golden: Path, diff: Path | None, as_json: bool, **tole
     if result.is_dir():
         found = compare_folders(result, golden, diff, **tolerance)
     else:
-        found = [recon.compare(result, golden, diff=diff, **tolerance)]
+        found = [compare(result, golden, diff=diff, **tolerance)]
     for each in found:
         within = "equal"
         if each.differing:

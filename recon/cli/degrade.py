@@ -1,31 +1,23 @@
-"""recon degrade"""
+"""The command `recon degrade`."""
 
 from pathlib import Path
 
 import click
 
-from recon.cli import options
+from recon.cli.options import BOX, NON_NEGATIVE, PATH, overwrite
 from recon.common import Box, InputError
+
+SHARE = click.FloatRange(0, 1, min_open=True)
 
 
 @click.command(short_help="Make a sparse, noisy input from a whole image.")
-@click.argument("image", type=options.PATH)
-@click.option(
-    "-o", "--output", type=options.PATH, required=True, help="PNG, TIFF, WebP, FITS, NPY, or a table of points."
-)
-@click.option(
-    "--keep",
-    type=click.FloatRange(0, 1, min_open=True),
-    default=1.0,
-    metavar="SHARE",
-    help="Of the pixels, chosen at random.",
-)
-@click.option(
-    "--noise", type=options.NON_NEGATIVE, default=0.0, help="Standard deviation of added noise, in the data's units."
-)
-@click.option("--hole", "holes", type=options.BOX, multiple=True, help="Remove this box. Repeatable.")
+@click.argument("image", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, help="PNG, TIFF, WebP, FITS, NPY, or a table of points.")
+@click.option("--keep", type=SHARE, default=1.0, metavar="SHARE", help="Of the pixels, chosen at random.")
+@click.option("--noise", type=NON_NEGATIVE, default=0.0, help="Standard deviation of added noise, in the data's units.")
+@click.option("--hole", "holes", type=BOX, multiple=True, help="Remove this box. Repeatable.")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Of the random choices.")
-@options.overwrite
+@overwrite
 def degrade(
     image: Path, output: Path, keep: float, noise: float, holes: tuple[Box, ...], seed: int, overwrite: bool
 ) -> None:

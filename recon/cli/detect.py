@@ -1,4 +1,4 @@
-"""recon detect"""
+"""The command `recon detect`."""
 
 from dataclasses import asdict
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""recon fill"""
+"""The command `recon fill`."""
 
 from pathlib import Path
 from typing import Any
@@ -7,19 +7,20 @@ import click
 
 from recon.cli import options
 from recon.cli.options import PATH
-from recon.options import LARGE, MAIN, SECTIONS, WRITTEN, FileOptions, described
+from recon.options import LARGE, MAIN, OPTIONS, SECTIONS, WRITTEN, FileOptions
 
+# Where the help lists the options that only the command has. Those not named here go under LARGE.
 OWN_SECTIONS = {"output": MAIN, "report": WRITTEN, "overwrite": WRITTEN}
 
 
 class _InSections(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections = {name: each.section for name, each in described(FileOptions).items()} | OWN_SECTIONS
+        sections = {name: each.section for name, each in OPTIONS.items()} | OWN_SECTIONS
         flags = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
-        rows = {str(each.name): row for each in flags if (row := each.get_help_record(ctx))}
+        rows = [(sections.get(str(each.name), LARGE), each.get_help_record(ctx)) for each in flags]
         for title in SECTIONS:
             with formatter.section(title):
-                formatter.write_dl([row for name, row in rows.items() if sections.get(name, LARGE) == title])
+                formatter.write_dl([row for section, row in rows if row and section == title])
 
 
 @click.command(cls=_InSections, short_help="Complete images or tables of points.")
@@ -50,7 +51,6 @@ def fill(inputs: tuple[Path, ...], **given: Any) -> None:
         raise click.UsageError("--count needs --templates.")
     if given["jobs"] and given["scheduler"]:
         click.echo("Warning: --jobs does nothing with --scheduler, whose workers decide.", err=True)
-    given["jobs"] = given["jobs"] or tasks.usual_jobs(inputs, given)
-    planned, skipped = tasks.plan(inputs, given)
-    run = batch.run_single if not planned[0].in_batch else batch.run_series if given["series"] else batch.run_batch
-    click.get_current_context().exit(run(planned, skipped, given["report"], given["jobs"], given["scheduler"]))
+    plan = tasks.plan(inputs, given)
+    run = batch.run_single if not plan.tasks[0].in_batch else batch.run_series if given["series"] else batch.run_batch
+    click.get_current_context().exit(run(plan))

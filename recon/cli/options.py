@@ -1,4 +1,4 @@
-"""click's options, from their descriptions."""
+"""The options of `recon.options`, as decorators for click's commands."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -30,14 +30,15 @@ class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]  # gener
 
 
 PATH = click.Path(path_type=Path, readable=False)
-BOX, NON_NEGATIVE = Parsed(kinds.BOX), Parsed(kinds.SIZE)
+BOX = Parsed(kinds.BOX)
+NON_NEGATIVE = Parsed(kinds.NON_NEGATIVE)
 overwrite = click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
 
 
 def option(name: str, **more: Any) -> Callable[[Command], Command]:
-    """One that is not given is None, or empty if it repeats."""
-    kind, _, text, _, off = options.described(options.FileOptions)[name]
-    flags = options.flag(name) + (off and f"/{off}")
+    """Add the option of this name to a command. If it is not given, its value is None, or empty if it repeats."""
+    kind, _, text, _, off = options.OPTIONS[name]
+    flags = f"{options.flag(name)}/{off}" if off else options.flag(name)
     if kind is kinds.FLAG:
         return click.option(flags, name, is_flag=True, default=None, help=text)
     return click.option(flags, name, type=Parsed(kind), multiple=kind.repeats, help=text, **more)

@@ -1,6 +1,7 @@
 """From the arguments of `recon fill` to one task an input, with every clash refused before any work starts."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,36 @@ from recon.common import InputError
 from recon.io import atomic, formats, inputs
 from recon.io.raster import Limits
 from recon.native import threads
-from recon.options import FileOptions, described
+from recon.options import OPTIONS
 
-STEM = "{stem}"
-SMALL = Limits(pixels=2**19)  # such images keep few threads busy, and need little memory
-MOST_JOBS, WORTH_A_JOB = 8, 4  # processes, and the images that repay the start of one
+STEM = "{stem}"  # In a path, this stands for each input's name without its suffix.
+SMALL_PIXELS = 2**19  # An image of up to this many pixels keeps few threads busy, and needs little memory.
+MAX_DEFAULT_JOBS = 8  # At most this many worker processes start unless --jobs asks for more.
+IMAGES_PER_JOB = 4  # It takes this many images to repay the start of a worker.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The work that one `recon fill` command asks for, and where it runs."""
+
+    tasks: list[Task]  # One for each input, in order.
+    pending: list[Task]  # Those that are to be done.
+    skipped: list[Task]  # Those whose results exist and are kept.
+    report: Path | None
+    jobs: int
+    scheduler: str | None
+
+
+class _HeaderFits(InputError):
+    """The header shows a small image. It is an `InputError` so that the readers pass it on as it is."""
+
+
+class _HeaderOnly(Limits):
+    """Limits that stop a reader before it decodes any pixel."""
+
+    def check(self, path: Path | str, height: int, width: int, channels: int = 1, pages: int = 1) -> None:
+        super().check(path, height, width, channels, pages)
+        raise _HeaderFits
 
 
 def _sources(arguments: tuple[Path, ...]) -> Iterator[Path]:
@@ -29,45 +55,46 @@ def _sources(arguments: tuple[Path, ...]) -> Iterator[Path]:
 
 def _is_small(source: Path) -> bool:
     try:
-        return bool(formats.read(source, SMALL).pages)
-    except InputError:
-        return False
+        formats.read(source, _HeaderOnly(SMALL_PIXELS))
+    except InputError as error:
+        return isinstance(error, _HeaderFits)
+    return True
 
 
-def usual_jobs(arguments: tuple[Path, ...], given: dict[str, Any]) -> int:
-    """A batch of small images is filled side by side, on as many cores as one image would get."""
-    sources = list(_sources(arguments))
-    jobs = min(threads.cores(), MOST_JOBS, len(sources) // WORTH_A_JOB)
-    told = given["threads"] or given["series"] or given["scheduler"]
-    return jobs if jobs > 1 and not told and all(map(_is_small, sources)) else 1
+def usual_jobs(sources: list[Path], given: dict[str, Any]) -> int:
+    """The default of --jobs. Small images are filled side by side, on as many cores as one image would get."""
+    jobs = min(threads.cores(), MAX_DEFAULT_JOBS, len(sources) // IMAGES_PER_JOB)
+    user_decided = given["threads"] or given["series"] or given["scheduler"]
+    return jobs if jobs > 1 and not user_decided and all(map(_is_small, sources)) else 1
 
 
 def _output_name(source: Path) -> str:
-    """The input's own name, unless that format is only read."""
-    name, known = formats.split(source)[0].name, formats.BY_SUFFIX.get(formats.suffix(source))
-    if known in (None, formats.GDAL) or (known and known.dtypes == ()):
-        return formats.stem(source) + (".tif" if known in (None, formats.GDAL) else ".png")
-    return name.removesuffix(".fz")
+    """The name of a result in --out-dir. It is the input's own, unless recon cannot write that format."""
+    known = formats.BY_SUFFIX.get(formats.suffix(source))
+    if known is None or known == formats.GDAL:
+        return formats.stem(source) + ".tif"
+    if known.dtypes == ():
+        return formats.stem(source) + ".png"
+    return formats.split(source)[0].name.removesuffix(".fz")
 
 
-def _task(source: Path, given: dict[str, Any], in_batch: bool) -> Task:
+def _task(source: Path, given: dict[str, Any], jobs: int, in_batch: bool) -> Task:
     def located(path: Path) -> Path:
-        return path.absolute() if given["scheduler"] else path  # a cluster's workers start in other folders
+        return path.absolute() if given["scheduler"] else path  # A cluster's workers start in other folders.
 
-    def own(value: Any) -> Any:
+    def with_stem(value: Any) -> Any:
         if type(value) is tuple:
-            return tuple(map(own, value))
+            return tuple(map(with_stem, value))
         return located(Path(str(value).replace(STEM, formats.stem(source)))) if isinstance(value, Path) else value
 
-    options = {name: own(given[name]) for name in described(FileOptions)}
-    if given["jobs"] > 1 and not given["scheduler"] and not given["series"]:
-        options["threads"] = given["threads"] or max(threads.cores() // given["jobs"], 1)
-    output = own(given["output"]) or located(given["out_dir"] / _output_name(source))
+    options = {name: with_stem(given[name]) for name in OPTIONS}
+    if jobs > 1 and not given["scheduler"] and not given["series"]:
+        options["threads"] = given["threads"] or max(threads.cores() // jobs, 1)
+    output = with_stem(given["output"]) or located(given["out_dir"] / _output_name(source))
     return Task.of(located(source), output, options, in_batch)
 
 
-def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task], list[Task]]:
-    """All tasks in order, and those of them that are to be skipped."""
+def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> Plan:
     if STEM in str(given["report"]):
         raise InputError(f"--report cannot take {STEM}: a batch has one report, with a line for each image.")
     for option in READ:
@@ -76,15 +103,17 @@ def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> tuple[list[Task]
                 raise InputError(f"--{option} names a folder. For each input's own, give '{path}/{STEM}.png'.")
     sources = list({atomic.real(path): path for path in _sources(arguments)}.values())
     in_batch = len(arguments) > 1 or arguments[0].is_dir()
-    tasks = [_task(source, given, in_batch) for source in sources]
+    jobs = given["jobs"] or usual_jobs(sources, given)
+    tasks = [_task(source, given, jobs, in_batch) for source in sources]
     replacing = given["overwrite"] or given["skip_existing"]
     refuse_clashes(tasks, given["report"])
-    done = [bool(given["skip_existing"]) and task.output.is_file() for task in tasks]
-    pending, skipped = ([task for task, exists in zip(tasks, done) if exists == wanted] for wanted in (False, True))
+    pending, skipped = list[Task](), list[Task]()
+    for task in tasks:
+        (skipped if given["skip_existing"] and task.output.is_file() else pending).append(task)
     for task in pending:
         task.check(replacing, "--overwrite or --skip-existing")
     if given["report"]:
         atomic.check_target(given["report"], replacing)
-    if pending and given["templates"]:
-        library.query(pending[0].settings)  # faulty templates fail once, not for each image
-    return tasks, skipped
+    if in_batch and pending:
+        library.query(pending[0].settings)  # Faulty templates fail once, and not for each image.
+    return Plan(tasks, pending, skipped, given["report"], jobs, given["scheduler"])

@@ -1,4 +1,4 @@
-"""recon templates"""
+"""The command `recon templates`."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from recon.common import Box, InputError
 @click.pass_context
 def templates(ctx: click.Context) -> None:
     """Make and inspect template directories."""
-    ctx.meta["recon.inner"] = ctx.invoked_subcommand
+    ctx.meta["recon.inner"] = ctx.invoked_subcommand  # A refusal advises only the options of this subcommand.
 
 
 @templates.command(short_help="Make a directory from a table of boxes.")

@@ -4,13 +4,18 @@ Each entry below gives the command its flag and help, the Python functions a key
 report a setting.
 """
 
+# mypy: disable-error-code="misc"
+# That check would forbid `Settings` to narrow the types that it inherits.
+
 import functools
 import inspect
 import os
+import pathlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypedDict, TypeVar, get_args
+from inspect import Parameter
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypedDict, TypeVar, cast, get_args
 
-from recon.common import MAX_MEMORY, MAX_PIXELS, InputError
+from recon.common import MAX_MEMORY, MAX_PIXELS, Array, Box, InputError
 from recon.options import kinds
 from recon.options.kinds import FLAG, IMAGE, PATH, choice, integer, number, positive, several
 
@@ -20,7 +25,7 @@ else:
     ArrayLike = DTypeLike = Any
 
 Path = str | os.PathLike[str]
-Region = Sequence[float] | ArrayLike | Path  # a box, or a mask
+Region = Sequence[float] | ArrayLike | Path  # A region is a box or a mask.
 Quality = Literal["fast", "balanced", "best"]
 Adapt = Literal["none", "translate", "scale"]
 Direction = Literal["left-right", "up-down"]
@@ -29,27 +34,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 class Option(NamedTuple):
     kind: kinds.Kind
-    section: str  # of the help
+    section: str  # The heading under which the help lists it.
     help: str
     default: Any = None
-    off: str = ""  # the flag that says no, if the default depends on the input
+    off: str = ""  # The flag that switches it off, for an option whose default depends on the input.
 
 
-MAIN, WRITTEN, WHERE, VALUES, KNOWN, FINDING, TABLES, LARGE = SECTIONS = (
-    "Main options",
-    "What else is written",
-    "What is missing, and where to fill",
-    "What the values are",
-    "What you know of the picture",
-    "Finding templates",
-    "Tables of points",
-    "Batches and large images",
-)
+MAIN = "Main options"
+WRITTEN = "What else is written"
+WHERE = "What is missing, and where to fill"
+VALUES = "What the values are"
+KNOWN = "What you know of the picture"
+FINDING = "Finding templates"
+TABLES = "Tables of points"
+LARGE = "Batches and large images"
+SECTIONS = (MAIN, WRITTEN, WHERE, VALUES, KNOWN, FINDING, TABLES, LARGE)  # The help's headings, in order.
 
 
 # fmt: off
 class Searching(TypedDict, total=False):
-    """What `fill` shares with `detect`."""
+    """The options that `fill` shares with `detect`."""
 
     nodata: Annotated[float | Sequence[float | Sequence[float]] | None, Option(
         kinds.NODATA, MAIN, "A value, or a colour R,G,B, that means missing. Repeatable.", ())]
@@ -65,7 +69,7 @@ class Searching(TypedDict, total=False):
 
 
 class Options(Searching, total=False):
-    """Of every fill."""
+    """The options of every fill."""
 
     quality: Annotated[Quality, Option(
         choice(*get_args(Quality)), MAIN, "How long to work. The default is balanced.", "balanced")]
@@ -126,7 +130,7 @@ class Options(Searching, total=False):
 
 
 class Points(TypedDict, total=False):
-    """Of points."""
+    """The options that lay a grid over points."""
 
     size: Annotated[tuple[int, int] | None, Option(
         several("WxH", "a width and a height in whole pixels", lambda w, h: positive(w, h) and not (w % 1 or h % 1),
@@ -144,7 +148,7 @@ class Points(TypedDict, total=False):
 
 
 class Reading(Points, total=False):
-    """Of a file."""
+    """The options that say how a file is read."""
 
     mask: Annotated[ArrayLike | Path | None, Option(
         IMAGE, MAIN, "An image that marks the holes: white or a colour on black, a painted layer, or flags.")]
@@ -180,10 +184,37 @@ class DetectOptions(Searching, Reading, total=False):
     pass
 
 
-Settings = Mapping[str, Any]  # every option by its name, checked and in its plain form
+class Settings(FileOptions):
+    """Every option, checked, with its default if it was not given.
 
+    Only the options whose kind converts what the user gave are repeated here, with the type that they then have.
+    """
+
+    nodata: tuple[tuple[float, ...], ...]
+    adapt: Adapt
+    hole: tuple[Box, ...]
+    avoid: "tuple[Box | Array | pathlib.Path, ...]"
+    templates: str | pathlib.Path | None
+    dtype: str | None
+    noise: "float | Literal['poisson'] | Array | pathlib.Path | None"
+    reference: "tuple[Array | pathlib.Path, ...]"
+    place: tuple[tuple[str, tuple[float, ...]], ...]
+    mask: pathlib.Path | None
+    uncertainty: pathlib.Path | None
+    save_mask: pathlib.Path | None
+    figure: pathlib.Path | None
+
+
+def described(group: type) -> dict[str, Option]:
+    """Return the options of one of the groups above, by their names."""
+    return {name: hint.__metadata__[0] for name, hint in group.__annotations__.items()}
+
+
+OPTIONS = described(FileOptions)
+# Each of these options is refused without the one that it maps to.
 NEEDS = {"invert_mask": "mask", "sensitivity": "find_damage"}
 NEEDS |= dict.fromkeys(("adapt", "scale_range", "count", "place"), "templates")
+# Each of these options maps to what it does, and to the options that are therefore refused with it.
 EXCLUDES = {
     "classes": (
         "takes the values as labels",
@@ -193,55 +224,50 @@ EXCLUDES = {
 }
 
 
-def described(group: type) -> dict[str, Option]:
-    return {name: hint.__metadata__[0] for name, hint in group.__annotations__.items()}
-
-
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
 def checked(given: Mapping[str, Any], group: type, **more: Any) -> Settings:
-    """The options of that `group` in their plain forms, and the defaults of all others. None means the default."""
+    """Check the `given` options of a `group`, and `more` of any group. One that is absent or None has its default."""
     if unknown := given.keys() - described(group).keys():
         raise InputError(f"There is no option `{min(unknown)}`.")
     values, given = {}, {**given, **more}
-    for name, option in described(FileOptions).items():
+    for name, option in OPTIONS.items():
         try:
             values[name] = option.default if given.get(name) is None else option.kind.check(given[name])
         except (ValueError, TypeError, OverflowError):
             raise InputError(f"`{name}`, or {flag(name)}, must be {option.kind.rule}; not {given[name]!r}.") from None
     _refuse_contradictions(values)
-    return values
+    return cast(Settings, values)
 
 
-def is_given(settings: Settings, name: str) -> bool:
-    value, default = settings[name], described(FileOptions)[name].default
+def is_given(settings: Mapping[str, Any], name: str) -> bool:
+    """Whether an option asks for something: it is an array, or it is neither at its default nor switched off."""
+    value, default = settings[name], OPTIONS[name].default
     return hasattr(value, "shape") or (value != default if default else value not in (None, False, default))
 
 
-def _refuse_contradictions(settings: Settings) -> None:
+def _refuse_contradictions(settings: Mapping[str, Any]) -> None:
     given = functools.partial(is_given, settings)
     for name, needed in NEEDS.items():
         if given(name) and not given(needed) and (name, settings[name]) != ("count", 1):
             raise InputError(f"{flag(name)} needs {flag(needed)}.")
     for name, (reason, others) in EXCLUDES.items():
-        if given(name) and (other := next(filter(given, others), None)):
-            raise InputError(f"{flag(name)} {reason}, so it does not go with {flag(other)}. Give only one.")
+        for other in others:
+            if given(name) and given(other):
+                raise InputError(f"{flag(name)} {reason}, so it does not go with {flag(other)}. Give only one.")
 
 
 def with_keywords(group: type) -> Callable[[Function], Function]:
-    """Shows a function's `**options` to `help` and `inspect` as the keywords that they are."""
+    """Show a function's `**options` to `help` and `inspect` as the keywords that they are."""
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
         *own, _ = signature.parameters.values()
-        own += [
-            inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, default=option.default, annotation=get_args(hint)[0]
-            )
-            for (name, option), hint in zip(described(group).items(), group.__annotations__.values())
-        ]
+        for name, hint in group.__annotations__.items():
+            annotation, option = get_args(hint)
+            own.append(Parameter(name, Parameter.KEYWORD_ONLY, default=option.default, annotation=annotation))
         vars(function)["__signature__"] = signature.replace(parameters=own)
         return function
 

@@ -4,7 +4,7 @@ from recon.options import Settings
 
 
 def idle_options(settings: Settings, textured: bool, pages: int) -> list[str]:
-    """A warning for each. `textured` says whether detail is invented, and `pages` how many are filled together."""
+    """Warn of each option that does nothing, given whether the fill is `textured` and how many `pages` it joins."""
     causes = {
         "--seed does nothing, as no texture is invented": settings["seed"] and not textured,
         "--quality does nothing with classes, which only the smooth prior fills": (

@@ -14,21 +14,22 @@ from recon.common import Box, composed
 
 @dataclass(frozen=True)
 class Kind:
-    form: str  # on the command line
-    rule: str  # completes "… must be"
-    check: Callable[[Any], Any]  # gives the value in its plain form, or raises ValueError or TypeError
-    parse: Callable[[str], Any] = lambda text: text
-    repeats: bool = False  # whether the value is a list, of which the command line gives one entry at a time
+    form: str  # How the help shows a value, such as X,Y,W,H.
+    rule: str  # The words that complete "… must be" in a refusal.
+    check: Callable[[Any], Any]  # It returns the value as `Settings` holds it, or raises ValueError or TypeError.
+    parse: Callable[[str], Any] = lambda text: text  # It reads a value from the command line.
+    repeats: bool = False  # Whether the value is a list, of which the command line gives one entry at a time.
 
 
 def _provided(condition: object, value: Any) -> Any:
+    """Return `value` provided that `condition` holds."""
     if not condition:
         raise ValueError
     return value
 
 
 def _real(value: Any) -> Any:
-    """A Python number. A float would round the largest integers."""
+    """Return a scalar as a Python number. Integers stay integers, since a float would round the largest."""
     value = value.item() if getattr(value, "shape", None) == () else value
     return _provided(isinstance(value, numbers.Real), value)
 
@@ -56,7 +57,7 @@ def integer(least: int) -> Kind:
 
 
 def several(form: str, rule: str, valid: Callable[..., object], plain: Callable[[Any], Any] = tuple) -> Kind:
-    """Numbers for which `valid` holds. It is called with all of them, so it also says how many there are."""
+    """A kind of several numbers. They are the arguments of `valid`, which so also says how many there are."""
 
     def check(given: Any) -> Any:
         values = [_real(given)] if isinstance(given, numbers.Real) else list(map(_real, given))
@@ -90,7 +91,8 @@ def _parse_noise(text: str) -> Any:
 
 
 def _noise(value: Any) -> Any:
-    return SIZE.check(value) if isinstance(value, numbers.Real) or getattr(value, "shape", None) == () else value
+    is_scalar = isinstance(value, numbers.Real) or getattr(value, "shape", None) == ()
+    return NON_NEGATIVE.check(value) if is_scalar else value
 
 
 def _nodata(given: Any) -> tuple[tuple[float, ...], ...]:
@@ -112,15 +114,15 @@ def _parse_place(text: str) -> tuple[str, tuple[float, ...]]:
 
 
 def _images(given: Any) -> tuple[Any, ...]:
-    """Lists of lists of numbers are one image."""
+    """Return one image or a list of them as a tuple. A list of lists of numbers is one image."""
     many = isinstance(given, list | tuple) and all(
         isinstance(each, str | os.PathLike) or getattr(each, "ndim", 0) > 1 for each in given
     )
     return tuple(given) if many else (given,)
 
 
-def _each(given: Any) -> list[Any]:
-    """Four numbers are one box, and an array is one mask."""
+def _regions(given: Any) -> list[Any]:
+    """Return one region or several as a list. Four numbers are one box, and an array is one mask."""
     many = isinstance(given, list | tuple) and not (given and isinstance(given[0], numbers.Real))
     return list(given) if many else [given]
 
@@ -142,15 +144,15 @@ def _dtype(given: Any) -> str:
 FLAG = Kind("", "True, False or None", lambda value: bool(_provided(value in (True, False), value)))
 TEXT = Kind("NAME", "a name", str)
 PATH = Kind("FILE", "a path", Path, Path)
-IMAGE = Kind("FILE", "an image", lambda value: value, Path)  # an array beside an array, and a path beside a file
+IMAGE = Kind("FILE", "an image", lambda value: value, Path)  # It is an array or a path, as the input is.
 IMAGES = Kind("FILE", "an image, or a list of them", _images, Path, repeats=True)
 FOLDER = Kind("DIR", "a path", lambda value: _provided(isinstance(value, str | os.PathLike), value))
-SIZE = number("NUMBER")
+NON_NEGATIVE = number("NUMBER")
 BOX = several("X,Y,W,H", "x, y, and a positive width and height", _is_box, Box._make)
-BOXES = Kind(BOX.form, BOX.rule, lambda given: tuple(map(BOX.check, _each(given))), _parse_numbers, repeats=True)
+BOXES = Kind(BOX.form, BOX.rule, lambda given: tuple(map(BOX.check, _regions(given))), _parse_numbers, repeats=True)
 REGIONS = Kind(
     "X,Y,W,H|FILE", "a box with a positive width and height, or a mask",
-    lambda given: tuple(map(_box_or_mask, _each(given))), _parse_box_or_path, repeats=True,
+    lambda given: tuple(map(_box_or_mask, _regions(given))), _parse_box_or_path, repeats=True,
 )  # fmt: skip
 BYTES = Kind("SIZE", "at least 512M, or 536870912 bytes", number("", 2**29).check, _parse_bytes)
 DTYPE = Kind("TYPE", "a type of real numbers, such as uint16 or float32", _dtype)
@@ -160,12 +162,9 @@ NODATA = Kind(
     lambda text: tuple(map(_parse_number, text.split(","))), repeats=True,
 )  # fmt: skip
 PLACES = Kind(
-    "NAME=X,Y,W,H[,TILT]",
-    "a part's name with its x, y, width, height and perhaps tilt",
-    _places,
-    _parse_place,
-    repeats=True,
-)
+    "NAME=X,Y,W,H[,TILT]", "a part's name with its x, y, width, height and perhaps tilt",
+    _places, _parse_place, repeats=True,
+)  # fmt: skip
 COUNT = Kind(
     "N|any", "a positive whole number, or any", lambda value: value if value == "any" else integer(1).check(value),
     lambda text: "any" if text.lower() == "any" else int(text),

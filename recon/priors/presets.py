@@ -29,24 +29,25 @@ EXPERTS: dict[str, tuple[Prior, ...]] = {
     "balanced": (Spectral(), Network(), Similar()),
     "best": (Spectral(), Network(steps=4, views=2), Similar(steps=10, radius=79, settled=0.01)),
 }
-ALL_TEXTURE = 0.98  # share of the gaps; experts and tuning would then serve only rims, which the texture covers
+# If the texture fills this share of the gaps, experts and tuning are skipped.
+# They would serve only the rims, which the texture covers.
+ALL_TEXTURE = 0.98
 
 
 def has_experts(settings: Settings) -> bool:
-    """They need more memory."""
+    """Whether any prior but the smooth one may run, so that a pixel needs more memory."""
     return bool(EXPERTS[settings["quality"]] or settings["texture"] or settings["templates"])
 
 
 def grain(source: Source, settings: Settings) -> Grain | None:
-    """Not where the grain is taken out of known pixels, or too few of them lie side by side to show it."""
-    return (
-        Grain(settings["seed"]) if settings["texture"] and not source.denoise and source.bands.density > 0.5 else None
-    )
+    """The grain for narrow holes. There is none if known pixels are denoised, or too few lie side by side."""
+    shows_grain = not source.denoise and source.bands.density > 0.5
+    return Grain(settings["seed"]) if settings["texture"] and shows_grain else None
 
 
 def for_parts(source: Source, query: Query, sharp: bool, mapper: Mapper) -> list[Prior]:
     """The fewest priors with which parts are found."""
-    from recon.priors.parts import Parts  # slow to import, as it needs SciPy
+    from recon.priors.parts import Parts  # It needs SciPy, which is slow to import.
 
     return [Smooth(), Parts.proposed(source, query, sharp, mapper)]
 
@@ -54,15 +55,14 @@ def for_parts(source: Source, query: Query, sharp: bool, mapper: Mapper) -> list
 def candidates(
     source: Source, settings: Settings, query: Query | None, terms: Sequence[Term], pixels: int, mapper: Mapper
 ) -> list[Prior]:
-    """In the order in which they are tried: plain priors, then experts. So many `pixels` fit in memory."""
+    """The priors in the order in which they are tried: plain ones, then experts. At most `pixels` fit in memory."""
     bands, smoothness = source.bands, settings["smoothness"]
-    texture = (
-        [Texture.proposed(source, pixels, settings["seed"])] if settings["texture"] and bands.spreads.any() else []
-    )
+    varies = bands.spreads.any()
+    texture = [Texture.proposed(source, pixels, settings["seed"])] if settings["texture"] and varies else []
     only_texture = texture and not source.denoise and texture[0].pixels >= ALL_TEXTURE * bands.gaps().sum()
     smooth = Smooth(smoothness, fixed=True) if smoothness else FOR_WIDE_HOLES if only_texture else Smooth()
     priors: list[Prior] = [smooth]
-    if source.others and bands.spreads.any():
+    if source.others and varies:
         name = "reference" if source.reference else "neighbours"
         priors.append(Others(smoothness or Smooth.weights, bool(smoothness), name=name))
     if source.reference and not smoothness:
@@ -70,6 +70,6 @@ def candidates(
     if settings["symmetry"]:
         priors.append(Symmetry(settings["symmetry"], bands.shape))
     priors += [*stated(terms, bands), *(() if only_texture else EXPERTS[settings["quality"]])]
-    if query and bands.observed and (bands.spreads.any() or bands.channels[0] == 0):  # not in a constant alpha channel
+    if query and bands.observed and (varies or bands.channels[0] == 0):  # A constant alpha channel has no parts.
         priors += for_parts(source, query, bool(settings["texture"]), mapper)[1:]
     return priors + texture

@@ -161,7 +161,7 @@ def test_an_unreachable_scheduler_is_a_clear_error(cli, folder):
 
 def test_only_small_images_are_filled_side_by_side_by_default(folder, monkeypatch):
     def jobs(**given):
-        return tasks.usual_jobs((Path(folder),), dict.fromkeys(("threads", "series", "scheduler")) | given)
+        return tasks.usual_jobs(list(Path(folder).iterdir()), dict.fromkeys(("threads", "series", "scheduler")) | given)
 
     monkeypatch.setattr(tasks.threads, "cores", lambda: 6)
     assert (jobs(), jobs(threads=1), jobs(series=True)) == (2, 1, 1)

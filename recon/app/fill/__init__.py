@@ -1,1 +1,1 @@
-"""`recon fill`, on arrays and on files."""
+"""Filling images, as arrays and as files."""

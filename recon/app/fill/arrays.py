@@ -12,8 +12,9 @@ from recon.app import arrays
 from recon.app.fill.job import Job
 from recon.app.fill.output import Output
 from recon.app.fill.report import Report, summed
-from recon.app.fill.run import run, wants_texture
-from recon.app.fill.series import Series, fill_series
+from recon.app.fill.run import wants_texture
+from recon.app.fill.series import Series, fill_stack
+from recon.app.templates import library
 from recon.common import Array, Box, InputError
 from recon.concepts import Term
 from recon.grids.boxes import covered
@@ -24,17 +25,18 @@ from recon.io.raster import EVERYTHING, Limits
 from recon.native.mapper import here
 from recon.options import Options, PointOptions, Settings, checked, with_keywords
 from recon.options.idle import idle_options
+from recon.parts.query import Query
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    image: Array  # of the input's shape and, unless `dtype` was given, its type
-    uncertainty: "Array | None"  # each value's standard deviation, in float32, if it was asked for
+    image: Array  # It has the input's shape and, unless `dtype` was given, its type.
+    uncertainty: "Array | None"  # Each value's standard deviation, in float32, if it was asked for.
     report: Report
-    extent: tuple[float, float, float, float] | None = None  # of a grid for points: least x and y, largest x and y
+    extent: tuple[float, float, float, float] | None = None  # For points, the grid's least x and y, then its largest.
 
     def __repr__(self) -> str:
-        """The arrays and the whole report would fill a screen."""
+        """Give a short form, since the arrays and the whole report would fill a screen."""
         report, bars = self.report, self.uncertainty is not None
         figures = f"filled={report.filled}, noise={report.noise:.3g}, held_out_error={report.held_out_error}"
         return f"Result(shape={self.image.shape}, dtype={self.image.dtype}, uncertainty={bars}, {figures})"
@@ -59,44 +61,41 @@ def fill(
     The other keywords are the options of `recon fill`, with arrays for files. Bad input raises `InputError`.
     """
     settings = checked(options, Options)
-    if not (axes := arrays.named_axes(image, settings["series"])):
-        return _fill_array(image, mask, bool(settings["series"]), None, settings, priors, uncertainty)
-    back = np.argsort(axes.order)
+    axes = arrays.named_axes(image, settings["series"])
+    if axes is None:
+        return _filled(image, _pages(image, mask, settings["series"], settings), settings, priors, uncertainty)
     image, mask = axes.turned(image), None if mask is None else axes.turned(mask)
-    result = _fill_array(image, mask, axes.stacked, axes.positions, settings, priors, uncertainty)
+    result = _filled(image, _pages(image, mask, axes.stacked, settings), settings, priors, uncertainty, axes.positions)
+    back = np.argsort(axes.order)
     bars = None if result.uncertainty is None else result.uncertainty.transpose(back)
     return replace(result, image=result.image.transpose(back), uncertainty=bars)
 
 
-def _fill_array(
-    image: ArrayLike, mask: ArrayLike | None, stacked: bool, positions: "Array | None", settings: Settings, priors: Any,
-    uncertainty: bool,
-) -> Result:  # fmt: skip
+def _pages(image: ArrayLike, mask: ArrayLike | None, stacked: bool | None, settings: Settings) -> list[MaskedImage]:
+    """Split an array into pages with their holes. A stack's mask may be one for each page, or one for all."""
     if not stacked:
-        return _filled(image, [arrays.masked("image", image, mask, settings["nodata"])], settings, priors, uncertainty)
+        return [arrays.masked("image", image, mask, settings["nodata"])]
     if arrays.numeric("image", image).ndim not in (3, 4) or not np.size(image):
         raise InputError(f"A series has the shape (pages, height, width[, channels]), not {np.shape(image)}.")
     stack = np.asanyarray(image)
     masks = list(np.asarray(mask)) if np.asarray(mask).shape[:3] == stack.shape[:3] else [mask] * len(stack)
-    pages = [arrays.masked("image", page, own, settings["nodata"]) for page, own in zip(stack, masks)]
-    return _filled(image, pages, settings, priors, uncertainty, positions)
+    return [arrays.masked("image", page, own, settings["nodata"]) for page, own in zip(stack, masks)]
 
 
-def _mask(option: str, given: ArrayLike) -> Array:
+def _mask(option: str, given: Any) -> Array:
     return np.asarray(arrays.page(f"mask of `{option}`", given).any(2))
 
 
-def _job(masked: MaskedImage, settings: Settings, priors: Any) -> Job:
-    within, noise = settings["within"], settings["noise"]
+def _job(masked: MaskedImage, settings: Settings, query: Query | None, priors: Any) -> Job:
+    within, noise, nodata = settings["within"], settings["noise"], settings["nodata"]
     if isinstance(noise, str) and noise != "poisson":
         raise InputError(f"The noise is a standard deviation of 0 or more, a map, or poisson; not {noise!r}.")
     return Job.of(
         masked.without(covered(settings["hole"], masked.shape, "The hole")) if settings["hole"] else masked,
         settings,
+        query,
         terms=tuple(priors) if isinstance(priors, Iterable) else (priors,),
-        references=[
-            (arrays.masked("reference", each, None, settings["nodata"]), False) for each in settings["reference"]
-        ],
+        references=[(arrays.masked("reference", each, None, nodata), False) for each in settings["reference"]],
         within=None if within is None else _mask("within", within),
         avoid=[each if isinstance(each, Box) else _mask("avoid", each) for each in settings["avoid"]],
         noise_map=None if isinstance(noise, str | float | int | None) else arrays.masked("noise map", noise),
@@ -104,41 +103,34 @@ def _job(masked: MaskedImage, settings: Settings, priors: Any) -> Job:
 
 
 def _filled(
-    image: ArrayLike,
-    pages: list[MaskedImage],
-    settings: Settings,
-    priors: Any,
-    uncertainty: bool,
+    image: ArrayLike, pages: list[MaskedImage], settings: Settings, priors: Any, uncertainty: bool,
     positions: "Array | None" = None,
-) -> Result:
-    """The result has the shape of `image`, and is a masked array if that is one and pixels stay missing."""
+) -> Result:  # fmt: skip
+    """Fill the `pages` of `image`. The result is a masked array if `image` is one and pixels stay missing."""
     pixels, shape = pages[0].pixels, np.shape(image)
     filled = np.empty((len(pages), *pixels.shape), settings["dtype"] or pixels.dtype)
-    deviation, left = np.zeros(filled.shape, "f4") if uncertainty else None, np.zeros(filled.shape, bool)
-    stored = storage(
-        filled.dtype, settings["bounds"], settings["nodata"], 3 * is_picture(pixels.dtype, pixels.shape[2])
-    )
+    deviation = np.zeros(filled.shape, "f4") if uncertainty else None
+    left = np.zeros(filled.shape, bool)
+    colours = 3 if is_picture(pixels.dtype, pixels.shape[2]) else 0
+    stored = storage(filled.dtype, settings["bounds"], settings["nodata"], colours)
+    query = library.query(settings)
 
     def output(page: int) -> Output:
         return Output(filled[page], stored, None if deviation is None else deviation[page], left[page])
 
     def job(page: int) -> Job:
-        return replace(_job(pages[page], settings, priors), position=None if positions is None else positions[page])
+        position = None if positions is None else positions[page]
+        return replace(_job(pages[page], settings, query, priors), position=position)
 
     for message in idle_options(settings, wants_texture(settings, pixels), len(pages)):
         logging.getLogger("recon").warning(message)
-    if len(pages) == 1:
-        report = run(job(0), output(0))
-    else:
-        lines = [[page] for page in range(len(pages))] if settings["series"] is False else [list(range(len(pages)))]
-        series = Series(lines, lambda page: f"page {page + 1}", job, output)
-        reports = [each for _, each in sorted(fill_series(series, here), key=lambda done: done[0])]
-        report = replace(
-            summed(sorted(reports, key=lambda each: not each.held_out_pixels)),
-            made_from=(),
-            empty_channels=(),
-            pages=tuple(reports),
-        )
+    numbers = range(len(pages))
+    lines = [[page] for page in numbers] if settings["series"] is False else [list(numbers)]
+    reports = fill_stack(Series(lines, job, output), here)
+    report = reports[0]
+    if len(reports) > 1:
+        tested_first = sorted(reports, key=lambda each: not each.held_out_pixels)  # The sum has the first's choices.
+        report = replace(summed(tested_first), made_from=(), empty_channels=(), pages=tuple(reports))
     if report.left and isinstance(image, np.ma.MaskedArray):
         filled = np.ma.masked_array(filled, left)
     return Result(filled.reshape(shape), None if deviation is None else deviation.reshape(shape), report)
@@ -168,13 +160,14 @@ def fill_points(
         raise InputError("`x`, `y`, `values` and `sigma` need one entry for each point.")
     columns = samples.reshape(len(samples), -1) if len(samples) else samples[:, None]
     hidden = np.ma.getmaskarray(np.asanyarray(values)).reshape(1, *columns.shape)
-    kept = ~arrays.masked("values", columns[None], hidden, settings["nodata"]).read(EVERYTHING)[1][0].any(1)
+    _, missing = arrays.masked("values", columns[None], hidden, settings["nodata"]).read(EVERYTHING)
+    kept = ~missing[0].any(1)
     if not (np.isfinite([across[kept], down[kept], deviations[kept]]).all() and np.all(deviations[kept] > 0)):
         raise InputError("Each point with a value needs a finite `x` and `y`, and a positive `sigma`.")
     points = (across[kept], down[kept], columns[kept], deviations[kept])
     grid = grid_points("The set of points", *points, Gridding.of(settings), Limits())
     if sigma is not None and "noise" not in options and not settings["classes"]:
-        settings = {**settings, "noise": grid.noise}
+        settings["noise"] = grid.noise
     means = grid.means if samples.ndim == 2 else grid.means[..., 0]
     masked = replace(arrays.masked("image", means, mask), weight=grid.weight)
     return replace(_filled(means, [masked], settings, priors, uncertainty), extent=grid.extent)

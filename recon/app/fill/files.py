@@ -3,7 +3,7 @@
 import functools
 import logging
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
@@ -15,10 +15,11 @@ from recon.app.fill import summary, writing
 from recon.app.fill.job import Job
 from recon.app.fill.output import Output
 from recon.app.fill.report import Report, opening, to_json
-from recon.app.fill.run import run, wants_texture
-from recon.app.fill.series import Series, fill_series
+from recon.app.fill.run import wants_texture
+from recon.app.fill.series import PAGES_HELD, Series, fill_series, fill_stack
 from recon.app.fill.task import Task, refuse_clashes
-from recon.common import Array, InputError
+from recon.app.templates import library
+from recon.common import InputError
 from recon.grids.masked import MaskedImage
 from recon.io import atomic
 from recon.io.gridding import Gridding
@@ -30,15 +31,18 @@ from recon.io.placing import both_placed, lies_otherwise, misplaced, placed
 from recon.io.raster import EVERYTHING, Limits, Raster, placed_apart
 from recon.native.mapper import Mapper, here
 from recon.native.progress import progress
-from recon.options import EXCLUDES, FileOptions, Settings, checked, is_given, with_keywords
+from recon.options import EXCLUDES, FileOptions, checked, is_given, with_keywords
 from recon.options.idle import idle_options
+from recon.parts.query import Query
 
 
 @dataclass(frozen=True)
 class Outcome:
-    record: dict[str, Any]  # for the JSON report
+    """What became of one task."""
+
+    record: dict[str, Any]  # The task's entry in the JSON report.
     messages: list[str]
-    reports: tuple[Report, ...] = ()
+    reports: tuple[Report, ...] = ()  # One for each page.
     notes: tuple[str, ...] = ()  # The messages that speak of the files, and not of the fill.
     asked: summary.Asked | None = None
 
@@ -57,7 +61,8 @@ def fill_file(
     The keywords are that command's options, with `_` for `-`. Its messages go to the logger `recon`.
     """
     with checks.on_files():
-        task, path = Task.of(source, output, options), None if report is None else checks.path("report", report)
+        task = Task.of(source, output, options)
+        path = None if report is None else checks.path("report", report)
         refuse_clashes([task], path)
         task.check(overwrite, "overwrite=True")
         if path:
@@ -74,22 +79,25 @@ class _Opened:
 
     task: Task
     given: Input
-    passing: bool
-    notes: list[str] = field(default_factory=list)
+    query: Query | None
+    passing: bool  # Whether nothing is marked as missing, so that the image passes through.
+    notes: list[str]
 
     @classmethod
     def of(cls, task: Task) -> "_Opened":
+        query = library.query(task.settings)
         given = open_as_asked(task.source, task.settings, task.settings["classes"])
         task = _as_the_file_says(task, given)
-        opened = cls(task, given, _is_passing(task, given), list(given.notes))
+        opened = cls(task, given, query, _is_passing(task, given), list(given.notes))
         if task.settings["wrap"] and given.raster.metadata.mosaic > 1:
             opened.notes.append("Warning: --wrap does nothing, as a mosaic is filled colour by colour.")
         return opened
 
     def _beside(self, path: Path, nodata: Nodata, smooth: bool) -> list[tuple[MaskedImage, bool]]:
-        """A picture for each page, with whether its georeference has placed it."""
+        """Open a file that goes with the input. Return each page, and whether a georeference placed it."""
         settings, pages, own = self.task.settings, len(self.given.images), self.given.raster
-        gridding, limits = replace(Gridding.of(settings), crs=None, classes=None, period=None), Limits.of(settings)
+        gridding = replace(Gridding.of(settings), crs=None, classes=None, period=None)
+        limits = Limits.of(settings)
         other = open_input(path, Marking(nodata=nodata), gridding, limits, like=own)
         if len(other.images) not in (1, pages):
             raise InputError(f"{path} has {len(other.images)} pages, but {self.task.source} has {pages}.")
@@ -98,14 +106,15 @@ class _Opened:
             share = replace(limits, in_memory=limits.in_memory // len(images))
             moved = [placed(each, other.raster, own, smooth, share) for each in images]
             images, in_place = [new or old for new, old in zip(moved, images)], any(moved)
-            self.notes.extend([misplaced(path)] * (not in_place))
+            if not in_place:
+                self.notes.append(misplaced(path))
         return [(images[page % len(images)], in_place) for page in range(pages)]
 
     @cached_property
     def _references(self) -> list[list[tuple[MaskedImage, bool]]]:
         settings = self.task.settings
         smooth = not (settings["classes"] or settings["period"])
-        return [self._beside(path, settings["nodata"], smooth) for path in settings["reference"]]
+        return [self._beside(path, settings["nodata"], smooth) for path in self.task.paths("reference")]
 
     @cached_property
     def _noise_maps(self) -> list[tuple[MaskedImage, bool]]:
@@ -114,9 +123,8 @@ class _Opened:
 
     @cached_property
     def _masks(self) -> dict[Path, Mask]:
-        settings = self.task.settings
-        paths = (each for each in (settings["within"], *settings["avoid"]) if isinstance(each, Path))
-        masks = {each: Mask(each, False, self.given.raster, self.task.source, Limits.of(settings)) for each in paths}
+        paths, limits = self.task.paths("within", "avoid"), Limits.of(self.task.settings)
+        masks = {path: Mask(path, False, self.given.raster, self.task.source, limits) for path in paths}
         self.notes.extend(misplaced(path) for path, mask in masks.items() if mask.misplaced)
         return masks
 
@@ -124,10 +132,11 @@ class _Opened:
         settings, raster = self.task.settings, self.given.raster
         if settings["noise"] is None and not settings["classes"]:
             settings = {**settings, "noise": self.given.noise}
-        marks: dict[Any, Array] = {path: mask.marks(page, EVERYTHING) for path, mask in self._masks.items()}
+        marks: dict[Any, Any] = {path: mask.marks(page, EVERYTHING) for path, mask in self._masks.items()}
         job = Job.of(
             self.given.images[page],
             settings,
+            self.query,
             references=[each[page] for each in self._references],
             within=marks.get(settings["within"]),
             avoid=[marks.get(each, each) for each in settings["avoid"]],
@@ -146,29 +155,29 @@ class _Opened:
 
 
 def perform(task: Task, mapper: Mapper = here, report: Path | None = None) -> Outcome:
+    """Fill one file and write its results, with a JSON `report` if a path is given."""
     opened = _Opened.of(task)
-    files, count = writing.Files.planned(opened.task, opened.given, opened.notes), len(opened.given.images)
+    files = writing.Files.planned(opened.task, opened.given, opened.notes)
+    lines = opened.lines()
     try:
-        reports = dict(progress(_filled_pages(opened, files.outputs, mapper), count, "page"))
+        reports = fill_stack(Series(lines, opened.job, files.outputs.__getitem__), mapper)
     except InputError as error:
         raise InputError(f"{task.source}: {error}") from error
-    outcome = _written(opened, files, [reports[page] for page in range(count)], len(opened.lines()[0]))
+    outcome = _written(opened, files, reports, len(lines[0]))
     if report:
         with atomic.writing(report) as file:
             file.write(to_json(outcome.record, 2).encode())
     return outcome
 
 
-def _filled_pages(opened: _Opened, outputs: list[Output], mapper: Mapper) -> Iterator[tuple[int, Report]]:
-    if len(outputs) == 1:
-        return iter([(0, run(opened.job(0), outputs[0], mapper))])
-    return fill_series(Series(opened.lines(), lambda page: f"page {page + 1}", opened.job, outputs.__getitem__), mapper)
-
-
 def perform_series(tasks: list[Task], skipped: list[Task], mapper: Mapper) -> Iterator[tuple[Task, Outcome]]:
-    """Files of one page each. All are checked before this returns. The skipped ones are filled but not written."""
-    opened = functools.lru_cache(2)(lambda index: _Opened.of(tasks[index]))
-    first, under_way = opened(0).given.raster, dict[int, tuple[_Opened, writing.Files]]()
+    """Fill files of one page each as a series. The `skipped` ones are filled for their neighbours, but not written.
+
+    All files are checked before this returns, and each is filled as the iterator reaches it.
+    """
+    opened = functools.lru_cache(PAGES_HELD)(lambda index: _Opened.of(tasks[index]))
+    first = opened(0).given.raster
+    under_way = dict[int, tuple[_Opened, writing.Files]]()
 
     def job(index: int) -> Job:
         _refuse_if_unlike(tasks[index].source, opened(index).given.raster, tasks[0].source, first)
@@ -176,7 +185,7 @@ def perform_series(tasks: list[Task], skipped: list[Task], mapper: Mapper) -> It
 
     def output(index: int) -> Output:
         own = opened(index)
-        own.job(0)  # It notes what is wrong with the files beside the input.
+        own.job(0)  # Making the job notes what is wrong with the files beside the input.
         under_way[index] = own, writing.Files.planned(own.task, own.given, own.notes)
         return under_way[index][1].outputs[0]
 
@@ -189,7 +198,7 @@ def perform_series(tasks: list[Task], skipped: list[Task], mapper: Mapper) -> It
 
     if len(skipped) == len(tasks):
         return iter(())
-    return outcomes(fill_series(Series([range(len(tasks))], lambda at: tasks[at].source.name, job, output), mapper))
+    return outcomes(fill_series(Series([range(len(tasks))], job, output, lambda at: tasks[at].source.name), mapper))
 
 
 def _refuse_if_unlike(path: Path, raster: Raster, first_path: Path, first: Raster) -> None:
@@ -202,26 +211,16 @@ def _refuse_if_unlike(path: Path, raster: Raster, first_path: Path, first: Raste
         raise InputError(f"{path} lies elsewhere than {first_path}. A series has one place.")
 
 
-def _part_names(settings: Settings) -> tuple[str, ...]:
-    if settings["templates"] is None:
-        return ()
-    from recon.app.templates import library
-
-    return tuple(library.load(settings["templates"]))
-
-
 def _written(opened: _Opened, files: writing.Files, reports: list[Report], joined: int) -> Outcome:
-    """So many pages were `joined` in a series.
-
-    The image is written after its error bars and its figure, so that its presence means that the task is done.
-    """
+    """Write the results and put them into words. `joined` is the number of pages that were filled as one series."""
     task, given, settings, notes = opened.task, opened.given, opened.task.settings, opened.notes
-    dropped, textured = files.write(reports, notes), wants_texture(settings, given.raster.pages[0])
+    dropped = files.write(reports, notes)
+    textured = wants_texture(settings, given.raster.pages[0])
     notes += [] if opened.passing else idle_options(settings, textured, joined)
     asked = summary.Asked(
         causes=given.causes,
         channels=given.raster.channels,
-        parts=_part_names(settings),
+        parts=tuple(opened.query.models) if opened.query else (),
         texture=textured,
         classes=bool(settings["classes"]),
         narrowed=not np.can_cast(given.raster.dtype, files.dtype) or settings["bounds"] is not None,
@@ -241,9 +240,10 @@ def _written(opened: _Opened, files: writing.Files, reports: list[Report], joine
 
 
 def _as_the_file_says(task: Task, given: Input) -> Task:
-    metadata, settings = given.raster.metadata, dict(task.settings)
+    """Add the settings that follow from the file's metadata: that its values are labels, or that it wraps."""
+    metadata, settings = given.raster.metadata, task.settings.copy()
     if metadata.palette is not None:
-        settings = dict(checked(settings | {"classes": True}, FileOptions))
+        settings = checked(settings, FileOptions, classes=True)
     if metadata.labels and not any(is_given(settings, name) for name in EXCLUDES["classes"][1]):
         settings["classes"] = settings["classes"] is not False
     if metadata.wraps and settings["wrap"] is None:
@@ -272,10 +272,10 @@ def _is_passing(task: Task, given: Input) -> bool:
 
 
 def _record(task: Task, given: Input, reports: list[Report], dropped: list[str]) -> dict[str, Any]:
-    """A stack's record is its first page's with the counts of all, and has every page's under `pages`."""
+    """The entry in the JSON report. A stack's is its first page's with the counts of all, and a list of `pages`."""
     references = task.settings["reference"]
     nodata, placement = task.settings["nodata"], given.raster.metadata.placement
-    released = {  # as format 1 spells them
+    released = {  # Format 1 of the report spells these settings so.
         "invert": task.settings["invert_mask"],
         "reference": references[0] if len(references) == 1 else references or None,
         "nodata": nodata[0] if len(nodata) == 1 else nodata or None,

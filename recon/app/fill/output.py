@@ -1,6 +1,6 @@
 """Writing results into an array of the output's type."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,21 +9,25 @@ from recon.grids.casting import Storage, convert
 from recon.grids.masked import MaskedImage
 from recon.grids.views import View
 
+MAX_DEVIATION = 3e38  # Error bars are stored as float32, which holds little more than this.
+
 
 @dataclass(frozen=True, eq=False)
 class Output:
-    image: Grid  # (height, width, channels)
+    """The arrays that receive one page's result. Their shape is (height, width, channels)."""
+
+    image: Grid
     storage: Storage
-    deviation: Grid | None = None  # the same shape
-    left: Grid | None = None  # the same shape: receives the values that stay missing
-    filled: Grid | None = None  # (height, width, 1): receives the pixels that were filled
+    deviation: Grid | None = None  # It receives each value's standard deviation.
+    left: Grid | None = None  # It marks the values that stay missing.
+    filled: Grid | None = None  # It marks the pixels that were filled, and has one channel.
 
     def through(self, view: View) -> "Output":
-        grids = {name: getattr(self, name) for name in ("image", "deviation", "left", "filled")}
-        return replace(self, **{name: view.of(each) for name, each in grids.items() if each is not None})  # type: ignore[arg-type]
+        optional = (None if each is None else view.of(each) for each in (self.deviation, self.left, self.filled))
+        return Output(view.of(self.image), self.storage, *optional)
 
     def copy(self, image: MaskedImage, channels: list[int]) -> int:
-        """Start from the observed pixels, and those that stay missing. Returns how many values were clipped."""
+        """Write the observed pixels, and those that stay missing. Return how many values were clipped."""
         clipped, chosen = 0, slice(None) if len(channels) == self.image.shape[2] else channels
         for window in strips(image.pixels.shape):
             pixels, missing = (each[..., chosen] for each in image.read(window))
@@ -53,7 +57,7 @@ class Output:
             self.left[window] = left
 
     def put(self, window: Window, channels: list[int], values: Array, changed: Array) -> int:
-        """Write `values` (height, width, channels) where `changed` is True. Returns how many were clipped."""
+        """Write `values` (height, width, channels) where `changed` is True. Return how many were clipped."""
         stored, clipped = self.storage.store(values)
         pixels = self.image[window]
         for index, channel in enumerate(channels):
@@ -69,5 +73,6 @@ class Output:
     def put_deviation(self, window: Window, channels: list[int], values: Array, where: "Array | bool" = True) -> None:
         if self.deviation is not None:
             pixels = self.deviation[window]
-            pixels[..., channels] = np.where(np.expand_dims(where, -1), np.minimum(values, 3e38), pixels[..., channels])
+            values = np.minimum(values, MAX_DEVIATION)
+            pixels[..., channels] = np.where(np.expand_dims(where, -1), values, pixels[..., channels])
             self.deviation[window] = pixels

@@ -18,17 +18,23 @@ from recon.pose.pose import Pose
 from recon.priors.presets import Reference
 from recon.tiling.complete import Piece
 
-FORMAT = 1
-COUNTS = ("filled", "left", "outliers", "huge", "wide", "under_parts", "textured", "grained", "untested")
-FOUND = (  # the findings and marks that have fields of their own
-    *("smoothness", "parts", "reference_edges", "symmetry_axis", "symmetry_likeness"),
-    *("wide", "under_parts", "textured", "grained", "untested"),
-)
+FORMAT = 1  # The version of the JSON report's layout.
+MIN_SHARE = 0.01  # A neighbouring page with a smaller share of the fill is not listed.
+LENDING_SHARE = 0.3  # If references have a larger share of the fill, they are named as the source of invented parts.
+# These fields of a report count the pixels that priors have marked.
+MARKS = ("wide", "under_parts", "textured", "grained", "untested")
+# These fields count pixels, and so add up over pages.
+COUNTS = ("filled", "left", "outliers", "huge", *MARKS)
+# These findings of priors have fields of their own.
+FOUND = ("smoothness", "parts", "reference_edges", "symmetry_axis", "symmetry_likeness", *MARKS)
 
 
 @dataclass(frozen=True)
 class Report:
-    """Errors and noise are root mean squares in the data's units. Counts are of pixels; `clipped` is of values."""
+    """What a fill found and guessed.
+
+    Errors and noise are root mean squares in the data's units. `clipped` counts values, and other counts are of pixels.
+    """
 
     observed: int
     filled: int
@@ -50,54 +56,55 @@ class Report:
     symmetry_axis: float | None = None
     symmetry_likeness: float | None = None
     dropped_priors: tuple[str, ...] = ()
-    huge: int = 0
-    wide: int = 0  # in wide holes
-    under_parts: int = 0  # in those of them that a part covers
-    textured: int = 0  # given sharp detail, which is plausible but invented
-    left: int = 0  # missing, and not to be filled
+    huge: int = 0  # Pixels so far larger than the rest that they had no say.
+    wide: int = 0  # Pixels in wide holes.
+    under_parts: int = 0  # Pixels in those wide holes that a part covers.
+    textured: int = 0  # Pixels given sharp detail, which is plausible but invented.
+    left: int = 0  # Missing pixels that were not to be filled.
     reference_edges: bool = False
-    like_counts: bool = False  # whether the noise, which was not given, looks like that of photon counts
-    uncovered: tuple[Place, ...] = ()  # wide holes that no part covers, each with the part that has its shape
-    references: tuple[dict[str, Any], ...] = ()  # each one's `pose` and `share`
-    neighbours: dict[str, float] = field(default_factory=dict)  # the shares of those that had one, by their names
-    made_from: tuple[str, ...] = ()  # of a page with next to no data: the pages that it was made from
-    pages: tuple["Report", ...] = ()  # of a series in one array
-    findings: dict[str, Any] = field(default_factory=dict)  # what priors report that has no field above
-    grained: int = 0  # in narrow holes, given the grain or the pattern around them
-    specks: int | None = None  # how many `find_damage` found
-    empty_channels: tuple[int, ...] = ()  # those without any data, counted from 1
-    doubtful: int = 0  # marks that `find_damage` left, though they may be damage
-    untested: int = 0  # deeper in a gap than any held-back pixel lay
+    like_counts: bool = False  # Whether the noise, which was not given, looks like that of photon counts.
+    uncovered: tuple[Place, ...] = ()  # Wide holes that no part covers, each with the part that has its shape.
+    references: tuple[dict[str, Any], ...] = ()  # Each reference's `pose` and `share`.
+    neighbours: dict[str, float] = field(default_factory=dict)  # The shares of the pages that had one, by their names.
+    made_from: tuple[str, ...] = ()  # The pages that a page with next to no data was made from.
+    pages: tuple["Report", ...] = ()  # The report of each page, for a series in one array.
+    findings: dict[str, Any] = field(default_factory=dict)  # What priors report that has no field of its own.
+    grained: int = 0  # Pixels in narrow holes that were given the grain or the pattern around them.
+    specks: int | None = None  # How many specks `find_damage` found.
+    empty_channels: tuple[int, ...] = ()  # The channels without any data, counted from 1.
+    doubtful: int = 0  # Marks that `find_damage` left, though they may be damage.
+    untested: int = 0  # Pixels that lie deeper in a gap than any held-back pixel did.
 
     def record(self) -> dict[str, Any]:
-        """For JSON."""
-        plain = ("denoised", "noise", "like_counts", "smoothness", "weights", "dropped_priors", "training_error")
+        """Return the report as the JSON file holds it."""
+
+        def fields(*names: str) -> dict[str, Any]:
+            return {name: getattr(self, name) for name in names}
+
         steps = [{"beta": beta, "change": change} for beta, change in self.annealing]
         reference = {"gain": self.reference_gain, "edges": self.reference_edges}
         symmetry = {"axis": self.symmetry_axis, "likeness": self.symmetry_likeness}
         return {
-            "counts": {name: getattr(self, name) for name in ("observed", *COUNTS, "clipped")},
-            **{name: getattr(self, name) for name in (*plain, "held_out_error", "held_out_pixels", "coverage")},
+            "counts": fields("observed", *COUNTS, "clipped"),
+            **fields("denoised", "noise", "like_counts", "smoothness", "weights", "dropped_priors"),
+            **fields("training_error", "held_out_error", "held_out_pixels", "coverage"),
             "convergence": {"converged": self.converged, "steps": steps},
             "tiles": self.tiles,
             "reference": None if self.reference_gain is None else reference,
             "symmetry": None if self.symmetry_axis is None else symmetry,
             "parts": [asdict(part) for part in self.parts],
             "uncovered": [{"box": each.box, "shaped_like": each.name} for each in self.uncovered],
-            **{
-                name: getattr(self, name)
-                for name in ("references", "neighbours", "made_from", "empty_channels", "specks", "doubtful")
-            },
-            "findings": self.findings,
+            **fields("references", "neighbours", "made_from", "empty_channels", "specks", "doubtful", "findings"),
         }
 
 
+# The report of a page in which nothing could be filled.
 NOTHING = Report(0, 0, 0, 0, False, 0.0, (0.0, 0.0, 0.0), {}, 0.0, 0, None, None, True, (), 0)
 
 
 @dataclass
 class Totals:
-    """Over the tiles."""
+    """What the tiles of one fill add up to."""
 
     findings: dict[str, Any]
     counts: Counter[str] = field(default_factory=Counter)
@@ -105,7 +112,7 @@ class Totals:
     tiles: int = 0
     misfit: float = 0.0
     converged: bool = True
-    history: tuple[tuple[float, float], ...] = ()  # of the first tile
+    history: tuple[tuple[float, float], ...] = ()  # The first tile's β and largest change at each step.
 
     def add(self, piece: Piece, clipped: int) -> None:
         self.counts.update(piece.counts)
@@ -128,7 +135,7 @@ class Totals:
 
 
 def with_others(report: Report, references: list[Reference], scale: float) -> Report:
-    """With the shares that the other pictures had. `scale` is that of the normalised values."""
+    """Add the shares that references and neighbouring pages had. `scale` is that of the normalised values."""
     findings, listed = dict(report.findings), list[dict[str, Any]]()
     shares = {name: round(share, 3) for name, share in findings.pop("shares", {}).items()}
     for each in references:
@@ -140,18 +147,18 @@ def with_others(report: Report, references: list[Reference], scale: float) -> Re
         listed.append({"pose": rounded, "share": shares.pop(each.name, 0.0)})
     gains = [abs(entry["share"]) * each.gain * scale for entry, each in zip(listed, references)]
     gain = sum(gains) if gains else None
-    if sum(entry["share"] for entry in listed) > 0.3:
+    if sum(entry["share"] for entry in listed) > LENDING_SHARE:
         parts = (
             replace(each, source="reference") if each.invented and not each.source else each for each in report.parts
         )
         report = replace(report, parts=tuple(parts))
-    neighbours = {name: share for name, share in shares.items() if abs(share) >= 0.01}
+    neighbours = {name: share for name, share in shares.items() if abs(share) >= MIN_SHARE}
     return replace(report, findings=findings, references=tuple(listed), reference_gain=gain, neighbours=neighbours)
 
 
 def merged(reports: list[Report]) -> Report:
-    """Of all bands. The choices are those of the first; counts and errors are the worst of any."""
-    worst = {
+    """Join the reports of an image's groups of channels. Choices are the first's; counts and errors are the worst."""
+    worst: dict[str, Any] = {
         name: max((value for each in reports if (value := getattr(each, name)) is not None), default=None)
         for name in (*COUNTS, "denoised", "noise", "training_error", "held_out_error")
     }
@@ -161,12 +168,12 @@ def merged(reports: list[Report]) -> Report:
         clipped=sum(each.clipped for each in reports),
         converged=all(each.converged for each in reports),
         made_from=max(each.made_from for each in reports),
-        **worst,  # type: ignore[arg-type]
+        **worst,
     )
 
 
 def summed(reports: list[Report]) -> Report:
-    """Of views that share no pixel."""
+    """Join the reports of views or pages that share no pixel, so that their counts add up."""
     counts: dict[str, Any] = {
         name: sum(getattr(each, name) for each in reports) for name in ("observed", "doubtful", *COUNTS)
     }
@@ -176,7 +183,7 @@ def summed(reports: list[Report]) -> Report:
 
 
 def seen_from(view: View, report: Report) -> Report:
-    """With its places in the image's own coordinates."""
+    """Move the boxes in a view's report into the image's own coordinates."""
 
     def moved(part: FoundPart) -> FoundPart:
         history = tuple(replace(stage, box=view.box_out(stage.box)) for stage in part.history)
@@ -188,11 +195,12 @@ def seen_from(view: View, report: Report) -> Report:
 
 
 def opening() -> dict[str, Any]:
+    """The entries with which every JSON report begins."""
     return {"format": FORMAT, "versions": {each.__name__: each.__version__ for each in (recon, numpy, scipy, numba)}}
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no infinity and no NaN, so they are written as text."""
+    """Turn infinity and NaN into text, since JSON has neither."""
     if isinstance(value, dict):
         return {key: _finite(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

@@ -34,19 +34,19 @@ def run(job: Job, output: Output, mapper: Mapper = here) -> Report:
     """Fill the image into `output`."""
     job = job.without_damage()
     with threads.using(job.settings["threads"]):
-        if not (views := job.views()):
-            return replace(_run(job, output, mapper, 0), specks=job.specks, doubtful=job.doubtful)
+        views = job.views()
         seen = [seen_from(each, _run(job.through(each), output.through(each), mapper, each.margin)) for each in views]
-        return replace(summed(seen), specks=job.specks, doubtful=job.doubtful)
+        report = summed(seen) if views else _run(job, output, mapper, 0)
+    return replace(report, specks=job.specks, doubtful=job.doubtful)
 
 
 def with_areas(job: Job, coded: MaskedImage, groups: list[Bands]) -> list[Bands]:
-    """Each group of channels, with the pixels that may change in it."""
+    """Give each group of channels the pixels that may change in it."""
     return [bands.within(job.area.of(coded, bands.channels[0], not job.alone)) for bands in groups]
 
 
 def _run(job: Job, output: Output, mapper: Mapper, margin: int) -> Report:
-    """Channels with different holes are filled apart."""
+    """Fill each group of channels that share their holes. `margin` columns on either side are only for wrapping."""
     meaning = job.meaning(output.image.dtype)
     groups = meaning.bands(meaning.coded(job.seen))
     if job.alone and not any(bands.observed for bands in groups):
@@ -60,11 +60,11 @@ def _run(job: Job, output: Output, mapper: Mapper, margin: int) -> Report:
         empty += [] if bands.observed else channels
         if expected and set(channels) & set(job.scant):
             plain = replace(job, settings={**job.settings, "texture": False})
-            report = _Run(plain, meaning, bands.in_units_of(expected[0]), output, margin, expected).fill(mapper)
+            report = _GroupFill(plain, meaning, bands.in_units_of(expected[0]), output, margin, expected).fill(mapper)
             names = tuple(side.name for side in presets.nearest(job.sides))
             reports.append(replace(report, made_from=names if report.filled else ()))
         elif bands.observed:
-            reports.append(_Run(job, meaning, bands, output, margin).fill(mapper))
+            reports.append(_GroupFill(job, meaning, bands, output, margin).fill(mapper))
         else:
             groups[index] = bands.within(np.broadcast_to(False, bands.shape))
             output.copy(replace(job.image, area=groups[index].image.area), channels)
@@ -78,7 +78,7 @@ def _run(job: Job, output: Output, mapper: Mapper, margin: int) -> Report:
 
 
 def _scant_apart(job: Job, meaning: Meaning, groups: list[Bands]) -> Iterator[Bands]:
-    """Channels that only this page lacks are parted from those that every page lacks."""
+    """Split the channels that only this page lacks from those that every page lacks."""
     for bands in groups:
         scant = np.array([meaning.channels([channel])[0] in job.scant for channel in bands.channels])
         if scant.any() and not scant.all():
@@ -98,7 +98,7 @@ def _count_gaps(image: MaskedImage, groups: list[tuple[int, MaskedImage]], core:
 
 
 def _expected(job: Job, meaning: Meaning) -> tuple[MaskedImage, Grid] | None:
-    """For a page with scant data: the coded values that the pages on either side foresee, and their deviations."""
+    """For a page with scant data, predict the coded values and their deviations from the pages on either side."""
     if not (job.scant and job.sides):
         return None
     sides = [side._replace(image=meaning.coded(side.image)) for side in job.sides]
@@ -108,7 +108,10 @@ def _expected(job: Job, meaning: Meaning) -> tuple[MaskedImage, Grid] | None:
 
 
 def wants_texture(settings: Settings, pixels: Grid) -> bool:
-    """8-bit images are usually pictures, and so are colour scans of 16 bits. Others are usually measurements."""
+    """Whether to invent detail. The default is to do so in pictures, but not in measurements.
+
+    Images of 8 bits are usually pictures, and so are colour scans of 16 bits.
+    """
     if settings["texture"] is not None:
         return bool(settings["texture"])
     is_scan = settings["find_damage"] and pixels.dtype == "u2" and pixels.shape[2] in (3, 4)
@@ -116,24 +119,20 @@ def wants_texture(settings: Settings, pixels: Grid) -> bool:
 
 
 def _decided(job: Job, groups: list[Bands]) -> Settings:
-    """With the defaults that depend on the image."""
+    """Return the settings with those defaults decided that depend on the image."""
     settings, noise = job.settings, job.settings["noise"]
-    if settings["classes"]:  # what photographs look like says nothing of labels
+    if settings["classes"]:  # What photographs look like says nothing of labels.
         return {**settings, "denoise": False, "outliers": False, "texture": False, "quality": "fast"}
     sparse = np.mean([each.density for each in groups if each.observed]) < 0.5 if job.sparse is None else job.sparse
     denoise = bool(sparse if noise is None else noise) if settings["denoise"] is None else settings["denoise"]
     outliers = denoise and noise != 0 if settings["outliers"] is None else settings["outliers"]
-    return {
-        **settings,
-        "denoise": denoise,
-        "outliers": outliers,
-        "texture": wants_texture(settings, job.image.pixels),
-    }
+    texture = wants_texture(settings, job.image.pixels)
+    return {**settings, "denoise": denoise, "outliers": outliers, "texture": texture}
 
 
 @dataclass(frozen=True, eq=False)
-class _Run:
-    """Of one group of channels."""
+class _GroupFill:
+    """The fill of one group of channels that share their holes."""
 
     job: Job
     meaning: Meaning
@@ -148,7 +147,7 @@ class _Run:
 
     @property
     def unit(self) -> float:
-        """Of the coded values, in the data's."""
+        """The size of one unit of the coded values, in the data's units."""
         return self.meaning.slope(self.bands.offset)
 
     def fill(self, mapper: Mapper) -> Report:
@@ -157,7 +156,7 @@ class _Run:
             presets.Reference.of(f"reference {number}", each, placed, bands, Sample.of(bands).windows)
             for number, (each, placed) in enumerate(job.references, 1)
         ]
-        source = self._beside(self._measured(mapper), references)
+        source = self._with_other_pictures(self._measured(mapper), references)
         pixels = layout.pixel_budget(
             settings["max_memory"], len(bands.channels), presets.has_experts(settings), len(source.others)
         )
@@ -170,7 +169,7 @@ class _Run:
         grain = presets.grain(source, settings)
         for piece in complete(source, choice, grain, pixels, self.output.deviation is not None, mapper):
             totals.add(piece, self._store(piece, source))
-            del piece  # before the next one is solved
+            del piece  # This frees its memory before the next one is solved.
         report = with_others(self._report(source, choice, totals), references, bands.scale)
         if job.query and report.wide > report.under_parts:
             from recon.parts.find.rims import uncovered
@@ -179,13 +178,13 @@ class _Run:
         return report
 
     def _measured(self, mapper: Mapper) -> Source:
-        settings, given = self.job.settings, self.job.settings["noise"]
-        noise = self.meaning.noise if given in (None, "poisson") else given / (self.unit or 1)
-        source = measure(self.bands, Sample.of(self.bands), noise, settings["outliers"], mapper)
+        settings, given = self.job.settings, self.job.given_noise
+        noise = self.meaning.noise if given is None else given / (self.unit or 1)
+        source = measure(self.bands, Sample.of(self.bands), noise, bool(settings["outliers"]), mapper)
         denoise = bool(settings["denoise"] and (source.noise.deviation.any() or settings["smoothness"]))
         return replace(source, denoise=denoise, margin=self.margin)
 
-    def _beside(self, source: Source, references: list[presets.Reference]) -> Source:
+    def _with_other_pictures(self, source: Source, references: list[presets.Reference]) -> Source:
         job, coded = self.job, self.meaning.coded
         pages = [functools.partial(page.seen, coded(page.image), self.bands, near) for page, near in job.neighbours]
         return replace(
@@ -197,7 +196,7 @@ class _Run:
         )
 
     def _keep_known(self, source: Source) -> int:
-        """Start from the observed pixels, whose error bars are the noise. Returns how many values were clipped."""
+        """Start from the observed pixels, whose error bars are the noise. Return how many values were clipped."""
         bands = self.bands
         for window in strips(bands.image.pixels.shape) if self.output.deviation is not None else ():
             seen = source.noise.added_to(bands.read(window))
@@ -206,7 +205,7 @@ class _Run:
         return self.output.copy(replace(self.job.image, area=bands.image.area), self.channels)
 
     def _store(self, piece: Piece, source: Source) -> int:
-        """Returns how many values were clipped."""
+        """Write a solved piece into the output. Return how many values were clipped."""
         bands, clipped = self.bands, 0
         # Values that are too large to be measurements had no say, but they are kept.
         keeps_huge = bands.huge and not (source.denoise or self.job.settings["outliers"])
@@ -224,7 +223,7 @@ class _Run:
         return clipped
 
     def _report(self, source: Source, choice: Choice, totals: Totals) -> Report:
-        bands, counted, given = self.bands, self.bands.cropped(source.core), self.job.settings["noise"]
+        bands, counted, given = self.bands, self.bands.cropped(source.core), self.job.given_noise
         gaps, outliers, avoided = int(counted.gaps().sum()), source.outliers, self._avoided(source.core)
         estimate, truth = (bands.restore(each[:, None])[0] for each in (choice.estimate, choice.truth))
 
@@ -238,8 +237,8 @@ class _Run:
             outliers=outliers + counted.huge * bool(source.denoise or self.job.settings["outliers"]),
             huge=counted.huge,
             denoised=source.denoise,
-            noise=in_units(source.noise.deviation**2) if given in (None, "poisson") else float(given),
-            like_counts=given is None and self.meaning.noise is None and self._like_counts(),
+            noise=in_units(source.noise.deviation**2) if given is None else float(given),
+            like_counts=self.job.settings["noise"] is None and self.meaning.noise is None and self._like_counts(),
             weights=choice.shares,
             dropped_priors=choice.dropped,
             training_error=in_units(totals.misfit / len(bands.channels) / max(counted.observed - outliers, 1)),
@@ -250,14 +249,13 @@ class _Run:
         )
 
     def _avoided(self, core: Window) -> int:
-        """How many known pixels the model did not see."""
-        if (avoided := self.job.area.avoided) is None:
+        """Count the known pixels that --avoid hid from the model."""
+        avoided = self.job.area.avoided
+        if avoided is None:
             return 0
         pieces = (windows.shared(each, core) for each in strips(self.bands.shape))
         return sum(int(np.sum(avoided[at] & ~self.job.image.read(at)[1][..., self.channels[0]])) for at in pieces if at)
 
     def _like_counts(self) -> bool:
-        pixels, missing = (
-            each[..., self.channels[0]] for each in self.job.image.read(Sample.of(self.bands).windows[0])
-        )
-        return looks_like_counts(pixels, ~missing)
+        pixels, missing = self.job.image.read(Sample.of(self.bands).windows[0])
+        return looks_like_counts(pixels[..., self.channels[0]], ~missing[..., self.channels[0]])

@@ -16,30 +16,28 @@ from recon.grids.masked import MaskedImage
 from recon.model.bands import Bands
 from recon.model.meaning import least_value
 from recon.native.mapper import Mapper
+from recon.native.progress import progress
 from recon.priors.presets import Page, Side
 
-# A sparse page pools the samples of this many pages each way.
-POOLED = 4
-# Any other page follows the motion of this many pages each way.
-FOLLOWED = 2
-# It also asks the ten most alike of the forty pages each way.
-ALIKE = 10
-FARTHEST = 40
-# A page cannot tell what its neighbours are worth if its data touch under this share of the best page's ground.
-LEAST_GROUND = 0.25
-# Nor can it if it has under this share of the best page's pixels, and too few to hold some back.
-LEAST_SHARE = 0.1
-ENOUGH_PIXELS = 1000
+POOLED = 4  # A sparse page pools the samples of this many pages each way.
+FOLLOWED = 2  # Any other page follows the motion of this many pages each way.
+ALIKE = 10  # Such a page also borrows from this many farther pages, those most like it.
+FARTHEST = 40  # Those are sought among this many pages each way.
+PAGES_HELD = 2 * POOLED + ALIKE + 2  # This many pages stay open, which is enough for one page and all its neighbours.
+# A page has scant data, and cannot tell what its neighbours are worth, in either of two cases.
+LEAST_GROUND = 0.25  # Its data touch under this share of the blocks that the best page's do.
+LEAST_SHARE = 0.1  # Or it has under this share of the best page's pixels, and too few to hold some back.
+ENOUGH_PIXELS = 1000  # This many known pixels are enough to hold some back.
 
 
 @dataclass(frozen=True)
 class Series:
-    """The functions take a page's number. Only some pages are held at a time."""
+    """Pages to fill. Each function takes a page's number, so that only some pages need be held at a time."""
 
     lines: Sequence[Sequence[int]]  # Each lists pages that are neighbours, such as the dates of one depth.
-    name: Callable[[int], str]
     job: Callable[[int], Job]
     output: Callable[[int], Output]
+    name: Callable[[int], str] = lambda page: f"page {page + 1}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +60,17 @@ class _Survey:
         return cls(counts, blocks, density, bool(job.settings["period"]) and least_value(job.image) < 0, job.position)
 
 
+def fill_stack(series: Series, mapper: Mapper) -> list[Report]:
+    """Fill the one or more pages of an array or a file. Return their reports in the order of the pages."""
+    count = sum(map(len, series.lines))
+    if count == 1:
+        return [run(series.job(0), series.output(0), mapper)]
+    reports = dict(progress(fill_series(series, mapper), count, "page"))
+    return [reports[page] for page in range(count)]
+
+
 def fill_series(series: Series, mapper: Mapper) -> Iterator[tuple[int, Report]]:
-    """Each page once it is filled. All pages are surveyed before this returns."""
+    """Survey all pages, and return an iterator that fills them and gives each one's number and report."""
     surveys = {page: _Survey.of(replace(series.job(page), alone=False)) for line in series.lines for page in line}
     if not any(each.counts.any() for each in surveys.values()):
         raise InputError("Every pixel of every page is missing, so there is nothing to fill from.")
@@ -73,7 +80,8 @@ def fill_series(series: Series, mapper: Mapper) -> Iterator[tuple[int, Report]]:
         few = counts < np.minimum(LEAST_SHARE * counts.max(0), ENOUGH_PIXELS)
         scant |= zip(line, few | (blocks < LEAST_GROUND * blocks.max(0)))
     densities = [each.density for page, each in surveys.items() if each.counts.any() and not scant[page].all()]
-    sparse, centred = bool(np.mean(densities) < 0.5), any(each.has_negatives for each in surveys.values())
+    sparse = bool(np.mean(densities) < 0.5)
+    centred = any(each.has_negatives for each in surveys.values())
 
     def job(page: int) -> Job:
         decided = replace(series.job(page), alone=False, sparse=sparse, centred=centred)
@@ -94,8 +102,8 @@ def _positions(line: Sequence[int], surveys: dict[int, _Survey]) -> dict[int, fl
 def _in_order(
     series: Series, positions: dict[int, float], surveys: dict[int, _Survey], mapper: Mapper
 ) -> Iterator[tuple[int, Report]]:
-    """A page with scant data waits until the pages on either side of it are filled."""
-    pages, held = list(positions), functools.lru_cache(2 * POOLED + ALIKE + 2)
+    """Fill one line of pages. A page with scant data waits until the pages on either side of it are filled."""
+    pages, held = list(positions), functools.lru_cache(PAGES_HELD)
     given = functools.lru_cache(4)(series.job)
 
     @held
@@ -106,7 +114,8 @@ def _in_order(
 
     picture = held(lambda page: Page(series.name(page), job(page).seen))
     gist = functools.lru_cache(2 * FARTHEST + 2)(lambda page: picture(page).gist())
-    finished, waiting = list[tuple[int, Job, MaskedImage]](), list[int]()
+    finished = list[tuple[int, Job, MaskedImage]]()  # The last two pages that were filled from data of their own.
+    waiting = list[int]()
 
     def fill(page: int) -> tuple[int, Report]:
         own, output, at = job(page), series.output(page), pages.index(page)
@@ -136,20 +145,24 @@ def _in_order(
     yield from map(fill, waiting)
 
 
-def _promise(own: Array, other: Array) -> float:
-    """The squared correlation of two gists. It counts for less if the other lacks the same places."""
+def _likeness(own: Array, other: Array) -> float:
+    """The squared correlation of two pages' thumbnails. It counts for less if the other lacks the same places."""
     both, gaps = np.isfinite(own + other), np.isnan(own)
-    a, b, seen = own[both], other[both], np.isfinite(other[gaps]).mean() if gaps.any() else 1
+    a, b = own[both], other[both]
+    seen = np.isfinite(other[gaps]).mean() if gaps.any() else 1
     return float((a @ b) ** 2 / ((a @ a) * (b @ b) + 1e-30) * np.sqrt(seen * both.sum()))
 
 
 def _neighbours(
     page: int, ways: list[list[int]], gist: Callable[[int], Array], sparse: bool, job: Job
 ) -> list[tuple[int, bool]]:
-    """The pages to ask, each with whether it is near. The two `ways` list the pages with data, the nearest first."""
-    thrift = 2 if job.settings["quality"] == "fast" else 1
+    """Choose the pages to borrow from, and say of each whether it is near.
+
+    The two `ways` list the earlier and the later pages that have data, the nearest first.
+    """
+    thrift = 2 if job.settings["quality"] == "fast" else 1  # A fast fill uses half as many pages.
     reach = (POOLED if sparse else FOLLOWED) // thrift
     near = [each for way in ways for each in way[:reach]]
-    far = [] if sparse else [(_promise(gist(page), gist(each)), each) for way in ways for each in way[reach:FARTHEST]]
+    far = [] if sparse else [(_likeness(gist(page), gist(each)), each) for way in ways for each in way[reach:FARTHEST]]
     best = sorted(far, reverse=True)[: ALIKE // thrift]
-    return [(each, True) for each in near] + [(each, False) for promise, each in best if promise > 0]
+    return [(each, True) for each in near] + [(each, False) for likeness, each in best if likeness > 0]

@@ -19,11 +19,11 @@ from recon.io.inputs import is_table
 from recon.io.nodata import is_picture, storage
 from recon.io.raster import Limits, Metadata, Raster, allocate, opaque_value
 
-LEAST_SPAN = 16  # whole numbers that a table's values must span to be rounded unasked
+LEAST_SPAN = 16  # A table's values are rounded for a picture format only if they span this many whole numbers.
 
 
 def _output_type(task: Task, given: Input, messages: list[str]) -> np.dtype[Any]:
-    """The input's, unless the user names one. A table has none, and takes the plainest that suits its values."""
+    """The result's type: the user's choice, else the input's. A table gets the plainest that suits its values."""
     if task.settings["dtype"] or not is_table(task.source):
         return np.dtype(task.settings["dtype"] or given.raster.dtype)
     values, chosen = given.raster.array(), formats.for_output(task.output)
@@ -41,8 +41,9 @@ def _output_type(task: Task, given: Input, messages: list[str]) -> np.dtype[Any]
 
 
 def _for_type(metadata: Metadata, dtype: np.dtype[Any]) -> Metadata:
-    """Without a nodata value that `dtype` cannot express."""
-    if (nodata := metadata.nodata) is None:
+    """Drop from the metadata a nodata value that `dtype` cannot hold."""
+    nodata = metadata.nodata
+    if nodata is None:
         return metadata
     if dtype.kind == "f":
         fits = not np.isfinite(nodata) or abs(nodata) <= float(np.finfo(dtype).max)
@@ -52,7 +53,7 @@ def _for_type(metadata: Metadata, dtype: np.dtype[Any]) -> Metadata:
 
 
 def _storage(task: Task, given: Input, metadata: Metadata, dtype: np.dtype[Any]) -> Storage:
-    """The user's bounds, narrowed to the file's bit depth, or to the numbers that its packing can give."""
+    """How results are stored: off the nodata values, and within the bounds and the file's bit depth or packing."""
     raster, (low, high) = given.raster, task.settings["bounds"] or (-np.inf, np.inf)
     if metadata.largest and dtype == raster.dtype:
         high = min(high, metadata.largest)
@@ -66,12 +67,12 @@ def _storage(task: Task, given: Input, metadata: Metadata, dtype: np.dtype[Any])
     colours = raster.channels - raster.alpha
     together = raster.alpha or is_picture(raster.dtype, colours)
     named = storage(dtype, (low, high), task.settings["nodata"], colours * together)
-    return replace(named, nodata=(*named.nodata, *[metadata.nodata or 0] * (metadata.nodata is not None)))
+    return named if metadata.nodata is None else replace(named, nodata=(*named.nodata, metadata.nodata or 0))
 
 
 def _for_deviations(metadata: Metadata) -> Metadata:
-    """The place and the scale, and nothing else: a deviation has no offset."""
-    fits = None
+    """The metadata of the error bars. They keep the place and the scale, but a deviation has no offset."""
+    fits, bands = None, metadata.bands
     if metadata.fits:
         from recon.io.formats.fits import place_only
 
@@ -80,8 +81,7 @@ def _for_deviations(metadata: Metadata) -> Metadata:
         dpi=metadata.dpi,
         placement=metadata.placement,
         georeferencing=metadata.georeferencing,
-        bands=metadata.bands
-        and {"scales": np.abs(metadata.bands["scales"]).tolist(), "units": metadata.bands["units"]},
+        bands=bands and {"scales": np.abs(bands["scales"]).tolist(), "units": bands["units"]},
         later=tuple(map(_for_deviations, metadata.later)),
         netcdf=metadata.netcdf,
         gdal_tags=metadata.gdal_tags and [{"AREA_OR_POINT": metadata.gdal_tags[0].get("AREA_OR_POINT", "Area")}],
@@ -92,15 +92,17 @@ def _for_deviations(metadata: Metadata) -> Metadata:
 
 @dataclass(frozen=True, eq=False)
 class Files:
+    """A task's result files, and the arrays that hold them until they are written."""
+
     task: Task
     given: Input
     dtype: np.dtype[Any]
     metadata: Metadata
-    outputs: list[Output]  # one a page
+    outputs: list[Output]  # One for each page.
 
     @classmethod
     def planned(cls, task: Task, given: Input, messages: list[str]) -> "Files":
-        """Refuses what the formats could not hold."""
+        """Allocate the arrays, after refusing what the formats could not hold."""
         raster, dtype, settings = given.raster, _output_type(task, given, messages), task.settings
         metadata, shape = _for_type(raster.metadata, dtype), (len(raster.pages), *raster.pages[0].shape)
         if metadata.largest and dtype != raster.dtype:
@@ -108,10 +110,8 @@ class Files:
         partly = bool(settings["within"] or settings["enclosed"] or settings["max_distance"])
         channels = shape[3] + (partly and TRANSPARENCY in given.causes)
         formats.for_output(task.output, metadata).check(task.output, (*shape[1:3], channels), dtype, shape[0])
-        if settings["uncertainty"]:
-            formats.for_output(settings["uncertainty"]).check(
-                settings["uncertainty"], shape[1:], np.dtype("f4"), shape[0]
-            )
+        if path := settings["uncertainty"]:
+            formats.for_output(path).check(path, shape[1:], np.dtype("f4"), shape[0])
         if path := settings["save_mask"]:
             formats.for_output(path).check(path, (*shape[1:3], 1), np.dtype("u1"), shape[0])
         limits = Limits.of(settings)
@@ -124,12 +124,10 @@ class Files:
         return cls(task, given, dtype, metadata, [Output(page[0], stored, *page[1:]) for page in pages])
 
     def _result(self, any_left: bool) -> Raster:
-        """Pixels that stay missing are marked as the input marked them."""
-        raster = replace(
-            self.given.raster, pages=[each.image for each in self.outputs], metadata=self.metadata, invalid=None
-        )
+        """The result as a raster, in which pixels that stay missing are marked as the input marked them."""
+        images = [each.image for each in self.outputs]
+        raster = self._widened(replace(self.given.raster, pages=images, metadata=self.metadata, invalid=None))
         left = [each.left for each in self.outputs if each.left is not None and any_left]
-        raster = self._with_white(raster)
         if not left or TRANSPARENCY not in self.given.causes:
             return replace(raster, invalid=left if left and self.metadata.masked else None)
         height, width, channels = raster.pages[0].shape
@@ -139,21 +137,17 @@ class Files:
                 page[window] = np.dstack([colours[window], ~clear[window].any(2) * opaque_value(0, self.dtype)])
         return replace(raster, pages=pages, alpha=True)
 
-    def _with_white(self, raster: Raster) -> Raster:
-        """Fewer than 8 bits are widened for a picture format, in which only 255 is white."""
-        largest, chosen = raster.metadata.largest, formats.for_output(self.task.output)
-        if (
-            not largest
-            or self.dtype != "u1"
-            or chosen.module not in ("png", "pictures")
-            or self.task.settings["classes"]
-        ):
+    def _widened(self, raster: Raster) -> Raster:
+        """Stretch values of fewer than 8 bits for a picture format, in which only 255 is white."""
+        largest = raster.metadata.largest
+        as_picture = formats.for_output(self.task.output).module in ("png", "pictures")
+        if not largest or self.dtype != "u1" or not as_picture or self.task.settings["classes"]:
             return raster
         levels = np.rint(np.linspace(0, 255, largest + 1)).astype("u1")
         return replace(raster, pages=[mapped(page, levels.take) for page in raster.pages])
 
     def _mask(self, result: Raster) -> Raster:
-        """What was filled, in the result's place."""
+        """The mask of what was filled, with the result's georeference."""
         pages = [mapped(each.filled, lambda on: on * np.uint8(255)) for each in self.outputs if each.filled is not None]
         place = Metadata(
             dpi=self.metadata.dpi, placement=self.metadata.placement, georeferencing=self.metadata.georeferencing
@@ -161,14 +155,15 @@ class Files:
         return Raster(pages, metadata=place, stack=result.stack)
 
     def write(self, reports: list[Report], messages: list[str]) -> list[str]:
-        """Returns the names of the metadata that the result does not keep."""
+        """Write all files, and return the names of the metadata that the result does not keep.
+
+        The image comes last, so that its presence means that the task is done.
+        """
         task, result = self.task, self._result(any(each.left for each in reports))
         if task.settings["uncertainty"]:
             pages = [each.deviation for each in self.outputs if each.deviation is not None]
-            formats.write(
-                task.settings["uncertainty"],
-                replace(result, pages=pages, alpha=False, metadata=_for_deviations(self.metadata), invalid=None),
-            )
+            bars = replace(result, pages=pages, alpha=False, metadata=_for_deviations(self.metadata), invalid=None)
+            formats.write(task.settings["uncertainty"], bars)
         if task.settings["save_mask"]:
             formats.write(task.settings["save_mask"], self._mask(result))
         if task.settings["figure"]:

@@ -1,1 +1,1 @@
-"""`recon templates`, and reading a template directory."""
+"""Making and reading template directories."""

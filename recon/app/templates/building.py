@@ -18,15 +18,14 @@ from recon.parts.library import Library
 from recon.pose.pose import Pose
 
 
-def _misfit(box: Box, picture: Array) -> str | None:
+def _fault(box: Box, picture: Array) -> str | None:
+    """Say why no example can be cut from this box, or return None if one can."""
     height, width = picture.shape[:2]
     if not (np.isfinite(box).all() and min(box.width, box.height) >= templates.LEAST_SIDE):
         return f"the box must be four numbers, and at least {templates.LEAST_SIDE} pixels wide and high"
-    return (
-        f"the box lies mostly outside the {width} x {height} image"
-        if box.overlap(Box(0, 0, width, height)) < box.area / 2
-        else None
-    )
+    if box.overlap(Box(0, 0, width, height)) < box.area / 2:
+        return f"the box lies mostly outside the {width} x {height} image"
+    return None
 
 
 def build_templates(
@@ -37,7 +36,10 @@ def build_templates(
     encoding: str | None = None,
     overwrite: bool = False,
 ) -> dict[str, int]:
-    """Make a template directory from a table of boxes, as `recon templates build` does. Counts each part's examples."""
+    """Make a template directory from a table of boxes, as `recon templates build` does.
+
+    Return the number of examples of each part.
+    """
     with checks.on_files():
         built = _build(checks.path("boxes", boxes), checks.path("directory", directory), mirror, encoding, overwrite)
     for name, part in built.items():
@@ -60,7 +62,7 @@ def _build(path: Path, directory: Path, mirror: bool, encoding: str | None, over
         except InputError as error:
             raise table.error(on_picture[name][0], str(error)) from error
         for index in on_picture[name]:
-            if problem := _misfit(rows[index].box, picture):
+            if problem := _fault(rows[index].box, picture):
                 raise table.error(index, f"{problem}.")
         dtypes.add(picture.dtype)
         return picture
@@ -72,15 +74,13 @@ def _build(path: Path, directory: Path, mirror: bool, encoding: str | None, over
 
 
 def add_examples(folder: Path, image: Path, drawn: list[Box], similar: bool) -> list[Box]:
-    """Cut examples from `image` into a part's or a variant's folder. Returns their boxes."""
+    """Cut examples from `image` into a part's or a variant's folder. Return their boxes."""
     picture, margin = templates.read_picture(image)[0], 0.0
     for box in drawn:
-        if problem := _misfit(box, picture):
+        if problem := _fault(box, picture):
             raise InputError(f"{image}: {problem}.")
-    for part in (
-        atomic.real(folder),
-        atomic.real(folder).parent,
-    ):  # new examples need the margin of the part's old ones
+    real = atomic.real(folder)
+    for part in (real, real.parent):  # New examples need the margin of the part's old ones.
         if (part.parent / layout.NAME).is_file() and (known := library.read(part.parent).get(part.name)):
             margin = known.margin
     aspect = float(np.median([box.height / box.width for box in drawn]))

@@ -1,4 +1,4 @@
-"""Between a template directory and the library that it stands for."""
+"""Reading a template directory as a library of parts, learning from it, and writing one."""
 
 import functools
 import math
@@ -21,36 +21,41 @@ from recon.parts.query import Place, Query
 from recon.pose.pose import Pose
 from recon.pose.sampling import resized
 
-USUAL_SPREAD = [0.03, 0.03, 0.08, 3.0]  # of a child whose layout gives none
+# How far a child strays if the layout does not say: x and y in its parent's widths, log width, and tilt in degrees.
+USUAL_SPREAD = [0.03, 0.03, 0.08, 3.0]
+KEPT_SIDE = 4 * LARGEST_SIDE  # An example with a longer side, in pixels, is shrunk as it is read.
 
 
 def _example(path: Path, variant: str | None) -> Example:
-    """Very large examples are not kept whole."""
     pixels, outline = templates.read_example(path)
-    if max(pixels.shape) <= 4 * LARGEST_SIDE:
+    if max(pixels.shape) <= KEPT_SIDE:
         return Example(pixels, outline, variant, file=str(path))
-    shrink = max(pixels.shape) / (4 * LARGEST_SIDE)
+    shrink = max(pixels.shape) / KEPT_SIDE
     shape = (max(round(pixels.shape[0] / shrink), 2), max(round(pixels.shape[1] / shrink), 2))
     outline = None if outline is None else resized(outline[..., None], shape)[..., 0]
     return Example(convert(resized(pixels, shape), pixels.dtype)[0], outline, variant, shrink, str(path))
 
 
 def _arranged(part: Part, entry: dict[str, Any]) -> Part:
+    """Add to a part what its entry in the layout says."""
     relation = None
     if "parent" in entry:
         x, y, width, tilt = (*entry["place"], 0.0)[:4]
         spread = [*entry.get("spread", USUAL_SPREAD), USUAL_SPREAD[3]]
         place = Pose(x, y, math.log(width), math.radians(tilt))
         relation = Relation(entry["parent"], place, Pose(spread[0], spread[1], spread[2], math.radians(spread[3])))
-    box, scales = Box(*entry["box"]) if "box" in entry else None, tuple(entry.get("scales", ())) or None
+    box = Box(*entry["box"]) if "box" in entry else None
+    scales = tuple(entry.get("scales", ())) or None
     return replace(
         part, margin=entry.get("margin", 0.0), relation=relation, box=box, scales=scales, mirror=entry.get("mirror")
     )
 
 
 def _entry(part: Part) -> dict[str, Any]:
+    """Return a part's entry in the layout."""
+
     def rounded(*values: float) -> list[float]:
-        return [round(float(each), 4) + 0.0 for each in values]
+        return [round(float(each), 4) + 0.0 for each in values]  # Adding 0.0 turns -0.0 into 0.0.
 
     entry = {
         "margin": part.margin,
@@ -79,16 +84,18 @@ def write(directory: Path, library: Library, dtype: np.dtype[Any]) -> None:
 
 
 def load(name: str | Path) -> dict[str, PartModel]:
-    """The learnt parts. A directory is learnt once, for as long as its files stay the same."""
+    """Return the learnt parts. A directory is learnt once, for as long as its files stay the same."""
     stamps = tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in templates.files_read(name))
     return _loaded(templates.find(name), stamps)
 
 
-def query(settings: Settings) -> Query:
+def query(settings: Settings) -> Query | None:
+    """Return what the settings ask to look for, or None if they name no templates."""
+    if settings["templates"] is None:
+        return None
     place = tuple(Place(name, Box(*numbers[:4]), *numbers[4:]) for name, numbers in settings["place"])
-    return Query(
-        load(settings["templates"]), settings["adapt"], settings["scale_range"], settings["count"] or "any", place
-    )
+    models = load(settings["templates"])
+    return Query(models, settings["adapt"], settings["scale_range"], settings["count"] or "any", place)
 
 
 @functools.lru_cache(maxsize=2)
