@@ -1,4 +1,4 @@
-"""What the options promise holds to the last bit, and any input gets a result or a refusal."""
+"""What the options promise holds to the last bit. Any input gets the right result, or a refusal with a real cause."""
 
 import json
 import warnings
@@ -9,8 +9,9 @@ import pytest
 import rasterio
 from astropy.io import fits
 from helpers import COLUMNS, HOLE, HOLED, RAMP, ROWS, field, geotiff, rms, thin
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
 import recon
 
@@ -105,7 +106,26 @@ OPTIONS = st.fixed_dictionaries(
 EXCLUSIVE = st.sampled_from([{}, {}, {"period": 90}, {"bounds": (90, 110)}, {"enclosed": True}, {"max_distance": 3}])
 
 
-@settings(max_examples=60)
+def faults(dtype, mask, options):
+    """The words that a refusal may use, for each thing that is really wrong with the input."""
+    wrong = {
+        "Every pixel is missing": mask.all(),
+        "--period codes the values": "period" in options and options.get("noise") == "poisson",
+        "No value of bool": "bounds" in options and dtype == "?",
+    }
+    return [words for words, applies in wrong.items() if applies]
+
+
+def staying_missing(mask, options):
+    if options.get("enclosed"):
+        return ~ndimage.binary_fill_holes(~mask)
+    return ndimage.distance_transform_edt(mask) > options.get("max_distance", np.inf)
+
+
+@settings(max_examples=60, phases=(Phase.explicit, Phase.generate))  # Shrinking a failure would take minutes.
+@example((33, 33), 3, "f8", [(9, 9, 9, 9)], 0.3, {"noise": 3, "uncertainty": True}, {"max_distance": 3})
+@example((7, 7), 1, "?", [], 0.3, {}, {"bounds": (90, 110)})
+@example((7, 7), 1, "u1", [], 0.3, {"noise": "poisson"}, {"period": 90})
 @example((96, 96), 1, "u1", [(4, 30, 30, 30), (0, 50, 1, 1)], 1.0, {}, {})
 @given(
     st.tuples(*[st.sampled_from([1, 2, 7, 33, 72])] * 2),
@@ -116,16 +136,48 @@ EXCLUSIVE = st.sampled_from([{}, {}, {"period": 90}, {"bounds": (90, 110)}, {"en
     OPTIONS,
     EXCLUSIVE,
 )
-def test_a_result_or_a_refusal_and_no_stray_warning(shape, channels, dtype, boxes, keep, options, more):
+def test_valid_input_is_filled_and_a_refusal_has_a_real_cause(shape, channels, dtype, boxes, keep, options, more):
     image = field((96, 96, 3), 1.5)[: shape[0], : shape[1], :channels].clip(0, 255).astype(dtype)
-    mask = np.random.default_rng(0).random(shape) >= keep
+    mask, options = np.random.default_rng(0).random(shape) >= keep, options | more
     for top, left, height, width in boxes:
         mask[top : top + height, left : left + width] = True
+    if dtype == "?" and options.get("noise"):  # Such an image is flat but for specks, which has its own test below.
+        options["outliers"] = False
+    given = np.where(mask[..., None], np.zeros_like(image), image)  # The truth must not show through the holes.
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        try:
-            result = recon.fill(image, mask, **options, **more)
-        except recon.InputError:
+        if causes := faults(dtype, mask, options):
+            with pytest.raises(recon.InputError, match="|".join(causes)):
+                recon.fill(given, mask, **options)
             return
-    assert (result.image.shape, result.image.dtype) == (image.shape, image.dtype) and np.isfinite(result.image).all()
-    assert result.report.filled + result.report.left == mask.sum()
+        result = recon.fill(given, mask, **options)
+    report, filled = result.report, result.image
+    assert (filled.shape, filled.dtype) == (image.shape, image.dtype) and np.isfinite(filled).all()
+    assert report.filled + report.left == mask.sum()
+
+    left = staying_missing(mask, options)
+    if options.get("wrap"):  # Holes and distances then run across the seam, so fewer pixels may stay missing.
+        assert report.left <= left.sum()
+    else:
+        assert report.left == left.sum() and not filled[left].any()
+    if options.get("uncertainty"):
+        assert np.all(result.uncertainty[~left] >= 0)
+
+    low, high = options.get("bounds", (-np.inf, np.inf))
+    assert low <= filled[~left].min() and filled[~left].max() <= high
+    error = filled.astype("f8") - image.astype("f8").clip(low, high)
+    if "period" in options:
+        error = (error + 45) % 90 - 45
+    if not (report.denoised or report.outliers):
+        assert not error[~mask].any()
+    # The truth has a mean of 100 and a deviation of 30, and changes by about 13 from one pixel to the next.
+    beside_data = ndimage.binary_dilation(~mask) & ~left
+    assert rms(error, where=~mask) < 15 and rms(error, where=beside_data) < 20 and rms(error, where=~left) < 60
+    if np.sum(beside_data & mask) >= 10:
+        assert rms(error, where=beside_data & mask) < 30
+
+
+@pytest.mark.xfail(reason="Every pixel is taken for an outlier.", strict=True)
+def test_a_speck_within_the_noise_of_a_flat_image_makes_no_outliers():
+    image = np.where((ROWS == 5) & (COLUMNS == 3), 0.0, 1.0)
+    assert recon.fill(image, noise=3, quality="fast").report.outliers <= 1

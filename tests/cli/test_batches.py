@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 import tifffile
-from helpers import camera, field, thin
+from helpers import SAMPLES, camera, field, thin
 from PIL import Image
 
 from recon import InputError
@@ -165,5 +165,7 @@ def test_only_small_images_are_filled_side_by_side_by_default(folder, monkeypatc
 
     monkeypatch.setattr(tasks.threads, "cores", lambda: 6)
     assert (jobs(), jobs(threads=1), jobs(series=True)) == (2, 1, 1)
+    Path("in/cut.png").write_bytes((SAMPLES / "camera.png").read_bytes()[:200])  # Only the header is read.
+    assert jobs() == 2
     np.save("in/large.npy", np.zeros((800, 800), "u1"))
     assert jobs() == 1

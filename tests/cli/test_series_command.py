@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import netCDF4
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 import rasterio
 import tifffile
 from helpers import field, geotiff, netcdf, rms, with_hole
+
+from recon.app.fill import files
 
 TRUTH = np.array([field((48, 64), 1.0) + 3 * page for page in range(3)], "f4")
 HOLED = np.array([with_hole(page, 6 + 18 * i, 12, 14, 14) for i, page in enumerate(TRUTH)], "f4")
@@ -52,11 +55,14 @@ def test_netcdf_dates_are_a_series(cli):
         assert error(file["sst"][:]) < 2
 
 
-def test_dated_files_keep_their_own_tags_and_their_natural_order(cli, dates):
+def test_dated_files_keep_their_own_tags_and_their_natural_order(cli, dates, monkeypatch):
+    opening = Mock(wraps=files.open_as_asked)
+    monkeypatch.setattr(files, "open_as_asked", opening)
     cli(*dates, "--report", "r.jsonl")
-    files = [rasterio.open(f"out/day{day}.tif") for day in (9, 10, 11)]
-    assert [file.tags()["DAY"] for file in files] == ["9", "10", "11"]
-    assert error([file.read(1) for file in files]) < 2
+    assert opening.call_count == 3
+    results = [rasterio.open(f"out/day{day}.tif") for day in (9, 10, 11)]
+    assert [file.tags()["DAY"] for file in results] == ["9", "10", "11"]
+    assert error([file.read(1) for file in results]) < 2
     lines = [json.loads(line) for line in Path("r.jsonl").read_text().splitlines()]
     assert [Path(each["input"]).stem for each in lines] == ["day9", "day10", "day11"]
 
