@@ -38,6 +38,11 @@ def test_compare_counts_the_pixels_that_differ():
     assert [bool(recon.compare(result, golden, atol=1, max_differing=n)) for n in (63, 64)] == [False, True]
 
 
+def test_the_psnr_of_8_bits_has_a_peak_of_255():
+    golden = np.zeros((4, 4), "u1")
+    assert recon.compare(golden + 51, golden).psnr == pytest.approx(20 * np.log10(5))
+
+
 def test_a_passing_rerun_clears_its_old_diffs(cli, tmp_path):
     for folder in ("new", "golden"):
         (tmp_path / folder).mkdir()

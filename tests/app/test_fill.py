@@ -64,6 +64,13 @@ def test_known_pixels_are_kept_bit_for_bit():
     assert rms(result.image, truth, mask) < 0.3 * truth.std()
 
 
+def test_grain_is_invented_only_where_most_pixels_are_known():
+    mask = np.random.default_rng(0).random((64, 64))
+    grainy = np.random.default_rng(1).normal(100, 8, mask.shape)
+    options = {"quality": "fast", "texture": True, "denoise": False}
+    assert [recon.fill(grainy, mask > keep, **options).report.grained > 0 for keep in (0.9, 0.45)] == [True, False]
+
+
 def test_a_whole_image_is_denoised_on_request():
     assert rms(recon.fill(thin(camera(), 1, 15), denoise=True).image, camera()) < 8
 

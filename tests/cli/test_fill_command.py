@@ -129,6 +129,12 @@ def test_bad_input_gets_one_line_and_harms_nothing(cli, words, message):
     assert Path("old.tif").read_bytes() == b"old"
 
 
+def test_a_format_that_is_only_read_gives_a_png(cli):
+    Image.fromarray(np.eye(8, dtype="u1") * 200 + 9).save("in.gif")
+    cli("fill", "in.gif", "--hole", "2,2,2,2", "--out-dir", "out", "--quality", "fast")
+    assert [each.name for each in Path("out").iterdir()] == ["in.png"]
+
+
 def test_an_existing_output_needs_a_flag(cli):
     Path("out.png").write_bytes(b"old")
     assert "--overwrite" in cli("fill", SAMPLES / "camera-sparse.png", "-o", "out.png", status=2).stderr

@@ -61,3 +61,10 @@ def test_refusals_show_the_way_out(cli):
     Image.fromarray(RAMP.astype("u1")).save("whole.png")
     said = cli("fill", "whole.png", "-o", "out.png", status=2).output
     assert "--find-damage" in said and "--hole" in said
+
+
+def test_a_refusal_advises_only_options_that_the_command_has(cli):
+    Path("large.pgm").write_bytes(b"P5 100000 100000 255\n")
+    assert "--max-pixels" in cli("fill", "large.pgm", "-o", "out.png", status=2).output
+    said = cli("degrade", "large.pgm", "-o", "out.png", status=2).output
+    assert "past the limit" in said and "--max-pixels" not in said
