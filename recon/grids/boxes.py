@@ -1,4 +1,4 @@
-"""Boxes that users give, as masks."""
+"""Masks made from the boxes that a user gives."""
 
 import functools
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from recon.grids.mapped import Computed
 
 
 def _spans(box: Box, shape: Shape, window: Window) -> tuple[Array, Array]:
-    """Which of the window's rows, and which of its columns, have their centres in the box."""
+    """Mark the window's rows, and its columns, whose centres lie in the box."""
     rows, columns = (np.arange(*span.indices(length)) + 0.5 for span, length in zip(window, shape))
     return (rows >= box.y) & (rows < box.y + box.height), (columns >= box.x) & (columns < box.x + box.width)
 
@@ -20,7 +20,7 @@ def _covered(boxes: Sequence[Box], shape: Shape, window: Window) -> Array:
 
 
 def covered(boxes: Sequence[Box], shape: Shape, option: str) -> Computed:
-    """The pixels whose centres lie in one of the boxes. A box may reach past the border, but must hold a pixel."""
+    """Mark the pixels whose centres lie in any box. A box may reach past the border, but must hold a pixel."""
     for box in boxes:
         if not all(each.any() for each in _spans(box, shape, (slice(None), slice(None)))):
             raise InputError(

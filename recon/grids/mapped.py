@@ -1,4 +1,4 @@
-"""A grid seen through a function, or in another order."""
+"""Lazy grids, which compute or reorder their pixels when a window is read."""
 
 import functools
 from collections.abc import Callable
@@ -20,6 +20,7 @@ class Computed:
 
     @cached_property
     def _corner(self) -> Array:
+        """The top-left pixel, which shows the grid's type and channels."""
         return self[slice(0, 1), slice(0, 1)]
 
     @property
@@ -42,18 +43,18 @@ def _through(grid: Grid, function: Callable[[Array], Array], window: Window) -> 
 
 
 def mapped(grid: Grid, function: Callable[[Array], Array]) -> Computed:
-    """`function` works pixel by pixel, and may change the type and the channels."""
+    """Apply `function` lazily. It must work pixel by pixel, and may change the type and the channels."""
     return Computed((grid.shape[0], grid.shape[1]), functools.partial(_through, grid, function))
 
 
 @dataclass(frozen=True, eq=False)
 class Reindexed:
-    """Its pixel (i, j) is the grid's (rows[i], columns[j]). Its `margin` on the left and right takes no writes."""
+    """A view whose pixel (i, j) is the pixel (rows[i], columns[j]) of `grid`."""
 
     grid: Grid
     rows: Array
     columns: Array
-    margin: int = 0
+    margin: int = 0  # Writes to this many columns on the left and on the right are ignored.
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -64,7 +65,7 @@ class Reindexed:
         return self.grid.dtype
 
     def _located(self, window: Window) -> tuple[Window, tuple[Array, ...]]:
-        """The grid's window that holds those pixels, and their indices in it."""
+        """Return the window of `grid` that holds the pixels of the view's `window`, and their indices in it."""
         rows, columns = self.rows[window[0]], self.columns[window[1]]
         outer = slice(rows.min(), rows.max() + 1), slice(columns.min(), columns.max() + 1)
         return outer, np.ix_(rows - rows.min(), columns - columns.min())
@@ -82,5 +83,6 @@ class Reindexed:
         self.grid[outer] = pixels
 
 
-def channels_of(grid: Grid, channels: list[int]) -> Computed:
+def channels_of(grid: Grid, channels: int | list[int]) -> Computed:
+    """Select channels lazily. A single number also removes the channel axis."""
     return mapped(grid, functools.partial(np.take, indices=channels, axis=2))

@@ -27,43 +27,46 @@ class MaskedImage:
         return self.pixels.shape[0], self.pixels.shape[1]
 
     def read(self, window: Window) -> tuple[Array, Array]:
-        """The pixels, and which of them are missing; both (height, width, channels)."""
+        """Return the pixels and the mask of the missing ones, both as (height, width, channels)."""
         pixels = self.pixels[window]
         missing = self._marked(window, pixels)
         return pixels, missing if missing.shape == pixels.shape else np.broadcast_to(missing, pixels.shape)
 
     def _marked(self, window: Window, pixels: Array) -> Array:
-        """It has one channel if all share their holes by construction."""
+        """Return the mask of missing pixels. It has one channel if all channels share their holes by construction."""
         marks = [~np.isfinite(pixels)] if pixels.dtype.kind == "f" else []
-        marks += [] if self.mask is None else [self.mask[window]]
-        marks += [] if self.weight is None else [self.weight[window][..., None] == 0]
+        if self.mask is not None:
+            marks.append(self.mask[window])
+        if self.weight is not None:
+            marks.append(self.weight[window][..., None] == 0)
         return np.asarray(functools.reduce(np.logical_or, marks)) if marks else np.zeros((*pixels.shape[:2], 1), bool)
 
     def without(self, hidden: Grid) -> "MaskedImage":
-        """With more pixels missing: `hidden` is (height, width)."""
+        """Return the image with the pixels that `hidden` (height, width) marks missing too."""
         return replace(self, mask=Computed(self.shape, functools.partial(_either, self.mask, hidden)))
 
     def on_sheet(self, sheet: Sheet) -> "MaskedImage":
-        def joined(grid: Grid) -> Array:
-            if len(grid.shape) == 2:
-                return sheet.joined([grid[each] for each in inside])
-            return np.ascontiguousarray(
-                sheet.joined([grid[each].transpose(2, 0, 1) for each in inside]).transpose(1, 2, 0)
-            )
+        """Return the sheet's windows of this image, laid side by side in memory."""
 
-        inside = sheet.inside()
+        def joined(grid: Grid) -> Array:
+            pieces = [grid[each] for each in sheet.inside()]
+            if len(grid.shape) == 2:
+                return sheet.joined(pieces)
+            planes = sheet.joined([piece.transpose(2, 0, 1) for piece in pieces])
+            return np.ascontiguousarray(planes.transpose(1, 2, 0))
+
         return MaskedImage(**{name: joined(grid) for name, grid in vars(self).items() if grid is not None})
 
     def changeable(self, window: Window) -> "Array | bool":
         return True if self.area is None else self.area[window]
 
     def floats(self, window: Window) -> Array:
-        """(channels, height, width) in float64, with NaN where missing."""
+        """Return the pixels as float64 (channels, height, width), with NaN where they are missing."""
         pixels, missing = self.read(window)
         return np.where(missing, np.nan, pixels.astype("f8")).transpose(2, 0, 1)
 
     def reduced(self, factor: int, window: Window, channels: "list[int] | slice" = slice(None)) -> tuple[Array, Array]:
-        """The means (channels, rows, columns) of a window's squares of side `factor`, and their known pixels' number.
+        """Return the means (channels, rows, columns) of squares of side `factor`, and their counts of known pixels.
 
         A square without known pixels has the mean 0.
         """
@@ -73,21 +76,22 @@ class MaskedImage:
             return np.where(known, pixels, np.float64(0)), known.astype(int)
         sums = []
         for strip in strips((*size(window), 16 * self.pixels.shape[2]), factor):
-            pixels, missing = (
-                each[..., channels] for each in self.read(moved(strip, window[0].start, window[1].start))
-            )
+            in_image = moved(strip, window[0].start, window[1].start)
+            pixels, missing = (each[..., channels] for each in self.read(in_image))
             known = np.asarray(~missing.any(2)) if missing.any() else np.ones(missing.shape[:2], bool)
             planes = np.where(known, np.moveaxis(pixels, 2, 0), np.float64(0))
             sums.append(np.concatenate([block_sums(known[None], factor), block_sums(planes, factor)]))
-        whole = np.concatenate(sums, axis=1)
-        return whole[1:] / np.maximum(whole[0], 1), whole[0]
+        counts_and_sums = np.concatenate(sums, axis=1)
+        counts = counts_and_sums[0]
+        return counts_and_sums[1:] / np.maximum(counts, 1), counts
 
     def groups(self) -> list[list[int]]:
-        """The channels, grouped by their pattern of holes."""
+        """Group the channels that have the same holes."""
         labels = [0] * self.pixels.shape[2]
         for window in strips(self.shape) if len(labels) > 1 else ():
-            missing, seen = self._marked(window, self.pixels[window]), dict[tuple[int, bytes], int]()
-            if missing.shape[2] > 1:
+            missing = self._marked(window, self.pixels[window])
+            if missing.shape[2] > 1:  # Channels keep a common label only if they also agree in this strip.
+                seen: dict[tuple[int, bytes], int] = {}
                 keys = ((label, missing[..., channel].tobytes()) for channel, label in enumerate(labels))
                 labels = [seen.setdefault(key, len(seen)) for key in keys]
         return [[c for c, label in enumerate(labels) if label == group] for group in sorted(set(labels))]

@@ -4,12 +4,13 @@ from recon.common import Array
 
 
 def dilate(mask: Array, side: int) -> Array:
-    """True where the square of `side` about a pixel holds a True. An even square reaches further up and left."""
+    """Mark each pixel whose square of `side` holds a marked one. An even square reaches further up and left."""
     grown = mask.copy()
     for lines in (grown.swapaxes(-2, 0), grown.swapaxes(-1, 0)):
         for view, reach in ((lines, side // 2), (lines[::-1], (side - 1) // 2)):
             done = 0
-            while step := min(done + 1, reach - done):
+            while done < reach:
+                step = min(done + 1, reach - done)  # Each pass doubles the length of a mark.
                 view[step:] |= view[:-step]
                 done += step
     return grown

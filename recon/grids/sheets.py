@@ -10,50 +10,53 @@ from recon.common import Array, Shape, Window
 from recon.grids import windows
 from recon.grids.morphology import dilate
 
-# A box is not cut further once this share of it lies near a marked cell.
-FULL = 0.8
+MAX_CROWDED_SHARE = 0.8  # A box is not cut further once this share of it lies near a marked cell.
+MAX_PACKED_SHARE = 1 / 8  # A window that needs more than this share of a sheet's capacity gets its own sheet.
 
 
 def _tight(cells: Array, box: Window) -> Window | None:
-    """The smallest box that holds the marked cells of this one."""
-    inside = cells[box]
-    rows, columns = np.flatnonzero(inside.any(1)), np.flatnonzero(inside.any(0))
+    """Return the smallest box that holds the marked cells of this one. `windows.clusters` would be slower."""
+    rows, columns = np.flatnonzero(cells[box].any(1)), np.flatnonzero(cells[box].any(0))
     if not len(rows):
         return None
-    top, left = box[0].start, box[1].start
-    return slice(top + int(rows[0]), top + int(rows[-1]) + 1), slice(
-        left + int(columns[0]), left + int(columns[-1]) + 1
-    )
+    inner = slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
+    return windows.moved(inner, box[0].start, box[1].start)
 
 
 def cover(cells: Array, cost: Callable[[Window], float], reach: int, whole: "Array | None" = None) -> list[Window]:
-    """Boxes that hold all marked cells, do not overlap, and have a low total `cost`.
+    """Return boxes that hold all marked cells, do not overlap, and have a low total `cost`.
 
     A box is cut in two where its marks are thinnest, and the cut is kept if the halves cost less. Marks that lie
     within `reach` cells of each other would share their margins. No cut parts two cells that are both `whole`.
     """
     near = dilate(cells, 2 * reach + 1)
 
-    def halves(box: Window) -> Iterator[Window]:
-        for axis in (0, 1) if windows.size(box)[0] >= windows.size(box)[1] else (1, 0):
-            crowding = np.count_nonzero(near[box], 1 - axis)
+    def halves(box: Window) -> list[Window]:
+        """Cut across the longer side if that is allowed, or else across the shorter. Return [] if neither is."""
+        height, width = windows.size(box)
+        for axis in (0, 1) if height >= width else (1, 0):
+            counts = np.count_nonzero(near[box], 1 - axis)
             # Cuts far from the middle count as more crowded, which keeps the tree of cuts shallow.
-            crowding = (crowding[1:] + crowding[:-1] + 1) * (0.1 + np.linspace(-1, 1, len(crowding) + 1)[1:-1] ** 4)
+            off_centre = np.linspace(-1, 1, len(counts) + 1)[1:-1]
+            crowding = (counts[1:] + counts[:-1] + 1) * (0.1 + off_centre**4)
             if whole is not None:
                 lines = whole[box].swapaxes(0, axis)
                 crowding[np.any(lines[1:] & lines[:-1], 1)] = np.inf
             if len(crowding) and crowding.min() < np.inf:
-                span, at = box[axis], box[axis].start + int(crowding.argmin()) + 1
-                for part in (slice(span.start, at), slice(at, span.stop)):
-                    yield (box[0], part) if axis else (part, box[1])
-                return
+                at = box[axis].start + int(crowding.argmin()) + 1
+                parts = slice(box[axis].start, at), slice(at, box[axis].stop)
+                return [(box[0], part) if axis else (part, box[1]) for part in parts]
+        return []
 
     def best(loose: Window) -> tuple[float, list[Window]]:
-        if not (box := _tight(cells, loose)):
+        """Return the cost and the boxes of the best cover of the marks in a window."""
+        box = _tight(cells, loose)
+        if box is None:
             return 0.0, []
-        parts = [] if np.count_nonzero(near[box]) >= FULL * windows.area(box) else [best(each) for each in halves(box)]
-        own, apart = cost(box), sum(each[0] for each in parts)
-        return (apart, parts[0][1] + parts[1][1]) if parts and apart < own else (own, [box])
+        crowded = np.count_nonzero(near[box]) >= MAX_CROWDED_SHARE * windows.area(box)
+        parts = [] if crowded else [best(each) for each in halves(box)]
+        own_cost, cost_apart = cost(box), sum(each[0] for each in parts)
+        return (cost_apart, parts[0][1] + parts[1][1]) if parts and cost_apart < own_cost else (own_cost, [box])
 
     return best(windows.whole((cells.shape[0], cells.shape[1])))[1]
 
@@ -73,11 +76,11 @@ class Sheet:
         return cls(bounds, windows.size(window), (window,), (windows.whole(windows.size(window)),), (number,))
 
     def inside(self) -> list[Window]:
-        """The part of each window that lies in the image."""
+        """Return the part of each window that lies in the image."""
         return [windows.widened(each, 0, self.bounds) for each in self.windows]
 
     def joined(self, pieces: Sequence[Array]) -> Array:
-        """The sheet (..., height, width), from one piece for each of the windows that `inside` gives."""
+        """Assemble the sheet (..., height, width) from one piece for each of the windows that `inside` gives."""
         if pieces[0].shape[-2:] == self.shape:
             return pieces[0]
         sheet = np.empty((*pieces[0].shape[:-2], *self.shape), pieces[0].dtype)
@@ -89,21 +92,23 @@ class Sheet:
         return sheet
 
     def of(self, planes: Array) -> Array:
-        """The sheet of an image (..., height, width) that is in memory."""
+        """Assemble the sheet from an image (..., height, width) that is in memory."""
         return self.joined([planes[..., *each] for each in self.inside()])
 
     def place(self, index: int, core: Window) -> Window:
-        """Where on the sheet a part of its window number `index` lies."""
+        """Return where `core`, a part of the window with this `index`, lies on the sheet."""
         (rows, columns), own = self.places[index], self.windows[index]
         return windows.moved(core, rows.start - own[0].start, columns.start - own[1].start)
 
 
 def _grown(span: slice, length: int) -> slice:
+    """Grow a span equally at both ends, to `length`."""
     start = span.start - (length - (span.stop - span.start)) // 2
     return slice(start, start + length)
 
 
 def _shelves(numbers: list[int], sizes: Sequence[Shape], width: int) -> Iterator[list[int]]:
+    """Split the windows with these `numbers` into rows that are at most `width` wide."""
     shelf, used = list[int](), 0
     for number in numbers:
         if used + sizes[number][1] > width:
@@ -115,11 +120,12 @@ def _shelves(numbers: list[int], sizes: Sequence[Shape], width: int) -> Iterator
 
 
 def _sheet(numbers: list[int], given: Sequence[Window], sizes: Sequence[Shape], bounds: Shape) -> Sheet:
-    """The windows stand on shelves, the tallest first. Each grows to fill the room that is left beside it."""
+    """Lay windows out on shelves, the tallest first. Each window grows to fill the room that is left beside it."""
     side = math.isqrt(sum(math.prod(sizes[each]) for each in numbers))
     shelves = list(_shelves(numbers, sizes, max(side, *(sizes[each][1] for each in numbers))))
     used = [sum(sizes[each][1] for each in shelf) for shelf in shelves]
-    grown, places, top, width = list[Window](), list[Window](), 0, max(used)
+    grown, places = list[Window](), list[Window]()
+    top, width = 0, max(used)
     for shelf, taken in zip(shelves, used):
         height, left = sizes[shelf[0]][0], 0
         for index, number in enumerate(shelf):
@@ -132,13 +138,15 @@ def _sheet(numbers: list[int], given: Sequence[Window], sizes: Sequence[Shape], 
 
 
 def pack(given: Sequence[Window], bounds: Shape, capacity: int) -> list[Sheet]:
-    """Sheets of about `capacity` pixels at most. A large window is cut to the image's `bounds`, and has its own."""
+    """Lay windows on sheets of about `capacity` pixels at most. A large one is cut to `bounds`, and lies alone."""
     sizes = [windows.size(each) for each in given]
-    large = [math.prod(each) > capacity / 8 or len(given) == 1 for each in sizes]
+    large = [math.prod(each) > capacity * MAX_PACKED_SHARE or len(given) == 1 for each in sizes]
     sheets = [Sheet.of_one(windows.widened(given[at], 0, bounds), bounds, at) for at in np.flatnonzero(large).tolist()]
     small = sorted(np.flatnonzero(np.logical_not(large)).tolist(), key=lambda number: -sizes[number][0])
     if small:
         ends = np.cumsum([math.prod(sizes[each]) for each in small])
-        shares = (ends - 1) * math.ceil(ends[-1] / capacity) // ends[-1]
-        sheets += [_sheet(np.compress(shares == each, small).tolist(), given, sizes, bounds) for each in set(shares)]
+        count = math.ceil(ends[-1] / capacity)
+        on_sheet = (ends - 1) * count // ends[-1]  # The sheets get about equal areas.
+        for each in set(on_sheet):
+            sheets.append(_sheet(np.compress(on_sheet == each, small).tolist(), given, sizes, bounds))
     return sheets

@@ -1,4 +1,4 @@
-"""What a page's stored numbers stand for, so that the pages of a series can meet in physical units."""
+"""The physical units of a page's stored numbers, so that the pages of a series can be compared."""
 
 import functools
 from dataclasses import dataclass, replace
@@ -16,17 +16,16 @@ def _linear(scale: Array, offset: Array, pixels: Array) -> Array:
 
 @dataclass(frozen=True)
 class Units:
-    """A physical value is stored · scale + offset. There is one of each for all channels, or one for each."""
+    """A physical value is stored · scale + offset. The channels share one scale and offset, or have one each."""
 
     scales: tuple[float, ...] = (1.0,)
     offsets: tuple[float, ...] = (0.0,)
-    white: float | None = None  # A picture states no scale, and its values are shares of this one.
+    white: float | None = None  # A picture states no scale, so its values are shares of this value.
 
     def converted(self, image: MaskedImage, target: "Units") -> MaskedImage:
-        """An image in these units, as the `target` would store it. It is the same object if nothing changes."""
-        scale = np.divide(self.scales, target.scales) * (
-            target.white / self.white if self.white and target.white else 1
-        )
+        """Convert an image from these units to the `target` ones. Return the same object if nothing changes."""
+        white_ratio = target.white / self.white if self.white and target.white else 1
+        scale = np.divide(self.scales, target.scales) * white_ratio
         offset = np.subtract(self.offsets, target.offsets) / target.scales
         if np.all(scale == 1) and not offset.any():
             return image

@@ -8,7 +8,7 @@ import numpy as np
 
 from recon.common import Array, Shape, Window
 
-STEP = 60  # pieces start at multiples of every patch stride, so that neighbours lay the same patches
+STEP = 60  # Pieces start at multiples of this many pixels. Every patch stride divides it, so their patches align.
 
 
 def whole(shape: Shape) -> Window:
@@ -25,18 +25,15 @@ def area(window: Window) -> int:
 
 
 def widened(window: Window, margin: int, shape: Shape) -> Window:
-    rows, columns = window
-    return (
-        slice(max(rows.start - margin, 0), min(rows.stop + margin, shape[0])),
-        slice(max(columns.start - margin, 0), min(columns.stop + margin, shape[1])),
-    )
+    """Add a margin on every side, but stay inside an image of `shape`."""
+    rows, columns = (slice(max(span.start - margin, 0), min(span.stop + margin, n)) for span, n in zip(window, shape))
+    return rows, columns
 
 
 def padded(window: Window, margin: int) -> Window:
-    """Widened without regard to any border."""
-    return slice(window[0].start - margin, window[0].stop + margin), slice(
-        window[1].start - margin, window[1].stop + margin
-    )
+    """Add a margin on every side, even past the image's border."""
+    rows, columns = window
+    return slice(rows.start - margin, rows.stop + margin), slice(columns.start - margin, columns.stop + margin)
 
 
 def moved(window: Window, down: int, across: int) -> Window:
@@ -45,18 +42,18 @@ def moved(window: Window, down: int, across: int) -> Window:
 
 
 def scaled(blocks: Window, side: int, shape: Shape) -> Window:
-    """The pixels of a window of blocks."""
+    """Convert a window of blocks of `side` to a window of pixels, inside an image of `shape`."""
     rows, columns = (slice(span.start * side, min(span.stop * side, length)) for span, length in zip(blocks, shape))
     return rows, columns
 
 
 def within(inner: Window, outer: Window) -> Window:
-    """`inner`, counted from the corner of `outer`."""
-    rows, columns = (slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer))
-    return rows, columns
+    """Return `inner`, counted from the corner of `outer`."""
+    return moved(inner, -outer[0].start, -outer[1].start)
 
 
 def shared(first: Window, second: Window) -> Window | None:
+    """Return the intersection, or None if it is empty."""
     rows, columns = (slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second))
     return (rows, columns) if rows.start < rows.stop and columns.start < columns.stop else None
 
@@ -66,13 +63,13 @@ def holds(outer: Window, inner: Window) -> bool:
 
 
 def around(windows: Iterable[Window]) -> Window:
-    """The smallest window that holds them all."""
+    """Return the smallest window that holds them all."""
     rows, columns = (slice(min(s.start for s in spans), max(s.stop for s in spans)) for spans in zip(*windows))
     return rows, columns
 
 
 def merged(windows: Iterable[Window]) -> list[Window]:
-    """Windows that hold all of these, and do not overlap."""
+    """Replace windows that overlap by the window around them, until none overlap."""
     apart: list[Window] = []
     for window in windows:
         while touching := [each for each in apart if shared(each, window)]:
@@ -82,7 +79,7 @@ def merged(windows: Iterable[Window]) -> list[Window]:
 
 
 def clusters(mask: Array, gap: int) -> list[Window]:
-    """Tight windows that hold all of a mask. They are cut apart wherever more than `gap` rows or columns are empty."""
+    """Return tight windows around a mask's marks, split wherever more than `gap` rows or columns are empty."""
     if not mask.any():
         return []
     runs = []
@@ -97,18 +94,19 @@ def clusters(mask: Array, gap: int) -> list[Window]:
 
 
 def cut(shape: Shape, budget: int, margin: int) -> list[Window]:
-    """Pieces of about equal size that cover `shape`. Widened by `margin`, each has at most `budget` pixels."""
+    """Cut `shape` into pieces of about equal size. Widened by `margin`, each has at most `budget` pixels."""
     side = max(math.isqrt(budget), budget // min(shape))
     longest = max((side - 2 * margin) // STEP, 1) * STEP
     spans = []
     for length in shape:
-        piece = length if length <= side else math.ceil(length / math.ceil(length / longest) / STEP) * STEP
+        count = math.ceil(length / longest)
+        piece = length if length <= side else math.ceil(length / count / STEP) * STEP
         spans.append([slice(start, min(start + piece, length)) for start in range(0, length, piece)])
     return list(itertools.product(spans[0], spans[1]))
 
 
 def block_sums(planes: Array, side: int) -> Array:
-    """Over squares of `side` on the last two axes."""
+    """Sum over squares of `side` on the last two axes."""
     dtype = "f8" if planes.dtype.kind == "f" else "i4"
     rows = planes[..., ::side, :].astype(dtype)
     for first in range(1, min(side, planes.shape[-2])):
