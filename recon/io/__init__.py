@@ -1,1 +1,1 @@
-"""Files to arrays, and back."""
+"""Reading files into arrays, and writing arrays into files."""

@@ -9,11 +9,20 @@ from typing import BinaryIO
 
 from recon.common import InputError
 
-LONGEST = 240  # bytes of a name that fit into a partial file's
+MAX_NAME_BYTES = 240  # A partial file's name takes at most this much of the target's, so that it is not too long.
+
+
+@contextmanager
+def os_errors(action: str, path: Path) -> Iterator[None]:
+    """Turn an OSError into the InputError "Cannot `action` `path`", with its cause."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot {action} {path}: {error.strerror or error}.") from error
 
 
 def real(path: Path) -> Path:
-    """With its links followed. `Path.resolve` raises RuntimeError where they loop."""
+    """Follow the path's links. `Path.resolve` would raise RuntimeError where they loop."""
     return Path(os.path.realpath(path))
 
 
@@ -27,22 +36,22 @@ def inherit(path: Path, old: os.stat_result) -> None:
         with suppress(PermissionError):
             os.chown(path, -1, old.st_gid)
             os.chown(path, old.st_uid, -1)
-    with suppress(PermissionError):  # as on FAT
+    with suppress(PermissionError):  # Some file systems, such as FAT, have no modes.
         path.chmod(stat.S_IMODE(old.st_mode))
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path`, then rename. The name in between is fixed, so a rerun clears what a killed run left."""
-    try:
-        if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/stdout
+    with os_errors("write", path):
+        if path.exists() and not path.is_file():  # It is a pipe or a device, such as /dev/stdout.
             with path.open("wb") as file:
                 yield file
             return
         target = real(path)
         target.parent.mkdir(parents=True, exist_ok=True)
         name = target.name
-        while len(os.fsencode(name)) > LONGEST:
+        while len(os.fsencode(name)) > MAX_NAME_BYTES:
             name = name[:-1]
         partial = target.with_name(f".{name}.partial")
         try:
@@ -50,7 +59,7 @@ def writing(path: Path) -> Iterator[BinaryIO]:
             with open(partial, "wb", opener=_private if target.exists() else None) as file:
                 yield file
                 file.flush()
-                if os.fstat(file.fileno()).st_size < file.tell():  # NumPy's `tofile` does not check its last flush
+                if os.fstat(file.fileno()).st_size < file.tell():  # NumPy's `tofile` does not check its last flush.
                     raise OSError("not all of it was stored")
                 os.fsync(file.fileno())
             if target.exists():
@@ -58,8 +67,6 @@ def writing(path: Path) -> Iterator[BinaryIO]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def check_target(path: Path, overwrite: bool, hint: str = "--overwrite") -> None:
@@ -76,8 +83,5 @@ def check_target(path: Path, overwrite: bool, hint: str = "--overwrite") -> None
 
 
 def append(path: Path, line: bytes) -> None:
-    try:
-        with path.open("ab") as file:
-            file.write(line)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    with os_errors("write", path), path.open("ab") as file:
+        file.write(line)

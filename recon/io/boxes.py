@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from recon.common import MAX_EXAMPLES, MAX_PARTS, Box, Drawn, InputError, composed
+from recon.common import Box, Drawn, InputError, composed
 from recon.io.table import Table, plain_name, read_table
+from recon.io.templates import check_counts
 
-COLUMNS = {
+COLUMNS = {  # The header may give each column any of these names.
     "image": ("image", "file", "filename", "path"),
     "part": ("part", "name", "label", "class"),
     "x": ("x", "left"),
@@ -16,11 +17,11 @@ COLUMNS = {
     "width": ("width", "w"),
     "height": ("height", "h"),
 }
-_FOLDER_NAME = re.compile(r'(?!\.|__)[^\x00-\x1f/\\:*?"<>|]{1,200}')
+_FOLDER_NAME = re.compile(r'(?!\.|__)[^\x00-\x1f/\\:*?"<>|]{1,200}')  # No system forbids or hides such a name.
 
 
 def read_boxes(path: Path, encoding: str | None) -> tuple[list[Drawn], Table]:
-    """The rows of `image,part,x,y,width,height`, and their table. A part written `mouth/open` is a named variant."""
+    """Read rows of `image,part,x,y,width,height`, and return them with their table. `mouth/open` names a variant."""
     table = read_table(path, encoding, frozenset(name for names in COLUMNS.values() for name in names))
     header = [plain_name(each) for each in table.header or COLUMNS][: len(table.columns)]
     found = {
@@ -28,14 +29,15 @@ def read_boxes(path: Path, encoding: str | None) -> tuple[list[Drawn], Table]:
     }
     if absent := [role for role, column in found.items() if column < 0]:
         raise InputError(f"{path} has no column {', '.join(absent)}. It needs {', '.join(COLUMNS)}.")
-    boxes, rows, spellings = np.column_stack([table.numbers(found[role]) for role in Box._fields]), [], dict[str, str]()
-    for row, (image, label, box) in enumerate(
-        zip(table.columns[found["image"]], table.columns[found["part"]], boxes.tolist())
-    ):
+    boxes = np.column_stack([table.numbers(found[role]) for role in Box._fields]).tolist()
+    images, labels = table.columns[found["image"]], table.columns[found["part"]]
+    rows = []
+    spellings: dict[str, str] = {}  # Names that differ only in case all take the first spelling.
+    for row, (image, label, box) in enumerate(zip(images, labels, boxes)):
         names = [spellings.setdefault(each.strip().lower(), each.strip()) for each in composed(label).split("/", 1)]
         if not all(map(_FOLDER_NAME.fullmatch, names)):
             raise table.error(row, f"{label!r} cannot be the name of a folder, as a part's name must.")
-        rows.append(Drawn(image.strip().replace("\\", "/"), names[0], Box(*box), (*names, None)[1]))
-    if len(rows) > MAX_EXAMPLES or len({row.name for row in rows}) > MAX_PARTS:
-        raise InputError(f"{path} is past the limit of {MAX_PARTS} parts and {MAX_EXAMPLES} examples.")
+        variant = names[1] if len(names) > 1 else None
+        rows.append(Drawn(image.strip().replace("\\", "/"), names[0], Box(*box), variant))
+    check_counts(path, [row.name for row in rows])
     return rows, table

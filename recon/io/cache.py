@@ -16,11 +16,11 @@ from recon.io import atomic
 
 Value = TypeVar("Value")
 
-MOST_BYTES = 2**30  # of all entries; those that were used longest ago go first
+MOST_BYTES = 2**30  # Past this total size, the entries that were used longest ago are deleted.
 
 
 def key(names: object, paths: Iterable[Path]) -> str:
-    """Of the files' content, their `names`, and the code that works on them."""
+    """Hash the files' content, their `names`, and the code that works on them."""
     digest = hashlib.sha256(ascii((names, np.__version__)).encode())
     for path in (*sorted(Path(__file__).parents[1].rglob("*.py")), *paths):
         with path.open("rb") as file:
@@ -29,9 +29,9 @@ def key(names: object, paths: Iterable[Path]) -> str:
 
 
 def remembered(key: str, make: Callable[[], Value]) -> Value:
-    """An entry is a ZIP file, for the sake of its checksum."""
+    """Return the cached value, or make and store it. An entry is a ZIP file, for the sake of its checksum."""
     path = platformdirs.user_cache_path("recon") / f"{key}.zip"
-    with suppress(Exception), zipfile.ZipFile(path) as archive:  # a damaged file fails in many ways
+    with suppress(Exception), zipfile.ZipFile(path) as archive:  # A damaged file fails in many ways.
         value = cast(Value, pickle.loads(archive.read("value")))
         with suppress(OSError):
             path.touch()

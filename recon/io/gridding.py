@@ -1,4 +1,4 @@
-"""The grid that points fall on."""
+"""Choosing a grid for scattered points, and merging the points in each of its pixels."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -9,13 +9,17 @@ from recon.common import Array, InputError
 from recon.io.raster import Limits, Placement
 from recon.options import Settings
 
-MAX_GRID = 10**8  # pixels; the grid of a table is held in memory
-UNASKED_GRID = 4 * 10**6  # pixels up to which a grid is made from few points, with no size given
-FARTHEST = 1e15  # of a coordinate; beyond it, floats no longer tell neighbouring units apart
+MAX_GRID = 10**8  # A table's grid is held in memory, so it has at most this many pixels.
+MAX_IMPLIED_GRID = 4 * 10**6  # Without --size, whole coordinates may imply a grid of this many pixels,
+MAX_PIXELS_PER_POINT = 1000  # or of this many pixels for each point. Beyond both, they are hardly pixel indices.
+MAX_COORDINATE = 1e15  # Beyond this, floats no longer tell neighbouring units apart.
+EDGE_TOLERANCE = 1e-9  # A distance of less than this many pixels from the grid's far edge is a rounding error.
 
 
 @dataclass(frozen=True)
 class Gridding:
+    """The options that say how a table is read and laid on a grid."""
+
     size: tuple[int, int] | None = None  # width, height
     pixel_size: tuple[float, ...] | None = None
     extent: tuple[float, ...] | None = None  # least x, least y, largest x, largest y
@@ -23,8 +27,8 @@ class Gridding:
     columns: tuple[str, ...] | None = None
     encoding: str | None = None
     crs: str | None = None
-    classes: bool | None = None  # if so, points in one pixel vote
-    period: float | None = None  # of values that are angles
+    classes: bool | None = None  # If the values are classes, the points in one pixel vote.
+    period: float | None = None  # If the values are angles, this is a full turn.
 
     @classmethod
     def of(cls, settings: Settings) -> "Gridding":
@@ -35,9 +39,9 @@ class Gridding:
 class Gridded:
     means: Array  # (height, width, channels); NaN without a point
     weight: Array  # (height, width), in points of the usual noise
-    noise: float
+    noise: float  # the geometric mean of the points' sigmas
     placement: Placement | None  # None where the coordinates are pixel indices
-    outside: int  # points
+    outside: int  # the number of points that missed the grid
 
     @property
     def extent(self) -> tuple[float, float, float, float] | None:
@@ -48,24 +52,28 @@ class Gridded:
         return where.x, top, where.x + width * where.step_x, bottom
 
 
-def _cells(path: Path | str, x: Array, y: Array, gridding: Gridding) -> tuple[Array, Array, Placement | None]:
-    """Each point's column and row, the grid's width and height, and where it lies."""
-    places, size, y_up = np.stack([x, y]), None if gridding.size is None else np.array(gridding.size), gridding.y_up
+def _as_indices(path: Path | str, places: Array, gridding: Gridding) -> tuple[Array, Array, None]:
+    """Do what `_cells` does, for coordinates that are pixel indices."""
+    low, high = places.min(1), places.max(1)
+    size = high + 1 if gridding.size is None else np.array(gridding.size)
+    too_sparse = gridding.size is None and size.prod() > max(MAX_IMPLIED_GRID, MAX_PIXELS_PER_POINT * places.shape[1])
+    if low.min() < 0 or np.any(high >= size) or too_sparse:
+        raise InputError(
+            f"{path} has whole coordinates from ({low[0]:.0f}, {low[1]:.0f}) to ({high[0]:.0f}, "
+            f"{high[1]:.0f}), which as pixel indices do not suit the image. Give a --size that holds them "
+            "or, if they are physical, --pixel-size or --extent."
+        )
+    x, y = places
+    return np.stack([x, size[1] - 1 - y if gridding.y_up else y]), size, None
+
+
+def _cells(path: Path | str, places: Array, gridding: Gridding) -> tuple[Array, Array, Placement | None]:
+    """Return the column and row of each point (x, y) in `places`, the grid's width and height, and its placement."""
+    size = None if gridding.size is None else np.array(gridding.size)
     low, high = places.min(1), places.max(1)
     if gridding.pixel_size is None and gridding.extent is None:
         if np.all(places == np.round(places)) and not gridding.crs:
-            size = high + 1 if size is None else size
-            if (
-                low.min() < 0
-                or np.any(high >= size)
-                or (gridding.size is None and size.prod() > max(UNASKED_GRID, 1000 * len(x)))
-            ):
-                raise InputError(
-                    f"{path} has whole coordinates from ({low[0]:.0f}, {low[1]:.0f}) to ({high[0]:.0f}, "
-                    f"{high[1]:.0f}), which as pixel indices do not suit the image. Give a --size that holds them "
-                    "or, if they are physical, --pixel-size or --extent."
-                )
-            return np.stack([x, size[1] - 1 - y if y_up else y]), size, None
+            return _as_indices(path, places, gridding)
         if size is None:
             raise InputError(f"{path} has coordinates that are not whole pixels. Give --size WxH or --pixel-size.")
     step = None if gridding.pixel_size is None else np.resize(gridding.pixel_size, 2)
@@ -74,30 +82,33 @@ def _cells(path: Path | str, x: Array, y: Array, gridding: Gridding) -> tuple[Ar
         if step is None and size is None:
             raise InputError("--extent needs --size WxH or --pixel-size.")
         step = (high - low) / size if step is None else step
-        size = np.ceil((high - low) / step - 1e-9) if size is None else size
-    else:  # the outermost points lie at pixel centres, so that points on a lattice each get a pixel
+        size = np.ceil((high - low) / step - EDGE_TOLERANCE) if size is None else size
+    else:  # The outermost points lie at pixel centres, so that points on a lattice each get a pixel.
         if step is None:
             step = np.where(high > low, high - low, 1) / np.maximum(np.subtract(1 if size is None else size, 1), 1)
         size = np.floor((high - low) / step + 0.5) + 1 if size is None else size
         low, high = low - step / 2, high + step / 2
-    corner, step = np.array([low[0], high[1] if y_up else low[1]]), step * (1, -1 if y_up else 1)
+    corner = np.array([low[0], high[1] if gridding.y_up else low[1]])
+    step = step * (1, -1 if gridding.y_up else 1)
     along = (places - corner[:, None]) / step[:, None]
-    along[np.abs(along - size[:, None]) < 1e-9] -= 0.5  # the far edge belongs to the last pixel
+    along[np.abs(along - size[:, None]) < EDGE_TOLERANCE] -= 0.5  # The far edge belongs to the last pixel.
     return np.floor(along), size, Placement(*corner.tolist(), *step.tolist())
 
 
 def _merged(cells: Array, weights: Array, values: Array, size: int, gridding: Gridding) -> Array:
-    """One value (size, channels) for each cell, from its points, whose `weights` sum to 1."""
+    """Merge each cell's points, whose `weights` sum to 1, into one value. The result is (size, channels)."""
     if not gridding.classes and not gridding.period:
         return np.column_stack([np.bincount(cells, weights * each, size) for each in values.T])
     votes, voters = np.unique(np.column_stack([cells, values]), axis=0, return_inverse=True)
-    winners, order = np.zeros((size, values.shape[1])), np.argsort(np.bincount(voters.ravel(), weights), kind="stable")
+    order = np.argsort(np.bincount(voters.ravel(), weights), kind="stable")  # The heaviest vote is written last.
+    winners = np.zeros((size, values.shape[1]))
     winners[votes[order, 0].astype(int)] = votes[order, 1:]
     if not gridding.period:
         return winners
+    # Angles are averaged as differences from the winner, so that 359° and 1° give 0°.
     turns = (values - winners[cells] + gridding.period / 2) % gridding.period - gridding.period / 2
     means = winners + _merged(cells, weights, turns, size, Gridding())
-    low = values.min(initial=0) and -gridding.period / 2
+    low = -gridding.period / 2 if values.min(initial=0) else 0.0  # The means are signed if any angle is negative.
     return np.where(means == winners, winners, (means - low) % gridding.period + low)
 
 
@@ -107,11 +118,13 @@ def grid_points(
     """Points in one pixel are averaged, and the pixel weighs as much as they do together (Eq. 57, 58)."""
     if not len(values):
         raise InputError(f"{name} holds no point with a value.")
-    if (farthest := np.abs([x, y]).max()) > FARTHEST:
-        raise InputError(f"{name} has a coordinate of {farthest:g}; the limit is {FARTHEST:g}.")
+    places = np.stack([x, y])
+    farthest = np.abs(places).max()
+    if farthest > MAX_COORDINATE:
+        raise InputError(f"{name} has a coordinate of {farthest:g}; the limit is {MAX_COORDINATE:g}.")
     with np.errstate(all="ignore"):
-        cells, size, placement = _cells(name, x, y, gridding)
-    width, height = map(int, np.minimum(size, 1e30))
+        cells, size, placement = _cells(name, places, gridding)
+    width, height = map(int, np.minimum(size, 1e30))  # An infinite size has no integer.
     limits.check(name, height, width, values.shape[1])
     if width * height > MAX_GRID:
         raise InputError(f"{name} would need a grid of {width} x {height} pixels; the limit for points is {MAX_GRID}.")

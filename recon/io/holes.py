@@ -8,19 +8,22 @@ import numpy as np
 
 from recon.common import Array, Box, Grid, InputError, Window, strips
 from recon.grids.boxes import covered
-from recon.grids.mapped import channels_of, mapped
+from recon.grids.mapped import channels_of
 from recon.grids.masked import MaskedImage
 from recon.grids.morphology import dilate
 from recon.io.masks import Mask, extremes
 from recon.io.nodata import Nodata, equal_to, is_picture, unmarked
 from recon.io.raster import Limits, Raster, allocate, opaque_value
 
-TRANSPARENCY, THE_MASK, THE_BOXES = "transparency", "the mask", "--hole"
+# Messages name these causes of holes.
+TRANSPARENCY = "transparency"
+THE_MASK = "the mask"
+THE_BOXES = "--hole"
 
 
 @dataclass(frozen=True)
 class Marking:
-    """How the user says what is missing."""
+    """The options by which the user says what is missing."""
 
     mask: Path | None = None
     invert: bool = False
@@ -31,7 +34,7 @@ class Marking:
 
     @property
     def drawn(self) -> bool:
-        """If so, transparency marks nothing, and only what was drawn grows."""
+        """Whether there is a mask or a box. Transparency then marks nothing, and only what was drawn grows."""
         return bool(self.mask or self.boxes)
 
 
@@ -40,10 +43,10 @@ class Input:
     """An input and its holes. An alpha channel that marked them is no longer among the raster's channels."""
 
     raster: Raster
-    images: list[MaskedImage]  # one a page
+    images: list[MaskedImage]  # one for each page
     causes: tuple[str, ...]  # what marked pixels as missing; empty if nothing did
     notes: tuple[str, ...] = ()
-    noise: float | None = None  # if the input states it
+    noise: float | None = None  # the standard deviation, if the input states it
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,7 @@ class _Marker:
     opaque: float  # the value of full alpha
 
     def marks(self, number: int, window: Window, pixels: Array) -> dict[str, Array]:
-        """What marks which of these pixels."""
+        """Return a mask of these pixels for each cause of holes."""
         raster, marks = self.raster, dict[str, Array]()
         colours, nodata = raster.channels - raster.alpha, raster.metadata.nodata
         own = "the file's mask" if raster.metadata.masked or nodata is None else f"the file's nodata value {nodata:g}"
@@ -69,9 +72,9 @@ class _Marker:
             marks["the value " + ",".join(f"{v:g}" for v in values)] = equal_to(pixels[..., :colours], values, together)
         if self.mask:
             marks[THE_MASK] = self.mask.marks(number, window)[..., None]
-        if boxes := self.marking.boxes:
+        if self.marking.boxes:
             height, width, _ = raster.pages[number].shape
-            marks[THE_BOXES] = covered(boxes, (height, width), THE_BOXES)[window][..., None]
+            marks[THE_BOXES] = covered(self.marking.boxes, (height, width), THE_BOXES)[window][..., None]
         if self.marking.drawn:
             return marks
         if raster.alpha and not self.marking.nodata:
@@ -81,7 +84,7 @@ class _Marker:
         return marks
 
     def fill_in(self, number: int, missing: Grid) -> list[str]:
-        """Mark one page's holes in `missing`. Returns their causes."""
+        """Mark one page's holes in `missing`, and return their causes."""
         page, grow, causes = self.raster.pages[number], self.marking.grow, []
         for rows, columns in strips(page.shape):
             wider = (slice(max(rows.start - grow, 0), rows.stop + grow), columns)
@@ -105,15 +108,11 @@ def _sparing_the_clear(page: Grid, missing: Grid, limits: Limits) -> MaskedImage
         area[window] = ~clear | marked[..., -1:]
         marked[..., :-1] |= clear
         missing[window] = marked
-    return MaskedImage(page, missing, area=mapped(area, _first_channel))
-
-
-def _first_channel(planes: Array) -> Array:
-    return planes[..., 0]
+    return MaskedImage(page, missing, area=channels_of(area, 0))
 
 
 def own_holes(raster: Raster, number: int, window: Window) -> Array:
-    """What the file itself marks as missing: (height, width, channels). Of transparency, only the full counts."""
+    """Return the holes (height, width, channels) that the file itself marks. Only full transparency counts."""
     pixels = raster.pages[number][window]
     marks = _Marker(replace(raster, alpha=False), Marking(), None, 0).marks(number, window, pixels).values()
     clear = pixels[..., -1:] == 0 if raster.alpha else False
@@ -121,25 +120,28 @@ def own_holes(raster: Raster, number: int, window: Window) -> Array:
 
 
 def _is_soft(raster: Raster, opaque: float) -> bool:
+    """Whether some pixels are partly transparent, but too opaque to count as holes."""
     alphas = (page[window][..., -1] for page in raster.pages for window in strips(page.shape))
     return any(np.any((each >= opaque / 2) & (each < opaque)) for each in alphas)
 
 
 def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> Input:
     colours = raster.channels - raster.alpha
-    if wrong := [len(each) for each in marking.nodata if len(each) not in (1, colours)]:
+    wrong = [len(each) for each in marking.nodata if len(each) not in (1, colours)]
+    if wrong:
         advice = "For several values, repeat --nodata."
         raise InputError(f"--nodata has {wrong[0]} values, but {path} has {colours} channels. {advice}")
     mask = Mask(marking.mask, marking.invert, raster, path, limits) if marking.mask else None
     clearest, densest = (float(each[-1]) for each in extremes(raster)) if raster.alpha else (1.0, 1.0)
     marker = _Marker(raster, marking, mask, opaque_value(densest, raster.dtype))
-    corner = (slice(0, 1), slice(0, 1))
+    corner = (slice(0, 1), slice(0, 1))  # One pixel shows whether each channel can have holes of its own.
     apart = raster.alpha or any(each.shape[2] > 1 for each in marker.marks(0, corner, raster.pages[0][corner]).values())
     holes = allocate((len(raster.pages), *raster.pages[0].shape[:2], raster.channels if apart else 1), bool, limits)
     causes = tuple(dict.fromkeys(cause for number, page in enumerate(holes) for cause in marker.fill_in(number, page)))
     notes = mask.notes(marking.in_series) if mask else ()
     if TRANSPARENCY in causes:
-        notes += ("Warning: pixels that were partly transparent are now opaque.",) * _is_soft(raster, marker.opaque)
+        if _is_soft(raster, marker.opaque):
+            notes += ("Warning: pixels that were partly transparent are now opaque.",)
         raster = replace(raster, pages=[channels_of(page, list(range(colours))) for page in raster.pages], alpha=False)
         holes = [channels_of(page, list(range(colours))) for page in holes]
     if raster.alpha and clearest == 0:

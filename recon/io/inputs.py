@@ -6,18 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from recon.common import InputError
-from recon.io import formats, table
+from recon.io import atomic, formats, table
 from recon.io.gridding import Gridding
 from recon.io.holes import Input, Marking, find_holes
 from recon.io.points import read_points
 from recon.io.raster import Limits, Raster, in_colours, rows_like
 from recon.options import Settings
 
-SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")  # These are refused, with advice.
 
 
 def is_table(path: Path) -> bool:
-    """ArcGIS names its ASCII grids .txt."""
+    """Tell a table by its suffix. ArcGIS names its ASCII grids .txt too, but they start with "ncols"."""
     if path.suffix.lower() == ".txt" and path.is_file():
         with suppress(OSError), path.open("rb") as file:
             return file.read(5).lower() != b"ncols"
@@ -28,25 +28,25 @@ def open_input(
     path: Path, marking: Marking, gridding: Gridding, limits: Limits, classes: bool | None = False,
     like: Raster | None = None,
 ) -> Input:  # fmt: skip
-    """With `classes`, a palette's indices are kept. None keeps them if the raster is georeferenced.
+    """Read an image or a table, and find its holes. An image's rows are turned to run as those of `like` do.
 
-    Its rows run north or south as those of `like` do.
+    With `classes`, a palette's indices are kept. None keeps them if the raster is georeferenced.
     """
     if path.suffix.lower() in SPREADSHEETS:
         raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
-    if not is_table(path):
-        if gridding.crs:
-            raise InputError(f"{path} is an image; --crs applies to tables of points.")
-        raster = formats.read(path, limits, indexed=True)
-        raster = rows_like(raster, like or raster)
-        indexed = bool(raster.metadata.georeferencing) if classes is None else classes
-        given = find_holes(path, raster if indexed else in_colours(raster), marking, limits)
-        unused = replace(gridding, classes=None, period=None) != Gridding()
-        notes = ("Warning: this is an image, so the options for tables do not apply.",) * unused
-        return replace(given, notes=given.notes + notes)
-    if marking.drawn or marking.grow:
-        raise InputError(f"{path} is a table of points; --mask, --hole and --grow apply to images.")
-    return read_points(path, gridding, marking.nodata, limits)
+    if is_table(path):
+        if marking.drawn or marking.grow:
+            raise InputError(f"{path} is a table of points; --mask, --hole and --grow apply to images.")
+        return read_points(path, gridding, marking.nodata, limits)
+    if gridding.crs:
+        raise InputError(f"{path} is an image; --crs applies to tables of points.")
+    raster = formats.read(path, limits, indexed=True)
+    raster = rows_like(raster, like or raster)
+    indexed = bool(raster.metadata.georeferencing) if classes is None else classes
+    given = find_holes(path, raster if indexed else in_colours(raster), marking, limits)
+    if replace(gridding, classes=None, period=None) == Gridding():
+        return given
+    return replace(given, notes=(*given.notes, "Warning: this is an image, so the options for tables do not apply."))
 
 
 def open_as_asked(path: Path, settings: Settings, classes: bool | None = False) -> Input:
@@ -56,17 +56,15 @@ def open_as_asked(path: Path, settings: Settings, classes: bool | None = False) 
 
 
 def _natural(path: Path) -> tuple[list[str | int], str]:
-    """day9 comes before Day10."""
+    """Return a sort key by which day9 comes before Day10."""
     pieces = re.split(r"(\d+)", path.name.casefold())
     return [int(each) if index % 2 else each for index, each in enumerate(pieces)], path.name
 
 
 def in_folder(folder: Path) -> list[Path]:
-    """Its own images and tables, in natural order. Text files beside images are taken for notes."""
-    try:
+    """List a folder's own images and tables, in natural order. Text files beside images are taken for notes."""
+    with atomic.os_errors("read", folder):
         entries = sorted(folder.iterdir(), key=_natural)
-    except OSError as error:
-        raise InputError(f"Cannot read {folder}: {error.strerror}.") from error
     tables = [each for each in entries if is_table(each) and each.is_file() and not each.name.startswith(".")]
     found = [each for each in entries if formats.is_image(each) or (each.suffix.lower() != ".txt" and each in tables)]
     return found or tables

@@ -14,22 +14,25 @@ from recon.io import formats
 from recon.io.placing import lies_otherwise, misplaced, placed
 from recon.io.raster import Limits, Raster, rows_like
 
-MOSTLY_GREY = 0.25  # a mask with this share of middle tones is more likely a picture
-FEW_LEVELS, FLAT = 4, 0.7  # faint values are flags or labels if they are so few, or so often equal their neighbours
-FAINTEST_PAINT = 1 / 8  # of the type's range
+MAX_MIDDLE_TONES = 0.25  # A mask with a larger share of middle tones is more likely a picture,
+MAX_MASK_LEVELS = 32  # if it also has more than this many levels.
+MAX_FLAG_LEVELS = 4  # A mask with at most this many levels holds flags or labels, as a soft brush leaves many.
+MIN_FLAT_SHARE = 0.7  # Faint pixels are labels if over this share equal their neighbours, as a brush leaves slopes.
+FAINTEST_PAINT = 1 / 8  # A mask whose values all stay under this share of the type's range was not painted.
 
 
 def extremes(raster: Raster) -> tuple[Array, Array]:
-    """Each channel's least and largest value."""
+    """Return each channel's least and largest value."""
     blocks = (np.nan_to_num(page[window]) for page in raster.pages for window in strips(page.shape))
     lows, highs = zip(*((block.min(0).min(0), block.max(0).max(0)) for block in blocks))
     return np.min(lows, axis=0), np.max(highs, axis=0)
 
 
 class Mask:
-    """A drawing is set over half of its largest value in any colour channel or, if its alpha varies, in alpha.
+    """A mask file, laid on the grid of the `image` that is called `name`.
 
-    Flags and labels are set wherever they are not 0.
+    A drawing marks the pixels that pass half of its largest value in any colour channel or, if its alpha varies, in
+    alpha. Flags and labels mark every pixel that is not 0.
     """
 
     def __init__(self, path: Path, invert: bool, image: Raster, name: Path, limits: Limits) -> None:
@@ -39,15 +42,16 @@ class Mask:
         low, high = extremes(mask)
         layer = mask.alpha and low[-1] < high[-1]
         self.channels = slice(-1, None) if layer else slice(mask.channels - mask.alpha)
-        clear = mask.alpha and not high[-1]  # a layer on which nothing was painted
+        clear = mask.alpha and not high[-1]  # Nothing was painted on this layer.
         largest = float(np.abs(np.array([low, high], "f8")[:, self.channels]).max())
-        self.path, self.invert, self.half = path, invert, np.inf if clear else largest / 2
+        self.path, self.invert = path, invert
+        self.half = np.inf if clear else largest / 2
         if mask.dtype.kind == "u" and not clear:  # Whole numbers are compared far faster with a whole number.
             self.half = int(self.half)
+        # The two readings differ only in faint pixels, so the first strip that has some decides between them.
         self.faint = next((each for each in self._strengths() if np.any((each > 0) & (each <= self.half))), None)
-        self.flags = (
-            self.faint is not None and not (layer or clear or mask.metadata.lossy) and self._are_flags(self.faint)
-        )
+        is_drawing = layer or clear or mask.metadata.lossy
+        self.flags = self.faint is not None and not is_drawing and self._are_flags(self.faint)
         (height, width, _), size = mask.pages[0].shape, image.pages[0].shape[:2]
         drawn = [Computed((height, width), functools.partial(self._drawn, page)) for page in range(len(mask.pages))]
         self.pages, self.misplaced = list[Grid](drawn), False
@@ -56,13 +60,14 @@ class Mask:
             self.pages = [each.pixels for each in moved if each] or self.pages
             self.misplaced = not all(moved)
         if self.pages[0].shape[:2] != size:
-            hint = " One of them may have been turned by its EXIF orientation." * ((width, height) == size)
+            hint = " One of them may have been turned by its EXIF orientation." if (width, height) == size else ""
             hint = " By their georeferencing, they do not overlap." if self.misplaced else hint
             raise InputError(
                 f"The mask {path} is {width} x {height} pixels, but {name} is {size[1]} x {size[0]}.{hint}"
             )
 
     def _strength(self, page: int, window: Window) -> Array:
+        """Return each pixel's largest absolute value in the channels that count."""
         planes = self.raster.pages[page % len(self.raster.pages)][window][..., self.channels]
         sizes = planes if planes.dtype.kind == "u" else np.abs(planes.astype("f4"))
         return np.asarray(functools.reduce(np.maximum, np.moveaxis(sizes, 2, 0)))
@@ -72,54 +77,56 @@ class Mask:
         return (self._strength(page, window) for page in range(len(pages)) for window in strips(pages[0].shape))
 
     def _are_flags(self, strength: Array) -> bool:
-        """A soft brush leaves slopes, in many levels of a picture's type. A dark background is no label."""
+        """Tell flags or labels from a soft brush, which leaves slopes in many levels of a picture's type."""
         faint, dtype = (strength > 0) & (strength <= self.half), self.raster.dtype
         levels = np.unique(strength[strength > 0]).astype("f8")
-        if strength.all() and dtype in ("u1", "u2"):
+        few_levels = len(levels) <= MAX_FLAG_LEVELS
+        if strength.all() and dtype in ("u1", "u2"):  # A dark background is no label.
             return False
         if dtype.kind == "f":
-            return not np.any(levels % 1) and (len(levels) <= FEW_LEVELS or levels[-1] != 255)
+            return not np.any(levels % 1) and (few_levels or levels[-1] != 255)
         if dtype not in ("u1", "u2") or 2 * self.half < FAINTEST_PAINT * np.iinfo(dtype).max:
             return True
         same = (strength[1:, 1:] == strength[1:, :-1]) & (strength[1:, 1:] == strength[:-1, 1:])
-        bits = not np.any(np.log2(levels) % 1)
-        return bool(
-            bits
-            or (len(levels) <= FEW_LEVELS and levels[-1] < np.iinfo(dtype).max)
-            or same[faint[1:, 1:]].sum() > FLAT * faint.sum()
-        )
+        are_flat = same[faint[1:, 1:]].sum() > MIN_FLAT_SHARE * faint.sum()
+        are_bits = not np.any(np.log2(levels) % 1)
+        return bool(are_bits or are_flat or (few_levels and levels[-1] < np.iinfo(dtype).max))
 
     def _drawn(self, page: int, window: Window) -> Array:
-        """The marks (height, width, 1) on the mask's own grid."""
+        """Return the marks (height, width, 1) on the mask's own grid."""
         return np.asarray((self._strength(page, window) > (0 if self.flags else self.half)) != self.invert)[..., None]
 
     def marks(self, page: int, window: Window) -> Array:
-        """The marks on the image's grid. What the mask does not cover is not marked."""
+        """Return the marks on the image's grid. What the mask does not cover is not marked."""
         return np.asarray(self.pages[page % len(self.pages)][window][..., 0] == 1)
 
     def notes(self, in_series: bool) -> tuple[str, ...]:
-        """The reading that was taken, where the two differ, and any warning."""
+        """Return any warning, and say which reading was taken if the two differ."""
         reading = "flags or labels, so every value but 0 counts" if self.flags else "a drawing, so it is cut at half"
-        return self._warnings(in_series) + (f"The mask {self.path} is taken for {reading}.",) * (self.faint is not None)
+        taken = () if self.faint is None else (f"The mask {self.path} is taken for {reading}.",)
+        return self._warnings(in_series) + taken
 
     def _warnings(self, in_series: bool) -> tuple[str, ...]:
-        """Signs of a wrong mask on its first page. In a series, clouds may cover most of a date, or all."""
+        """Look for signs of a wrong mask on its first page. In a series, clouds may cover most of a date, or all."""
         if self.misplaced:
             return (misplaced(self.path),)
         shape = self.raster.pages[0].shape
-        first, kept, clumped = self._strength(0, next(strips(shape))).astype("f4"), 0, 0
-        if np.mean(np.abs(first - self.half) < 0.6 * self.half) > MOSTLY_GREY and np.unique(first).size > 32:
+        first = self._strength(0, next(strips(shape))).astype("f4")
+        middle_tones = np.abs(first - self.half) < 0.6 * self.half  # They lie between 20% and 80% of the largest.
+        if np.mean(middle_tones) > MAX_MIDDLE_TONES and np.unique(first).size > MAX_MASK_LEVELS:
             advice = "If it is the picture with its holes painted in one colour, fill that, with --nodata R,G,B."
             return (f"Warning: the mask {self.path} has many middle tones. {advice}",)
         if self.invert or in_series:
             return ()
+        kept = clumped = 0
         for window in strips(shape):
             known = ~self._drawn(0, window)[..., 0]
-            kept, clumped = kept + int(np.count_nonzero(known)), clumped + int(np.count_nonzero(erode(known, 2)))
+            kept += int(np.count_nonzero(known))
+            clumped += int(np.count_nonzero(erode(known, 2)))
         if not kept and len(self.raster.pages) == 1:
             advice = "White and every bright colour mean missing, so paint on black or on a clear layer."
             raise InputError(f"The mask {self.path} marks every pixel as missing. {advice}")
-        if 2 * kept < shape[0] * shape[1] and 4 * clumped > kept:  # strokes, not scattered samples
+        if 2 * kept < shape[0] * shape[1] and 4 * clumped > kept:  # Strokes are kept, not scattered samples.
             advice = "If black marks the holes, give --invert-mask."
             return (f"Warning: the mask {self.path} marks most pixels as missing. {advice}",)
         return ()

@@ -9,40 +9,43 @@ from recon.grids.casting import Storage
 from recon.grids.masked import MaskedImage
 from recon.io.raster import Raster
 
-EXTREME = 1 - 1e-5  # writers round the largest float in many ways, and not alike in tag and pixels
+# Values past this share of the largest float all count as it: writers round it, and not alike in tag and pixels.
+EXTREME = 1 - 1e-5
+MIN_GUESSED_SHARE = 0.002  # A value is suggested for --nodata only if this share of the pixels have it.
+# Files commonly mark their holes with these values.
 MARKERS = (-99, -999, -9999, -99999, -999999, -32767, -32768, 9999, 99999, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1)
 OTHER_WAYS = " Or give a box with --hole, seek dust with --find-damage, or use --denoise."
 
-Nodata = tuple[tuple[float, ...], ...]  # each entry is one value, or one for each colour channel
+Nodata = tuple[tuple[float, ...], ...]  # Each entry is one value, or one for each colour channel.
 
 
 def equal_to(pixels: Array, values: tuple[float, ...], together: bool) -> Array:
-    """Where the pixels have these values, compared in their own type; `together`, only where all channels do."""
+    """Mark the pixels that have these values, compared in their own type. With `together`, all channels must."""
     if pixels.dtype.kind == "f":
         with np.errstate(over="ignore"):
             hit = pixels == np.array(values, "f8").astype(pixels.dtype)
         if abs(values[0]) > EXTREME * float(np.finfo(pixels.dtype).max):
             hit = np.sign(values[0]) * pixels > EXTREME * float(np.finfo(pixels.dtype).max)
-    else:  # Python's own integers compare exactly, even past 2⁵³
+    else:  # Python's own integers compare exactly, even past 2⁵³.
         exact = itertools.cycle(int(each) if float(each).is_integer() else each for each in values)
         hit = np.dstack([plane == each for plane, each in zip(np.moveaxis(pixels, 2, 0), exact)])
     return np.asarray(hit.all(2, keepdims=True) if together else hit)
 
 
 def is_picture(dtype: "np.dtype[np.generic]", colours: int) -> bool:
-    """In a colour picture, a nodata value names a colour: 0 is black, and leaves pure red alone."""
+    """Whether this is a colour picture, where a nodata value names a colour: 0 is black, and leaves red alone."""
     return dtype.kind == "u" and colours == 3
 
 
 def storage(dtype: "np.dtype[np.generic]", bounds: tuple[float, float] | None, nodata: Nodata, colours: int) -> Storage:
-    """Results stay off `nodata`, which names whole colours if the image has more than 0 of them."""
+    """Return a `Storage` that avoids `nodata`. With several `colours`, a single value names a whole colour."""
     plain = tuple(each[0] for each in nodata if len(each) == 1 and colours <= 1)
     whole = tuple(each * (colours if len(each) == 1 else 1) for each in nodata if len(each) > 1 or colours > 1)
     return Storage(dtype, bounds or (-np.inf, np.inf), plain, whole)
 
 
 def unmarked(image: MaskedImage) -> list[str]:
-    """Warnings of a usual marker that lies far from all other values in the first strip."""
+    """Warn of each usual marker that is not masked, and lies far from all other values in the first strip."""
     pixels, missing = image.read(next(strips(image.pixels.shape)))
     seen = pixels[~missing] if pixels.dtype.itemsize > 1 else np.zeros(0)
     warnings = []
@@ -56,7 +59,7 @@ def unmarked(image: MaskedImage) -> list[str]:
 
 
 def guess_nodata(raster: Raster) -> str:
-    """Advice for an image with nothing marked: its darkest or brightest value or a pure colour, if that is common."""
+    """Give advice for an image with nothing marked: suggest an extreme value or a pure colour, if one is common."""
     page = raster.pages[0]
     if raster.alpha and any(np.ptp(page[window][..., -1].astype("f8")) for window in strips(page.shape)):
         return (
@@ -69,6 +72,7 @@ def guess_nodata(raster: Raster) -> str:
         suspects += itertools.product((0, np.iinfo(pixels.dtype).max), repeat=3)
     shares = {",".join(map(str, each)): np.all(pixels == np.array(each), axis=2).mean() for each in suspects}
     value, share = max(shares.items(), key=lambda item: item[1])
-    if share < 0.002:
+    if share < MIN_GUESSED_SHARE:
         return ". Mark the holes with --mask or --nodata." + OTHER_WAYS
-    return f"; {share:.{0 if share >= 0.02 else 1}%} of its pixels are {value}. Try --nodata {value}.{OTHER_WAYS}"
+    decimals = 0 if share >= 0.02 else 1
+    return f"; {share:.{decimals}%} of its pixels are {value}. Try --nodata {value}.{OTHER_WAYS}"

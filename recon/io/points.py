@@ -1,4 +1,4 @@
-"""Point tables: which columns mean what."""
+"""Reading and writing tables of points, and finding the role of each column."""
 
 import re
 from dataclasses import replace
@@ -16,8 +16,8 @@ from recon.io.nodata import Nodata, unmarked
 from recon.io.raster import Limits, Metadata, Raster, spans_globe
 from recon.io.table import Table, plain_name, read_table
 
-NORTHWARD = ("northing", "north", "lat", "latitude", "hochwert")
-NAMES = {
+NORTHWARD = ("northing", "north", "lat", "latitude", "hochwert")  # A column with such a name grows upwards.
+NAMES = {  # A header may give each role any of these names.
     "x": ("x", "col", "column", "easting", "east", "lon", "long", "lng", "longitude", "rechtswert"),
     "y": ("y", "row", *NORTHWARD),
     "r": ("r", "red"),
@@ -27,31 +27,32 @@ NAMES = {
     "sigma": ("sigma", "sd", "std", "stddev", "error", "err", "uncertainty"),
 }
 ROLES = {name: role for role, names in NAMES.items() for name in names}
-COUNTERS = ("", "id", "index", "no", "nr", "n", "point", "unnamed: 0")
-BY_COUNT = {
+COUNTERS = ("", "id", "index", "no", "nr", "n", "point", "unnamed: 0")  # Such columns only number the rows.
+BY_COUNT = {  # Columns without telling names take these roles, by how many there are.
     3: ("x", "y", "value"),
     4: ("x", "y", "value", "sigma"),
     5: ("x", "y", "r", "g", "b"),
     6: ("x", "y", "r", "g", "b", "sigma"),
 }
-WORDS = {"x": "x|easting|longitude|lon|lng|rechtswert", "y": "y|northing|latitude|lat|hochwert"}  # within longer names
+# These patterns are also sought as words within longer names.
+WORDS = {"x": "x|easting|longitude|lon|lng|rechtswert", "y": "y|northing|latitude|lat|hochwert"}
 LONGITUDES = "lon|long|lng|longitude"
 
 
 def _has_word(name: str, words: str) -> bool:
-    """`name` as it is written, as its capitals part words too: POINT_X, decimalLatitude, UTM Easting 33N."""
+    """Whether `name` holds one of the `words`. Capitals part words too: POINT_X, decimalLatitude, UTM Easting 33N."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name).lower()
     return bool(re.search(rf"(?<![a-z])({words})(coord|pos|\b|(?![a-z]))", spaced))
 
 
 def _role(name: str) -> str | None:
-    """Also of names with a unit after them, as `x_mm`."""
+    """Return the role that a column's name gives it. The name may end in a unit, as `x_mm` does."""
     match = re.fullmatch(r"(\w+?)[_ /]+(px|[nµumck]?m|ft|deg)", name)
     return ROLES.get(name) or (ROLES.get(match[1]) if match else None)
 
 
 def _chosen(table: Table, wanted: tuple[str, ...], used: list[int]) -> dict[str, int]:
-    """`wanted` lists the x, y and value columns by name or number or, without a header, each column's role."""
+    """Apply --columns. It lists x, y and the values by name or number or, without a header, each column's role."""
     names, header = [plain_name(each) for each in wanted], [plain_name(each) for each in table.header or ()]
     numbers = [header.index(name) if name in header else int(name) - 1 if name.isdigit() else -1 for name in names]
     if all(0 <= number < len(table.columns) for number in numbers) and len(numbers) in BY_COUNT:
@@ -66,6 +67,7 @@ def _chosen(table: Table, wanted: tuple[str, ...], used: list[int]) -> dict[str,
 
 
 def _roles(table: Table, wanted: tuple[str, ...] | None) -> dict[str, int]:
+    """Return the column of each role."""
     used = [index for index, cells in enumerate(table.columns) if any(map(str.strip, cells))]
     if len(used) < 3:
         raise InputError(f"{table.path} has only {len(used)} columns with data. It needs x, y and a value.")
@@ -80,16 +82,14 @@ def _roles(table: Table, wanted: tuple[str, ...] | None) -> dict[str, int]:
         if len(used) in (3, 5) or (len(used) in BY_COUNT and _ends_in_sigma(table, used, named)):
             return dict(zip(BY_COUNT[len(used)], used))
     else:
-        others = [
-            index
-            for index in used
-            if _role(names[index]) in (None, "r", "g", "b") and index not in named["x"] + named["y"]
-        ]
+        places = named["x"] + named["y"]
+        others = [i for i in used if _role(names[i]) in (None, "r", "g", "b") and i not in places]
+        # A column that has the role's own name wins over one that has a synonym.
         exact = {role: [i for i in found if names[i] == role] or found for role, found in named.items()}
         exact["value"] = exact["value"] or others
-        roles = ["x", "y", *("rgb" if all(exact[each] for each in "rgb") else ["value"])] + ["sigma"] * bool(
-            exact["sigma"]
-        )
+        roles = ["x", "y", "r", "g", "b"] if all(exact[each] for each in "rgb") else ["x", "y", "value"]
+        if exact["sigma"]:
+            roles.append("sigma")
         if all(len(exact[role]) == 1 for role in roles):
             return {role: exact[role][0] for role in roles}
     have = ", ".join(table.label(column) for column in names)
@@ -99,18 +99,17 @@ def _roles(table: Table, wanted: tuple[str, ...] | None) -> dict[str, int]:
 
 
 def _ends_in_sigma(table: Table, used: list[int], named: dict[str, list[int]]) -> bool:
-    """Not if the first column counts the rows, nor if the last may be the decimals after an unquoted comma."""
+    """Whether the last column is sigma. Without a header, it is unless there is a sign of another reading."""
     if table.header:
         return named["sigma"] == used[-1:]
-    counted = np.all(np.diff(table.numbers(used[0])) == 1)
-    decimals = table.separator == "," and all(
-        cell.strip().isdigit() for column in used[-2:] for cell in table.columns[column]
-    )
-    return not counted and not decimals
+    first_counts_rows = np.all(np.diff(table.numbers(used[0])) == 1)
+    last_are_whole = all(cell.strip().isdigit() for column in used[-2:] for cell in table.columns[column])
+    may_be_decimal_comma = table.separator == "," and last_are_whole
+    return not first_counts_rows and not may_be_decimal_comma
 
 
 def _is_total(table: Table, data: dict[str, Array]) -> Array:
-    """Rows that a word marks so, and a last one whose place and value are the sums of the others."""
+    """Mark the rows that are labelled as totals, and the last row if its place and value are the others' sums."""
     totals = table.labelled_totals()
     columns = np.array([each for role, each in data.items() if role != "sigma"])
     totals[-1] |= len(totals) > 3 and np.allclose(np.nansum(columns[:, :-1], axis=1), columns[:, -1], 1e-9, 0)
@@ -118,7 +117,7 @@ def _is_total(table: Table, data: dict[str, Array]) -> Array:
 
 
 def _georeferenced(path: Path, x: Array, gridding: Gridding, longitudes: bool) -> tuple[Array, Any]:
-    """The coordinate system if there is one, and x, which as a longitude does not jump at 180°."""
+    """Return x and the coordinate system, if there is one. Longitudes are shifted so as not to jump at 180°."""
     crs = None
     if gridding.crs:
         from recon.io.formats.gdal import coordinate_system
@@ -133,6 +132,7 @@ def _georeferenced(path: Path, x: Array, gridding: Gridding, longitudes: bool) -
     if len(x) and (crs.is_geographic if crs else longitudes) and np.all(np.abs(x) <= 360):
         if gridding.extent:
             return gridding.extent[0] + (x - gridding.extent[0]) % 360 if gridding.extent[2] > 180 else x, crs
+        # The narrowest range of longitudes wins, and the given one if they differ only by rounding.
         return min((x, x % 360, (x + 180) % 360 - 180), key=lambda each: np.ptp(each) + 1e-6 * (each is not x)), crs
     return x, crs
 
@@ -148,15 +148,15 @@ def read_points(path: Path, gridding: Gridding, nodata: Nodata, limits: Limits) 
         if table.header or gridding.columns:
             raise
         raise InputError(f"{error} With no header, recon takes {used}; --columns picks others.") from error
-    values, totals = (
-        np.column_stack([data[role] for role in ("r", "g", "b", "value") if role in data]),
-        _is_total(table, data),
-    )
+    values = np.column_stack([data[role] for role in ("r", "g", "b", "value") if role in data])
+    totals = _is_total(table, data)
     present = np.isfinite(values).all(1) & ~totals
     for each in nodata:
         present &= ~np.all(values == np.resize(each, values.shape[1]), axis=1)
     for role in sorted(data.keys() & {"x", "y", "sigma"}):
-        if (bad := present & ~(np.isfinite(data[role]) & ((data[role] > 0) | (role != "sigma")))).any():
+        valid = np.isfinite(data[role]) & ((data[role] > 0) | (role != "sigma"))
+        bad = present & ~valid
+        if bad.any():
             kind = "positive number" if role == "sigma" else "number"
             raise table.error(int(bad.argmax()), f"{table.label(roles[role])} needs a {kind}.")
     across, down = (table.header[roles[axis]] if table.header else "" for axis in "xy")

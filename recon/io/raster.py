@@ -20,15 +20,15 @@ EVERYTHING = (slice(None), slice(None))
 
 @dataclass(frozen=True)
 class Limits:
-    pixels: int = MAX_PIXELS  # of all pages together
-    in_memory: int = 2**28  # bytes; a larger array stays on disk, where the format allows
+    pixels: int = MAX_PIXELS  # All pages together may have this many.
+    in_memory: int = 2**28  # An array of more bytes stays on disk, where the format allows.
 
     @classmethod
     def of(cls, settings: Settings) -> "Limits":
         return cls(settings["max_pixels"], int(settings["max_memory"]) // 32)
 
     def check(self, path: Path | str, height: int, width: int, channels: int = 1, pages: int = 1) -> None:
-        """To be called with the header's figures, before anything is decoded."""
+        """Refuse an image that is too large or empty. Call this with the header's figures, before decoding."""
         if height * width * pages > self.pixels:
             size = f"{width} x {height}" + (f" x {pages}" if pages > 1 else "")
             size = size if len(size) < 60 else "far too many"
@@ -60,9 +60,9 @@ class Packing:
     fill_values: tuple[float, ...] = ()  # as stored
 
     def within(self, low: float, high: float) -> tuple[float, float]:
-        """The least and the largest value between these that it can store."""
+        """Return the least and the largest value from `low` to `high` that the file can store."""
         first, last = sorted((each - self.offset) / self.scale for each in (low, high))
-        if self.dtype.kind != "f":  # a bound that is such a value must not be lost to rounding
+        if self.dtype.kind != "f":  # A bound that can be stored exactly must not be lost to rounding.
             first, last = first - 1e-6, last + 1e-6
         ends = Storage(self.dtype, (max(first, self.valid[0]), min(last, self.valid[1])), self.fill_values).ends
         least, largest = sorted(each * self.scale + self.offset for each in ends)
@@ -70,17 +70,18 @@ class Packing:
 
 
 def spans_globe(width: int, step: float) -> bool:
-    """For columns of `step` degrees. The last may repeat the first."""
+    """Whether `width` columns of `step` degrees go round the globe. The last may repeat the first."""
     return -0.1 < width - 360 / (abs(step) or math.nan) < 1.1
 
 
 def _named(name: str) -> Any:
+    """Declare an entry of `Metadata` that a warning calls `name` if the output cannot hold it."""
     return field(default=None, metadata={"name": name})
 
 
 @dataclass(frozen=True)
 class Metadata:
-    """Each entry is None where the file has none. A format writes those that it can hold."""
+    """What a file holds besides its pixels. An entry is None if it is absent. A format writes those that it can."""
 
     profile: bytes | None = _named("ICC profile")
     dpi: tuple[float, float] | None = _named("resolution")
@@ -98,21 +99,25 @@ class Metadata:
     fits: Any = _named("FITS header and other units")
     netcdf: Any = _named("NetCDF attributes and other variables")
     largest: int | None = _named("bit depth")  # the largest value, where the file's depth is less than its type's
-    later: tuple["Metadata", ...] = ()  # of the pages after the first, where each has a place and tags of its own
+    later: tuple["Metadata", ...] = ()  # the later pages' metadata, if each page has a place and tags of its own
     rgb: bool | None = None  # whether the first three channels are colours, if the file says
     mosaic: int = 1  # the side of the square in which a camera's colour filter repeats
     labels: bool = False  # whether the file says that its values are classes
     wraps: bool = False  # whether it spans 360° of longitude
     packing: "Packing | None" = None
     lost: tuple[str, ...] = ()  # what no output can hold, or what describes the old pixels
-    compression: str | None = None  # of a TIFF, in lower case
+    compression: str | None = None  # the name of a TIFF's compression, in lower case
     lossy: bool = False
     masked: bool = False  # whether a mask band marks what is missing
+
+    def of_page(self, page: int) -> "Metadata":
+        return self.later[page - 1] if page and self.later else self
 
     def losing(self, *names: str) -> "Metadata":
         return replace(self, lost=(*self.lost, *names))
 
     def dropped(self, held: frozenset[str]) -> list[str]:
+        """Name what is lost in a format that holds only the entries in `held`."""
         present = [each for each in fields(self) if each.metadata and getattr(self, each.name) is not None]
         return [each.metadata["name"] for each in present if each.name not in held] + list(self.lost)
 
@@ -139,13 +144,18 @@ class Raster:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """As NumPy users know it: without a channel axis if there is only one."""
+        """The shape as NumPy users know it, without a channel axis if there is only one channel."""
         return self.stack + self.pages[0].shape[: 3 if self.channels > 1 or self.channel_axis else 2]
 
     @property
+    def place(self) -> dict[str, Any]:
+        """The georeferencing, which is empty if there is none."""
+        return self.metadata.georeferencing or {}
+
+    @property
     def row_step(self) -> float:
-        """The change of the northing from one row to the next; 0 if it has no place."""
-        transform = (self.metadata.georeferencing or {}).get("transform")
+        """The change of the northing from one row to the next; 0 if the raster has no place."""
+        transform = self.place.get("transform")
         return transform[4] if transform else 0.0
 
     @property
@@ -156,20 +166,20 @@ class Raster:
         return max(axes, key=lambda a: (self.stack[a] > 1, letters[a] == "T", self.stack[a]), default=None)
 
     def lines(self) -> list[list[int]]:
-        """The pages, in groups of neighbours."""
+        """Group the pages' numbers into series of neighbours."""
         if self._along is None:
             return [[page] for page in range(len(self.pages))]
         numbers = np.moveaxis(np.arange(len(self.pages)).reshape(self.stack), self._along, -1)
         return list(numbers.reshape(-1, self.stack[self._along]).tolist())
 
     def position(self, page: int) -> float | None:
-        """A page's time or depth among its neighbours, if the file gives it."""
+        """Return a page's time or depth among its neighbours, if the file gives it."""
         if self._along is None or self._along not in self.coordinates:
             return None
         return float(self.coordinates[self._along][int(np.unravel_index(page, self.stack)[self._along])])
 
     def units(self, page: int) -> Units:
-        metadata = self.metadata.later[page - 1] if page and self.metadata.later else self.metadata
+        metadata = self.metadata.of_page(page)
         bands, plain = metadata.bands or {}, Units()
         scales = tuple(each or 1.0 for each in bands.get("scales", plain.scales))[: self.channels]
         offsets = tuple(bands.get("offsets", plain.offsets))[: self.channels]
@@ -182,7 +192,7 @@ class Raster:
 
 def placed_apart(first: Raster, second: Raster) -> bool:
     """Whether their georeferencing differs by more than rounding."""
-    own, theirs = (each.metadata.georeferencing or {} for each in (first, second))
+    own, theirs = first.place, second.place
     if own.keys() != theirs.keys() or own.get("crs") != theirs.get("crs") or own.get("rpcs") != theirs.get("rpcs"):
         return True
     points = [[(each.row, each.col, each.x, each.y) for each in place.get("gcps", ())] for place in (own, theirs)]
@@ -194,29 +204,28 @@ def placed_apart(first: Raster, second: Raster) -> bool:
 
 
 def rows_like(raster: Raster, other: Raster) -> Raster:
-    """Turned upside down if one of the two runs from north to south, and the other from south to north."""
+    """Turn `raster` upside down if one of the two runs from north to south, and the other from south to north."""
     return upside_down(raster) if raster.row_step * other.row_step < 0 else raster
 
 
 def upside_down(raster: Raster) -> Raster:
-    """A placed raster with its rows in the other order, each still at its place."""
+    """Reverse the rows of a georeferenced raster, so that each keeps its place on the map."""
     height, width = raster.pages[0].shape[:2]
-    place = raster.metadata.georeferencing or {}
-    a, b, c, d, e, f = place["transform"][:6]
+    a, b, c, d, e, f = raster.place["transform"][:6]
 
     def turned(pages: Sequence[Grid]) -> list[Grid]:
         return [Reindexed(page, np.arange(height)[::-1], np.arange(width)) for page in pages]
 
-    place = place | {"transform": (a, -b, c + b * height, d, -e, f + e * height)}
+    place = raster.place | {"transform": (a, -b, c + b * height, d, -e, f + e * height)}
     metadata = replace(raster.metadata, georeferencing=place)
-    return replace(
-        raster, pages=turned(raster.pages), invalid=raster.invalid and turned(raster.invalid), metadata=metadata
-    )
+    invalid = raster.invalid and turned(raster.invalid)
+    return replace(raster, pages=turned(raster.pages), invalid=invalid, metadata=metadata)
 
 
 def in_colours(raster: Raster) -> Raster:
-    """With the palette's colours for its indices."""
-    if (palette := raster.metadata.palette) is None:
+    """Replace the indices of a raster that has a palette by their colours."""
+    palette = raster.metadata.palette
+    if palette is None:
         return raster
     alpha = raster.invalid is None and bool(palette[:, 3].min() < 255)
     table = np.pad(palette[:, : 3 + alpha], ((0, 2 ** (8 * raster.dtype.itemsize)), (0, 0)))
@@ -225,13 +234,14 @@ def in_colours(raster: Raster) -> Raster:
 
 
 def opaque_value(largest: float, dtype: np.dtype[Any]) -> float:
-    """Of an alpha channel with this largest value: 12 bits may be stored in 16, and 8 in floats."""
+    """Guess full opacity from an alpha channel's `largest` value: 12 bits may be stored in 16, and 8 in floats."""
     if dtype.kind in "fb":
         return 1.0 if largest <= 1 else 255.0 if largest <= 255 else largest
     return largest if largest in (255, 1023, 4095, 16383) else float(np.iinfo(dtype).max)
 
 
 def native(array: Array) -> Array:
+    """Convert to the machine's byte order."""
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
@@ -240,9 +250,11 @@ def as_page(array: Array) -> Array:
 
 
 def upright(page: Array, orientation: int) -> Array:
-    """Turned as an EXIF or TIFF orientation of 1 to 8 asks."""
+    """Turn a page as an EXIF or TIFF orientation of 1 to 8 asks."""
     turned = page.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else page
-    return turned[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+    row_step = -1 if orientation in (3, 4, 7, 8) else 1
+    column_step = -1 if orientation in (2, 3, 6, 7) else 1
+    return turned[::row_step, ::column_step]
 
 
 @dataclass(frozen=True, eq=False)
@@ -275,17 +287,16 @@ class OnDisk:
 
 
 def allocate(shape: tuple[int, ...], dtype: Any, limits: Limits) -> list[Grid]:
-    """Pages of zeros, for a `shape` of (pages, height, width, channels): in memory, or in a nameless temporary file."""
+    """Return zeroed pages, in memory or in a nameless temporary file. `shape` is (pages, height, width, channels)."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size <= limits.in_memory:
         return list(np.zeros(shape, dtype))
     try:
         file = tempfile.TemporaryFile()  # noqa: SIM115  (it lives as long as its pages)
-        for start in range(0, size, 2**24):  # a full disk must fail here: in a mapping it would be a crash
+        for start in range(0, size, 2**24):  # A full disk must fail here: in a mapping it would be a crash.
             file.write(bytes(min(2**24, size - start)))
         file.flush()
     except OSError as error:
-        raise InputError(
-            f"Cannot keep {size >> 20} MiB in {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR."
-        ) from error
+        folder = tempfile.gettempdir()
+        raise InputError(f"Cannot keep {size >> 20} MiB in {folder}: {error.strerror}. Set TMPDIR.") from error
     return [OnDisk(file, shape[1:], np.dtype(dtype), page * size // shape[0]) for page in range(shape[0])]

@@ -12,26 +12,30 @@ from typing import Any
 import numpy as np
 
 from recon.common import Array, InputError
+from recon.io import atomic
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xyz")
-MAX_BYTES = 2**28
-SEPARATORS = ("\t", ";", "|", ",", " ")
-SNIFFED = 300  # lines from which the separator and the header are found
-BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-"})
+MAX_BYTES = 2**28  # A table is held in memory, so a larger file is refused.
+SEPARATORS = ("\t", ";", "|", ",", " ")  # Of two that fit equally well, the earlier is taken.
+SAMPLE_LINES = 300  # The separator, the header and the decimal mark are found from this many lines.
+BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-"})  # These cells hold no value.
 
-_EMPTY = ' \t,;|"'  # all that a row without data may hold
+_EMPTY = ' \t,;|"'  # A row without data holds only these characters.
+# This matches a cell that looks like a number in any convention.
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,'’\xa0\u202f ]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-_SPACING = str.maketrans("−－．，", "--.,", "'’\xa0\u202f ")
+_TO_ASCII = str.maketrans("−－．，", "--.,", "'’\xa0\u202f ")  # It also deletes what spaces out groups of digits.
+# This matches a row that starts with a label such as #12 or #N/A, and has three numbers after it.
 _LABELLED = re.compile(r'[ "]*#[^\s#,;|]*("?[,;|\t]|(?<=\d) )(.*?[,;|\s]+)??("?[-+]?\.?\d[\d.eE+-]*"?([,;|\s]+|$)){3}')
-_DECIMAL = {mark: re.compile(rf"[-+]?\d*\{mark}\d+") for mark in ",."}
-_TOTAL = re.compile(
+_DECIMAL = {mark: re.compile(rf"[-+]?\d*\{mark}\d+") for mark in ",."}  # These match 1,5 and 1.5.
+_TOTAL = re.compile(  # This matches a cell that labels a row of totals.
     r"^ *((grand |sub)?totals?|sum(me|ma)?|mean|average|avg|median|min|max|gesamt|mittelwert|Σ):? *$", re.I | re.M
 )
+# These match numbers in which the mark may group thousands, as in 1,234.5 and 1.234,5.
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (",.", ".,")}
 
 
 def plain_name(cell: str) -> str:
-    """A column's name in lower case, without a unit in brackets."""
+    """Return a column's name in lower case, without a unit in brackets."""
     return re.sub(r"\s*[(\[].*[)\]]$", "", cell.strip().lstrip("#/%").strip()).lower()
 
 
@@ -51,7 +55,7 @@ class Table:
         return InputError(f"{self.path}, line {self.lines[row]}: {message}")
 
     def labelled_totals(self) -> Array:
-        """The rows in which a cell says that they sum up the others."""
+        """Mark the rows in which a cell says that they sum up the others."""
         totals = np.zeros(len(self.lines), bool)
         for cells in self.columns:
             if _TOTAL.search("\n".join(cells)):
@@ -59,61 +63,59 @@ class Table:
         return totals
 
     def numbers(self, column: int) -> Array:
-        """The column in float64, with NaN for blank cells."""
-        if self._decimals == "," and self._may_be_grouped(column, "."):
+        """Return the column as float64, with NaN for blank cells."""
+        if self._decimals == "," and self._points_may_group(column):
             raise self._ambiguous(column, ".")
         try:
             return np.array(self.columns[column], "f8")
         except ValueError:
-            cells = [cell.strip().translate(_SPACING) for cell in self.columns[column]]
+            cells = [cell.strip().translate(_TO_ASCII) for cell in self.columns[column]]
         decimal = self._decimal_mark(column, cells)
-        grouping, values = "." if decimal == "," else ",", np.full(len(cells), np.nan)
+        grouping = "." if decimal == "," else ","
+        values = np.full(len(cells), np.nan)
         for row, cell in enumerate(cells):
             if cell.lower() not in BLANKS and not _TOTAL.fullmatch(cell):
                 grouped = grouping in cell and _GROUPED[grouping].fullmatch(cell)
                 try:
                     values[row] = float((cell.replace(grouping, "") if grouped else cell).replace(decimal, "."))
                 except ValueError:
-                    raise self.error(
-                        row, f"{self.columns[column][row].strip()!r} in {self.label(column)} is not a number."
-                    ) from None
+                    written = self.columns[column][row].strip()
+                    raise self.error(row, f"{written!r} in {self.label(column)} is not a number.") from None
         return values
 
     def _decimal_mark(self, column: int, cells: list[str]) -> str:
+        """Decide between a decimal comma and a decimal point, and refuse a column that could have either."""
         commas = [cell for cell in cells if "," in cell]
         if not all(map(_GROUPED[","].fullmatch, commas)):
             return "." if any("." in cell and _GROUPED[","].fullmatch(cell) for cell in commas) else ","
         if not commas or any("." in cell for cell in cells) or any(cell.count(",") > 1 for cell in commas):
             return "."
-        whole = sum(cell.lstrip("+-").isdigit() for cell in cells) > 0.1 * len(cells)
-        if self.separator == "," or whole or (self._decimals or ("," if self.separator == ";" else ".")) == ".":
+        # Each comma now stands before exactly three digits, so only the rest of the table can tell what it means.
+        many_whole = sum(cell.lstrip("+-").isdigit() for cell in cells) > 0.1 * len(cells)
+        usual_mark = self._decimals or ("," if self.separator == ";" else ".")
+        if self.separator == "," or many_whole or usual_mark == ".":
             raise self._ambiguous(column, ",")
         return ","
 
     @cached_property
     def _decimals(self) -> str | None:
         """The decimal mark that numbers anywhere in the first rows show beyond doubt."""
-        cells = [cell.strip() for column in self.columns for cell in column[:SNIFFED]]
-        plain = (
-            mark
-            for mark in ",."
-            for cell in cells
-            if _DECIMAL[mark].fullmatch(cell) and not _GROUPED[mark].fullmatch(cell)
-        )
-        return next(plain, None)
+        cells = [cell.strip() for column in self.columns for cell in column[:SAMPLE_LINES]]
+        for mark in ",.":
+            if any(_DECIMAL[mark].fullmatch(cell) and not _GROUPED[mark].fullmatch(cell) for cell in cells):
+                return mark
+        return None
 
-    def _may_be_grouped(self, column: int, mark: str) -> bool:
+    def _points_may_group(self, column: int) -> bool:
+        """Whether all the column's numbers that have a mark look like 1.250, which can be read two ways."""
         marked = [cell.strip() for cell in self.columns[column] if "." in cell or "," in cell]
-        return bool(marked) and all(
-            _GROUPED[mark].fullmatch(cell) and _DECIMAL[mark].fullmatch(cell) for cell in marked
-        )
+        return bool(marked) and all(_GROUPED["."].fullmatch(cell) and _DECIMAL["."].fullmatch(cell) for cell in marked)
 
     def _ambiguous(self, column: int, mark: str) -> InputError:
         row, cell = next((row, cell.strip()) for row, cell in enumerate(self.columns[column]) if mark in cell)
         advice = "Save the table without thousands separators, and with decimal points."
-        return self.error(
-            row, f"the {'comma' if mark == ',' else 'point'} in {cell!r} may mark thousands or decimals. {advice}"
-        )
+        name = "comma" if mark == "," else "point"
+        return self.error(row, f"the {name} in {cell!r} may mark thousands or decimals. {advice}")
 
 
 def _split(lines: Iterable[str], separator: str) -> Any:
@@ -127,35 +129,30 @@ def _count_numbers(cells: list[str]) -> int:
 
 
 def _is_comment(line: str) -> bool:
-    """A label such as #12 or #N/A before three numbers starts a row of data."""
     return line.lstrip(' "').startswith(("#", "//", "%")) and not _LABELLED.match(line)
 
 
 def _text(path: Path, encoding: str | None) -> str:
-    try:
-        if (size := path.stat().st_size) > MAX_BYTES:
+    with atomic.os_errors("read", path):
+        size = path.stat().st_size
+        if size > MAX_BYTES:
             raise InputError(f"{path} is {size >> 20} MiB; the limit for a table is {MAX_BYTES >> 20} MiB.")
-        text = path.read_text(encoding or "utf-8").removeprefix("\ufeff")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except LookupError as error:
-        raise InputError(f"--encoding {encoding} is not a known encoding.") from error
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InputError(
-            f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, as in --encoding cp1252 (or utf-16)."
-        )
-    return text
+        try:
+            return path.read_text(encoding or "utf-8").removeprefix("\ufeff")
+        except LookupError as error:
+            raise InputError(f"--encoding {encoding} is not a known encoding.") from error
+        except UnicodeError as error:
+            advice = "Name its encoding, as in --encoding cp1252 (or utf-16)."
+            raise InputError(f"{path} is not {encoding or 'UTF-8'} text. {advice}") from error
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    """A comment is split too, as it may be the header."""
+    """Split a line into cells. A comment is split too, as it may be the header."""
     return next(_split([line.lstrip("#/% ") if _is_comment(line) else line], separator), [])
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that gives the most rows of three numbers, or else of two."""
+    """Choose the separator that gives the most rows of three numbers, or else of two."""
 
     def score(mark: str) -> int:
         counts = [_count_numbers(_cells(line, mark)) for line in lines]
@@ -169,8 +166,9 @@ def _count_filled(cells: list[str]) -> int:
 
 
 def _layout(path: Path, lines: list[str], names: frozenset[str]) -> tuple[str, list[str] | None, int]:
-    """The separator, the header if there is one, and the index of the line where the data start."""
-    sample = dict(itertools.islice(((i, line) for i, line in enumerate(lines) if line.strip(_EMPTY)), SNIFFED))
+    """Find the separator, the header if there is one, and the index of the line where the data start."""
+    filled = ((i, line) for i, line in enumerate(lines) if line.strip(_EMPTY))
+    sample = dict(itertools.islice(filled, SAMPLE_LINES))
     data = [i for i, line in sample.items() if not _is_comment(line)]
     separator = _separator([sample[i] for i in data])
     rows = {i: _cells(line, separator) for i, line in sample.items()}
@@ -181,7 +179,7 @@ def _layout(path: Path, lines: list[str], names: frozenset[str]) -> tuple[str, l
     if named:
         first = next((i for i in data if i > named[0] and numbers[i]), len(lines))
         header = rows[max(i for i in named if i < first)]
-    else:  # a header of unknown names is the last full row above the numbers, if it is as long as they are
+    else:  # A header of unknown names is the last full row above the numbers, if it is as long as their row.
         first = next((i for i in data if numbers[i] >= max(2, _count_filled(rows[i]) / 2)), data[0])
         full = max(_count_filled(rows[first]) - 1, 3)
         above = [rows[i] for i in data if i < first and _count_filled(rows[i]) >= full]
@@ -190,7 +188,7 @@ def _layout(path: Path, lines: list[str], names: frozenset[str]) -> tuple[str, l
 
 
 def _rows(path: Path, lines: list[str], first: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """From the line `first` on, each with the index of the line where it starts. Quoted cells may span lines."""
+    """Yield each row from the line `first` on, with the index of its first line. Quoted cells may span lines."""
     reader, start = _split((line + "\n" for line in lines[first:]), separator), first
     for cells in reader:
         end = first + reader.line_num
@@ -203,8 +201,9 @@ def _rows(path: Path, lines: list[str], first: int, separator: str) -> Iterator[
 
 
 def read_table(path: Path, encoding: str | None, names: frozenset[str]) -> Table:
-    """A line with two of `names`, which are in lower case, is the header."""
-    lines, columns, kept, commented = _text(path, encoding).split("\n"), list[list[str]](), list[int](), 0
+    """Read a table. A line with two of `names`, which are in lower case, is the header."""
+    lines = _text(path, encoding).split("\n")
+    columns, kept, commented = list[list[str]](), list[int](), 0
     try:
         separator, header, first = _layout(path, lines, names)
         for line, cells in _rows(path, lines, first, separator):
@@ -213,9 +212,9 @@ def read_table(path: Path, encoding: str | None, names: frozenset[str]) -> Table
                 continue
             if not columns:
                 if header and len(cells) == len(header) + 1 and cells[0] == "1" and separator == " ":
-                    header = ["", *header]  # R numbers the rows, and gives that column no name
+                    header = ["", *header]  # R numbers the rows, and gives that column no name.
                 columns = [[] for _ in header or cells]
-            if cells == header:
+            if cells == header:  # Files that were joined repeat their header.
                 continue
             if any(map(str.strip, cells[len(columns) :])):
                 raise InputError(

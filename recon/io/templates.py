@@ -1,4 +1,4 @@
-"""Template directories: their files."""
+"""Reading and writing the files of a template directory."""
 
 import contextlib
 import itertools
@@ -17,8 +17,8 @@ from recon.io import atomic, formats, layout
 from recon.io.raster import EVERYTHING, Limits, Raster
 
 BUILT_IN = "face"
-EXAMPLE_LIMITS = Limits(pixels=10**8)
-LEAST_SIDE = 4
+EXAMPLE_LIMITS = Limits(pixels=10**8)  # An example's picture is held in memory whole.
+LEAST_SIDE = 4  # An example is at least this many pixels wide and high.
 
 Crop = tuple[Array, str | None]  # an example's pixels, and its variant
 
@@ -27,41 +27,41 @@ def find(name: str | Path) -> Path:
     """The bare word `face` is the built-in directory; a folder of that name is `./face`."""
     if name == BUILT_IN:
         package = Path(__file__).parents[1]
-        return next(each for root in (package, package.parent) if (each := root / "templates" / BUILT_IN).is_dir())
+        installed = package / "templates" / BUILT_IN
+        return installed if installed.is_dir() else package.parent / "templates" / BUILT_IN
     if not Path(name).is_dir():
         raise InputError(f"The template directory {name} does not exist. The built-in one is named {BUILT_IN}.")
     return Path(name)
 
 
 def _entries(folder: Path) -> list[Path]:
-    try:
+    """List what a folder holds, but for hidden names. A file holds nothing."""
+    if not folder.is_dir():
+        return []
+    with atomic.os_errors("read", folder):
         return sorted(each for each in folder.iterdir() if not each.name.startswith((".", "__")))
-    except OSError as error:
-        raise InputError(f"Cannot read {folder}: {error.strerror}.") from error
 
 
 def _files(directory: Path) -> Iterator[tuple[str, str | None, Path]]:
+    """Yield the part, the variant and the path of each PART.png, PART/*.png and PART/VARIANT/*.png."""
     entries = _entries(directory)
+    # Images that are numbered as `write_examples` numbers them are all examples of one part.
     numbered = any(re.fullmatch(r"0\d{3}", each.stem) and formats.is_image(each) for each in entries)
     for entry in entries:
-        if formats.is_image(entry):  # numbered as `write_examples` does, they are the examples of one part
+        if formats.is_image(entry):
             yield directory.resolve().name if numbered else entry.stem, None, entry
-        for inner in _entries(entry) if entry.is_dir() else ():
+        for inner in _entries(entry):
             if formats.is_image(inner):
                 yield entry.name, None, inner
-            yield from (
-                (entry.name, inner.name, each)
-                for each in (_entries(inner) if inner.is_dir() else ())
-                if formats.is_image(each)
-            )
+            yield from ((entry.name, inner.name, each) for each in _entries(inner) if formats.is_image(each))
 
 
 def read_picture(path: Path, limits: Limits = EXAMPLE_LIMITS) -> tuple[Array, "Array | None"]:
-    """The first page as grey or RGB, and its opacity from 0 to 1 if it has one."""
+    """Return the first page as grey or RGB, and its opacity from 0 to 1 if it has one."""
     raster = formats.read(path, limits)
     page = raster.pages[0][EVERYTHING]
     colours = page[..., : raster.channels - raster.alpha]
-    if raster.alpha and (seen := page[..., -1] > 0).any():  # what lies under transparency is arbitrary
+    if raster.alpha and (seen := page[..., -1] > 0).any():  # What lies under transparency is arbitrary.
         colours = np.where(seen[..., None], colours, colours[seen].mean(0).astype(colours.dtype))
     if not np.isfinite(colours).all():
         raise InputError(f"{path} has holes, but examples must be whole.")
@@ -76,29 +76,34 @@ def read_example(path: Path) -> tuple[Array, "Array | None"]:
     return pixels, outline
 
 
+def check_counts(source: Path, names: list[str]) -> None:
+    """Refuse too many parts or examples. `names` has the part of each example."""
+    if len(names) > MAX_EXAMPLES or len(set(names)) > MAX_PARTS:
+        raise InputError(f"{source} is past the limit of {MAX_PARTS} parts and {MAX_EXAMPLES} examples.")
+
+
 def list_examples(directory: Path) -> list[tuple[str, str | None, Path]]:
-    """The part, the variant and the path of each example."""
+    """Return the part, the variant and the path of each example."""
     listed = itertools.islice(_files(directory), MAX_EXAMPLES + 1)
     files = [(composed(name), variant and composed(variant), path) for name, variant, path in listed]
     if not files:
         raise InputError(f"The template directory {directory} holds no images.")
-    if len(files) > MAX_EXAMPLES or len({name for name, _, _ in files}) > MAX_PARTS:
-        raise InputError(f"{directory} is past the limit of {MAX_PARTS} parts and {MAX_EXAMPLES} examples.")
+    check_counts(directory, [name for name, _, _ in files])
     return files
 
 
 def write_examples(folder: Path, examples: Iterable[Crop], dtype: np.dtype[Any]) -> None:
-    """Under numbers not yet taken: as PNG if that holds the pictures' `dtype`, else as float TIFF."""
+    """Write examples under unused numbers: as PNG if that holds the pictures' `dtype`, else as float TIFF."""
     suffix, dtype = (".png", dtype) if dtype.name in ("uint8", "uint16") else (".tif", np.dtype("f4"))
     numbers = itertools.count(1)
     for pixels, variant in examples:
-        inner = folder / (variant or "")
-        path = next(each for number in numbers if not (each := inner / f"{number:04}{suffix}").exists())
+        candidates = (folder / (variant or "") / f"{number:04}{suffix}" for number in numbers)
+        path = next(each for each in candidates if not each.exists())
         formats.write(path, Raster([convert(pixels, dtype)[0]]))
 
 
 def _built_files(directory: Path) -> list[Path]:
-    """What `write_directory` left there: the layout, and for each part that it lists, numbered examples of one size."""
+    """List what an earlier build wrote: the layout, then each of its parts' numbered examples of one size."""
     path = directory / layout.NAME
     if not path.is_file():
         return []
@@ -125,7 +130,7 @@ def check_target(directory: Path, overwrite: bool, inputs: Iterable[Path] = ()) 
 
 
 def files_read(name: str | Path) -> list[Path]:
-    """The examples and the layout of a template directory, resolved."""
+    """Return the resolved paths of a template directory's examples and layout."""
     directory = find(name)
     examples = (path for _, _, path in itertools.islice(_files(directory), MAX_EXAMPLES))
     return [atomic.real(path) for path in (*examples, *directory.glob(layout.NAME))]
@@ -134,8 +139,8 @@ def files_read(name: str | Path) -> list[Path]:
 def write_directory(
     directory: Path, parts: dict[str, list[Crop]], entries: layout.Entries, dtype: np.dtype[Any]
 ) -> None:
-    """An earlier build's files go once the new ones are all written. Other files stay."""
-    try:
+    """Write a template directory. An earlier build's files go once all new ones are written; other files stay."""
+    with atomic.os_errors("write", directory):
         directory.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=directory) as scratch:
             for name, examples in parts.items():
@@ -148,9 +153,7 @@ def write_directory(
             for path in _built_files(directory)[1:]:
                 path.unlink()
                 for folder in path.relative_to(directory).parents[:-1]:
-                    with contextlib.suppress(OSError):  # it holds more
+                    with contextlib.suppress(OSError):  # The folder is not empty.
                         (directory / folder).rmdir()
             for path in written:
                 os.renames(path, directory / path.relative_to(scratch))
-    except OSError as error:
-        raise InputError(f"Cannot write {directory}: {error.strerror or error}.") from error

@@ -21,14 +21,14 @@ from recon.io.raster import Limits, Metadata, Raster, in_colours
 @dataclass(frozen=True)
 class Format:
     name: str
-    module: str
+    module: str  # the module of this package that reads and writes it
     suffixes: tuple[str, ...]
-    signatures: tuple[bytes, ...]
+    signatures: tuple[bytes, ...]  # A file starts with one of these.
     dtypes: tuple[str, ...] | None  # None for any; empty if it is only read
     channels: tuple[int, ...] = tuple(range(1, MAX_CHANNELS + 1))
-    metadata: frozenset[str] = frozenset()
+    metadata: frozenset[str] = frozenset()  # the entries of `Metadata` that it holds
     stacks: bool = False
-    longest: int = 2**31 - 1  # side, in pixels
+    longest: int = 2**31 - 1  # the longest side that it holds, in pixels
     selects: bool = False  # whether FILE[...] picks one of its images, which `read` then takes as a third argument
 
     def holds(self, dtype: np.dtype[Any]) -> bool:
@@ -38,22 +38,23 @@ class Format:
         """Refuse pages of `shape` (height, width, channels) that this format would have to cut."""
         if not self.holds(dtype):
             types = " or ".join(each for each in self.dtypes or () if each != "bool")
-            other = "Write a TIFF instead. " * (self.module != "gdal")
+            other = "" if self.module == "gdal" else "Write a TIFF instead. "
             advice = f"{other}--dtype {types} would round and clip the values."
             raise InputError(f"{path}: {self.name} cannot hold {dtype}. {advice}")
         if shape[2] not in self.channels:
-            raise InputError(f"{path}: {self.name} cannot hold {shape[2]} channels. Write a TIFF instead.")
-        if pages > 1 and not self.stacks:
-            raise InputError(f"{path}: {self.name} cannot hold a stack of {pages} pages. Write a TIFF instead.")
-        if max(shape[:2]) > self.longest:
-            raise InputError(
-                f"{path}: {self.name} cannot hold more than {self.longest} pixels a side. Write a TIFF instead."
-            )
+            excess = f"{shape[2]} channels"
+        elif pages > 1 and not self.stacks:
+            excess = f"a stack of {pages} pages"
+        elif max(shape[:2]) > self.longest:
+            excess = f"more than {self.longest} pixels a side"
+        else:
+            return
+        raise InputError(f"{path}: {self.name} cannot hold {excess}. Write a TIFF instead.")
 
 
 _PHOTO = frozenset({"profile", "dpi", "exif", "xmp"})
 _GEO = frozenset({"nodata", "placement", "georeferencing", "bands", "gdal_tags", "palette"})
-_FITS_TYPES = (*(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u")), "float32", "float64")
+_NUMBERS = (*(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u")), "float32", "float64")
 _PLAIN = ("uint8", "uint16", "bool")
 _FITS = (".fits", ".fit", ".fts")
 PNG = Format(
@@ -69,24 +70,12 @@ TIFF = Format(
     metadata=frozenset({"profile", "dpi", "xmp", "tiff_tags", "axes", "palette", "largest"}),
     selects=True,
 )
-GEOTIFF = replace(TIFF, name="GeoTIFF", module="gdal", dtypes=_FITS_TYPES, metadata=_GEO | {"dpi", "largest"})
-_GRIDS = (
-    ".asc",
-    ".img",
-    ".jp2",
-    ".j2k",
-    ".hgt",
-    ".dem",
-    ".bil",
-    ".bip",
-    ".bsq",
-    ".flt",
-    ".grd",
-    ".dt0",
-    ".dt1",
-    ".dt2",
+GEOTIFF = replace(TIFF, name="GeoTIFF", module="gdal", dtypes=_NUMBERS, metadata=_GEO | {"dpi", "largest"})
+_ELEVATION_MODELS = (".hgt", ".dem", ".dt0", ".dt1", ".dt2")
+_RAW_BANDS = (".bil", ".bip", ".bsq", ".flt")
+GDAL = Format(
+    "a GDAL raster", "gdal", (".asc", ".grd", ".img", ".jp2", ".j2k", *_ELEVATION_MODELS, *_RAW_BANDS), (), ()
 )
-GDAL = Format("a GDAL raster", "gdal", _GRIDS, (), ())
 NETCDF = Format(
     "NetCDF",
     "netcdf",
@@ -105,7 +94,7 @@ FORMATS = (
         "fits",
         (*_FITS, *(each + packing for packing in (".gz", ".fz") for each in _FITS)),
         (b"SIMPLE  =", b"\x1f\x8b"),
-        _FITS_TYPES,
+        _NUMBERS,
         stacks=True,
         metadata=frozenset({"fits", "nodata", "placement"}),
         selects=True,
@@ -130,18 +119,18 @@ FORMATS = (
     Format("PBM", "pictures", (".pbm",), (b"P1", b"P4"), ("bool", "uint8"), (1,)),
     GDAL,
 )
-VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts")
+VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts")  # These are refused.
 BY_SUFFIX = {suffix: each for each in FORMATS for suffix in each.suffixes}
 
 
 def split(path: Path) -> tuple[Path, str | None]:
-    """The file, and the page, extension or variable that `FILE[NAME]` names."""
+    """Split `FILE[NAME]` into the file, and the name of a page, extension or variable."""
     match = re.fullmatch(r"(.+)\[([^\[\]]+)\]", str(path))
     return (Path(match[1]), match[2].strip()) if match and not os.path.lexists(path) else (path, None)
 
 
 def suffix(path: Path) -> str:
-    """In lower case. That of a packed FITS file has two parts."""
+    """Return the suffix in lower case. That of a compressed FITS file has two parts."""
     name = split(path)[0]
     double = "".join(name.suffixes[-2:]).lower()
     return double if double in BY_SUFFIX else name.suffix.lower()
@@ -162,15 +151,12 @@ def _module(of: Format) -> Any:
 
 
 def _format_of(path: Path) -> Format:
-    try:
-        with path.open("rb") as file:
-            start = file.read(16)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    with atomic.os_errors("read", path), path.open("rb") as file:
+        start = file.read(16)
     if suffix(path) in VIDEOS:
         advice = f"Turn it into frames, as in `ffmpeg -i {path.name} frames/%05d.png`, and fill those with --series."
         raise InputError(f"{path} is a video, which recon does not decode. {advice}")
-    raw = suffix(path) in (*GDAL.suffixes, ".txt")  # its first two bytes may be another format's by chance
+    raw = suffix(path) in (*GDAL.suffixes, ".txt")  # Its first two bytes may be another format's by chance.
     for each in FORMATS:
         if any(start.startswith(signature) and (len(signature) > 2 or not raw) for signature in each.signatures):
             return each
@@ -181,7 +167,7 @@ def _format_of(path: Path) -> Format:
 
 
 def _decoded(path: Path, found: Format, limits: Limits, chosen: list[str]) -> Raster:
-    """Sidecars add to the metadata, and never change how the pixels are read."""
+    """Read a file and its sidecars. Those add to the metadata, and never change how the pixels are read."""
     if found is TIFF and _module(TIFF).needs_gdal(path, *chosen):
         found = GEOTIFF
     raster: Raster = _module(found).read(path, limits, *chosen)
@@ -192,7 +178,7 @@ def _decoded(path: Path, found: Format, limits: Limits, chosen: list[str]) -> Ra
 
 
 def read(path: Path, limits: Limits = Limits(), indexed: bool = False) -> Raster:  # noqa: B008  (frozen)
-    """A palette's colours stand for its indices, unless those are asked for."""
+    """Read an image file. A palette's indices are replaced by their colours, unless `indexed` is set."""
     path, chosen = split(path)
     found = _format_of(path)
     if chosen and not found.selects:
@@ -201,7 +187,7 @@ def read(path: Path, limits: Limits = Limits(), indexed: bool = False) -> Raster
         raster = _decoded(path, found, limits, [chosen] if chosen else [])
     except (InputError, MemoryError):
         raise
-    except Exception as error:  # decoders raise every kind of error on damaged files
+    except Exception as error:  # Decoders raise every kind of error on damaged files.
         cause = " ".join(str(error.__cause__ or error).split()).rstrip(".")
         raise InputError(f"{path} cannot be read as {found.name}: {cause}.") from error
     if raster.dtype.kind not in "biuf":
@@ -210,23 +196,24 @@ def read(path: Path, limits: Limits = Limits(), indexed: bool = False) -> Raster
 
 
 def for_output(path: Path, metadata: Metadata = Metadata()) -> Format:  # noqa: B008  (frozen)
+    """Choose the format by the suffix. A TIFF becomes a GeoTIFF if the `metadata` need one."""
     found = BY_SUFFIX.get(suffix(path))
     if found is None or found.dtypes == () or suffix(path).endswith(".fz"):
         suffixes = ", ".join(each.suffixes[0] for each in FORMATS if each.dtypes != ())
         raise InputError(f"Cannot write {path}: its suffix must name a format ({suffixes}).")
     if found is TIFF and (metadata.masked or any(getattr(metadata, name) is not None for name in _GEO - {"palette"})):
         found = GEOTIFF
-    _module(found)  # a missing extra is an error now, not after the work
+    _module(found)  # A missing extra must be an error now, not after the work.
     return found
 
 
 def _is_depth(largest: int, dtype: np.dtype[Any]) -> bool:
-    """Whether it is the largest of so many bits as TIFF reads into this type."""
+    """Whether `largest` is 2ⁿ − 1, for a depth of n > 1 bits that a TIFF reader would read into `dtype`."""
     return not largest & (largest + 1) and largest > 1 and np.min_scalar_type(largest) == dtype
 
 
 def write(path: Path, raster: Raster) -> list[str]:
-    """Returns the names of the metadata that the format could not hold."""
+    """Write an image file, and return the names of the metadata that the format could not hold."""
     chosen, metadata = for_output(path, raster.metadata), raster.metadata
     chosen.check(path, raster.pages[0].shape, raster.dtype, len(raster.pages))
     if chosen is NETCDF and not metadata.netcdf:

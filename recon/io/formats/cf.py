@@ -12,7 +12,7 @@ import xarray
 from recon.common import Array
 from recon.io.raster import Packing, spans_globe
 
-# What a coordinate's name, axis, standard name or units may be, in lower case.
+# A coordinate has the role whose words hold its name, axis, standard name or units, in lower case.
 AXES = {
     "longitude": {"lon", "longitude", "degrees_east", "degree_east", "degrees_e", "degree_e", "degreese", "degreee"},
     "x": {"x", "projection_x_coordinate"},
@@ -24,13 +24,14 @@ KILOMETRES = ("km", "kilometer", "kilometers", "kilometre", "kilometres")
 
 
 def packing(variable: Any) -> Packing:
-    """The attributes in the variable's own type. Files often give them in another, which the libraries then miss."""
+    """Read the packing attributes in the variable's own type. Files often use another, and libraries miss those."""
     dtype = np.dtype(variable.dtype).newbyteorder("=")
     unsigned = dtype.kind == "i" and str(getattr(variable, "_Unsigned", "")).lower() == "true"
     held = np.dtype(f"u{dtype.itemsize}") if unsigned else dtype
     scale, offset = float(getattr(variable, "scale_factor", 1)), float(getattr(variable, "add_offset", 0))
 
     def stored(key: str, default: Any = ()) -> list[Any]:
+        """Return an attribute's numbers as the variable would store them, less those that it cannot."""
         given = np.atleast_1d(getattr(variable, key, default))
         if given.dtype.kind not in "iuf":
             return []
@@ -47,7 +48,7 @@ def packing(variable: Any) -> Packing:
 
 
 def unpacked(stored: Array, how: Packing) -> Array:
-    """The physical values in float64, with NaN where they are missing."""
+    """Return the physical values in float64, with NaN where they are missing."""
     held = stored.astype(how.dtype)
     attributes = {"scale_factor": np.float64(how.scale), "add_offset": np.float64(how.offset)}
     marked = {"missing_value": np.array(how.fill_values, how.dtype)} if how.fill_values else {}
@@ -62,7 +63,7 @@ def _coordinate(variable: Any, axis: int) -> Any:
 
 
 def role(variable: Any, axis: int) -> str | None:
-    """One of `AXES`, or None."""
+    """Return the axis's key in `AXES`, or None if it has no known role."""
     coordinate = _coordinate(variable, axis)
     words = [variable.dimensions[axis], *(getattr(coordinate, key, "") for key in ("axis", "standard_name", "units"))]
     if " since " in str(words[-1]) or "time" in words[0].lower():
@@ -71,7 +72,7 @@ def role(variable: Any, axis: int) -> str | None:
 
 
 def axes(variable: Any) -> tuple[int, ...]:
-    """The axes of pages, rows and columns. Rows run along y and columns along x, or else they are the last two."""
+    """Order the axes as pages, rows, columns. Rows run along y and columns along x, or else are the last two."""
     roles = [role(variable, axis) for axis in range(variable.ndim)]
     down = [axis for axis, each in enumerate(roles) if each in ("latitude", "y")]
     across = [axis for axis, each in enumerate(roles) if each in ("longitude", "x")]
@@ -80,8 +81,9 @@ def axes(variable: Any) -> tuple[int, ...]:
 
 
 def positions(variable: Any, axis: int) -> list[float]:
-    """The coordinates along an axis, if it has some. Dates are days since 1970, so that files can be compared."""
-    if (coordinate := _coordinate(variable, axis)) is None:
+    """Return an axis's coordinates, if it has any. Dates are days since 1970, so that files can be compared."""
+    coordinate = _coordinate(variable, axis)
+    if coordinate is None:
         return []
     values, calendar = np.ma.filled(coordinate[:].astype("f8"), np.nan), getattr(coordinate, "calendar", "standard")
     with suppress(ValueError, AttributeError, TypeError, OverflowError):  # These are no dates.
@@ -91,8 +93,9 @@ def positions(variable: Any, axis: int) -> list[float]:
 
 
 def _spacing(variable: Any, axis: int) -> "Array | None":
-    """The first cell's outer edge and the step, if the coordinate is evenly spaced."""
-    if len(values := np.array(positions(variable, axis))) < 2:
+    """Return the first cell's outer edge and the step, if the coordinate is evenly spaced."""
+    values = np.array(positions(variable, axis))
+    if len(values) < 2:
         return None
     values = np.unwrap(values, period=360) if role(variable, axis) == "longitude" else values
     step = float(values[-1] - values[0]) / (len(values) - 1)
@@ -101,7 +104,7 @@ def _spacing(variable: Any, axis: int) -> "Array | None":
 
 
 def _system(variable: Any, units: str) -> tuple[Any, float]:
-    """The coordinate system that its grid mapping describes, and that system's length for one of these `units`."""
+    """Return the coordinate system of the variable's grid mapping, and the length of one of `units` in it."""
     name, group = str(getattr(variable, "grid_mapping", "")).partition(":")[0].strip(), variable.group()
     while name not in group.variables and group.parent:
         group = group.parent
@@ -113,17 +116,16 @@ def _system(variable: Any, units: str) -> tuple[Any, float]:
 
 
 def described(variable: Any, order: tuple[int, ...]) -> dict[str, Any]:
-    """Its place and units, as entries of `Metadata`. `order` is what `axes` returned."""
+    """Return the variable's place and units, as entries of `Metadata`. `order` is what `axes` returned."""
     rows, columns = (_spacing(variable, axis) for axis in order[-2:])
-    kind, place, wraps = role(variable, order[-1]), None, False
+    kind, place = role(variable, order[-1]), None
     if rows is not None and columns is not None and kind in ("longitude", "x"):
         crs, unit = "EPSG:4326" if kind == "longitude" else None, 1.0
         with suppress(pyproj.exceptions.CRSError, KeyError):  # It has no grid mapping, or half of one.
             crs, unit = _system(variable, str(getattr(_coordinate(variable, order[-1]), "units", "")).lower())
         (left, across), (top, down) = (unit * columns).tolist(), (unit * rows).tolist()
         place = {"transform": (across, 0.0, left, 0.0, down, top)} | ({"crs": crs} if crs else {})
-    if columns is not None and kind == "longitude":
-        wraps = spans_globe(variable.shape[order[-1]], columns[1])
+    wraps = columns is not None and kind == "longitude" and spans_globe(variable.shape[order[-1]], columns[1])
     bands = {"scales": [1.0], "units": [str(variable.units)]} if "units" in variable.ncattrs() else None
-    lost = ("actual_range",) * ("actual_range" in variable.ncattrs())
+    lost = ("actual_range",) if "actual_range" in variable.ncattrs() else ()
     return {"georeferencing": place, "bands": bands, "wraps": wraps, "lost": lost}

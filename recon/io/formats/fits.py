@@ -18,19 +18,10 @@ try:
 except ImportError as error:
     raise InputError("FITS files need astropy. Install recon with its extra: pip install '.[fits]'.") from error
 
-STALE = (
-    "BZERO",
-    "BSCALE",
-    "BLANK",
-    "CHECKSUM",
-    "DATASUM",
-    "DATAMIN",
-    "DATAMAX",
-    "DATAMEAN",
-    "GOODMIN",
-    "GOODMAX",
-    "GOODMEAN",
-)
+SCALING = ("BZERO", "BSCALE", "BLANK")  # These keywords say how values are stored, and are written anew.
+# These keywords describe the old pixels, and are dropped.
+STALE = ("CHECKSUM", "DATASUM", "DATAMIN", "DATAMAX", "DATAMEAN", "GOODMIN", "GOODMAX", "GOODMEAN")
+# This matches the keywords of the world coordinates and the unit.
 PLACE = re.compile(
     r"(WCSAXES|WCSNAME|C(TYPE|UNIT|RPIX|RVAL|DELT|ROTA)\d|(CD|PC|PV|PS)\d_\d+|L(ON|AT)POLE|RADE?SYS|RADECSYS|EQUINOX|EPOCH"
     r"|SPECSYS|RESTFRQ|RESTWAV)[A-Z]?|[AB]P?_(ORDER|\d+_\d+)|LT[VM]\d(_\d)?|BUNIT"
@@ -38,12 +29,14 @@ PLACE = re.compile(
 
 
 def _shift(dtype: np.dtype[Any]) -> int:
-    """The BZERO by which FITS stores this type as the one of the other signedness."""
-    return -128 if dtype == "i1" else 2 ** (8 * dtype.itemsize - 1) if dtype.kind == "u" and dtype.itemsize > 1 else 0
+    """Return the BZERO by which FITS stores this type as the one of the other signedness, or 0 if it needs none."""
+    if dtype == "i1":
+        return -128
+    return 2 ** (8 * dtype.itemsize - 1) if dtype.kind == "u" and dtype.itemsize > 1 else 0
 
 
 def _physical(stored: Array, header: Any) -> tuple[Array, float | None]:
-    """The values, and the one that marks blank pixels. astropy would turn integers with blanks into floats."""
+    """Return the scaled values and their nodata value. astropy would turn integers with blanks into floats."""
     scale, zero = header.get("BSCALE", 1), header.get("BZERO", 0)
     blank = header.get("BLANK") if stored.dtype.kind != "f" else None
     if scale == 1 and zero == 0:
@@ -51,13 +44,13 @@ def _physical(stored: Array, header: Any) -> tuple[Array, float | None]:
     other = np.dtype(f"{'i' if stored.dtype.kind == 'u' else 'u'}{stored.dtype.itemsize}")
     if scale == 1 and stored.dtype.kind != "f" and zero == _shift(other):
         return stored.view(other) + other.type(zero), None if blank is None else blank + zero
-    resolved = stored.dtype.itemsize <= 2 and abs(zero) < 2**17 * abs(scale)  # float32 keeps all of its digits
+    resolved = stored.dtype.itemsize <= 2 and abs(zero) < 2**17 * abs(scale)  # float32 then keeps all digits.
     values = (stored * np.float64(scale) + zero).astype("f4" if resolved else "f8")
     return (values if blank is None else np.where(stored == blank, np.nan, values)), None
 
 
 def _index(path: Path, units: Any, extension: str | None) -> int:
-    """`extension` is a name, a name and a version as in SCI,2, or a number from 0."""
+    """Find an image's unit. `extension` is a name, a name and a version as in SCI,2, or a number from 0."""
     images = [i for i, unit in enumerate(units) if unit.is_image and unit.header.get("NAXIS", 0) >= 2]
     if not images:
         raise InputError(f"{path} holds no image.")
@@ -72,14 +65,14 @@ def _index(path: Path, units: Any, extension: str | None) -> int:
 
 
 def other_images(metadata: Metadata) -> list[str]:
-    """The names of the file's other images."""
+    """Return the names of the file's other images."""
     _, source, index = metadata.fits
     with fits.open(source) as units:
         return [unit.name or str(i) for i, unit in enumerate(units) if i != index and unit.is_image and unit.shape]
 
 
 def place_only(metadata: Metadata) -> tuple[Any, None, int]:
-    """A header of the world coordinates and the unit alone."""
+    """Return a value for `Metadata.fits` whose header holds only the world coordinates and the unit."""
     return fits.Header([card for card in metadata.fits[0].cards if PLACE.fullmatch(card.keyword)]), None, 0
 
 
@@ -92,10 +85,11 @@ def read(path: Path, limits: Limits, extension: str | None = None) -> Raster:
             limits.check(path, height, width, pages=math.prod(stack))
             header = units[index].header.copy()
             values, blank = _physical(native(np.array(units[index].data)), header)
-            if any("truncated" in str(each.message) for each in said):  # it may lack only the padding
+            if any("truncated" in str(each.message) for each in said):  # The file may lack only its padding.
                 units[-1].data  # noqa: B018  (raises if that is cut off)
-    lost = [key for key in STALE[3:] if key in header]
-    lost += ["last unit, which is cut off or damaged"] * any("validating header" in str(e.message) for e in said)
+    lost = [key for key in STALE if key in header]
+    if any("validating header" in str(each.message) for each in said):
+        lost.append("last unit, which is cut off or damaged")
     pattern = str(header.get("BAYERPAT", "")).strip().upper()
     mosaic = math.isqrt(len(pattern)) if re.fullmatch("[RGBCMYW]+", pattern) and stack != [3] else 1
     metadata = Metadata(nodata=blank, fits=(header, path, index), lost=tuple(lost), mosaic=mosaic)
@@ -105,7 +99,7 @@ def read(path: Path, limits: Limits, extension: str | None = None) -> Raster:
 def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
     metadata, data = raster.metadata, raster.array()
     header, source, index = metadata.fits or (fits.Header(), None, 0)
-    header = fits.Header([card for card in header.copy().cards if card.keyword not in STALE])
+    header = fits.Header([card for card in header.copy().cards if card.keyword not in SCALING + STALE])
     data = np.moveaxis(data, -1, -3) if raster.channels > 1 else data
     unit = (fits.ImageHDU if index else fits.PrimaryHDU)(data, header)
     if metadata.nodata is not None and data.dtype.kind != "f":

@@ -24,27 +24,28 @@ DRIVERS = (
     *("GTiff", "PNG", "JPEG", "BMP", "GIF", "WEBP", "PNM", "JP2OpenJPEG", "HFA", "SRTMHGT", "USGSDEM", "DTED"),
     *("AAIGrid", "GRASSASCIIGrid", "XYZ", "GSAG", "GSBG", "GS7BG", "ENVI", "EHdr", "ROI_PAC"),
 )
-PLAIN_BAND = {"scales": 1.0, "offsets": 0.0, "units": None, "descriptions": None}
-LOSSLESS = ("lzw", "deflate", "zstd", "packbits", "lzma")
+PLAIN_BAND = {"scales": 1.0, "offsets": 0.0, "units": None, "descriptions": None}  # These are a band's defaults.
+LOSSLESS = ("lzw", "deflate", "zstd", "packbits", "lzma")  # These compressions are kept. Others become deflate.
+# Metadata in GDAL's other namespaces is dropped. A warning calls these by plainer names.
 OTHER_METADATA = {"COLOR_PROFILE": "ICC profile", "xml:XMP": "XMP", "xml:ESRI": "ESRI metadata"}
-STRUCTURE = ("IMAGE_STRUCTURE", "DERIVED_SUBDATASETS", "SUBDATASETS", "RPC")
-CACHE = 64  # MiB of blocks
+STRUCTURE = ("IMAGE_STRUCTURE", "DERIVED_SUBDATASETS", "SUBDATASETS", "RPC")  # These namespaces need no warning.
+CACHE_BYTES = 2**26  # GDAL may cache this much of a file's blocks.
 
 
 @contextmanager
 def _gdal(path: Path | str, **options: Any) -> Iterator[str]:
-    """The name that GDAL takes for a local file, never for an address."""
+    """Set up GDAL, and yield a name that it takes for a local file, never for an address."""
     name = os.path.abspath(path)  # noqa: PTH100
     if name != name.encode(errors="replace").decode():
         raise InputError(f"GDAL cannot open {path}, as its name is not UTF-8. Rename it.")
-    with warnings.catch_warnings(), rasterio.Env(GDAL_CACHEMAX=CACHE << 20, **options):
-        warnings.simplefilter("ignore")  # of a file without a place, or with both a nodata value and alpha
+    with warnings.catch_warnings(), rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, **options):
+        warnings.simplefilter("ignore")  # rasterio warns of files without a place, or with both nodata and alpha.
         yield name
 
 
 @contextmanager
 def _opened(path: Path, page: str | None = None, **options: Any) -> Iterator[Any]:
-    """GDAL would open masks and overviews with any driver, so they are checked first."""
+    """Open a file with the safe `DRIVERS`. GDAL would open masks and overviews with any, so they are checked first."""
     with _gdal(path, **options) as name:
         for each in sidecars(Path(name)):
             if each.suffix.lower() in (".msk", ".ovr"):
@@ -62,6 +63,7 @@ def _place(file: Any) -> dict[str, Any] | None:
 
 
 def _band_order(file: Any) -> list[int]:
+    """Return the bands' numbers, with alpha last."""
     return sorted(file.indexes, key=lambda band: file.colorinterp[band - 1] == ColorInterp.alpha)
 
 
@@ -69,11 +71,12 @@ def _metadata(file: Any) -> Metadata:
     order = _band_order(file)
     bands = {name: [getattr(file, name)[band - 1] for band in order] for name in (*PLAIN_BAND, "colorinterp")}
     telling = any(set(bands[name]) != {plain} for name, plain in PLAIN_BAND.items()) or len(order) > 1
-    every_tag, indexed = [file.tags(band) for band in (0, *order)], file.colorinterp[0] == ColorInterp.palette
+    indexed = file.colorinterp[0] == ColorInterp.palette
+    every_tag = [file.tags(band) for band in (0, *order)]
     tags = [{key: value for key, value in each.items() if not key.startswith("STATISTICS_")} for each in every_tag]
-    lost = ["statistics"] * (tags != every_tag) + ["overviews"] * bool(file.overviews(1))
+    lost = [name for name, present in (("statistics", tags != every_tag), ("overviews", file.overviews(1))) if present]
     lost += [OTHER_METADATA.get(name, name) for name in file.tag_namespaces() if name and name not in STRUCTURE]
-    bits = int(file.tags(1, "IMAGE_STRUCTURE").get("NBITS", 0)) * file.dtypes[0].startswith("uint")
+    bits = int(file.tags(1, "IMAGE_STRUCTURE").get("NBITS", 0)) if file.dtypes[0].startswith("uint") else 0
     return Metadata(
         nodata=file.nodata,
         georeferencing=_place(file),
@@ -95,7 +98,8 @@ def _page_numbers(file: Any) -> list[str]:
 def _page(file: Any, limits: Limits) -> Raster:
     order, shape = _band_order(file), (1, *file.shape, file.count)
     marked = any(not {MaskFlags.all_valid, MaskFlags.alpha} & set(flags) for flags in file.mask_flag_enums)
-    pages, invalid = allocate(shape, file.dtypes[0], limits), allocate(shape, bool, limits) if marked else None
+    pages = allocate(shape, file.dtypes[0], limits)
+    invalid = allocate(shape, bool, limits) if marked else None
     for window in strips(shape[1:]):
         pages[0][window] = np.moveaxis(file.read(order, window=Window.from_slices(*window)), 0, 2)
         if invalid:
@@ -104,7 +108,7 @@ def _page(file: Any, limits: Limits) -> Raster:
 
 
 def _ascii_grid(path: Path, limits: Limits, whole: bool) -> Raster:
-    """By itself GDAL would read its digits into 32 bits."""
+    """Read an ASCII grid in 64 bits, as GDAL's default of 32 loses digits. `whole` numbers become int32 if they fit."""
     with _opened(path, AAIGRID_DATATYPE="Float64", GRASSASCIIGRID_DATATYPE="Float64") as file:
         raster = _page(file, limits)
     (page,) = raster.pages
@@ -114,7 +118,7 @@ def _ascii_grid(path: Path, limits: Limits, whole: bool) -> Raster:
 
 
 def _stack(path: Path, numbers: list[str], limits: Limits) -> Raster:
-    """The pages share the limit on memory, and are held as the first is."""
+    """Read the pages of a GeoTIFF. They share the limit on memory, and must all be stored alike."""
     rasters, share = list[Raster](), replace(limits, in_memory=limits.in_memory // len(numbers))
     for number in numbers:
         with _opened(path, number) as file:
@@ -125,9 +129,8 @@ def _stack(path: Path, numbers: list[str], limits: Limits) -> Raster:
         for each in rasters
     }
     if len(kinds) > 1:
-        raise InputError(
-            f"The pages of {path} differ in size, type, palette or nodata value. Name one, as in '{path}[1]'."
-        )
+        advice = f"Name one, as in '{path}[1]'."
+        raise InputError(f"The pages of {path} differ in size, type, palette or nodata value. {advice}")
     nothing = np.broadcast_to(False, rasters[0].pages[0].shape)
     invalid = [each.invalid[0] if each.invalid else nothing for each in rasters]
     metadata = replace(rasters[0].metadata, later=tuple(each.metadata for each in rasters[1:]))
@@ -147,8 +150,9 @@ def read(path: Path, limits: Limits, page: str | None = None) -> Raster:
 
 
 def _with_projection(metadata: Metadata, path: Path, width: int) -> Metadata:
-    """A world file's system stands in a .prj file, which GDAL reads only for some formats."""
-    place, files = metadata.georeferencing or {}, [each for each in sidecars(path) if each.suffix.lower() == ".prj"]
+    """Add a world file's coordinate system from the .prj file, which GDAL reads only for some formats."""
+    place = metadata.georeferencing or {}
+    files = [each for each in sidecars(path) if each.suffix.lower() == ".prj"]
     if not files or "crs" in place or "transform" not in place:
         return metadata
     try:
@@ -161,8 +165,9 @@ def _with_projection(metadata: Metadata, path: Path, width: int) -> Metadata:
 
 
 def _upright_place(metadata: Metadata, shape: tuple[int, int], turn: int) -> Metadata:
-    """GDAL places the pixels as they are stored, in this `shape`, whatever their orientation tag says."""
-    if turn == 1 or not (place := metadata.georeferencing):
+    """Turn the georeferencing upright. GDAL places the stored pixels, of `shape`, and ignores their orientation."""
+    place = metadata.georeferencing
+    if turn == 1 or not place:
         return metadata
     if "gcps" in place or "rpcs" in place or "transform" not in place:
         return replace(metadata, georeferencing=None).losing("control points or RPCs of the unturned picture")
@@ -174,7 +179,7 @@ def _upright_place(metadata: Metadata, shape: tuple[int, int], turn: int) -> Met
 
 
 def with_sidecars(raster: Raster, path: Path) -> Raster:
-    """A raster that another library has read, with what GDAL learns from the files beside it."""
+    """Add what GDAL learns from the files beside `path` to a raster that another library has read."""
     with _opened(path, GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR", GDAL_PAM_ENABLED=False) as file:
         alone = _metadata(file)
     with _opened(path) as file:
@@ -185,7 +190,7 @@ def with_sidecars(raster: Raster, path: Path) -> Raster:
         name: getattr(whole, name) for name in names if not np.array_equal(getattr(whole, name), getattr(alone, name))
     }
     metadata = raster.metadata.losing(*(name for name in whole.lost if name not in alone.lost))
-    if added.keys() == {"gdal_tags"}:  # alone they are no reason to write a GeoTIFF, which would lose more
+    if added.keys() == {"gdal_tags"}:  # Tags alone are no reason to write a GeoTIFF, which would lose more.
         return replace(raster, metadata=metadata.losing("GDAL tags"))
     if added and metadata.tiff_tags:
         added |= {"gdal_tags": whole.gdal_tags, "tiff_tags": None}
@@ -210,7 +215,7 @@ def _describe(file: Any, raster: Raster, metadata: Metadata) -> None:
 
 
 def _options(raster: Raster, own: Metadata) -> dict[str, Any]:
-    """For the page whose metadata are `own`."""
+    """Return the keywords of `rasterio.open` for writing the page whose metadata are `own`."""
     metadata = raster.metadata
     options = {"dtype": raster.dtype, "nodata": metadata.nodata, "bigtiff": "if_safer", **(own.georeferencing or {})}
     if where := metadata.placement:
@@ -221,19 +226,20 @@ def _options(raster: Raster, own: Metadata) -> dict[str, Any]:
         options["compress"] = metadata.compression if metadata.compression in LOSSLESS else "deflate"
     if metadata.largest:
         options["nbits"] = metadata.largest.bit_length()
-    if raster.channels == 4 and not raster.alpha:  # GDAL would take the fourth for alpha
+    if raster.channels == 4 and not raster.alpha:  # GDAL would take the fourth for alpha.
         options["photometric"] = "minisblack"
     return options
 
 
 def _pieces(raster: Raster, number: int) -> Iterator[tuple[Window, Array, "Array | None"]]:
-    """A page's strips, each with its bands and its mask."""
+    """Yield a page's strips, each with its bands and its mask."""
     for window in strips(raster.pages[number].shape):
         valid = None if raster.invalid is None else np.asarray(~raster.invalid[number][window].any(2))
         yield Window.from_slices(*window), np.moveaxis(raster.pages[number][window], 2, 0), valid
 
 
 def _holds(path: Path, raster: Raster) -> bool:
+    """Whether the written file holds all of the raster's pages, pixels and masks."""
     with _opened(path) as file:
         numbers = _page_numbers(file) or ["1"]
     for index, number in enumerate(numbers):
@@ -247,13 +253,13 @@ def _holds(path: Path, raster: Raster) -> bool:
 
 
 def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
-    """GDAL may only log a write that fails, so the file is read back."""
+    """Write a GeoTIFF and read it back, since GDAL may only log a write that fails."""
     raster = upside_down(raster) if raster.metadata.netcdf and raster.row_step > 0 else raster
-    metadata, (height, width, channels) = raster.metadata, raster.pages[0].shape
+    height, width, channels = raster.pages[0].shape
     try:
         with _gdal(file.name, GDAL_PAM_ENABLED=False, GDAL_TIFF_INTERNAL_MASK=True) as name:
             for number in range(len(raster.pages)):
-                own = metadata.later[number - 1] if number and metadata.later else metadata
+                own = raster.metadata.of_page(number)
                 options = _options(raster, own) | {"append_subdataset": "yes" if number else "no"}
                 with rasterio.open(name, "w", "GTiff", width, height, channels, **options) as out:
                     _describe(out, raster, own)
@@ -273,6 +279,5 @@ def coordinate_system(text: str) -> Any:
         with rasterio.Env():
             return rasterio.crs.CRS.from_user_input(text)
     except rasterio.errors.CRSError as error:
-        raise InputError(
-            f"--crs {text} is not a coordinate system that GDAL knows. An example is EPSG:4326."
-        ) from error
+        advice = "An example is EPSG:4326."
+        raise InputError(f"--crs {text} is not a coordinate system that GDAL knows. {advice}") from error

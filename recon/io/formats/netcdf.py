@@ -30,9 +30,8 @@ except ImportError as error:
 HELPERS = ("coordinates", "bounds", "climatology", "ancillary_variables")
 # While a variable has one of these attributes, the library rounds all that is written to it.
 ROUNDING = ("least_significant_digit", "_Quantize")
-# A file of more bytes than this is far longer than any header.
-SMALL_FILE = 2**24
-PADDING = b"\xff" * 2**16
+SMALL_FILE = 2**24  # A file of more bytes than this is far longer than any header.
+PADDING = b"\xff" * 2**16  # The library reads a little beyond the header, so a small file is padded, not with zeros.
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Variable:
     axes: tuple[int, ...]  # The stored axes, in the order of pages, rows and columns.
 
     def pieces(self, index: tuple[slice, ...], block: Array, stack: tuple[int, ...]) -> Iterator[Any]:
-        """For a `block` that is stored at `index`: each page's number, its window, and a view of those values."""
+        """Yield the number, the window and a view of each page's part of a `block` that is stored at `index`."""
         *spans, rows, columns = (index[axis] for axis in self.axes)
         window: Window = (rows, columns)
         turned = block.transpose(self.axes)
@@ -53,7 +52,7 @@ class Variable:
 
 @contextmanager
 def _opened(path: Path | str, mode: Literal["r", "r+"] = "r") -> Iterator[Any]:
-    """By its absolute name, which the library never takes for an address."""
+    """Open a file by its absolute name, which the library never takes for an address."""
     with warnings.catch_warnings(), netCDF4.Dataset(os.path.abspath(path), mode) as file:  # noqa: PTH100
         warnings.simplefilter("ignore")  # The libraries warn of attributes that they cannot use.
         yield file
@@ -66,6 +65,7 @@ def _variables(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _chosen(path: Path, file: Any, wanted: str | None) -> str:
+    """Return the full name of the `wanted` variable, or else of the file's only image."""
     every = dict(_variables(file))
     images = [name for name, each in every.items() if each.ndim >= 2 and np.dtype(each.dtype).kind in "iuf"]
     if wanted:
@@ -89,10 +89,7 @@ def _last_values(file: Any) -> list[bytes]:
 
 
 def _refuse_if_cut(path: Path, file: Any) -> None:
-    """From a disk, the library reads what a classic file lacks as zeros. From memory, it fails past the end.
-
-    It also reads a little beyond the header, so a small file is padded with other bytes than zeros.
-    """
+    """Refuse a classic file that is cut off. The library reads zeros past its end from disk, but fails from memory."""
     with path.open("rb") as stream:
         large = path.stat().st_size > SMALL_FILE
         content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if large else stream.read() + PADDING
@@ -104,7 +101,7 @@ def _refuse_if_cut(path: Path, file: Any) -> None:
 
 
 def _blocks(variable: Any) -> Iterator[tuple[slice, ...]]:
-    """Indices that cover the variable in whole chunks, so that no chunk is unpacked twice."""
+    """Return indices that cover the variable in whole chunks, so that no chunk is unpacked twice."""
     chunks = variable.chunking()
     sides = list(chunks) if isinstance(chunks, list) else [1] * variable.ndim
     for axis in reversed(range(variable.ndim)):
@@ -114,7 +111,7 @@ def _blocks(variable: Any) -> Iterator[tuple[slice, ...]]:
 
 
 def _unpacked_type(packing: Packing) -> np.dtype[Any]:
-    """One in which every stored number has a value of its own, and holes can be NaN."""
+    """Choose a type in which every stored number has a value of its own, and holes can be NaN."""
     plain = (packing.scale, packing.offset) == (1, 0)
     small = plain and (packing.dtype.itemsize <= 2 or packing.dtype == "f4")
     return np.dtype("f4" if small else "f8")
@@ -128,9 +125,11 @@ def read(path: Path, limits: Limits, name: str | None = None) -> Raster:
         variable = file[name]
         source, packing = Variable(path, name, cf.axes(variable)), cf.packing(variable)
         *lengths, height, width = (variable.shape[axis] for axis in source.axes)
-        stack, flagged = tuple(lengths), {"flag_values", "flag_masks"} & set(variable.ncattrs())
+        stack = tuple(lengths)
+        flagged = {"flag_values", "flag_masks"} & set(variable.ncattrs())
         limits.check(path, height, width, pages=math.prod(stack))
-        pages, labels = allocate((math.prod(stack), height, width, 1), _unpacked_type(packing), limits), np.empty(0)
+        pages = allocate((math.prod(stack), height, width, 1), _unpacked_type(packing), limits)
+        labels = np.empty(0)
         variable.set_auto_maskandscale(False)
         for index in _blocks(variable):
             values = cf.unpacked(variable[index], packing)
@@ -149,7 +148,7 @@ def read(path: Path, limits: Limits, name: str | None = None) -> Raster:
 
 
 def _replace_values(variable: Any, source: Variable, raster: Raster) -> None:
-    """Only values that have changed are packed again, so that the others come back bit for bit."""
+    """Pack and store only the values that have changed, so that the others come back bit for bit."""
     packing = cf.packing(variable)
     storage = Storage(packing.dtype, packing.valid, packing.fill_values)
     variable.set_auto_maskandscale(False)
@@ -171,7 +170,8 @@ def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
     file.flush()
     try:
         with _opened(file.name, "r+") as copy:
-            variable, line = copy[source.name], f"recon {recon.__version__}: filled the missing values of {source.name}"
+            variable = copy[source.name]
+            line = f"recon {recon.__version__}: filled the missing values of {source.name}"
             rounding = {key: variable.getncattr(key) for key in variable.ncattrs() if key.startswith(ROUNDING)}
             for key in (*rounding, "actual_range"):
                 with suppress(AttributeError, RuntimeError):

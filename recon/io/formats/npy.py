@@ -10,7 +10,7 @@ import numpy as np
 from recon.common import Array, InputError, strips
 from recon.io.raster import Limits, OnDisk, Raster, native
 
-MOST_CHANNELS = 16  # a longer last axis of three is the width of a stack's pages
+MOST_CHANNELS = 16  # If the last of three axes is longer than this, it is the width of a stack's pages.
 
 
 def read(path: Path, limits: Limits) -> Raster:
@@ -19,7 +19,8 @@ def read(path: Path, limits: Limits) -> Raster:
     if not 1 <= len(shape) <= 4:
         raise InputError(f"{path} has shape {shape}; an image has 1 to 4 axes.")
     channel_axis = len(shape) == 4 or (len(shape) == 3 and shape[2] <= MOST_CHANNELS)
-    full = (1,) * (len(shape) == 1) + shape + (1,) * (not channel_axis)
+    full = (1, *shape) if len(shape) == 1 else shape  # It becomes ([pages,] height, width, channels).
+    full = full if channel_axis else (*full, 1)
     stack = full[:-3]
     limits.check(path, full[-3], full[-2], full[-1], math.prod(stack))
 
@@ -34,9 +35,8 @@ def read(path: Path, limits: Limits) -> Raster:
 
 
 def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
-    np.lib.format.write_array_header_1_0(
-        file, {"descr": raster.dtype.str, "fortran_order": False, "shape": raster.shape}
-    )
+    header = {"descr": raster.dtype.str, "fortran_order": False, "shape": raster.shape}
+    np.lib.format.write_array_header_1_0(file, header)
     for page in raster.pages:
         for window in strips(page.shape):
             file.write(np.ascontiguousarray(page[window]).data)

@@ -5,9 +5,11 @@ import re
 import struct
 from dataclasses import dataclass
 
-PREFIX = b"Exif\0\0"
-ORIENTATION, DETAILS, THUMBNAIL, THUMBNAIL_LENGTH, STRIPS, STRIP_LENGTHS = 0x112, 0x8769, 0x201, 0x202, 0x111, 0x117
-SIZES = ((0x100, 0x101), (0xA002, 0xA003))  # width and height, in the main directory and among the details
+PREFIX = b"Exif\0\0"  # In a JPEG, this comes before the EXIF block.
+ORIENTATION = 0x112  # This tag says how the stored picture must be turned.
+DETAILS = 0x8769  # This tag points to the directory of the camera's details.
+THUMBNAILS = ((0x201, 0x202), (0x111, 0x117))  # These tags give a thumbnail's start and length, as JPEG and as strips.
+SIZES = ((0x100, 0x101), (0xA002, 0xA003))  # These give the width and height, in the main directory and the details.
 
 _XMP_TURN = re.compile(rb"(tiff:Orientation\s*(?:=\s*[\"']|>\s*))([1-8])")
 _XMP_THUMBNAILS = re.compile(rb"<(xmp|xap):Thumbnails\b.*?</\1:Thumbnails>", re.DOTALL)
@@ -22,7 +24,7 @@ class Exif:
 
 
 class _Block:
-    """Edited in place: rewriting it whole would break maker notes."""
+    """An EXIF block that is edited in place, since rewriting it whole would break maker notes."""
 
     def __init__(self, exif: bytes) -> None:
         self.data = bytearray(exif.removeprefix(PREFIX))
@@ -32,7 +34,7 @@ class _Block:
         return int(struct.unpack_from(self.order + kind, self.data, at)[0])
 
     def directory(self, start: int) -> tuple[dict[int, tuple[int, str]], int]:
-        """The place and the kind of each tag's value, and the place of the link to the next directory."""
+        """Return the offset and `struct` code of each tag's value, and the offset of the link to the next directory."""
         end = start + 2 + 12 * self.number(start, "H")
         entries = range(start + 2, end, 12)
         return {self.number(at, "H"): (at + 8, "H" if self.number(at + 2, "H") == 3 else "I") for at in entries}, end
@@ -41,13 +43,16 @@ class _Block:
         struct.pack_into(self.order + kind, self.data, at, value)
 
     def drop_thumbnail(self, link: int) -> bool:
-        if not (start := self.number(link)):
+        """Unlink the thumbnail's directory and zero its pixels. Return whether there was one."""
+        start = self.number(link)
+        if not start:
             return False
         self.put(link, "I", 0)
         tags = self.directory(start)[0]
-        for place, length in ((THUMBNAIL, THUMBNAIL_LENGTH), (STRIPS, STRIP_LENGTHS)):
+        for place, length in THUMBNAILS:
             if place in tags and length in tags:
-                span = slice(at := self.number(*tags[place]), at + self.number(*tags[length]))
+                at = self.number(*tags[place])
+                span = slice(at, at + self.number(*tags[length]))
                 self.data[span] = bytes(len(self.data[span]))
         return True
 
@@ -56,7 +61,7 @@ def upright_exif(exif: bytes | None) -> Exif:
     if not exif:
         return Exif()
     block, orientation, dropped = _Block(exif), None, False
-    with contextlib.suppress(struct.error):  # what is damaged says nothing, and viewers pass over it too
+    with contextlib.suppress(struct.error):  # A damaged part says nothing, and viewers pass over it too.
         tags, link = block.directory(block.number(4))
         if ORIENTATION in tags:
             orientation = block.number(*tags[ORIENTATION])
@@ -68,12 +73,13 @@ def upright_exif(exif: bytes | None) -> Exif:
                 sizes = block.number(*tags[width]), block.number(*tags[height])
                 block.put(*tags[height], sizes[0])
                 block.put(*tags[width], sizes[1])
-    return Exif(orientation, bytes(block.data), ("thumbnail",) * dropped)
+    return Exif(orientation, bytes(block.data), ("thumbnail",) if dropped else ())
 
 
 def xmp_orientation(xmp: bytes | None) -> int:
-    """It counts where EXIF gives none."""
-    return int(match[2]) if (match := _XMP_TURN.search(xmp or b"")) else 1
+    """Return the orientation in an XMP packet, which counts where EXIF gives none."""
+    match = _XMP_TURN.search(xmp or b"")
+    return int(match[2]) if match else 1
 
 
 def upright_xmp(xmp: bytes | str | None, orientation: int) -> bytes | None:
@@ -81,5 +87,5 @@ def upright_xmp(xmp: bytes | str | None, orientation: int) -> bytes | None:
         return None
     packet = _XMP_THUMBNAILS.sub(b"", _XMP_TURN.sub(rb"\g<1>1", xmp.encode() if isinstance(xmp, str) else xmp))
     for width, height in _XMP_SIZES if orientation > 4 else ():
-        packet = height.join(piece.replace(height, width) for piece in packet.split(width))
+        packet = height.join(piece.replace(height, width) for piece in packet.split(width))  # Swap the two names.
     return packet

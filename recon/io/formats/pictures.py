@@ -15,21 +15,20 @@ from recon.common import InputError
 from recon.io.formats import orientation
 from recon.io.raster import EVERYTHING, Limits, Metadata, Raster, as_page, upright
 
-READERS: dict[bytes, Any] = {
+READERS: dict[bytes, Any] = {  # The key is the file's first byte.
     b"\xff": JpegImagePlugin.JpegImageFile,
     b"R": WebPImagePlugin.WebPImageFile,
     b"B": BmpImagePlugin.BmpImageFile,
     b"G": GifImagePlugin.GifImageFile,
     b"P": PpmImagePlugin.PpmImageFile,
 }
-JPEG = {"quality": 95, "subsampling": 0}
-OPTIONS: dict[str, dict[str, Any]] = {".jpg": JPEG, ".webp": {"lossless": True, "exact": True}}
+OPTIONS: dict[str, Any] = {".jpg": {"quality": 95, "subsampling": 0}, ".webp": {"lossless": True, "exact": True}}
 
 
 def read(path: Path, limits: Limits) -> Raster:
     content = path.read_bytes()
     with READERS[content[:1]](io.BytesIO(content)) as file:
-        frames, jpeg = getattr(file, "n_frames", 1), file.format == "JPEG"
+        frames = getattr(file, "n_frames", 1)
         limits.check(path, file.height, file.width, pages=frames)
         info, pictures, durations = file.info | {"mode": file.mode}, [], []
         for index in range(frames):
@@ -38,7 +37,7 @@ def read(path: Path, limits: Limits) -> Raster:
             durations.append(file.info.get("duration", 0))
     alpha = any(each.has_transparency_data for each in pictures)
     grey = all(each.mode in ("1", "L", "LA") for each in pictures)
-    stored = [np.asarray(each.convert(("L" if grey else "RGB") + "A" * alpha)) for each in pictures]
+    mode = ("L" if grey else "RGB") + ("A" if alpha else "")
     exif, inks = orientation.upright_exif(info.get("exif")), info["mode"] == "CMYK"
     turn = exif.orientation or orientation.xmp_orientation(info.get("xmp"))
     dpi = tuple(map(float, info.get("dpi", ())))[:: -1 if turn > 4 else 1]
@@ -56,11 +55,11 @@ def read(path: Path, limits: Limits) -> Raster:
         exif=exif.block,
         xmp=orientation.upright_xmp(info.get("xmp"), turn),
         lost=exif.lost + tuple(name for name, present in lost.items() if present),
-        lossy=jpeg,
+        lossy=file.format == "JPEG",
     )
-    pages = [upright(as_page(each), turn) for each in stored]
+    pages = [upright(as_page(np.asarray(each.convert(mode))), turn) for each in pictures]
     starts = {0: np.cumsum([0, *durations[:-1]]).tolist()}
-    return Raster(pages, alpha, metadata, (frames,) * (frames > 1), orientation=turn, coordinates=starts)
+    return Raster(pages, alpha, metadata, (frames,) if frames > 1 else (), orientation=turn, coordinates=starts)
 
 
 def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
@@ -77,8 +76,5 @@ def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
         "xmp": metadata.xmp,
     }
     options: Any = {key: value for key, value in known.items() if value} | OPTIONS.get(suffix, {})
-    file.write(
-        iio.imwrite(
-            "<bytes>", page[..., 0] if raster.channels == 1 else page, plugin="pillow", extension=suffix, **options
-        )
-    )
+    page = page[..., 0] if raster.channels == 1 else page
+    file.write(iio.imwrite("<bytes>", page, plugin="pillow", extension=suffix, **options))

@@ -19,17 +19,20 @@ from recon.common import Array
 from recon.io.formats import orientation
 from recon.io.raster import EVERYTHING, Limits, Metadata, Raster, as_page, upright
 
-HEADER = 33  # bytes: the signature and the IHDR chunk
-INCH = 0.0254  # metres
+HEADER = 33  # The signature and the IHDR chunk take this many bytes.
+INCH = 0.0254  # An inch is this many metres, the unit of the pHYs chunk.
+# These chunks, of colour, text and calibration, are copied.
 KEPT = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"tEXt", b"zTXt", b"iTXt", b"sCAL", b"pCAL", b"oFFs")
-LOST = {b"acTL": "later frames", b"sBIT": "significant bits"}
-XMP = b"XML:com.adobe.xmp\0\0\0\0\0"
-STALE = (b"Raw profile type", b"exif:", b"Thumb::")  # texts in which ImageMagick repeats EXIF
-INDEXED = 3  # the colour type
-LARGEST_PROFILE = 2**26  # bytes, once unpacked
+LOST = {b"acTL": "later frames", b"sBIT": "significant bits"}  # These chunks are dropped, with a warning.
+XMP = b"XML:com.adobe.xmp\0\0\0\0\0"  # The text chunk that holds XMP starts so.
+STALE = (b"Raw profile type", b"exif:", b"Thumb::")  # ImageMagick repeats EXIF in texts that start so.
+GREY = 0  # This colour type has one channel of grey levels.
+INDEXED = 3  # This colour type has a palette.
+LARGEST_PROFILE = 2**26  # At most this many bytes of an ICC profile are unpacked.
 
 
 def _chunks(content: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the type and the data of each chunk, except those of pixels."""
     at, kind = 8, b""
     while kind != b"IEND" and at + 8 <= len(content):
         length, kind = struct.unpack_from(">I4s", content, at)
@@ -51,23 +54,23 @@ def read(path: Path, limits: Limits) -> Raster:
         content = header + file.read()
     chunks = list(_chunks(content))
     single = dict(chunks)
-    exif, xmp = (
-        orientation.upright_exif(single.get(b"eXIf")),
-        next((data for _, data in chunks if data.startswith(XMP)), b""),
-    )
-    turn, (depth, kind) = exif.orientation or orientation.xmp_orientation(xmp), header[24:26]
+    exif = orientation.upright_exif(single.get(b"eXIf"))
+    xmp = next((data for _, data in chunks if data.startswith(XMP)), b"")
+    turn = exif.orientation or orientation.xmp_orientation(xmp)
+    depth, kind = header[24:26]
     if kind != INDEXED and (depth == 16 or b"tRNS" in single):
         stored = imagecodecs.png_decode(content)
     else:
         picture = PngImageFile(io.BytesIO(content))
-        stored = np.asarray(picture.convert("L") if kind == 0 else picture)
+        stored = np.asarray(picture.convert("L") if kind == GREY else picture)
     page = upright(as_page(stored), turn)
     across, down, in_metres = struct.unpack(">IIB", single.get(b"pHYs", bytes(9)))
     across, down = (down, across) if turn > 4 else (across, down)
     packed = single.get(b"iCCP", b"").partition(b"\0")[2][1:]
-    stale = any(data.startswith(STALE) for _, data in chunks)
-    kept = (*KEPT, *[b"pHYs"] * (not in_metres and turn < 5))  # without a unit it gives the pixels' shape
-    lost = [name for chunk, name in LOST.items() if chunk in single] + ["bit depth"] * (depth < 8 and kind == 0)
+    kept = (*KEPT, b"pHYs") if not in_metres and turn < 5 else KEPT  # Without a unit, it gives the pixels' shape.
+    lost = {name: chunk in single for chunk, name in LOST.items()}
+    lost["bit depth"] = depth < 8 and kind == GREY
+    lost["old previews and profiles in text"] = any(data.startswith(STALE) for _, data in chunks)
     metadata = Metadata(
         profile=zlib.decompressobj().decompress(packed, LARGEST_PROFILE) or None,
         dpi=(across * INCH, down * INCH) if in_metres and across and down else None,
@@ -75,7 +78,7 @@ def read(path: Path, limits: Limits) -> Raster:
         xmp=orientation.upright_xmp(xmp.removeprefix(XMP), turn),
         palette=_palette(single) if kind == INDEXED else None,
         png_chunks=tuple(each for each in chunks if each[0] in kept and not each[1].startswith((XMP, *STALE))) or None,
-        lost=(*exif.lost, *lost, *["old previews and profiles in text"] * stale),
+        lost=exif.lost + tuple(name for name, present in lost.items() if present),
     )
     return Raster([page], page.shape[2] in (2, 4), metadata, orientation=turn)
 
@@ -105,7 +108,7 @@ def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
     deep = page.dtype == "u2"
     content = imagecodecs.png_encode(page) if deep else iio.imwrite("<bytes>", page, plugin="pillow", extension=".png")
     header = bytearray(content[16 : HEADER - 4])
-    if raster.metadata.palette is not None:  # indices are stored as grey levels are
+    if raster.metadata.palette is not None:  # Indices are stored just as grey levels are.
         header[9] = INDEXED
     file.write(content[:8])
     for kind, data in ((b"IHDR", bytes(header)), *_ancillary(raster.metadata)):

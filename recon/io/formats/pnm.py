@@ -8,6 +8,7 @@ import numpy as np
 
 from recon.io.raster import EVERYTHING, Limits, Metadata, Raster, native
 
+# The header gives the kind, width, height and largest value. Kinds 2 and 3 are text, and 3 and 6 are in colour.
 _HEADER = re.compile(rb"P([2356])" + 3 * rb"(?:\s|#[^\r\n]*[\r\n])+(\d+)" + rb"\s")
 
 
@@ -20,14 +21,16 @@ def read(path: Path, limits: Limits) -> Raster:
         limits.check(path, height, width)
         file.seek(header.end())
         content = file.read()
-    channels, dtype = 3 if kind in (3, 6) else 1, ">u2" if largest > 255 else "u1"
+    channels = 3 if kind in (3, 6) else 1
+    dtype = ">u2" if largest > 255 else "u1"
     if kind > 4:
         values = np.frombuffer(content, dtype, height * width * channels)
         further = content[values.nbytes :].lstrip()[:1].strip(b"\0")
     else:
         numbers, further, _ = re.sub(rb"#.*", b"", content).partition(b"P")
         values = np.array(numbers.split(), dtype)
-    metadata = Metadata(largest=None if largest in (255, 65535) else largest, lost=("later pictures",) * bool(further))
+    lost = ("later pictures",) if further else ()
+    metadata = Metadata(largest=None if largest in (255, 65535) else largest, lost=lost)
     return Raster([native(values).reshape(height, width, channels)], metadata=metadata)
 
 

@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-AFTER_STEM = (".wld", ".prj", ".tab", ".aux", ".rpb", "_rpc.txt", ".imd")
-AFTER_NAME = (".aux.xml", ".aux", ".msk", ".ovr")
+AFTER_STEM = (".wld", ".prj", ".tab", ".aux", ".rpb", "_rpc.txt", ".imd")  # These follow "map", for map.tif.
+AFTER_NAME = (".aux.xml", ".aux", ".msk", ".ovr")  # These follow "map.tif".
 WORLD_FILES = (".tfw", ".jgw", ".pgw", ".bpw", ".gfw")
 
 
 def sidecars(path: Path) -> list[Path]:
-    """By their names alone, so that GDAL is loaded only if there are some."""
+    """Find a raster's sidecars by their names alone, so that GDAL is loaded only if there are some."""
     suffix = path.suffix.lower()
     worlds = (suffix + "w", suffix[:2] + suffix[-1:] + "w", *WORLD_FILES)
     endings = [(path.stem, each) for each in (*worlds, *AFTER_STEM)] + [(path.name, each) for each in AFTER_NAME]

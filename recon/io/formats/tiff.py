@@ -11,53 +11,62 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
-from tifffile import EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from recon.common import Array, Grid, InputError
 from recon.grids.mapped import mapped
 from recon.io.formats import microscopy, orientation
 from recon.io.raster import EVERYTHING, Limits, Metadata, OnDisk, Raster, allocate, in_colours, native, upright
 
-ORIENTATION, XMP, PROFILE, EXIF, DESCRIPTION, LERC = 274, 700, 34675, 34665, 270, 34887
-GDAL_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)  # the place, GDAL's own metadata, nodata, RPCs
-DESCRIPTIVE = (269, 270, 271, 272, 285, 306, 315, 33432)  # names, description, camera, date, artist, copyright
-LAYOUT = {  # tags that say how the pixels are stored, or that are read above
+# These are the codes of TIFF tags.
+DESCRIPTION = 270
+ORIENTATION = 274
+X_RESOLUTION = 282
+XMP = 700
+EXIF = 34665
+PROFILE = 34675
+GDAL_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)  # They hold the place, GDAL's metadata, nodata and RPCs.
+DESCRIPTIVE = (269, 270, 271, 272, 285, 306, 315, 33432)  # They hold names, description, camera, date and authorship.
+LAYOUT = {  # These tags say how the pixels are stored, or are read here. Any other is named as dropped.
     *(254, 255, 256, 257, 258, 259, 262, 263, 266, 273, 277, 278, 279, 280, 281, 282, 283, 284, 292, 293, 296, 297),
     *(305, 317, 320, 322, 323, 324, 325, 330, 332, 338, 339, 340, 341, 347, 529, 530, 531, 532, 32997, 32998),
     *(ORIENTATION, XMP, PROFILE, EXIF, *DESCRIPTIVE, 50838, 50839),
 }
-LOSSLESS = ("lzw", "zstd", "packbits", "lzma")
-TILE = 256
+LOSSLESS = ("lzw", "zstd", "packbits", "lzma")  # These compressions are kept. Others become zlib.
+JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG)
+TILE = 256  # A page that is on disk is written in tiles of this many pixels a side.
+MAX_CLASSIC_BYTES = 2**32 - 2**25  # Larger images need BigTIFF: a classic file ends at 4 GiB, tags included.
 
 
 def _threads() -> int | None:
-    """Python starts no pool of threads once the main one has ended."""
+    """Return tifffile's `maxworkers`. Python starts no pool of threads once the main thread has ended."""
     return None if threading.main_thread().is_alive() else 1
 
 
 def _refuse_if_cut(path: Path, tiff: Any) -> None:
-    """tifffile only logs that pages are cut off or lie in an absent file, and reads them as 0 or not at all."""
+    """Refuse pages that are cut off or lie in an absent file. tifffile only logs those, and zeroes or skips them."""
 
     def number(at: int, form: str) -> int:
+        length = struct.calcsize(form)
         tiff.filehandle.seek(at)
-        return int(struct.unpack(form, tiff.filehandle.read(size := struct.calcsize(form)).ljust(size, b"\0"))[0])
+        return int(struct.unpack(form, tiff.filehandle.read(length).ljust(length, b"\0"))[0])
 
     first, size = tiff.pages.first, tiff.filehandle.size
     last_tag = first.offset + tiff.tiff.tagsize * number(first.offset, tiff.tiff.tagnoformat)
     tags = range(first.offset + tiff.tiff.tagnosize, last_tag, tiff.tiff.tagsize)
+    # The file is cut off if it lists a description that tifffile could not read, or if its last page links to another.
     undescribed = DESCRIPTION not in first.tags and any(number(at, tiff.byteorder + "H") == DESCRIPTION for at in tags)
     cut = undescribed or number(tiff.pages.next_page_offset or size, tiff.tiff.offsetformat)
     held = sum(each.size // max(each.keyframe.size, 1) for each in tiff.series)
     if cut or (tiff.is_imagej and held < tiff.imagej_metadata.get("images", 0)):
         raise InputError(f"{path} cannot be read whole: it is cut off. Name a page that is left, as in '{path}[1]'.")
     if any(page is None for each in tiff.series if each.dataoffset is None for page in each.pages):
-        raise InputError(
-            f"{path} lists pages that are absent, or lie in files that are. Name one of its own, as in '{path}[1]'."
-        )
+        advice = f"Name one of its own, as in '{path}[1]'."
+        raise InputError(f"{path} lists pages that are absent, or lie in files that are. {advice}")
 
 
 def _numbered(path: Path, tiff: Any, number: str) -> tuple[Any, int]:
-    """The series that holds a page, and its index there. A large ImageJ stack has tags for its first page only."""
+    """Return the series that holds a page, and its index there. A large ImageJ stack tags only its first page."""
     first = tiff.series[0]
     count = max(len(tiff.pages), first.size // first.keyframe.size if first.is_truncated else 0)
     if not (number.isdecimal() and 1 <= int(number) <= count):
@@ -68,7 +77,7 @@ def _numbered(path: Path, tiff: Any, number: str) -> tuple[Any, int]:
 
 
 def needs_gdal(path: Path, number: str | None = None) -> bool:
-    """tifffile knows no mask band, and reads absent tiles and LERC's NaN as 0."""
+    """Whether GDAL must read the file. tifffile knows no mask band, and reads absent tiles and LERC's NaN as 0."""
     with tifffile.TiffFile(path) as tiff:
         if number is None:
             _refuse_if_cut(path, tiff)
@@ -76,14 +85,22 @@ def needs_gdal(path: Path, number: str | None = None) -> bool:
         pages = [each.keyframe for each in series]
         if any(page.is_mask and page.photometric == PHOTOMETRIC.MASK for page in pages):
             return number is None
-        absent = not all(pages[0].databytecounts) or pages[0].compression == LERC
+        absent = not all(pages[0].databytecounts) or pages[0].compression == COMPRESSION.LERC
         return absent or any(code in page.tags for page in pages for code in GDAL_TAGS)
 
 
+def _palette(colours: Array) -> Array:
+    """Convert a colour map (3, entries) of 16 bits, or of 8, to opaque RGBA (entries, 4) of 8 bits."""
+    rgb = colours >> 8 if colours.max() > 255 else colours
+    return np.vstack([rgb, np.full_like(rgb[:1], 255)]).T.astype("u1")
+
+
 def _metadata(tiff: Any, page: Any, turn: int) -> Metadata:
-    structural, inks = page.is_shaped or page.is_imagej or page.is_ome, page.photometric == PHOTOMETRIC.SEPARATED
+    structural = page.is_shaped or page.is_imagej or page.is_ome  # The description then only gives the axes.
+    inks = page.photometric == PHOTOMETRIC.SEPARATED
     tags = [tag for code in DESCRIPTIVE if (tag := page.tags.get(code)) and not (code == DESCRIPTION and structural)]
-    dpi: Any = page.get_resolution(tifffile.RESUNIT.INCH) if page.resolutionunit > 1 and 282 in page.tags else (0, 0)
+    has_dpi = page.resolutionunit > 1 and X_RESOLUTION in page.tags
+    dpi: Any = page.get_resolution(tifffile.RESUNIT.INCH) if has_dpi else (0, 0)
     axes, left_out = microscopy.axes(tiff, turn > 4)
     lost = {
         "EXIF": EXIF in page.tags,
@@ -93,24 +110,23 @@ def _metadata(tiff: Any, page: Any, turn: int) -> Metadata:
     }
     shallow = page.dtype.kind == "u" and page.bitspersample != 8 * page.dtype.itemsize and page.colormap is None
     colours = page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None
-    palette = None if colours is None else np.vstack([colours >> 8 * (colours.max() > 255), 255 + 0 * colours[:1]]).T
     return Metadata(
         profile=None if inks else page.tags.valueof(PROFILE),
         dpi=dpi[:: -1 if turn > 4 else 1] if min(dpi) > 0 else None,
         xmp=orientation.upright_xmp(page.tags.valueof(XMP), turn),
-        palette=None if palette is None else palette.astype("u1"),
+        palette=None if colours is None else _palette(colours),
         tiff_tags=tuple((tag.code, "s", 0, str(tag.value).encode(), True) for tag in tags) or None,
         axes=axes,
         largest=2**page.bitspersample - 1 if shallow and isinstance(page.bitspersample, int) else None,
         rgb=page.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE) if colours is None else None,
         lost=(*(name for name, present in lost.items() if present), *left_out),
-        compression=page.compression.name.lower() if page.compression != 1 else None,
-        lossy=page.compression in (6, 7),
+        compression=page.compression.name.lower() if page.compression != COMPRESSION.NONE else None,
+        lossy=page.compression in JPEG,
     )
 
 
 def _plain(key: Any, stored: Array) -> Array:
-    """Grey or RGB with black at 0, then any further channels, then alpha that is not premultiplied."""
+    """Convert to grey or RGB with black at 0, then any further channels, then alpha that is not premultiplied."""
     largest, colours = 2**key.bitspersample - 1, key.samplesperpixel - len(key.extrasamples)
     own, extra = stored[..., :colours], stored[..., colours:]
     if key.photometric == PHOTOMETRIC.MINISWHITE and key.dtype.kind in "ub":
@@ -130,9 +146,9 @@ def _upright(number: int, turn: int, stored: Array) -> Array:
 
 
 def _pages(path: Path, series: Any, turn: int, large: bool) -> list[Grid]:
-    """A `large` series stays on disk: in its own file if it lies there plainly, or else decoded piece by piece."""
+    """Return a series' pages. A `large` one stays on disk: in its own file if it is stored raw, or else decoded."""
     key = series.keyframe
-    shape = (series.size * key.imagedepth // key.size, key.shaped[0], *key.shaped[2:])
+    shape = (_count(series), key.shaped[0], *key.shaped[2:])
     views = [functools.partial(_upright, number, turn) for number in range(shape[0])]
     if not large or key.imagedepth > 1:
         whole = native(series.asarray(maxworkers=_threads())).reshape(shape)
@@ -156,7 +172,11 @@ def _count(series: Any) -> int:
 
 
 def _in_order(tiff: Any) -> list[Any]:
-    """Without a description, tifffile groups pages by their layout, and takes each group's first for all of it."""
+    """Return the series without previews, in the file's order.
+
+    Without a description, tifffile groups pages by their layout, and reads each group as its first page says.
+    Pages that differ in any way therefore each become a series.
+    """
     series: list[Any] = [each for each in tiff.series if not each.keyframe.is_reduced] or tiff.series
     if series[0].kind not in ("generic", "uniform") or len(tiff.pages) == 1:
         return series
@@ -167,7 +187,7 @@ def _in_order(tiff: Any) -> list[Any]:
 
 def _read(path: Path, tiff: Any, series: Any, large: bool) -> Raster:
     key, turn = series.keyframe, int(series.keyframe.tags.valueof(ORIENTATION, 1))
-    if key.photometric > PHOTOMETRIC.MASK and not _is_inks(key) and key.compression not in (6, 7):
+    if key.photometric > PHOTOMETRIC.MASK and not _is_inks(key) and key.compression not in JPEG:
         raise InputError(f"{path} is in the colour space {key.photometric!r}, which is not supported. Save it as RGB.")
     pages = _pages(path, series, turn, large)
     if _is_inks(key) or key.photometric == PHOTOMETRIC.MINISWHITE or any(key.extrasamples):
@@ -179,16 +199,15 @@ def _read(path: Path, tiff: Any, series: Any, large: bool) -> Raster:
 
 
 def _joined(path: Path, rasters: list[Raster]) -> Raster:
+    """Join a file's series into one stack. Those of an OME file get an axis of their own, R for positions."""
     if len({np.asarray(each.metadata.palette).tobytes() for each in rasters}) > 1:
         rasters = [in_colours(each) for each in rasters]
     if len({(each.pages[0].shape, each.dtype, each.alpha) for each in rasters}) > 1:
         raise InputError(f"{path} holds images of different sizes or types. Name one, as in '{path}[1]'.")
     pages = [page for each in rasters for page in each.pages]
-    first, sizes = (
-        rasters[0],
-        {str((each.metadata.dpi, each.metadata.tiff_tags or rasters[0].metadata.tiff_tags)) for each in rasters},
-    )
-    metadata = first.metadata.losing(*["resolution or tags of the later pages"] * (len(sizes) > 1))
+    first, metadata = rasters[0], rasters[0].metadata
+    if len({str((each.metadata.dpi, each.metadata.tiff_tags or metadata.tiff_tags)) for each in rasters}) > 1:
+        metadata = metadata.losing("resolution or tags of the later pages")
     joined = replace(first, pages=pages, metadata=metadata)
     if len(rasters) == 1:
         return joined
@@ -229,7 +248,7 @@ def _options(raster: Raster) -> dict[str, Any]:
     }
     if metadata.dpi:
         options |= {"resolution": metadata.dpi, "resolutionunit": "inch"}
-    if metadata.largest:  # tifffile packs bits only without compression
+    if metadata.largest:  # tifffile packs bits only without compression.
         options |= {"bitspersample": metadata.largest.bit_length(), "compression": None}
     if metadata.palette is not None:
         options |= {"photometric": "palette", "colormap": np.resize(metadata.palette, (256, 4)).T[:3] * np.uint16(257)}
@@ -237,7 +256,7 @@ def _options(raster: Raster) -> dict[str, Any]:
 
 
 def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
-    """Each of a microscope's positions is an image of its own."""
+    """Write a TIFF, in which each of a microscope's positions is an image of its own."""
     images = [raster]
     if raster.stack_axes.startswith("R") and (raster.metadata.axes or {}).get("ome"):
         count = len(raster.pages) // raster.stack[0]
@@ -245,14 +264,14 @@ def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
         images = [replace(raster, pages=raster.pages[at : at + count], stack=raster.stack[1:]) for at in starts]
     options = _options(images[0])
     kind = {name: options.pop(name) for name in ("imagej", "ome") if name in options}
-    big = math.prod(raster.shape) * raster.dtype.itemsize > 2**32 - 2**25
+    big = math.prod(raster.shape) * raster.dtype.itemsize > MAX_CLASSIC_BYTES
     with tifffile.TiffWriter(file, bigtiff=big, **kind) as writer:
         for image in images:
             _write_image(writer, image, options)
 
 
 def _write_image(writer: Any, raster: Raster, options: dict[str, Any]) -> None:
-    """Pages that are on disk are written in tiles, so that they need not be in memory whole."""
+    """Write one series. Pages that are on disk go in tiles, so that they need not be in memory whole."""
     height, width, channels = raster.pages[0].shape
     data: Any = (page[EVERYTHING] for page in raster.pages)
     tile = None
@@ -261,5 +280,5 @@ def _write_image(writer: Any, raster: Raster, options: dict[str, Any]) -> None:
     elif isinstance(raster.pages[0], OnDisk):
         tile, corners = (TILE, TILE), list(itertools.product(range(0, height, TILE), range(0, width, TILE)))
         data = (page[top : top + TILE, left : left + TILE] for page in raster.pages for top, left in corners)
-    shape = raster.stack + (height, width) + (channels,) * (channels > 1)
+    shape = raster.stack + ((height, width, channels) if channels > 1 else (height, width))
     writer.write(data, shape=shape, dtype=raster.dtype, tile=tile, software="recon", maxworkers=_threads(), **options)
