@@ -188,3 +188,11 @@ def test_an_x_trans_mosaic_is_filled_colour_by_colour(cli):
     fits.writeto("in.fits", gains * HOLED, fits.Header({"BAYERPAT": pattern}))
     cli("fill", "in.fits", "-o", "out.fits", "--quality", "fast")
     np.testing.assert_allclose(fits.getdata("out.fits") / gains, RAMP, atol=3)
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif"])
+def test_the_resolution_turns_with_the_picture(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(RGB).save(tmp_path / f"a.{suffix}", exif=exif, dpi=(100, 200))
+    np.testing.assert_allclose(formats.read(tmp_path / f"a.{suffix}").metadata.dpi, (200, 100), atol=0.1)

@@ -144,3 +144,14 @@ def test_what_could_be_read_two_ways_is_refused(tmp_path, text, message):
     (tmp_path / "p.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_points(tmp_path / "p.csv", Gridding(size=(8, 8)), (), Limits())
+
+
+def test_a_point_on_the_far_edge_lies_in_the_last_pixel(read):
+    given = read("x,y,value\n0,0,1\n4,4,2\n", size=(2, 2), extent=(0, 0, 4, 4))
+    np.testing.assert_array_equal(given.raster.array(), [[1, np.nan], [np.nan, 2]])
+
+
+@pytest.mark.parametrize("text", [("x,y,value\n" + ROWS).encode("utf-16-le"), ROWS.encode()[:-1] + b"\0\0"])
+def test_a_table_with_nul_characters_is_refused(read, text):
+    with pytest.raises(InputError, match=r"p\.csv"):
+        read(text)
