@@ -8,11 +8,12 @@ from recon.native import threads
 
 class Mapper(Protocol):
     def __call__(self, function: Callable[[Any], Any], items: Iterable[Any], count: int, room: int, /) -> Iterator[Any]:
-        """`map` over `count` items, in order, of which one process has `room` for so many at once.
+        """Map `function` over `count` items, in order. One process has the memory for `room` items at once.
 
-        Items are made only shortly before they are needed.
+        Each item is made only shortly before it is needed.
         """
 
 
 def here(function: Callable[[Any], Any], items: Iterable[Any], count: int, room: int) -> Iterator[Any]:
+    """The `Mapper` that works on the threads of this process."""
     return threads.several(function, items, min(count, room))

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
-DELAY = 1.0  # seconds; a shorter job shows none
+DELAY_SECONDS = 1.0  # A shorter job shows no bar.
 
 shown = ContextVar("progress", default=False)
 
@@ -17,4 +17,4 @@ def progress(items: Iterable[Item], count: int, unit: str) -> Iterable[Item]:
         return items
     from tqdm import tqdm
 
-    return tqdm(items, total=count, unit=unit, leave=False, delay=DELAY)
+    return tqdm(items, total=count, unit=unit, leave=False, delay=DELAY_SECONDS)

@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-WORTH_A_THREAD = 100_000  # pixels; below this, waking a thread takes longer than a simple pass over them
+WORTH_A_THREAD = 100_000  # On fewer pixels than this, waking a thread takes longer than a simple pass over them.
 
 
 def cores() -> int:
@@ -29,11 +29,11 @@ def cores() -> int:
 
 
 _CORES = cores()
-_count = ContextVar("threads", default=_CORES)
-_own = threading.local()
-_lock = threading.Lock()
-_users = 0
-_limits: dict[bool, Any] = {}
+_count = ContextVar("threads", default=_CORES)  # The threads that the running code may use.
+_own = threading.local()  # Each calling thread has its own pool.
+_lock = threading.Lock()  # It guards the next two.
+_users = 0  # The calls that are now inside `using`.
+_limits: dict[bool, Any] = {}  # The limits on BLAS that are in force, by whether SciPy's BLAS was loaded at the time.
 
 
 class _Pool(ThreadPoolExecutor):
@@ -54,7 +54,7 @@ def _new_pool(size: int, threads_each: int) -> ThreadPoolExecutor:
 
 
 def _pool() -> ThreadPoolExecutor:
-    """The calling thread's own. It is keyed by process, because a forked child inherits a pool but not its threads."""
+    """Return the calling thread's pool. A forked child makes a new one, as it inherits the pool without its threads."""
     key = (_count.get(), os.getpid())
     if getattr(_own, "key", None) != key:
         _own.key, _own.pool = key, _new_pool(_count.get(), 1)
@@ -69,10 +69,11 @@ def using(count: int | None) -> Iterator[None]:
     """
     global _users
     token = _count.set(count or _count.get())
-    with _lock:  # the limit is the whole process's, so the last call to end lifts it
+    with _lock:  # The limit holds for the whole process, so only the last call to end lifts it.
         _users += 1
-        if (loaded := "scipy.linalg" in sys.modules) not in _limits:
-            _limits[loaded] = threadpool_limits(1, "blas")
+        has_scipy = "scipy.linalg" in sys.modules
+        if has_scipy not in _limits:
+            _limits[has_scipy] = threadpool_limits(1, "blas")
     try:
         yield
     finally:
@@ -84,12 +85,12 @@ def using(count: int | None) -> Iterator[None]:
 
 
 def each(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
-    """`map` on the threads, in order. Nested calls run on the calling thread."""
+    """Map `function` over the items on the threads, in order. Nested calls run on the calling thread."""
     return map(function, items) if _count.get() == 1 else _pool().map(function, items)
 
 
 def submitted(submit: Callable[[Item], Answer], items: Iterable[Item], ahead: int) -> Iterator[Answer]:
-    """The items' futures in order, with at most `ahead` of them under way if the caller waits for each."""
+    """Yield the items' futures in order. If the caller waits for each, at most `ahead` are under way."""
     waiting = deque[Answer]()
     for item in items:
         waiting.append(submit(item))
@@ -100,7 +101,7 @@ def submitted(submit: Callable[[Item], Answer], items: Iterable[Item], ahead: in
 
 
 def several(function: Callable[[Item], Answer], items: Iterable[Item], most: int) -> Iterator[Answer]:
-    """`map` over large items, in order: up to `most` at once, which share the threads out, and one more made ready."""
+    """Map over large items, in order. Up to `most` run at once and share the threads, while one more is made ready."""
     at_once = min(most, _count.get())
     if at_once <= 1:
         yield from map(function, items)

@@ -21,6 +21,14 @@ def test_several_keeps_the_order_and_makes_few_items_ahead(count, most, at_once)
     assert len(made) == 12
 
 
+@pytest.mark.parametrize(("pixels", "ranges"), [(1000, [(0, 10)]), (10**6, [(0, 3), (3, 6), (6, 10)])])
+def test_split_covers_each_block_once_and_keeps_small_work_on_one_thread(pixels, ranges):
+    called = []
+    with threads.using(3):
+        threads.split(lambda first, last: called.append((first, last)), 10, pixels)
+    assert sorted(called) == ranges
+
+
 def test_several_passes_an_error_on():
     with threads.using(2), pytest.raises(ZeroDivisionError):
         list(threads.several(lambda item: 1 / item, [1, 0, 2, 3], 2))
