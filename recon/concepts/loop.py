@@ -9,7 +9,8 @@ from recon.common import Array, InputError
 from recon.concepts.schemes import EM, Scheme
 from recon.concepts.terms import Term
 
-HALVINGS = 50  # of a step that raises the energy; after so many, it is below rounding
+MAX_HALVINGS = 50  # A step that raises the energy is halved at most this often. By then it is lost in rounding.
+ROUNDING = 1e-14  # The energy may rise by this share of itself, which is only rounding error.
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +20,10 @@ class Step:
     h: Array
     beta: float
     energy: float
-    change: float  # the largest change of a pixel that the step asked for, before relaxation
-    converged: bool  # the step's equations were solved, and it changed no pixel by more than the tolerance
-    solved: bool  # the step's equations were solved to the tolerance
-    state: object = None  # always None
+    change: float  # The largest change of a pixel that the step asked for, before relaxation.
+    converged: bool  # The step's equations were solved, and it changed no pixel by more than the tolerance.
+    solved: bool  # The step's equations were solved to the tolerance.
+    state: object = None  # It is always None.
 
 
 def anneal(
@@ -58,8 +59,10 @@ def anneal(
 
 
 def _descend(model: Term, h: Array, move: Array, beta: float, energy: float) -> tuple[Array, float]:
-    for halving in range(HALVINGS):
+    """Return `h` after as much of the `move` as does not raise its `energy`, and the new energy."""
+    for halving in range(MAX_HALVINGS):
         moved = h + move / 2**halving
-        if (lower := model.energy(moved, beta)) <= energy + 1e-14 * abs(energy):
-            return moved, lower
+        new_energy = model.energy(moved, beta)
+        if new_energy <= energy + ROUNDING * abs(energy):
+            return moved, new_energy
     return h, energy

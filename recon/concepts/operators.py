@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from recon.common import Array, InputError, Shape
+from recon.common import Array, InputError, Shape, Window
 from recon.multigrid import Stencil
 
-DENSE_LIMIT = 2500  # pixels up to which a spectrum without closed form is computed from the dense matrix
+DENSE_LIMIT = 2500  # A spectrum that has no closed form is computed from the dense matrix, on up to this many pixels.
 
 
 class Operator(ABC):
@@ -73,15 +73,12 @@ class Laplacians(Operator):
         return self
 
     def diagonal(self) -> "Array | float":
-        """Away from the borders, and from changes of the weights. Edges count with their largest."""
+        """The diagonal of K, away from the borders and from changes of the weights. All edges count as the largest."""
         return self.l0 + 4 * (self.l1 + float(np.max(self.edges))) + 20 * self.l2
 
-    def cropped(self, window: tuple[slice, ...]) -> "Laplacians":
+    def cropped(self, window: Window) -> "Laplacians":
         return Laplacians(
-            *(
-                w[..., window[0], window[1]] if isinstance(w, np.ndarray) and w.ndim else w
-                for w in self._stencil.weights
-            )
+            *(np.asarray(each)[..., *window] if np.ndim(each) else each for each in self._stencil.weights)
         )
 
     def spectrum(self, shape: Shape) -> Array:
@@ -104,13 +101,10 @@ class Mirror(Operator):
     position: float
     metric: Laplacians = field(default_factory=lambda: Laplacians(1.0))
 
-    def _paired(self, shape: tuple[int, ...]) -> tuple[int, tuple[slice, ...]]:
-        axis, twice = {"up-down": 0, "left-right": 1}[self.direction], round(2 * self.position)
-        span = slice(max(twice - shape[axis], 0), max(min(twice, shape[axis]), 0))
-        return axis, (slice(None), span) if axis else (span, slice(None))
-
     def apply(self, h: Array) -> Array:
-        axis, paired = self._paired(h.shape)
+        axis, twice = {"up-down": 0, "left-right": 1}[self.direction], round(2 * self.position)
+        span = slice(max(twice - h.shape[axis], 0), max(min(twice, h.shape[axis]), 0))
+        paired = (slice(None), span) if axis else (span, slice(None))  # These pixels have a partner in the image.
         result = np.zeros(h.shape)
         if result[paired].size:
             pull = self.metric.cropped(paired).apply(h[paired] - np.flip(h[paired], axis))

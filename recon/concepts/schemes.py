@@ -14,11 +14,16 @@ from recon.concepts.terms import Concept
 from recon.grids import windows
 from recon.multigrid import Iterate, Multigrid, solve
 
-RIM = 4  # pinned pixels around those that are solved for
+RIM = 4  # A solve on part of the image takes in this many pinned pixels around the free ones.
+MAX_CROP_SHARE = 0.8  # If that part is a larger share of the image than this, the whole image is solved.
 
 
 def _average(concepts: Sequence[Concept], whole: Laplacians, start: Array, tolerance: float) -> tuple[Array, Array]:
-    """The short cut: a division, and the pixels where all that is off the diagonal could move it by the tolerance."""
+    """Return the templates' mean at each pixel, weighed by their λ₀, and the free pixels, which still need a solve.
+
+    A pixel is pinned if its λ₀ outweighs its couplings to other pixels. It is free if it is not pinned, or if those
+    couplings could move it from the mean by the tolerance. Where the mean would save little, all pixels are free.
+    """
     distant = [each.operator.local() for each in concepts if not isinstance(each.operator, Laplacians)]
     coupling = replace(whole, l0=0.0).diagonal() + sum(each.l0 for each in distant)
     pinned = np.broadcast_to(whole.l0 > coupling, start.shape[-2:])
@@ -29,8 +34,8 @@ def _average(concepts: Sequence[Concept], whole: Laplacians, start: Array, toler
         if isinstance(each.operator, Laplacians) and np.any(each.operator.l0):
             total += each.operator.l0 * each.template
     total /= np.where(pinned, whole.l0, np.inf)
-    reach = np.ptp(total) + max(np.ptp(each.template) for each in concepts) if np.any(coupling) else 0
-    return total, ~pinned | (coupling * reach > 2 * tolerance * whole.l0)
+    value_range = np.ptp(total) + max(np.ptp(each.template) for each in concepts) if np.any(coupling) else 0
+    return total, ~pinned | (coupling * value_range > 2 * tolerance * whole.l0)
 
 
 def _cropped(concept: Concept, window: Window, shape: tuple[int, ...]) -> Concept:
@@ -43,16 +48,18 @@ def minimise(concepts: Sequence[Concept], start: Array, tolerance: float) -> Ite
     whole = functools.reduce(operator.add, (each.operator.local() for each in concepts))
     average, free = _average(concepts, whole, start, tolerance)
     if not free.any():
-        return Iterate(average, 0, True)
+        return Iterate(average, True)
     window = windows.widened(windows.clusters(free, sum(free.shape))[0], RIM, free.shape)
-    if windows.area(window) > 0.8 * free.size or not all(isinstance(each.operator, Laplacians) for each in concepts):
+    is_local = all(isinstance(each.operator, Laplacians) for each in concepts)
+    if windows.area(window) > MAX_CROP_SHARE * free.size or not is_local:
         return _iterate(concepts, start, tolerance)
     inner = _iterate([_cropped(each, window, start.shape) for each in concepts], start[..., *window], tolerance)
     average[..., *window] = inner.x
-    return Iterate(average, inner.iterations, inner.converged)
+    return Iterate(average, inner.converged)
 
 
 def _iterate(concepts: Sequence[Concept], start: Array, tolerance: float) -> Iterate:
+    """Solve Σ K h = Σ K t for each channel by conjugate gradients. Multigrid sees only local stand-ins for the K."""
     operators = [concept.operator for concept in concepts]
     whole = functools.reduce(operator.add, (each.local() for each in operators))
     distant = [each for each in operators if not isinstance(each, Laplacians)]
@@ -71,7 +78,7 @@ def _iterate(concepts: Sequence[Concept], start: Array, tolerance: float) -> Ite
     multigrid = Multigrid(whole._stencil, (start.shape[-2], start.shape[-1]))
     solved = [solve(apply, right_side(channel), multigrid, start[channel], tolerance) for channel in channels]
     h = (np.stack([each.x for each in solved]) if len(solved) > 1 else solved[0].x).reshape(start.shape)
-    return Iterate(h, max(each.iterations for each in solved), all(each.converged for each in solved))
+    return Iterate(h, all(each.converged for each in solved))
 
 
 class Scheme(ABC):
@@ -81,6 +88,7 @@ class Scheme(ABC):
 
 
 def _descent(concepts: Sequence[Concept], h: Array) -> Array:
+    """t − K h, which is the direction of steepest descent."""
     return -sum((concept.gradient(h) for concept in concepts), np.zeros(h.shape))
 
 
@@ -97,7 +105,7 @@ class Gradient(Scheme):
     """A = I."""
 
     def _propose(self, concepts: Sequence[Concept], h: Array, tolerance: float) -> Iterate:
-        return Iterate(h + _descent(concepts, h), 0, True)
+        return Iterate(h + _descent(concepts, h), True)
 
 
 @dataclass(frozen=True)
@@ -109,4 +117,4 @@ class Gaussian(Scheme):
     def _propose(self, concepts: Sequence[Concept], h: Array, tolerance: float) -> Iterate:
         from scipy.ndimage import gaussian_filter
 
-        return Iterate(h + gaussian_filter(_descent(concepts, h), self.sigma, axes=(-2, -1), truncate=8), 0, True)
+        return Iterate(h + gaussian_filter(_descent(concepts, h), self.sigma, axes=(-2, -1), truncate=8), True)

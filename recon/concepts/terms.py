@@ -1,6 +1,5 @@
 """Terms: concepts and their combinations, each with an exact energy."""
 
-import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -10,6 +9,8 @@ import numpy as np
 
 from recon.common import Array, InputError
 from recon.concepts.operators import Operator
+
+NULL_EIGENVALUE = 1e-13  # An eigenvalue below this share of the largest is a rounded zero, and constrains nothing.
 
 
 class Term(ABC):
@@ -37,10 +38,6 @@ class Term(ABC):
         return Product([self, other])
 
 
-def each_channel(operator: Operator, h: Array) -> Array:
-    return operator.apply(h) if h.ndim == 2 else np.stack([operator.apply(channel) for channel in h])
-
-
 @dataclass(frozen=True, eq=False)
 class Concept(Term):
     """A template t and an operator K, with energy ½ (h − t)ᵀ K (h − t) (Def. 3)."""
@@ -53,13 +50,15 @@ class Concept(Term):
 
     def gradient(self, h: Array) -> Array:
         """K (h − t)."""
-        return each_channel(self.operator, h - self.template)
+        apply, difference = self.operator.apply, h - self.template
+        return apply(difference) if difference.ndim == 2 else np.stack([apply(channel) for channel in difference])
 
     def concepts(self, h: Array, beta: float = 1.0) -> list["Concept"]:
         return [self]
 
 
 def weighed(terms: Sequence[Term], weights: Sequence[float], h: Array, beta: float) -> list[Concept]:
+    """The concepts of all terms at `h`, each scaled by its term's weight."""
     return [
         concept if weight == 1 else Concept(concept.template, concept.operator.scaled(weight))
         for term, weight in zip(terms, weights)
@@ -132,18 +131,23 @@ class Or(Term):
         normalisers = np.zeros(len(groups))
         for index, group in enumerate(groups):
             own, first = list(group), []
-            for operator in groups[0]:  # equal operators cancel, so their determinants are never needed
-                own.remove(operator) if operator in own else first.append(operator)
-            measure = functools.partial(_log_normaliser, h=h, beta=beta)
-            normalisers[index] = sum(map(measure, own)) - sum(map(measure, first))
+            for operator in groups[0]:
+                if operator in own:  # Equal operators cancel, so their determinants are never needed.
+                    own.remove(operator)
+                else:
+                    first.append(operator)
+            normalisers[index] = _log_normaliser(own, h, beta) - _log_normaliser(first, h, beta)
         return np.asarray(np.log(prior / prior.sum()) + normalisers)
 
 
-def _log_normaliser(operator: Operator, h: Array, beta: float) -> float:
-    """½ ln det(βK/2π) over the directions that K constrains, for all channels."""
-    spectrum = operator.spectrum((h.shape[-2], h.shape[-1]))
-    constrained = spectrum[spectrum > 1e-13 * spectrum.max()]
-    return float(np.log(beta * constrained / (2 * np.pi)).sum()) / 2 * (h.size // spectrum.size)
+def _log_normaliser(operators: list[Operator], h: Array, beta: float) -> float:
+    """Σ ½ ln det(βK/2π) over the operators K and all channels, in the directions that each K constrains."""
+    terms = []
+    for operator in operators:
+        spectrum = operator.spectrum((h.shape[-2], h.shape[-1]))
+        constrained = spectrum[spectrum > NULL_EIGENVALUE * spectrum.max()]
+        terms.append(float(np.log(beta * constrained / (2 * np.pi)).sum()) / 2 * (h.size // spectrum.size))
+    return sum(terms)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,13 @@
-"""The hierarchy and its V-cycle."""
+"""The hierarchy of ever coarser grids, and its V-cycle."""
 
-from recon.common import Array, Shape
+from recon.common import Shape
 from recon.multigrid.level import Level
 from recon.multigrid.stencil import Stencil
 from recon.multigrid.transfer import Transfer
 
 
 class Multigrid:
-    """A symmetric V(1,1) cycle down to a single cell: an approximate inverse of `stencil`."""
+    """An approximate inverse of `stencil`: a symmetric V-cycle down to one cell, with one sweep down and one up."""
 
     def __init__(self, stencil: Stencil, shape: Shape) -> None:
         self.levels = [Level.finest(stencil, shape)]
@@ -27,9 +27,3 @@ class Multigrid:
         for transfer in reversed(self.transfers):
             transfer.prolong()
             transfer.fine.smooth(backward=True)
-
-    def __call__(self, b: Array) -> Array:
-        finest = self.levels[0]
-        finest.inside(finest.b)[:] = b
-        self.cycle()
-        return finest.inside(finest.x).copy()

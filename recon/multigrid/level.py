@@ -17,13 +17,13 @@ from recon.native import threads
 from recon.native.jit import helper, kernel
 from recon.native.simd import LANES, fma, load, prefetch, splat, store
 
-RIM = 2  # zero columns on each side: the reach of a stencil
-TOP = 3  # zero rows above and below: one more, since a vector at a row's end reaches into the next
-EDGE = 4  # rows at the top and bottom whose couplings, or whose neighbours' couplings, feel the border
-AHEAD = 128  # floats of each plane that are prefetched: the processor cannot follow a dozen planes by itself
-STRIP = 32  # rows swept in order by one thread; even strips go first, then odd ones, whatever the thread count
+RIM = 2  # Planes have this many columns of zeros on each side, which is the reach of a stencil.
+TOP = 3  # They have one more row of zeros above and below, since a vector at a row's end reaches into the next row.
+BORDER_ROWS = 4  # In this many rows at the top and bottom, a pixel's or its neighbours' couplings feel the border.
+PREFETCH_AHEAD = 128  # Planes are fetched this many floats ahead, as the processor cannot follow a dozen by itself.
+STRIP_ROWS = 32  # One thread sweeps this many rows in order. Even and odd strips take turns, whatever the thread count.
 
-# (rows down, columns right). A Laplacian needs the first 2, its square the first 6, a coarse level all 12.
+# The later neighbours, as (rows down, columns right). A Laplacian needs the first 2, its square 6, a coarse level all.
 NEIGHBOURS = np.array(
     [(0, 1), (1, 0), (0, 2), (2, 0), (1, 1), (1, -1), (1, 2), (1, -2), (2, 1), (2, -1), (2, 2), (2, -2)]
 )
@@ -36,16 +36,20 @@ class Level:
         """If the couplings are `uniform`, only those of the first, one middle and the last rows are stored."""
         self.shape, self.pixels = shape, shape[0] * shape[1]
         padded = (shape[0] + 2 * TOP, -(-(shape[1] + 2 * RIM) // LANES) * LANES)
-        stored, row = min(padded[0], 2 * (TOP + EDGE) + 1) if uniform else padded[0], np.arange(padded[0])
-        self.rows = np.maximum(np.minimum(row, stored // 2), row - (padded[0] - stored))  # in the couplings
+        stored = min(padded[0], 2 * (TOP + BORDER_ROWS) + 1) if uniform else padded[0]
+        row, left_out = np.arange(padded[0]), padded[0] - stored
+        self.rows = np.maximum(np.minimum(row, stored // 2), row - left_out)  # Where each row's couplings are stored.
         self.couplings = np.zeros((neighbours, stored, padded[1]), "f4")
         self.mass, self.inverse, self.b, self.x, self.r = np.zeros((5, *padded), "f4")
-        self.steps = NEIGHBOURS[:neighbours] @ (padded[1], 1)
+        self.steps = NEIGHBOURS[:neighbours] @ (padded[1], 1)  # How far each neighbour lies ahead in a flat plane.
+        self._operator = (self.couplings, self.rows, self.steps, self.mass)
 
     @classmethod
     def finest(cls, stencil: Stencil, shape: Shape) -> "Level":
-        level = cls(shape, 6 if stencil.order == 2 else 2, uniform=not any(map(np.ndim, stencil.weights[1:])))
-        (mass, slope, bend), height = stencil.planes(shape), level.couplings.shape[1] - 2 * TOP
+        uniform = not any(map(np.ndim, stencil.weights[1:]))
+        level = cls(shape, 6 if stencil.order == 2 else 2, uniform)
+        mass, slope, bend = stencil.planes(shape)
+        height = level.couplings.shape[1] - 2 * TOP
         level.inside(level.mass)[:] = mass
         threads.split(_assemble, height, height * shape[1], slope, bend, height, level.couplings)
         if isinstance(stencil.edges, np.ndarray):
@@ -55,38 +59,27 @@ class Level:
         return level
 
     def inside(self, plane: Array) -> Array:
+        """Return a view of a plane without its rim."""
         return plane[TOP : TOP + self.shape[0], RIM : RIM + self.shape[1]]
 
     def invert_diagonal(self) -> None:
-        threads.split(
-            _invert, self.shape[0], self.pixels, self.couplings, self.rows, self.steps, self.mass, self.inverse
-        )
+        threads.split(_invert, self.shape[0], self.pixels, *self._operator, self.inverse)
 
     def smooth(self, backward: bool) -> None:
         """One Gauss-Seidel sweep on `x`. The backward sweep is the adjoint of the forward one."""
-        strips = -(-self.shape[0] // STRIP)
+        strips = -(-self.shape[0] // STRIP_ROWS)
+        arrays = (*self._operator, self.inverse, self.b, self.x)
         for parity in (1, 0) if backward else (0, 1):
-            arrays = (self.couplings, self.rows, self.steps, self.mass, self.inverse, self.b, self.x)
             threads.split(_sweep, (strips + 1 - parity) // 2, self.pixels // 2, parity, backward, *self.shape, *arrays)
 
     def update_residual(self) -> None:
         """r = b − A x."""
-        threads.split(
-            _residual,
-            self.shape[0],
-            self.pixels,
-            self.couplings,
-            self.rows,
-            self.steps,
-            self.mass,
-            self.b,
-            self.x,
-            self.r,
-        )
+        threads.split(_residual, self.shape[0], self.pixels, *self._operator, self.b, self.x, self.r)
 
 
 @kernel
 def _assemble(first: int, last: int, w1: Array, w2: Array, height: int, a: Array) -> None:
+    """Write the couplings of DᵀW₁D + LᵀW₂L into `a`, one plane for each of `NEIGHBOURS`."""
     width = w1.shape[1]
     for i in range(first, last):
         slope, slope_below = w1[nearest(w1, i)], w1[nearest(w1, i + 1)]
@@ -111,6 +104,7 @@ def _assemble(first: int, last: int, w1: Array, w2: Array, height: int, a: Array
 
 @kernel
 def _invert(first: int, last: int, a: Array, rows: Array, steps: Array, mass: Array, inverse: Array) -> None:
+    """Write the inverse of the diagonal, massᵢ − Σⱼ aᵢⱼ, or 0 where the diagonal vanishes."""
     stride = mass.shape[1]
     for i in range(first + TOP, last + TOP):
         for j in range(0, stride, LANES):
@@ -129,6 +123,7 @@ def _invert(first: int, last: int, a: Array, rows: Array, steps: Array, mass: Ar
 def _row_residual(
     i: int, a: Array, rows: Array, steps: Array, mass: Array, b: Array, x: Array, out: Array, start: int, ahead: int
 ) -> None:
+    """Write row `i` of b − A x into `out`, from the flat index `start` on."""
     stride, plane = x.shape[1], a.shape[1] * a.shape[2]
     for j in range(0, stride, LANES):
         at, own = i * stride + j, rows[i] * stride + j
@@ -147,7 +142,7 @@ def _residual(
     first: int, last: int, a: Array, rows: Array, steps: Array, mass: Array, b: Array, x: Array, r: Array
 ) -> None:
     for i in range(first + TOP, last + TOP):
-        _row_residual(i, a, rows, steps, mass, b, x, r, i * x.shape[1], AHEAD)
+        _row_residual(i, a, rows, steps, mass, b, x, r, i * x.shape[1], PREFETCH_AHEAD)
 
 
 @kernel
@@ -155,15 +150,19 @@ def _sweep(
     first: int, last: int, parity: int, backward: bool, height: int, width: int,
     a: Array, rows: Array, steps: Array, mass: Array, inverse: Array, b: Array, x: Array,
 ) -> None:  # fmt: skip
-    """A row's residual is taken in vectors; only its couplings to the two last changes remain sequential."""
+    """Sweep the strips of one `parity` by Gauss-Seidel.
+
+    A row's residual is computed in vectors. Only each pixel's couplings to the two that changed just before it,
+    `near` and `far`, are applied one pixel at a time.
+    """
     stride, plane = x.shape[1], a.shape[1] * a.shape[2]
     scratch = np.empty((3, stride), np.float32)
     change, near, far = scratch[0], scratch[1], scratch[2]
     for strip in range(2 * first + parity, 2 * last + parity, 2):
-        top, bottom = strip * STRIP + TOP, min((strip + 1) * STRIP, height) + TOP
+        top, bottom = strip * STRIP_ROWS + TOP, min((strip + 1) * STRIP_ROWS, height) + TOP
         for count in range(bottom - top):
             i = bottom - 1 - count if backward else top + count
-            _row_residual(i, a, rows, steps, mass, b, x, scratch, 0, AHEAD - backward * RIM * stride)
+            _row_residual(i, a, rows, steps, mass, b, x, scratch, 0, PREFETCH_AHEAD - backward * RIM * stride)
             for j in range(0, stride, LANES):
                 scale, own = load(inverse, i * stride + j), rows[i] * stride + j
                 store(change, j, scale * load(change, j))

@@ -38,7 +38,7 @@ class Stencil:
         return 2 if np.any(self.bend) else int(np.any(self.slope) or np.any(self.edges))
 
     def planes(self, shape: Shape) -> tuple[Array, ...]:
-        """The weights for kernels: (height, width) each, or a single row that serves all rows."""
+        """Return mass, slope and bend for the kernels. Each is (height, width), or one row that serves all rows."""
         return tuple(
             np.require(weight, "f8", ["C", "W"]).reshape(shape)
             if np.ndim(weight)
@@ -47,7 +47,7 @@ class Stencil:
         )
 
     def apply(self, x: Array) -> Array:
-        """The operator times `x`, of shape (height, width), in float64."""
+        """Return the operator times `x`, of shape (height, width), in float64."""
         x = np.require(x, "f8", ["C", "W"])
         product = np.empty_like(x)
         threads.split(_apply, len(x), x.size, *self.planes(x.shape), x, product)
@@ -66,13 +66,13 @@ def _add(a: "Array | float", b: "Array | float") -> "Array | float":
 
 @helper
 def nearest(plane: Array, row: int) -> int:
-    """The row, or the nearest one that exists: that reflects at borders, and repeats a single row."""
+    """Return the nearest row that exists. This reflects a plane at its borders, and repeats a single row."""
     return min(max(row, 0), len(plane) - 1)
 
 
 @helper
 def _bend_row(bend: Array, x: Array, row: int, out: Array) -> None:
-    """A row of W₂Lx, with one mirrored entry at each end."""
+    """Write a row of W₂Lx into `out`, with one mirrored entry at each end."""
     width, row = x.shape[1], nearest(x, row)
     up, here, down, weight = x[nearest(x, row - 1)], x[row], x[nearest(x, row + 1)], bend[nearest(bend, row)]
     for j in range(width - 2):
@@ -84,6 +84,7 @@ def _bend_row(bend: Array, x: Array, row: int, out: Array) -> None:
 
 @kernel
 def _apply(first: int, last: int, mass: Array, slope: Array, bend: Array, x: Array, out: Array) -> None:
+    """Write (W₀ + DᵀW₁D + LᵀW₂L) x into `out`. `above`, `level` and `below` hold three rows of W₂Lx."""
     width = x.shape[1]
     above, level, below, flux = np.empty(width + 2), np.empty(width + 2), np.empty(width + 2), np.empty(width + 1)
     flux[0] = flux[width] = 0

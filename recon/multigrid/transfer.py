@@ -1,4 +1,4 @@
-"""Between two levels: cell-centred bilinear prolongation P, restriction Pᵀ, and the Galerkin operator PᵀAP."""
+"""The transfer between two levels: cell-centred bilinear prolongation P, restriction Pᵀ and the operator PᵀAP."""
 
 import functools
 
@@ -9,18 +9,19 @@ from recon.multigrid.level import NEIGHBOURS, RIM, TOP, Level
 from recon.native import threads
 from recon.native.jit import helper, kernel
 
-LEAST_FREEDOM = 1e-4  # keeps P of full rank where every pixel is pinned
+LEAST_FREEDOM = 1e-4  # No row of P is scaled by less, so P keeps its full rank where every pixel is pinned.
 
 
 class Transfer:
     """Builds the level below `fine`, and moves vectors between the two.
 
-    With `pinned`, each row of P is scaled by 1 − mass/diagonal, so that corrections vanish at pixels which
-    the data hold fast. That cuts the iterations on sparse data to a third.
+    With `pinned`, each row of P is scaled by its pixel's freedom, 1 − mass/diagonal, so that corrections vanish at
+    pixels which the data hold fast. That cuts the iterations on sparse data to a third.
     """
 
     def __init__(self, fine: Level, pinned: bool) -> None:
-        self.fine, (height, width) = fine, fine.shape
+        height, width = fine.shape
+        self.fine = fine
         self.coarse = coarse = Level(((height + 1) // 2, (width + 1) // 2), len(NEIGHBOURS))
         self.down, self.across = _shares(height), _shares(width)
         self.freedom = np.ones_like(fine.mass)
@@ -29,7 +30,7 @@ class Transfer:
             np.maximum(self.freedom, LEAST_FREEDOM, out=self.freedom)
         operator = (fine.couplings, fine.rows, NEIGHBOURS, fine.mass, self.freedom, *fine.shape)
         threads.split(_galerkin, coarse.shape[0], 8 * fine.pixels, *operator, self.down, self.across, coarse.couplings)
-        fine.x[:], fine.b[:] = self.freedom, 0  # the coarse row sums are PᵀA(P1)
+        fine.x[:], fine.b[:] = self.freedom, 0  # The coarse mass is the row sums PᵀA(P1), and P1 is the freedom.
         self.restrict()
         np.negative(coarse.b, out=coarse.mass)
         coarse.invert_diagonal()
@@ -52,7 +53,7 @@ class Transfer:
 
 @functools.lru_cache(64)
 def _shares(length: int) -> Array:
-    """P along one axis: entry [k, 2 + J] is the share of coarse cell J in fine cell 2J − 1 + k."""
+    """Return P along one axis. Entry [k, 2 + J] is the share of coarse cell J in fine cell 2J − 1 + k."""
     cells = (length + 1) // 2
     shares = np.repeat([[0.25], [0.75], [0.75], [0.25]], cells, axis=1)
     shares[1, 0] = 1
@@ -101,7 +102,7 @@ def _prolong(first: int, last: int, coarse: Array, rows: int, cells: int, freedo
 def _full_row(
     i: int, width: int, a: Array, rows: Array, neighbours: Array, mass: Array, freedom: Array, out: Array
 ) -> None:
-    """All 5 x 5 coefficients of one row of FAF, where F is the freedom."""
+    """Write all 5 x 5 coefficients of FAF for each pixel of row `i`, where F is the diagonal matrix of freedoms."""
     centre, own, pull = out[2, 2], freedom[i, RIM:], mass[i, RIM:]
     for j in range(width):
         centre[j] = pull[j]
@@ -122,10 +123,10 @@ def _galerkin(
     first: int, last: int, a: Array, rows: Array, neighbours: Array, mass: Array, freedom: Array, height: int,
     width: int, down: Array, across: Array, out: Array,
 ) -> None:  # fmt: skip
-    """PᵀAP in float64, one coarse row at a time."""
+    """Compute the Galerkin operator PᵀAP in float64, one coarse row at a time."""
     cells = (width + 1) // 2
-    full = np.zeros((4, 5, 5, 2 * cells))  # the four fine rows under a coarse one, by row modulo 4
-    half = np.zeros((3, 5, 2, cells + 2))  # coarse down the columns; even and odd fine columns apart
+    full = np.zeros((4, 5, 5, 2 * cells))  # The four fine rows under a coarse row, indexed by row modulo 4.
+    half = np.zeros((3, 5, 2, cells + 2))  # Those rows, coarsened vertically, with even and odd columns apart.
     line = np.zeros((2 * cells,))
     for cell in range(first, last):
         for i in range(max(2 * cell - 1 if cell == first else 2 * cell + 1, 0), min(2 * cell + 3, height)):
@@ -136,6 +137,7 @@ def _galerkin(
 
 @helper
 def _down_the_columns(cell: int, couplings: int, full: Array, down: Array, line: Array, half: Array) -> None:
+    """Coarsen `full` vertically into `half`. A fine level with few `couplings` has zeros, which are skipped."""
     cells = len(line) // 2
     for below in range(3):
         for dx in range(5):
@@ -156,6 +158,7 @@ def _down_the_columns(cell: int, couplings: int, full: Array, down: Array, line:
 
 @helper
 def _along_the_row(cell: int, neighbours: Array, half: Array, across: Array, total: Array, out: Array) -> None:
+    """Coarsen `half` horizontally into the couplings of one coarse row."""
     for k in range(len(neighbours)):
         below, right = neighbours[k, 0], neighbours[k, 1]
         for j in range(len(total)):

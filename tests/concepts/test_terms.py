@@ -65,6 +65,16 @@ def test_a_sum_is_solved_as_its_dense_template_average(name):
     np.testing.assert_allclose(last.h.ravel(), expected, atol=1e-7)
 
 
+def test_a_small_hole_amid_firm_data_is_solved_as_in_the_whole_image():
+    shape = (24, 24)
+    weight, values = np.full(shape, 1e7), np.random.default_rng(1).standard_normal(shape)
+    weight[9:13, 10:14] = 0
+    model = Concept(values, Laplacians(weight)) & Concept(0.0, Laplacians(0.0, 1.0, 1.0))
+    matrix = dense(Laplacians(weight, 1.0, 1.0).apply, shape)
+    step = next(anneal(model, np.zeros(shape), tolerance=1e-4))
+    np.testing.assert_allclose(step.h.ravel(), np.linalg.solve(matrix, (weight * values).ravel()), atol=1e-3)
+
+
 def test_mixture_weights_are_those_of_normalised_gaussians():
     beta, alternatives, prior = 0.05, [stiff, soft, smooth], [1, 2, 3]
     covariances = [np.linalg.inv(beta * dense(each.operator.apply, SHAPE)) for each in alternatives]

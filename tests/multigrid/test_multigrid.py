@@ -70,7 +70,15 @@ def test_levels_hold_the_operator_and_its_galerkin_product(uniform):
 
 def test_the_cycle_is_symmetric_and_positive():
     shape = (70, 7)
-    cycle = dense(Multigrid(problem(shape, np.random.default_rng(2)), shape), shape)
+    multigrid = Multigrid(problem(shape, np.random.default_rng(2)), shape)
+    finest = multigrid.levels[0]
+
+    def apply(b):
+        finest.inside(finest.b)[:] = b
+        multigrid.cycle()
+        return finest.inside(finest.x).copy()
+
+    cycle = dense(apply, shape)
     np.testing.assert_allclose(cycle, cycle.T, atol=1e-5 * cycle.max())
     assert np.linalg.eigvalsh(cycle).min() > 0
 
