@@ -1,1 +1,1 @@
-"""A fill as a value and one function: a measurement, priors and a schedule, and `solve`."""
+"""The model of a fill, which is a measurement, priors and a schedule, and the function that solves it."""

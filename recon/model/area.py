@@ -13,17 +13,17 @@ from recon.grids.views import View
 
 @dataclass(frozen=True, eq=False)
 class Area:
-    within: Grid | None = None  # (height, width); True is inside
-    enclosed: bool = False
-    max_distance: float | None = None
-    avoided: Grid | None = None  # (height, width); its known pixels neither change nor have a say
+    within: Grid | None = None  # (height, width). Only pixels where it is True may change.
+    enclosed: bool = False  # Whether holes that touch the border are left alone.
+    max_distance: float | None = None  # Pixels further than this from the data are left alone.
+    avoided: Grid | None = None  # (height, width). Known pixels where it is True neither change nor have a say.
 
     def through(self, view: View) -> "Area":
         within, avoided = (None if each is None else view.of(each) for each in (self.within, self.avoided))
         return replace(self, within=within, avoided=avoided)
 
     def of(self, image: MaskedImage, channel: int, may_be_empty: bool = True) -> Grid | None:
-        """The pixels that may change, given the holes of one channel; None for all."""
+        """Return the pixels that may change, given the holes of one channel, or None if all may."""
         if self.within is None and self.avoided is None and not self.enclosed and self.max_distance is None:
             return image.area
         everything = windows.whole(image.shape)
@@ -34,7 +34,7 @@ class Area:
             if not (may_be_empty or area.any()):
                 raise InputError("The mask of --within is set nowhere, so there is nothing to fill.")
         if self.enclosed:
-            area &= ~_open(missing)
+            area &= scipy.ndimage.binary_fill_holes(~missing)
         if self.max_distance is not None:
             wanted = np.any(area & missing)
             area &= _near(missing, self.max_distance)
@@ -43,20 +43,12 @@ class Area:
         return area if self.avoided is None else area & (missing | ~self.avoided[everything])
 
 
-def _open(missing: Array) -> Array:
-    """The holes that touch the border."""
-    labels = scipy.ndimage.label(missing)[0]
-    touching = np.zeros(labels.max() + 1, bool)
-    touching[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = True
-    return np.asarray(touching[labels] & missing)
-
-
 def _near(missing: Array, distance: float) -> Array:
+    """Return the pixels within `distance` of a known one. The distance transform is taken a strip at a time."""
     near, margin = np.zeros(missing.shape, bool), int(min(distance, len(missing))) + 1
     for window in strips(missing.shape, margin):
         wider = windows.widened(window, margin, (len(missing), missing.shape[1]))
         if not missing[wider].all():
-            near[window] = (scipy.ndimage.distance_transform_edt(missing[wider]) <= distance)[
-                windows.within(window, wider)
-            ]
+            distances = scipy.ndimage.distance_transform_edt(missing[wider])
+            near[window] = distances[windows.within(window, wider)] <= distance
     return near

@@ -12,31 +12,32 @@ from recon.grids.morphology import dilate
 from recon.grids.windows import block_sums, size
 from recon.model.measurement import Measurement
 
-BLOCK = 16  # side of the squares in which observed pixels are counted
-SAMPLED_PIXELS = 2**18  # from which the units are taken
-TAIL = 0.002  # share of the values at either end that has no say in the units
-FAINT = 0.02  # of the strongest channel's spread
-LARGEST = 1e4  # normalised value; sums of its squares must stay well inside float32
-MARKER = 1e20  # times the other values: a number so large marks a hole, however common it is
-LARGEST_VALUE = 1e150  # its square is still a number
-QUANTUM = 2.0**-20  # normalised values are rounded to this, so that a change of units flips no later choice
+BLOCK = 16  # Observed pixels are counted in squares of this many pixels a side.
+SAMPLED_PIXELS = 2**18  # The units are taken from about this many observed pixels.
+TAIL_SHARE = 0.002  # This share of the values at either end has no say in the units.
+FAINT_SHARE = 0.02  # A channel whose spread is below this share of the strongest one's is filled apart.
+MAX_NORMALISED = 1e4  # No normalised value is larger, since sums of their squares must stay well inside float32.
+MARKER_RATIO = 1e20  # A number that is this many times the other values marks a hole, however common it is.
+MAX_VALUE = 1e150  # Larger values, in the data's units, are refused, since their squares must fit float64.
+QUANTUM = 2.0**-20  # Normalised values are rounded to multiples of this, so a change of units flips no later choice.
 
 
 def _survey(image: MaskedImage, channels: list[int], limit: float) -> tuple[Array, Array, Array]:
-    """Observed pixels in each block, a sample of their values, and the extremes. None is larger than `limit`."""
+    """Return each block's count of observed pixels, a sample of their values, and each strip's extreme values."""
     counts, samples, ends = [], [], []
     for window in strips(image.pixels.shape, BLOCK):
         known, pixels = _read(image, window, channels, limit)
         counts.append(block_sums(known, BLOCK))
-        if count := int(counts[-1].sum()):
+        if known.any():
+            stride = 1 + int(counts[-1].sum()) * image.shape[0] // (len(known) * SAMPLED_PIXELS)
+            samples.append(_observed(known, pixels, stride))
             ends += _extremes(known, pixels)
-            samples.append(_observed(known, pixels, 1 + count * image.shape[0] // (len(known) * SAMPLED_PIXELS)))
     nothing = [np.zeros(len(channels))]
     return np.concatenate(counts), np.vstack(samples or nothing, dtype="f8"), np.vstack(ends or nothing, dtype="f8")
 
 
 def _read(image: MaskedImage, window: Window, channels: list[int], limit: float) -> tuple[Array, Array]:
-    """Which pixels are observed, and all pixels (height, width, channels)."""
+    """Return which pixels are observed and no larger than `limit`, and all pixels as (height, width, channels)."""
     pixels, missing = image.read(window)
     known = ~missing[..., channels[0]]
     pixels = pixels if len(channels) == pixels.shape[2] else pixels[..., channels]
@@ -46,12 +47,12 @@ def _read(image: MaskedImage, window: Window, channels: list[int], limit: float)
 
 
 def _observed(known: Array, pixels: Array, stride: int = 1) -> Array:
-    """The values (pixels, channels) of every so many of the known pixels."""
+    """Return every `stride`-th known pixel, as (pixels, channels)."""
     return np.asarray(pixels.reshape(known.size, -1).take(np.flatnonzero(known)[::stride], axis=0))
 
 
 def _extremes(known: Array, pixels: Array) -> list[Array]:
-    """Each channel's least and largest known value. NumPy is many times faster along whole rows than across pixels."""
+    """Return each channel's least and largest known value. Both ways reduce whole rows, which is many times faster."""
     if known.mean() < 0.9:
         columns = np.ascontiguousarray(_observed(known, pixels).T)
         return [columns.min(1), columns.max(1)]
@@ -61,14 +62,18 @@ def _extremes(known: Array, pixels: Array) -> list[Array]:
 
 
 def _plausible(sample: Array, ends: Array) -> float:
-    """The size past which a value is no measurement: a few values, or a marker, lie a huge jump above all others."""
+    """Return the magnitude past which a value is no measurement, or infinity if all are plausible.
+
+    The sorted magnitudes are searched for a huge jump. Above it lie either a few wild values or a marker of holes.
+    """
     sizes = np.abs(sample).max(1)
     sizes = np.sort(np.append(sizes, [each for each in np.abs(ends).max(1) if each > sizes.max()]))
-    above = len(sizes) - 1 - np.arange(len(sizes) - 1)
-    few = (above <= max(TAIL * len(sizes), 1)) & (sizes[:-1] > 0) & (len(sizes) > 8)
+    lower, upper = sizes[:-1], sizes[1:]
+    count_above = np.arange(len(lower), 0, -1)
+    few_above = (count_above <= max(TAIL_SHARE * len(sizes), 1)) & (lower > 0) & (len(sizes) > 8)
     with np.errstate(over="ignore"):
-        jumps = np.flatnonzero(sizes[1:] > np.where(few, LARGEST * sizes[:-1], MARKER * np.maximum(sizes[:-1], 1)))
-    return float(2 * sizes[jumps[0]] + 1e-300) if len(jumps) else np.inf
+        jumps = upper > np.where(few_above, MAX_NORMALISED * lower, MARKER_RATIO * np.maximum(lower, 1))
+    return float(2 * lower[jumps][0] + 1e-300) if jumps.any() else np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +82,14 @@ class Bands:
 
     image: MaskedImage
     channels: list[int]
-    counts: Array  # observed pixels in each block
-    offset: Array
-    basis: Array  # (channels, channels), orthonormal: the principal axes, in columns
-    scale: float
-    spreads: Array  # of each channel, in the data's units
-    limit: float  # larger values are read as missing
-    huge: int  # how many pixels have one
-    changeable: "Array | None" = None  # where the image has an area: its pixels in each block, and the missing ones
+    counts: Array  # The number of observed pixels in each block.
+    offset: Array  # (channels,). The median, in the data's units.
+    basis: Array  # (channels, channels). Its orthonormal columns are the principal axes, the strongest first.
+    scale: float  # The standard deviation along the first axis, in the data's units.
+    spreads: Array  # Each channel's standard deviation, in the data's units.
+    limit: float  # Larger values are read as missing.
+    huge: int  # The number of pixels that have such a value.
+    changeable: "Array | None" = None  # (2, rows, columns). Each block's pixels in the area: all, and the missing ones.
 
     @classmethod
     def of(cls, image: MaskedImage, channels: list[int]) -> "Bands":
@@ -92,28 +97,29 @@ class Bands:
         limit, everything = _plausible(sample, ends), counts.sum()
         if limit < np.inf:
             counts, sample, ends = _survey(image, channels, limit)
-        if np.abs(ends).max() > LARGEST_VALUE:
+        if np.abs(ends).max() > MAX_VALUE:
             raise InputError(
                 f"Values as large as {np.abs(ends).max():.3g} overflow. Scale them, or give them to --nodata."
             )
-        tamed = np.clip(sample, *np.quantile(sample, (TAIL, 1 - TAIL), axis=0, method="nearest"))
+        tamed = np.clip(sample, *np.quantile(sample, (TAIL_SHARE, 1 - TAIL_SHARE), axis=0, method="nearest"))
         offset = np.median(tamed, axis=0)
         extent = float(np.abs(ends - offset).max())
         centred = (tamed - offset) / (extent or 1)
         centred -= centred.mean(0)
         variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
-        basis = axes[:, ::-1] * np.where(axes[:, ::-1].sum(0) < 0, -1, 1)
+        basis = axes[:, ::-1] * np.where(axes[:, ::-1].sum(0) < 0, -1, 1)  # An eigenvector's sign is arbitrary.
         spread = np.sqrt(max(variances[-1], 0)) if np.ptp(tamed, axis=0).any() else 0.1
-        scale, spreads = float(max(spread, 1 / LARGEST) * (extent or 1)), centred.std(0) * extent
+        scale = float(max(spread, 1 / MAX_NORMALISED) * (extent or 1))
+        spreads = centred.std(0) * extent
         return cls(image, channels, counts, offset, basis, scale, spreads, limit, int(everything - counts.sum()))
 
     @classmethod
     def all_of(cls, image: MaskedImage) -> "list[Bands]":
-        """A channel far fainter than the rest is in other units, and would drown in their tolerances."""
+        """Group the channels by their holes. Very faint ones go apart, or they would drown in the rest's tolerances."""
         found, waiting = [], image.groups()
         while waiting:
             bands = cls.of(image, waiting.pop())
-            faint = bands.spreads < FAINT * bands.spreads.max()
+            faint = bands.spreads < FAINT_SHARE * bands.spreads.max()
             if faint.any():
                 waiting += [np.compress(chosen, bands.channels).tolist() for chosen in (faint, ~faint)]
             else:
@@ -121,11 +127,12 @@ class Bands:
         return sorted(found, key=lambda bands: (not bands.spreads.any(), bands.channels))
 
     def in_units_of(self, other: MaskedImage) -> "Bands":
-        """For an image that has too few known pixels to give its own units."""
+        """Take the units from `other`, for an image that has too few known pixels to give its own."""
         units = Bands.of(other, self.channels)
         return replace(self, offset=units.offset, basis=units.basis, scale=units.scale, spreads=units.spreads)
 
     def within(self, area: Grid | None) -> "Bands":
+        """Return these bands with only the pixels of `area` allowed to change."""
         if area is None:
             return self
         image, counts = replace(self.image, area=area), []
@@ -135,7 +142,7 @@ class Bands:
         return replace(self, image=image, changeable=np.concatenate(counts, axis=1))
 
     def cropped(self, window: Window) -> "Bands":
-        """For counting the pixels of a window."""
+        """Return the bands of a window, for counting its pixels. Their units may differ from these."""
         if size(window) == self.shape:
             return self
         rows, columns = (np.arange(span.start, span.stop) for span in window)
@@ -152,14 +159,14 @@ class Bands:
 
     @property
     def density(self) -> float:
-        """The share of pixels observed, in and around the area."""
+        """The share of the pixels that are observed, in the area and up to two blocks around it."""
         if self.changeable is None or not self.changeable[1].any():
             return max(self.observed, 1) / max(self.observed + int(self.gaps().sum()), 1)
         observed = max(int(self.counts[dilate(self.changeable[0] > 0, 5)].sum()), 1)
         return max(observed / (observed + int(self.changeable[1].sum())), self.observed / math.prod(self.shape))
 
     def gaps(self) -> Array:
-        """Missing pixels in each block that are to be filled."""
+        """Return the number of missing pixels in each block that are to be filled."""
         if self.changeable is not None:
             return np.array(self.changeable[1])
         down, across = (np.minimum(length - np.arange(0, length, BLOCK), BLOCK) for length in self.shape)
@@ -182,21 +189,21 @@ class Bands:
         return Measurement(values, weight, np.zeros(count), (1.0,) * count, origin=origin, area=area)
 
     def like(self, other: MaskedImage, window: Window) -> Array:
-        """Another picture with the image's channels, in these units: (channels, height, width), with NaN in holes."""
+        """Return a window of another picture in these units, as (channels, height, width) with NaN in its holes."""
         pixels = np.moveaxis(other.floats(window)[self.channels], 0, 2)
         planes = np.moveaxis(self.normalise(np.where(np.abs(pixels) <= self.limit, pixels, np.nan)), 2, 0)
-        return np.where(np.abs(planes).max(0) < LARGEST, planes, np.nan).astype("f4")
+        return np.where(np.abs(planes).max(0) < MAX_NORMALISED, planes, np.nan).astype("f4")
 
     def normalise(self, pixels: Array) -> Array:
-        """From the data's units; the channels are on the last axis."""
+        """Convert pixels from the data's units. The channels are on the last axis."""
         return np.asarray((pixels - self.offset) / self.scale @ self.basis)
 
     def restore(self, image: Array) -> Array:
-        """From normalised (channels, height, width) to (height, width, channels) in the data's units."""
+        """Convert a normalised (channels, height, width) to (height, width, channels) in the data's units."""
         restored = np.einsum("chw,kc->hwk", image, self.basis * self.scale)
         restored += self.offset
         return np.asarray(restored)
 
     def deviation(self, variance: Array) -> Array:
-        """From normalised variances (channels, ...) to standard deviations (..., channels) in the data's units."""
+        """Convert normalised variances (channels, ...) to standard deviations (..., channels) in the data's units."""
         return np.asarray(np.sqrt(np.einsum("c...,kc->...k", variance, self.basis**2)) * self.scale)

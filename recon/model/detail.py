@@ -1,4 +1,4 @@
-"""Borrowed detail in a hole: a posed template under a Laplacian (2.2, 3.4), whatever its source.
+"""Detail that a hole borrows from elsewhere. It is a posed template under a Laplacian (Lemm, §2.2 and §3.4).
 
 Only the template's gradients count, so it joins the hole's rim without a seam. What is coarser than its `reach`
 comes from the mean.
@@ -13,36 +13,36 @@ from recon.common import Array, Window
 from recon.concepts import Concept, Laplacians
 from recon.grids.morphology import dilate
 
-PIN = 100.0  # weight of the rim's values, beside 1 for each gradient
+RIM_WEIGHT = 100.0  # This weight holds the values on a hole's rim in place, where each gradient has the weight 1.
 
 
 @dataclass(frozen=True, eq=False)
 class Detail:
     window: Window
-    template: Array  # (channels, height, width), on the hole's rim too
-    share: Array  # (height, width): where it holds, from 0 to 1
-    reach: float  # pixels
+    template: Array  # (channels, height, width). It covers the hole's rim too.
+    share: Array  # (height, width). How far the detail holds at each pixel, from 0 to 1.
+    reach: float  # In pixels. What is coarser than this comes from the mean.
 
 
 @dataclass(frozen=True, eq=False)
 class Details:
     """Several details joined into one template. All arrays cover the whole measurement."""
 
-    mean: Array  # the picture, with the posterior mean in its holes
+    mean: Array  # The picture, with the posterior mean in its holes.
     template: Array
-    share: Array  # 0 outside the holes
-    pull: Array  # towards the mean: 1/reach²
+    share: Array  # It is 0 outside the holes.
+    pull: Array  # The weight of the pull towards the mean, which is 1/reach².
 
     @classmethod
     def of(cls, details: Sequence[Detail], mean: Array, holes: Array) -> "Details":
-        """Each fades into those after it, at their level."""
-        template, share, pull = mean.astype("f4"), *np.zeros((2, *holes.shape), "f4")
+        """Join the details. Each fades into those after it in the list, and is shifted to their level at the seam."""
+        template = mean.astype("f4")
+        share, pull = np.zeros((2, *holes.shape), "f4")
         for detail in reversed(details):
             at, below = detail.window, share[detail.window]
             seam = below * detail.share * (1 - detail.share)
-            level = np.sum(seam * (template[:, *at] - detail.template), axis=(1, 2), keepdims=True) / (
-                seam.sum() + 1e-9
-            )
+            steps = seam * (template[:, *at] - detail.template)
+            level = np.sum(steps, axis=(1, 2), keepdims=True) / (seam.sum() + 1e-9)
             weight = np.where(below > 0, detail.share, dilate(detail.share > 0, 3))
             template[:, *at] += weight * (detail.template + level - template[:, *at])
             pull[at] += weight * (detail.reach**-2 - pull[at])
@@ -55,5 +55,5 @@ class Details:
         rim = dilate(self.share > 0, 3) & ~holes
         return [
             Concept(self.template, Laplacians(0.0, weight * self.share)),
-            Concept(self.mean, Laplacians(weight * (self.share * self.pull + PIN * rim))),
+            Concept(self.mean, Laplacians(weight * (self.share * self.pull + RIM_WEIGHT * rim))),
         ]

@@ -9,34 +9,30 @@ from recon.grids.windows import block_sums
 from recon.native import threads
 from recon.native.jit import kernel
 
-Border = Literal["constant", "symmetric", "reflect", "wrap"]  # as in `np.pad`
+Border = Literal["constant", "symmetric", "reflect", "wrap"]  # These are the modes of `np.pad`.
 
 MIRRORED: tuple[Border, Border] = ("symmetric", "symmetric")
 
 
 def roughness(planes: Array) -> Array:
-    """Half the mean squared step to the next pixel."""
+    """Return half the mean of the squared steps from each pixel to the next one down and the next one across."""
     down, across = (np.diff(planes, axis=axis, append=planes.take([-1], axis)) for axis in (-2, -1))
     return np.asarray((down**2 + across**2) / 4)
 
 
-def _padded(planes: Array, axis: int, reach: int, border: Border) -> Array:
-    rims = [(0, 0)] * planes.ndim
-    rims[axis] = (reach, reach)
-    return np.pad(planes, rims, border)
-
-
 def box_mean(planes: Array, side: int, borders: tuple[Border, Border] = MIRRORED) -> Array:
-    """Over the square of odd `side` about each pixel."""
+    """Return the mean over the square of odd `side` about each pixel."""
     means = planes
     for axis, border in zip((-2, -1), borders):
-        sums = np.cumsum(_padded(means, axis, side // 2 + 1, border), axis, "f8").swapaxes(axis, -1)
+        rims = [(0, 0)] * planes.ndim
+        rims[axis] = (side // 2 + 1, side // 2 + 1)
+        sums = np.cumsum(np.pad(means, rims, border), axis, "f8").swapaxes(axis, -1)
         means = (sums[..., side:-1] - sums[..., : -side - 1]).swapaxes(axis, -1)
     return np.asarray(means / side**2, planes.dtype)
 
 
 def blur(planes: Array, sigma: float, borders: tuple[Border, Border] = MIRRORED, truncate: float = 3.0) -> Array:
-    """By a Gaussian that ends at `truncate` deviations, in float32."""
+    """Blur by a Gaussian of `sigma` pixels, which ends at `truncate` standard deviations. The result is float32."""
     reach = int(truncate * sigma + 0.5)
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
     rows, columns = (np.pad(np.arange(length), reach, border) for length, border in zip(planes.shape[-2:], borders))
@@ -48,7 +44,7 @@ def blur(planes: Array, sigma: float, borders: tuple[Border, Border] = MIRRORED,
 
 
 def spread_in(planes: Array, known: Array) -> Array:
-    """Planes (count, height, width), filled from where they are known by ever coarser means."""
+    """Fill the unknown pixels of planes (count, height, width) from ever coarser means of the known ones."""
     if known.all() or max(known.shape) < 2:
         return planes
     total, weight = block_sums(planes * known, 2), block_sums(known, 2)
@@ -58,7 +54,7 @@ def spread_in(planes: Array, known: Array) -> Array:
 
 @kernel
 def _blur(first: int, last: int, plane: Array, taps: Array, rows: Array, columns: Array, out: Array) -> None:
-    """`rows` and `columns` give the source of each row and column of the padded plane."""
+    """Filter down and across. `rows` and `columns` give the source of each row and column of the padded plane."""
     line, padded = np.empty(plane.shape[1], np.float32), np.empty(len(columns), np.float32)
     for i in range(first, last):
         for j in range(len(line)):

@@ -11,28 +11,29 @@ from recon.model.labels import labelled
 from recon.model.measurement import WIDE
 from recon.model.source import Source
 
-PIECE_PIXELS = 2**22  # looked at in one go
+PIECE_PIXELS = 2**22  # At most this many pixels are read at once.
 
 
 @dataclass(frozen=True)
 class Hole:
-    window: Window  # the smallest that holds it
-    area: int
+    window: Window  # The smallest window that holds the hole.
+    area: int  # Its number of pixels.
 
 
 def find_holes(source: Source) -> list[Hole]:
-    """Only the surroundings of blocks with enough gaps are read."""
-    depth = max(WIDE, source.chance)
-    shape, margin, holes = source.bands.shape, 2 * int(depth) + BLOCK, list[Hole]()
+    """Return the wide holes. Only the surroundings of blocks with enough missing pixels are read."""
+    shape, depth = source.bands.shape, max(WIDE, source.chance)
+    margin = 2 * int(depth) + BLOCK
     gappy = source.bands.gaps() >= min(int(depth), BLOCK) ** 2
+    holes = []
     for blocks in windows.clusters(gappy, 2 * margin // BLOCK):
         cluster = windows.widened(windows.scaled(blocks, BLOCK, shape), margin, shape)
         for piece in windows.cut(windows.size(cluster), PIECE_PIXELS, margin):
             core = windows.moved(piece, cluster[0].start, cluster[1].start)
-            seen = source.bands.read(windows.widened(core, margin, shape))
-            if (mask := replace(seen, chance=depth).holes[windows.within(core, seen.window)]).any():
-                labels, boxes = labelled(mask)
-                for box, area in zip(boxes, np.bincount(labels.ravel())[1:].tolist()):
-                    if seen.distance[windows.within(core, seen.window)][box].max() >= depth:
-                        holes.append(Hole(windows.moved(box, core[0].start, core[1].start), area))
+            seen = replace(source.bands.read(windows.widened(core, margin, shape)), chance=depth)
+            inner = windows.within(core, seen.window)
+            labels, boxes = labelled(seen.holes[inner])
+            for box, area in zip(boxes, np.bincount(labels.ravel())[1:].tolist()):
+                if seen.distance[inner][box].max() >= depth:
+                    holes.append(Hole(windows.moved(box, core[0].start, core[1].start), area))
     return holes

@@ -21,46 +21,48 @@ class Meaning:
 
     low: float = -np.inf
     high: float = np.inf
-    noise: ClassVar[float | None] = None  # of the coded values, if the meaning tells it
+    noise: ClassVar[float | None] = None  # The coded values' standard deviation, if the meaning implies one.
 
     def coded(self, image: MaskedImage) -> MaskedImage:
         return image
 
     def bands(self, coded: MaskedImage) -> list[Bands]:
-        """The groups of coded channels that are filled and decoded together."""
+        """Return the groups of coded channels that are filled and decoded together."""
         return Bands.all_of(coded)
 
     def channels(self, coded: list[int]) -> list[int]:
-        """Of the image, that these decode to."""
+        """Return the image's channels to which these coded channels decode."""
         return coded
 
     def values(self, coded: Array) -> Array:
         return coded if np.isinf([self.low, self.high]).all() else np.asarray(np.clip(coded, self.low, self.high))
 
     def deviation(self, coded: Array, deviation: Array) -> Array:
-        """The root mean square distance of a Gaussian from its mean, both cut off at the bounds."""
+        """Decode error bars, as the root mean square distance of a Gaussian from its mean when both are clipped."""
         if np.isinf([self.low, self.high]).all():
             return deviation
         centre, spread = np.clip(coded, self.low, self.high), deviation + 1e-300
-        return np.asarray(spread * np.sqrt(_half((centre - self.low) / spread) + _half((self.high - centre) / spread)))
+        below, above = (centre - self.low) / spread, (self.high - centre) / spread
+        return np.asarray(spread * np.sqrt(_half(below) + _half(above)))
 
     def error(self, estimate: Array, truth: Array, weights: "Array | None" = None) -> float:
+        """Return the root mean square error of a coded estimate against the coded truth, in the data's units."""
         return float(np.sqrt(np.average(np.mean((self.values(estimate) - truth) ** 2, axis=-1), weights=weights)))
 
     def slope(self, coded: Array) -> float:
-        """The data's units for one coded unit, near these values."""
+        """Return the size of one coded unit in the data's units, near these values."""
         return 1.0
 
 
 def _half(reach: Array) -> Array:
-    """E min(z, reach)² over the positive half of a unit Gaussian."""
+    """Return the integral of min(z, reach)² over the positive half of a unit Gaussian."""
     reach = np.minimum(reach, 10)
     tail = scipy.special.ndtr(-reach)
     return np.asarray(0.5 - tail - reach * np.exp(-(reach**2) / 2) / np.sqrt(2 * np.pi) + reach**2 * tail)
 
 
 def least_value(image: MaskedImage) -> float:
-    """The least known value if that is negative, and else 0."""
+    """Return the least known value if that is negative, and else 0."""
     blocks = (image.read(window) for window in strips(image.pixels.shape))
     return min(float(np.min(pixels, where=~missing, initial=0)) for pixels, missing in blocks)
 
@@ -84,6 +86,7 @@ class Counts(Meaning):
         return replace(image, pixels=mapped(image.pixels, _stabilised))
 
     def _counts(self, coded: Array) -> Array:
+        """Return the closed form of the unbiased inverse. A count of 0 is coded as √1.5."""
         z = np.maximum(coded, np.sqrt(1.5))
         return np.asarray(np.maximum(z**2 / 4 - 1 / 8 + np.sqrt(1.5) * (1 / 4 / z + 5 / 8 / z**3) - 11 / 8 / z**2, 0))
 
@@ -105,11 +108,11 @@ class Angles(Meaning):
     """Each channel becomes two, a point on a circle whose circumference is the `period`."""
 
     period: float = 360.0
-    start: float = 0.0  # of the turn in which results are given
+    start: float = 0.0  # Results lie between this and one period more.
 
     @classmethod
     def of(cls, period: float, centred: bool, whole: bool) -> "Angles":
-        """Results lie about 0 if they are `centred`. Those that will be `whole` numbers round into that turn."""
+        """Centre the results on 0 or start them there. If they will be rounded to `whole` numbers, start ½ lower."""
         return cls(period=period, start=-period / 2 * centred - 0.5 * whole)
 
     @property
@@ -137,7 +140,7 @@ class Angles(Meaning):
         return np.asarray((angles - self.start) % self.period + self.start)
 
     def deviation(self, coded: Array, deviation: Array) -> Array:
-        """The errors lie along the circle, so both channels' add up. At worst any angle is as likely as another."""
+        """Add both channels' variances, as errors lie along the circle. At worst all angles are equally likely."""
         spread, length = (np.linalg.norm(each, axis=-1, keepdims=True) for each in (deviation, coded))
         return np.asarray(np.minimum(spread * self._radius / (length + 1e-300), self.period / np.sqrt(12)))
 
@@ -162,12 +165,12 @@ class Classes(Meaning):
 
     @classmethod
     def of(cls, images: Sequence[MaskedImage]) -> "Classes":
-        """The labels that occur in any of the images."""
+        """Collect the labels that occur in any of the images."""
         labels = np.empty((0, images[0].pixels.shape[2]), images[0].pixels.dtype)
         for image, window in itertools.product(images, strips(images[0].pixels.shape)):
             pixels, missing = image.read(window)
             seen = pixels[~missing.any(2)]
-            changing = np.append(True, np.any(seen[1:] != seen[:-1], axis=1))[: len(seen)]
+            changing = np.append(True, np.any(seen[1:] != seen[:-1], axis=1))[: len(seen)]  # Fewer values to sort.
             labels = np.unique(np.concatenate([labels, seen[changing]]), axis=0)
             if len(labels) > MAX_CHANNELS:
                 raise InputError(
@@ -178,9 +181,8 @@ class Classes(Meaning):
 
     def coded(self, image: MaskedImage) -> MaskedImage:
         missing = np.concatenate([image.read(window)[1].any(2, keepdims=True) for window in strips(image.pixels.shape)])
-        return replace(
-            image, pixels=mapped(image.pixels, functools.partial(_indicators, labels=self.labels)), mask=missing
-        )
+        pixels = mapped(image.pixels, functools.partial(_indicators, labels=self.labels))
+        return replace(image, pixels=pixels, mask=missing)
 
     def bands(self, coded: MaskedImage) -> list[Bands]:
         return [Bands.of(coded, list(range(len(self.labels))))]
@@ -192,7 +194,7 @@ class Classes(Meaning):
         return np.asarray(self.labels[coded.argmax(-1)])
 
     def deviation(self, coded: Array, deviation: Array) -> Array:
-        """The share that the winner lacks or, if that is more, the chance that its error exceeds a half."""
+        """Return the share that the winner lacks or, if that is more, the chance that its error exceeds a half."""
         overturned = scipy.special.ndtr(-0.5 / (deviation.max(-1, keepdims=True) + 1e-9))
         return np.asarray(np.maximum(1 - np.clip(coded.max(-1, keepdims=True), 0, 1), overturned))
 

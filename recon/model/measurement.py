@@ -16,7 +16,9 @@ from recon.model.filters import blur
 from recon.model.labels import labelled
 from recon.native.jit import kernel
 
-NEAR, REACH, WIDE = 5.0, 7.0, 9.0  # pixels from the data: experts are at their best, still of use, and blind
+NEAR = 5.0  # Up to this many pixels from the data, experts that see one patch at a time are at their best.
+REACH = 7.0  # Up to this many pixels from the data, they are still of use.
+WIDE = 9.0  # This many pixels from the data, they see none. A gap that is so deep is a wide hole.
 
 
 def is_sparse(known: Array) -> bool:
@@ -28,31 +30,31 @@ class Other(NamedTuple):
     """Another picture of the scene, in the measurement's window and units."""
 
     name: str
-    values: Array  # (channels, height, width) float32; NaN in its holes, but filled between sparse samples
+    values: Array  # (channels, height, width) float32. It is NaN in holes, but filled between sparse samples.
     known: Array  # (height, width)
     sparse: bool
-    moves: bool  # whether a motion is sought
+    moves: bool  # Whether its motion against the image is to be estimated.
 
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
     """A window of an image, in normalised and decorrelated channels that share their holes, the strongest first."""
 
-    values: Array  # (channels, height, width) float32; 0 where missing
-    weight: Array  # (height, width) float32: the precision, in samples (Eq. 57); 0 where missing
-    noise: Array  # (channels,): the standard deviation of a sample of weight 1
-    contrast: tuple[float, ...] = (1.0,)  # of each channel within patches, relative to a photograph's
-    wanted: "Array | None" = None  # where an estimate is needed; None for everywhere
-    reference: "Array | None" = None  # (its channels, height, width): the first reference as it is, for its edges
+    values: Array  # (channels, height, width) float32. Missing pixels are 0.
+    weight: Array  # (height, width) float32. The precision, counted in samples (Eq. 57). Missing pixels have 0.
+    noise: Array  # (channels,). The standard deviation of a sample of weight 1.
+    contrast: tuple[float, ...] = (1.0,)  # Each channel's contrast within patches, relative to a photograph's.
+    wanted: "Array | None" = None  # The pixels that need an estimate, or None if all do.
+    reference: "Array | None" = None  # (its channels, height, width). The first reference as it is, for its edges.
     others: tuple[Other, ...] = ()
-    earlier: "Array | None" = None  # (channels, height, width): the page before, as it was filled
-    expected: "Array | None" = None  # (channels, height, width): what the pages on either side foresee
-    doubt: "Array | None" = None  # (channels, height, width): the variance of that
-    origin: tuple[int, int] = (0, 0)  # the window's first row and column in the image
-    cell: int = 1  # each pixel here is the mean of a square of this side in the image
-    chance: float = np.inf  # no gap reaches so far from the data by chance; a trial knows of no holes
-    area: "Array | None" = None  # the pixels that may change; None for all
-    lent: "Array | None" = None  # the missing pixels that other pictures show; they are left out of the `area`
+    earlier: "Array | None" = None  # (channels, height, width). The page before this one, as it was filled.
+    expected: "Array | None" = None  # (channels, height, width). What the pages on either side predict.
+    doubt: "Array | None" = None  # (channels, height, width). The variance of that prediction.
+    origin: tuple[int, int] = (0, 0)  # The window's first row and column in the image.
+    cell: int = 1  # Each pixel here is the mean of a square of this side in the image.
+    chance: float = np.inf  # No gap gets this many pixels deep by chance. A trial has infinity, and so no wide holes.
+    area: "Array | None" = None  # The pixels that may change, or None if all may.
+    lent: "Array | None" = None  # The missing pixels that other pictures show. They are left out of the `area`.
 
     @property
     def shape(self) -> Shape:
@@ -74,7 +76,7 @@ class Measurement:
 
     @cached_property
     def distance(self) -> Array:
-        """From each pixel to the nearest observed one, in pixels along the axes, diagonal steps counting one."""
+        """The distance in pixels from each pixel to the nearest observed one. A diagonal step counts as one."""
         distance = np.where(self.known, np.float32(0), np.float32(sum(self.shape)))
         _spread(distance)
         return distance
@@ -86,7 +88,7 @@ class Measurement:
 
     @property
     def nearness(self) -> Array:
-        """From 1 where such experts are at their best, to 0 where they see no data."""
+        """A weight that falls from 1 at the distance `NEAR` from the data to 0 at `WIDE`."""
         return np.clip((WIDE - self.distance) / (WIDE - NEAR), 0, 1)
 
     @cached_property
@@ -100,23 +102,24 @@ class Measurement:
         return max(WIDE, self.chance)
 
     def gaps(self, depth: float) -> Array:
-        """Gaps that reach `depth` from the data, and not by chance. Amid dense data, their round rims count too."""
-        depth = max(depth, self.chance)
-        deep = (self.distance >= depth) & (True if self.area is None else self.area)
+        """Return the pixels of the gaps that reach `depth` from the data, and not by chance."""
+        depth, area = max(depth, self.chance), True if self.area is None else self.area
+        deep = (self.distance >= depth) & area
         if not deep.any():
             return deep
-        squares = dilate(deep, 2 * int(depth) - 1)
+        squares = dilate(deep, 2 * int(depth) - 1)  # These are the empty squares about the deep pixels.
         density = self.known.sum() / max(np.sum(~squares), 1)
-        grown = dilate(squares, 2 * round(depth * min(density, 1) ** 2) + 1)
-        labels = labelled(grown & ~self.known & (True if self.area is None else self.area))[0]
-        return np.asarray((np.bincount(labels[deep], minlength=labels.max() + 1) > 0)[labels])  # not specks nearby
+        rim = round(depth * min(density, 1) ** 2)  # Amid dense data, a gap's round rim outside the squares counts too.
+        labels = labelled(dilate(squares, 2 * rim + 1) & ~self.known & area)[0]
+        has_deep_pixel = np.bincount(labels[deep], minlength=labels.max() + 1) > 0  # A speck nearby has none.
+        return np.asarray(has_deep_pixel[labels])
 
     def picture(self, h: Array) -> Array:
-        """`h` as it will be written: observed pixels that are not denoised keep their values."""
+        """Return `h` as it will be written. Observed pixels that are not denoised keep their values."""
         return h if self.wanted is None else np.where(self.wanted | ~self.known, h, self.values)
 
     def noise_variance(self, channel: int, gain: float, floor: float) -> Array:
-        """σ²/weight in units of `gain`, with σ at least `floor`; 0 marks a missing pixel."""
+        """Return ((σ/gain)² + floor²)/weight for a channel with noise σ, or 0 where a pixel is missing."""
         variance = np.float32((self.noise[channel] / gain) ** 2 + floor**2)
         return np.divide(variance, self.weight, out=np.zeros_like(self.weight), where=self.known)
 
@@ -130,7 +133,7 @@ class Measurement:
         return Concept(self.values, Laplacians(self.weight.astype("f8")))
 
     def first_guess(self) -> Array:
-        """The mean of the nearest samples in each gap. It saves a solve about one iteration in four."""
+        """Fill each gap with the mean of the nearest samples. This start saves a solve about one iteration in four."""
         sigma = min(0.5 / np.sqrt(self.known.mean() + 1e-3), 4)
         guess = blur(self.values if self.expected is None else (self.values - self.expected) * self.known, sigma)
         guess /= blur(self.known, sigma) + np.float32(1e-4)
@@ -140,18 +143,18 @@ class Measurement:
         return guess
 
     def rough_fill(self) -> Array:
-        """A quick smooth fill with nothing tuned, for searching in."""
+        """Return a quick smooth fill with nothing tuned, which is good enough to search in."""
         return minimise([self.concept(), Concept(0.0, Laplacians(0.0, 0.03, 0.03))], self.values, 0.03).x
 
     def crop(self, window: Window) -> "Measurement":
-        """`window` is counted in the image."""
+        """Return the part in `window`, which is given in the whole image's coordinates."""
         inner = within(window, self.window)
         cropped = Measurement.mapped(lambda planes: np.ascontiguousarray(planes[0][..., *inner]), [self])
         return replace(cropped, origin=(window[0].start, window[1].start))
 
     @staticmethod
     def mapped(function: Callable[[list[Array]], Array], pieces: "list[Measurement]") -> "Measurement":
-        """The first, with each of its arrays replaced by a function of that array in all."""
+        """Return the first piece, with each of its planes replaced by `function` of that plane in all pieces."""
 
         def arrays(owners: list[Any], *names: str) -> dict[str, Any]:
             present = (name for name in names if getattr(owners[0], name) is not None)
@@ -163,17 +166,18 @@ class Measurement:
         return replace(pieces[0], others=others, **arrays(pieces, *names))
 
     def less(self, template: "Array | float") -> "Measurement":
-        """What a template leaves unexplained of the observed values."""
+        """Return the measurement of what a template leaves unexplained."""
         return replace(self, values=((self.values - template) * self.known).astype("f4"), expected=None, doubt=None)
 
     def without(self, hidden: Array) -> "Measurement":
+        """Return the measurement with the `hidden` pixels missing too."""
         wanted = None if self.wanted is None else self.wanted | hidden
         return replace(self, values=self.values * ~hidden, weight=self.weight * ~hidden, wanted=wanted)
 
 
 @kernel
 def _spread(distance: Array) -> None:
-    """The chessboard distance transform, down and then up. SciPy's takes a quarter of a fast fill's time."""
+    """Do the chessboard distance transform in place, down and then up. SciPy's takes a quarter of a fast fill."""
     height, width = distance.shape
     one = np.float32(1)
     for count in range(2 * height):

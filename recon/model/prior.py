@@ -15,15 +15,15 @@ from recon.model.measurement import Measurement
 
 
 class Cue(NamedTuple):
-    """For the error bars: a variance that the error may be proportional to. Held-back pixels fit the factor."""
+    """A variance to which the squared error may be proportional. The error bars fit its factor on held-back pixels."""
 
-    usual: float  # the factor that suits photographs
+    usual: float  # The factor that suits photographs.
     plane: Array  # (channels, height, width)
-    is_guess: bool = False  # if so, the plane is an image, and the variance is the result's squared distance from it
+    is_guess: bool = False  # If so, the plane is an image, and the variance is the result's squared distance from it.
 
 
 class Doubt(NamedTuple):
-    """For the error bars where held-back pixels cannot tell of them: in `window`, a `share` of them is `variance`."""
+    """An error that held-back pixels cannot show. In `window`, `variance` makes up a `share` of the error bars."""
 
     window: Window
     share: Array
@@ -40,43 +40,43 @@ class Answer:
 
     term: Term = And([])
     image: "Array | None" = None
-    weight: "Array | float" = 0.0  # of the image, (height, width); where it is 0, the expert knows nothing
-    measurement: Measurement | None = None  # from a plain prior that brings samples: what all priors see from now on
-    state: Any = None  # handed back to the prior at its next step
-    solved: bool = True  # whether the prior's own equations were
-    findings: Mapping[str, Any] = field(default_factory=dict)  # for the report: the last tile's, or all of a dict's
-    marks: Mapping[str, Array] = field(default_factory=dict)  # masks whose pixels the report counts
+    weight: "Array | float" = 0.0  # (height, width). The image's weight, which is 0 where the expert knows nothing.
+    measurement: Measurement | None = None  # A plain prior may add samples to the data. All priors then see these data.
+    state: Any = None  # It is handed back to the prior at its next step.
+    solved: bool = True  # Whether the prior's own equations were solved to their tolerance.
+    findings: Mapping[str, Any] = field(default_factory=dict)  # The report has the last tile's, but merges dicts.
+    marks: Mapping[str, Array] = field(default_factory=dict)  # The report counts the pixels of these masks.
     cues: Sequence[Cue] = ()
     doubts: Sequence[Doubt] = ()
-    mean: "Array | None" = None  # where it marks pixels as "textured": the image without that invented detail
+    mean: "Array | None" = None  # If pixels are marked as "textured", this is the image without the invented detail.
 
 
 class Prior(ABC):
     """Only `name` and `answer` are needed. A prior is a frozen value: what it learns in the loop is in its state."""
 
     name: str
-    replaces: str | None = None  # the prior that this one stands in for
+    replaces: str | None = None  # The name of the prior that this one stands in for.
 
     @abstractmethod
     def answer(self, measurement: Measurement, h: Array, beta: float, state: Any) -> Answer:
-        """The E-step, given the image so far. The first state is None."""
+        """Do the E-step, given the image `h` so far. The first state is None."""
 
     @property
     def passes(self) -> int:
-        """The steps that it needs to adapt to `h`. With 0 it answers once, at β = 1."""
+        """The number of steps that the prior needs to adapt to `h`. With 0 it answers once, at β = 1."""
         return 0
 
     @property
     def opens(self) -> bool:
-        """Whether it answers in the first step. An expert then sees the plain priors' image, and those see none."""
+        """Whether the prior answers in the first step. An expert's `h` is then the plain priors' solution."""
         return not self.passes
 
     def fit(self, trial: "Trial") -> "Prior | None":
-        """The prior with its settings chosen on held-back pixels, or None if it does not apply."""
+        """Return the prior with its settings chosen on held-back pixels, or None if it does not apply."""
         return self
 
     def regions(self) -> Sequence[Window]:
-        """Windows of the image that it must see whole. An expert that has some is silent elsewhere."""
+        """Return the windows that the prior must see whole. An expert that has some is silent elsewhere."""
         return ()
 
 
@@ -85,7 +85,7 @@ class Expert(Prior):
 
     @property
     def odds(self) -> tuple[float, float]:
-        """Its weight against all before it: the least that a trial may give it, and the most. If equal, it has none."""
+        """The least and the most weight that a trial may give it against earlier priors. If equal, it is not tried."""
         return 0.0, 50.0
 
     def fit(self, trial: "Trial") -> "Prior | None":
@@ -93,13 +93,13 @@ class Expert(Prior):
 
 
 def is_tried(prior: Prior) -> bool:
-    """Whether held-back pixels decide its weight."""
+    """Whether held-back pixels decide the prior's weight."""
     return not isinstance(prior, Expert) or prior.odds[0] < prior.odds[1]
 
 
 class Member(NamedTuple):
     prior: Prior
-    weight: float = 1.0  # an expert's is relative to the plain priors' own solution
+    weight: float = 1.0  # An expert's weight is relative to that of the plain priors' solution.
 
     @property
     def is_expert(self) -> bool:
@@ -110,24 +110,24 @@ class Member(NamedTuple):
 class Trial:
     """A measurement with pixels held back."""
 
-    training: Measurement  # without them
-    held: Array  # (height, width)
-    truth: Array  # (channels, held)
-    members: tuple[Member, ...]  # the priors chosen so far
-    image: Array  # and their solution
-    importance: "Array | float" = 1.0  # (held,): the weights by which they stand for the real gaps
+    training: Measurement  # The data without the held-back pixels.
+    held: Array  # (height, width). Which pixels are held back.
+    truth: Array  # (channels, held). Their observed values.
+    members: tuple[Member, ...]  # The priors chosen so far.
+    image: Array  # The solution with those priors.
+    importance: "Array | float" = 1.0  # (held,). These weights make the held-back pixels stand for the real gaps.
 
     @property
     def errors(self) -> Array:
-        """(channels, held)."""
+        """The errors of `image` at the held-back pixels, as (channels, held)."""
         return np.asarray(self.truth - self.image[:, self.held])
 
     @cached_property
     def in_pieces(self) -> bool:
         """Whether the held-back pixels form deep pieces. Those are few, and only roughly like the real gaps."""
-        paired = self.held & (box_mean(1.0 * self.held, 3) > 2.5 / 9)
+        paired = self.held & (box_mean(1.0 * self.held, 3) > 2.5 / 9)  # Two or more neighbours are held back too.
         return bool(2 * paired.sum() > self.held.sum() and self.training.distance[self.held].mean() >= 2)
 
     def errors_of(self, image: Array) -> Array:
-        """Those of another image, each scaled so that its square counts by its importance."""
+        """Return the errors of another image, each scaled so that its square counts by its importance."""
         return np.asarray((self.truth[: len(image)] - image[:, self.held]) * np.sqrt(self.importance))

@@ -9,21 +9,21 @@ import numpy as np
 from recon.common import Array, Grid, Window, strips
 from recon.grids.masked import MaskedImage
 from recon.grids.sheets import Sheet
-from recon.grids.windows import block_sums, whole
+from recon.grids.windows import block_sums, size, whole
 from recon.model.bands import Bands
 from recon.model.measurement import Measurement, Other
 
-BY_CHANCE = 2.2  # spacings of the samples; one pixel in 10⁸ lies so far from all of them if they are scattered
+BY_CHANCE = 2.2  # If samples are scattered at random, one pixel in 10⁸ lies this many spacings from all of them.
 SUSPECT = np.dtype([("row", "i4"), ("column", "i4"), ("probability", "f4"), ("weight", "f4")])
 
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """In normalised units."""
+    """The noise of an image, in normalised units."""
 
-    contrast: tuple[float, ...]  # of each channel within patches, relative to a photograph's
-    deviation: Array  # (channels,)
-    outliers: float = 0.0  # their share among the observed pixels
+    contrast: tuple[float, ...]  # Each channel's contrast within patches, relative to a photograph's.
+    deviation: Array  # (channels,). The standard deviation of a sample of weight 1.
+    outliers: float = 0.0  # The share of the observed pixels that are outliers.
 
     def added_to(self, measurement: Measurement) -> Measurement:
         return replace(measurement, noise=self.deviation, contrast=self.contrast)
@@ -33,23 +33,24 @@ class Noise:
 class Source:
     bands: Bands
     noise: Noise
-    denoise: bool = True  # whether the observed pixels need an estimate too
-    suspects: Array = field(default_factory=lambda: np.empty(0, SUSPECT))  # of being outliers, with their new weights
-    reference: MaskedImage | None = None  # on the image's grid
+    denoise: bool = True  # Whether the observed pixels need an estimate too.
+    suspects: Array = field(default_factory=lambda: np.empty(0, SUSPECT))  # Possible outliers, with their new weights.
+    reference: MaskedImage | None = None  # The first reference, on the image's grid.
     others: tuple[Callable[[Window], Other], ...] = ()
-    earlier: MaskedImage | None = None
-    expected: tuple[MaskedImage, Grid] | None = None  # what the pages on either side foresee, and its deviations
-    margin: int = 0  # columns on either side that repeat the other's, as neighbours only
+    earlier: MaskedImage | None = None  # The page before this one, as it was filled.
+    expected: tuple[MaskedImage, Grid] | None = None  # What the pages on either side predict, and its deviations.
+    margin: int = 0  # This many columns on each side repeat those of the other side, and serve only as neighbours.
 
-    def _asking(self, measurement: Measurement, outlying: "Array | bool") -> Measurement:
-        """With its noise, and with the pixels that need an estimate."""
+    def _annotated(self, measurement: Measurement, outlying: "Array | bool") -> Measurement:
+        """Return the measurement with its noise, and with the pixels that need an estimate."""
         wanted = None if self.denoise else (measurement.weight == 0) | outlying
         if measurement.area is not None and wanted is not None:
             wanted &= measurement.area
         return replace(self.noise.added_to(measurement), wanted=wanted, chance=self.chance)
 
     def read(self, window: Window) -> Measurement:
-        measurement, (places, suspects) = self.bands.read(window), self._suspects_in(window)
+        measurement = self.bands.read(window)
+        places, suspects = self._suspects_in(window)
         measurement.weight[places] = suspects["weight"]
         measurement.values[:, *places] *= suspects["weight"] > 0
         if self.expected:
@@ -58,14 +59,14 @@ class Source:
             expected = np.nan_to_num(self.bands.like(self.expected[0], window))
             measurement = replace(measurement, expected=expected, doubt=doubt)
         return replace(
-            self._asking(measurement, not self.denoise and self.outlying(window) > 0.5),
+            self._annotated(measurement, not self.denoise and self.outlying(window) > 0.5),
             reference=_without_holes(self.reference.floats(window)) if self.reference else None,
             others=tuple(each(window) for each in self.others),
             earlier=self.bands.like(self.earlier, window) if self.earlier else None,
         )
 
     def on_sheet(self, sheet: Sheet) -> tuple[Measurement, Array]:
-        """The measurement of a sheet's windows, and which of its pixels are outliers."""
+        """Return the measurement of a sheet's windows, and which of its pixels are outliers."""
         inside = sheet.inside()
         if len(inside) == 1 or len(self.suspects) or self.others or self.expected:
             outlying = sheet.joined([self.outlying(each) > 0.5 for each in inside])
@@ -73,11 +74,11 @@ class Source:
         # Joining the stored pixels first takes far fewer calls.
         seen = replace(self.bands, image=self.bands.image.on_sheet(sheet)).read(whole(sheet.shape))
         seen = replace(seen, origin=(inside[0][0].start, inside[0][1].start))
-        return self._asking(seen, False), np.zeros(sheet.shape, bool)
+        return self._annotated(seen, False), np.zeros(sheet.shape, bool)
 
     @cached_property
     def chance(self) -> float:
-        """See `Measurement`."""
+        """The depth in pixels that no gap reaches by chance."""
         return float(BY_CHANCE / self.bands.density**0.5)
 
     @property
@@ -91,29 +92,17 @@ class Source:
         return int(np.sum(self._suspects_in(self.core)[1]["probability"] > 0.5))
 
     def binned(self, factor: int) -> Measurement:
-        """The image on a grid `factor` times coarser."""
-        sums, references, others = [], [], []
-        for window in strips(self.bands.image.pixels.shape, factor):
-            seen = self.read(window)
-            sums.append(block_sums(np.concatenate([seen.weight[None], seen.values * seen.weight]), factor))
-            others.append([_binned(each, factor) for each in seen.others if not each.sparse])
-            if seen.reference is not None:  # its mean is taken over the same pixels, where there are any
-                weight = seen.weight + np.float32(1e-9)
-                references.append(block_sums(seen.reference * weight, factor) / block_sums(weight, factor))
-        weight, *totals = np.concatenate(sums, axis=1)
-        values = np.array(totals) / np.maximum(weight, 1e-30)
-        reference = np.concatenate(references, axis=1) if references else None
-        binned = Measurement(values.astype("f4"), weight.astype("f4"), seen.noise, reference=reference, cell=factor)
+        """Return the whole measurement on a grid that is `factor` times coarser."""
+        pieces = [_binned(self.read(window), factor) for window in strips(self.bands.image.pixels.shape, factor)]
+        binned = Measurement.mapped(lambda planes: np.concatenate(planes, axis=-2), pieces)
         if self.expected:
             means = self.expected[0].reduced(factor, whole(self.bands.shape), self.bands.channels)[0]
             binned = replace(binned, expected=np.moveaxis(self.bands.normalise(np.moveaxis(means, 0, 2)), 2, 0))
-        joined = [(each[0].name, np.concatenate([strip.values for strip in each], 1)) for each in zip(*others)]
-        still = tuple(Other(name, values, np.isfinite(values[0]), False, False) for name, values in joined)
-        return replace(self.noise.added_to(binned), others=still)
+        return binned
 
     def outlying(self, window: Window) -> Array:
-        """Each pixel's probability of being an outlier."""
-        probability = np.zeros([span.stop - span.start for span in window], "f4")
+        """Return each pixel's probability of being an outlier."""
+        probability = np.zeros(size(window), "f4")
         places, suspects = self._suspects_in(window)
         probability[places] = suspects["probability"]
         return probability
@@ -125,14 +114,30 @@ class Source:
         return (rows[inside], columns[inside]), self.suspects[inside]
 
 
-def _binned(other: Other, factor: int) -> Other:
+def _binned(seen: Measurement, factor: int) -> Measurement:
+    """Return the weighted means over squares of side `factor`. The weights in a square add up."""
+    weight = block_sums(seen.weight, factor)
+    values = block_sums(seen.values * seen.weight, factor) / np.maximum(weight, 1e-30)
+    others = tuple(_binned_other(each, factor) for each in seen.others if not each.sparse)
+    binned = Measurement(
+        values.astype("f4"), weight.astype("f4"), seen.noise, seen.contrast, others=others, cell=factor
+    )
+    if seen.reference is None:
+        return binned
+    same_pixels = seen.weight + np.float32(1e-9)  # A square without observed pixels takes the mean of all.
+    return replace(binned, reference=block_sums(seen.reference * same_pixels, factor) / block_sums(same_pixels, factor))
+
+
+def _binned_other(other: Other, factor: int) -> Other:
+    """Return another picture's means over squares. A square is missing unless most of its pixels are known."""
     counts = block_sums(other.known, factor)
     means = block_sums(np.nan_to_num(other.values), factor) / np.where(2 * counts > factor**2, counts, np.nan)
-    return other._replace(values=means.astype("f4"))
+    values = means.astype("f4")
+    return Other(other.name, values, np.isfinite(values[0]), sparse=False, moves=False)
 
 
 def _without_holes(planes: Array) -> Array:
-    """(channels, height, width), with its holes filled smoothly, so that they lend no detail."""
+    """Fill the holes of planes (channels, height, width) smoothly and in place, so that they lend no detail."""
     for channel in planes:
         known = np.isfinite(channel)
         if not known.any():

@@ -58,3 +58,23 @@ def test_an_adaptive_prior_gets_each_beta_its_own_last_state_and_the_image_so_fa
     seen = observe(thin(np.full((20, 20), 128.0), 0.5))
     solution = solve(Model(seen, [SMOOTH, Member(Recorder())], cooling(3)))
     np.testing.assert_allclose(solution.answers["recorder"].state, [(1 / 36, 0), (1 / 6, 1), (1, 2)], atol=0.01)
+
+
+def test_samples_that_a_plain_prior_adds_are_data_for_the_solve_and_for_the_experts():
+    own, pooled = observe(thin(camera(20), 0.1)), observe(thin(camera(20), 0.5))
+
+    class Lender(Prior):
+        name = "lender"
+
+        def answer(self, measurement, h, beta, state):
+            return Answer(measurement=pooled)
+
+    class Witness(Expert):
+        name = "witness"
+
+        def answer(self, measurement, h, beta, state):
+            return Answer(state=measurement)
+
+    solution = solve(Model(own, [SMOOTH, Member(Lender()), Member(Witness())], tolerance=1e-6))
+    assert solution.answers["witness"].state is pooled
+    np.testing.assert_allclose(solution.image, solve(Model(pooled, [SMOOTH], tolerance=1e-6)).image, atol=1e-4)
