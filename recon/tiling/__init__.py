@@ -1,1 +1,1 @@
-"""One model as many: tiles, and the processes that solve them."""
+"""Cutting a model into tiles, and the processes that solve them."""

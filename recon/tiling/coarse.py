@@ -7,6 +7,7 @@ import scipy
 
 from recon.common import Array, Window
 from recon.concepts import Concept, Laplacians
+from recon.grids.windows import size
 from recon.model.bands import BLOCK
 from recon.model.filters import blur
 from recon.model.measurement import Measurement
@@ -15,9 +16,11 @@ from recon.model.solve import TOLERANCE, Model, solve
 from recon.model.source import Source
 from recon.tiling.layout import Tile, coarsening, overlap
 
-ANCHOR_FROM, ANCHOR_FULL = 0.3, 0.6  # distances from the data, in overlaps, over which the coarse solution takes hold
-ANCHOR_WEIGHT = 1e-3  # of the plain prior's diagonal
-FINER = 8  # times the usual tolerance: in a wide hole, a small step between tiles would show
+ANCHOR_FROM = 0.3  # The coarse solution starts to take hold this far from the data, in overlaps of the tiles.
+ANCHOR_FULL = 0.6  # It holds fully from this far on.
+ANCHOR_WEIGHT = 1e-3  # Its full weight is this share of the plain prior's diagonal.
+FINER = 8  # Such tiles are solved this many times more exactly, as a small step between them would show in a hole.
+SPLINE_MARGIN = 8  # The spline that enlarges the coarse solution sees this many cells around a tile.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,19 +29,20 @@ class _Anchor(Prior):
 
     name = "anchor"
     base: Prior
-    coarse: Array
+    coarse: Array  # The coarse solution, enlarged to the tile's pixels.
     factor: int
-    hold: Array
+    hold: Array  # The pull at each pixel, as a share of the base prior's diagonal.
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
         (own,) = self.base.answer(measurement, h, 1.0, None).term.concepts(h)
+        # The coarse solution lacks the fine detail of the base prior's template, so that is added back.
         finer = own.template - blur(np.asarray(own.template), self.factor / 2) if np.ndim(own.template) else 0
         pull = Concept(self.coarse + finer, Laplacians(self.hold * np.median(own.operator.local().diagonal())))
         return Answer(pull)
 
 
 def _cuts_a_hole(tile: Tile, source: Source) -> bool:
-    """Whether an edge of its window, other than the image's, runs through a block without data."""
+    """Whether an edge of the tile's window, other than the image's, runs through a block without data."""
     blocks = source.bands.counts[*(slice(span.start // BLOCK, -(-span.stop // BLOCK)) for span in tile.window)]
     edges = [blocks.take(0, axis) for axis, span in enumerate(tile.window) if span.start]
     edges += [blocks.take(-1, axis) for axis, span in enumerate(tile.window) if span.stop < source.bands.shape[axis]]
@@ -47,16 +51,16 @@ def _cuts_a_hole(tile: Tile, source: Source) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Coarse:
-    """The whole image under its first prior, on a grid `factor` times coarser."""
+    """The solution of the whole image with only its first prior, on a grid `factor` times coarser."""
 
     base: Prior
     factor: int
     image: Array  # (channels, rows, columns)
-    hold: Array  # (rows, columns): 0 near the data, 1 deep inside holes
+    hold: Array  # (rows, columns). It is 0 near the data, and 1 deep inside holes.
 
     @classmethod
     def solve(cls, source: Source, base: Prior, tiles: list[Tile]) -> "Coarse | None":
-        """None if no tile needs it."""
+        """Return the coarse solution, or None if no tile needs it."""
         if not any(_cuts_a_hole(tile, source) for tile in tiles):
             return None
         factor, margin = coarsening(source.bands.shape), overlap(source.bands.shape)
@@ -65,6 +69,7 @@ class Coarse:
         return cls(base, factor, solve(Model(binned, [Member(base)])).image, np.clip(depth, 0, 1))
 
     def anchored(self, model: Model) -> Model:
+        """Return a tile's model, with its wide holes pulled to the coarse solution."""
         window = model.measurement.window
         hold = self._enlarge(self.hold, window, 1)
         if not hold.any():
@@ -74,9 +79,12 @@ class Coarse:
         return replace(model, members=(*model.members, Member(anchor)), tolerance=TOLERANCE / FINER)
 
     def _enlarge(self, plane: Array, window: Window, order: int) -> Array:
-        near = tuple(slice(max(span.start // self.factor - 8, 0), span.stop // self.factor + 8) for span in window)
+        """Interpolate a coarse plane at the pixels of a window, by a spline of this `order`."""
+        near = tuple(
+            slice(max(span.start // self.factor - SPLINE_MARGIN, 0), span.stop // self.factor + SPLINE_MARGIN)
+            for span in window
+        )
         offset = [(span.start + 0.5) / self.factor - 0.5 - cells.start for span, cells in zip(window, near)]
-        shape = [span.stop - span.start for span in window]
-        scaling = np.full(2, 1 / self.factor)
+        scaling, shape = np.full(2, 1 / self.factor), size(window)
         enlarged = scipy.ndimage.affine_transform(plane[near], scaling, offset, shape, "f8", order, mode="nearest")
         return np.asarray(enlarged)

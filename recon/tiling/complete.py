@@ -23,7 +23,8 @@ from recon.selection.uncertainty import Calibration
 from recon.tiling import gaps, layout
 from recon.tiling.coarse import Coarse
 
-Grain = Callable[[Measurement, Array, Array], Array]  # what to add to a solution, outside the pixels of a mask
+# A grain function takes the measurement, the solution and a mask of pixels to leave alone, and returns what to add.
+Grain = Callable[[Measurement, Array, Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +32,15 @@ class Piece:
     """The solution on one sheet."""
 
     cores: list[tuple[Window, Window]]  # Each tile's core in the image, and on the sheet.
-    owned: Array  # (height, width): the pixels that it answers for
+    owned: Array  # (height, width). The pixels whose result is taken from this piece.
     image: Array  # (channels, height, width)
     variance: "Array | None"
-    trusted: Array  # (height, width): observed, and no outlier
-    misfit: float  # the summed squared change of those pixels
+    trusted: Array  # (height, width). The pixels that are observed, and are no outliers.
+    misfit: float  # The sum of the squared changes of those pixels.
     history: tuple[tuple[float, float], ...]
     converged: bool
     findings: dict[str, Any]
-    counts: dict[str, int]  # of the pixels in wide holes, and of those that priors marked
+    counts: dict[str, int]  # The number of pixels in wide holes, and in each of the priors' marks.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class _Work:
     outlying: Array
     calibration: Calibration | None
     grain: Grain | None
-    deepest: float  # See `Choice`.
+    deepest: float  # The error on held-back pixels does not speak for pixels further from the data than this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +62,11 @@ class _Batch:
 
     tiles: list[layout.Tile]
     members: tuple[Member, ...]
-    busy: "Array | None" = None  # The cells in which the experts work; None for all.
-    own: "Array | None" = None  # The cells that the tiles answer for; None for all in their cores.
+    busy: "Array | None" = None  # The cells in which the experts work, or None if they work in all.
+    own: "Array | None" = None  # The cells whose result is taken from these tiles, or None for all in their cores.
 
     def sheets(self, shape: Shape, pixels: int) -> list[Sheet]:
+        """Return a sheet for each large tile, and shared sheets of at most about `pixels` for the small ones."""
         small = [number for number, tile in enumerate(self.tiles) if tile.packs]
         packed = pack([self.tiles[each].window for each in small], shape, min(pixels, layout.SHEET_PIXELS))
         alone = [Sheet.of_one(tile.window, shape, number) for number, tile in enumerate(self.tiles) if not tile.packs]
@@ -72,7 +74,7 @@ class _Batch:
 
 
 def refuse_if_too_large(source: Source, priors: list[Prior], pixels: int) -> None:
-    """An image that some prior must see whole may have no more than so many `pixels`."""
+    """Refuse an image of more than `pixels` if some prior must see it whole."""
     everything = windows.whole(source.bands.shape)
     for prior in priors:
         if everything in prior.regions() and windows.area(everything) > pixels:
@@ -80,7 +82,7 @@ def refuse_if_too_large(source: Source, priors: list[Prior], pixels: int) -> Non
 
 
 def _batches(source: Source, choice: Choice, pixels: int) -> list[_Batch]:
-    """Where known pixels are kept, the gaps on calm ground are a batch of their own, which has no experts."""
+    """Lay out the tiles. Where known pixels are kept, gaps on calm ground are a second batch, which has no experts."""
     shape, members = source.bands.shape, choice.members
     regions = [region for prior, _ in members for region in prior.regions()]
 
@@ -91,18 +93,18 @@ def _batches(source: Source, choice: Choice, pixels: int) -> list[_Batch]:
     if source.denoise and source.bands.changeable is None:
         return [_Batch(finished(layout.cut(shape, pixels), regions), members)]
     found, plain = gaps.Gaps.of(source), tuple(each for each in members if not each.is_expert)
-    everywhere = any(each.is_expert and not each.prior.regions() for each in members)
-    if source.denoise or source.others or not everywhere:
+    has_general_expert = any(each.is_expert and not each.prior.regions() for each in members)
+    if source.denoise or source.others or not has_general_expert:
         return [_Batch(finished(found.tiles(found.counts > 0, pixels, regions, 0), regions), members)]
     busy = found.busy() | (gaps.under(regions, shape) & (found.counts > 0))
-    first = found.tiles(busy, pixels, regions, gaps.MARGIN_A_WIDTH)
+    first = found.tiles(busy, pixels, regions, gaps.MARGIN_PER_WIDTH)
     calm = (found.counts > 0) & ~gaps.under([each.core for each in first], shape)
     rest = finished(found.tiles(calm, pixels, (), 0), [])
     return [_Batch(finished(first, regions), members, busy=busy), _Batch(rest, plain, own=calm)]
 
 
 def _found(measurement: Measurement, solution: Solution) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The findings and the marks of all priors."""
+    """Return the findings and the marks of all priors."""
     findings, marks = dict[str, Any](), {"wide": measurement.holes}
     for answer in solution.answers.values():
         findings |= answer.findings
@@ -115,9 +117,11 @@ def _solve(work: _Work) -> Piece:
     with threads.using(None):
         solution = solve(work.model)
         variance = work.calibration.variance(measurement, solution) if work.calibration else None
-        image, (findings, marks) = solution.image, _found(measurement, solution)
+        image = solution.image
+        findings, marks = _found(measurement, solution)
         if work.grain:
-            added = work.grain(measurement, image, functools.reduce(np.logical_or, marks.values(), ~owned))
+            left_alone = functools.reduce(np.logical_or, marks.values(), ~owned)
+            added = work.grain(measurement, image, left_alone)
             image, marks["grained"] = image + added, np.asarray(added.any(0))
             variance = None if variance is None else variance + added**2
     trusted, misfit = measurement.known & ~work.outlying, 0.0
@@ -137,7 +141,7 @@ def _solve(work: _Work) -> Piece:
 def complete(
     source: Source, choice: Choice, grain: Grain | None, pixels: int, with_variance: bool, mapper: Mapper
 ) -> Iterator[Piece]:
-    """Tiles have at most about so many `pixels`. Where observed pixels are kept, they cover only the gaps."""
+    """Solve the chosen model in tiles of at most about `pixels`. If known pixels are kept, tiles cover only gaps."""
     batches, shape = _batches(source, choice, pixels), source.bands.shape
     large = [tile for batch in batches for tile in batch.tiles if not tile.packs]
     coarse = Coarse.solve(source, choice.members[0].prior, large)

@@ -15,20 +15,18 @@ from recon.model.source import Source
 from recon.tiling import layout
 from recon.tiling.layout import CELL, Tile
 
-# The plain priors need a margin of this many pixels.
-PLAIN_MARGIN = 6
-# The experts seek likenesses around a gap. Their margin grows by so many pixels for each pixel of its width.
-MARGIN_A_WIDTH = 2.5
-# A cell with this share of missing pixels, among others like it, is part of a wide hole or of sparse data.
-MOSTLY_MISSING = 0.75
-# The calmest gaps, which together are expected to hold this share of the squared error, get no expert.
-CALM_SHARE = 0.03
-# Nor does a gap whose surroundings vary by less than this many standard deviations of the image.
-FLAT = 0.05
+PLAIN_MARGIN = 6  # The plain priors need a margin of this many pixels around a gap.
+MARGIN_PER_WIDTH = 2.5  # Experts seek likenesses around a gap, so their margin grows by this many times its width.
+MOSTLY_MISSING = 0.75  # Adjacent cells with more than this share of missing pixels are a wide hole or sparse data.
+CALM_SHARE = 0.03  # The calmest gaps, which together should hold this share of the squared error, get no expert.
+FLAT = 0.05  # Nor does a gap whose surroundings vary by less than this many standard deviations of the image.
 
 
 def _structure(source: Source, window: Window, rows: Array, columns: Array) -> Array:
-    """The mean squared step between known pixels about each of a window's cells, less what noise explains."""
+    """Return the mean squared step between known pixels about each of these cells, less what noise explains.
+
+    Every second pixel is read, up to half a cell away. A cell that has no such step gets infinity.
+    """
     pixels, known = source.bands.image.pixels[window], source.bands.known(window)
     offsets = np.arange(-CELL // 2, CELL + CELL // 2, 2)
     down = np.clip(CELL * rows[:, None, None] + offsets[:, None] - window[0].start, 0, len(pixels) - 1)
@@ -46,11 +44,11 @@ def _structure(source: Source, window: Window, rows: Array, columns: Array) -> A
 
 @dataclass(frozen=True, eq=False)
 class Gaps:
-    """The arrays have an entry for each square of `CELL` pixels."""
+    """Where an image needs an estimate. The arrays have an entry for each cell, a square of side `CELL`."""
 
     source: Source
-    counts: Array  # The pixels that need an estimate.
-    wide: Array  # Whether it lies in or beside a wide hole.
+    counts: Array  # The number of pixels in the cell that need an estimate.
+    wide: Array  # Whether the cell lies in or beside a wide hole.
 
     @classmethod
     def of(cls, source: Source) -> "Gaps":
@@ -66,15 +64,15 @@ class Gaps:
         return cls(source, counts, dilate(erode(counts > MOSTLY_MISSING * CELL**2, 2), 6))
 
     def busy(self) -> Array:
-        """The cells in which experts are worth their time."""
-        shape, (rows, columns) = self.source.bands.shape, np.nonzero((self.counts > 0) & ~self.wide)
+        """Return the cells in which experts are worth their time."""
+        shape = self.source.bands.shape
+        rows, columns = np.nonzero((self.counts > 0) & ~self.wide)
         structure = np.zeros(len(rows))
         for strip in strips(shape, CELL):
             here = slice(*np.searchsorted(CELL * rows, (strip[0].start, strip[0].stop)))
             if here.stop > here.start:
-                structure[here] = _structure(
-                    self.source, windows.widened(strip, CELL, shape), rows[here], columns[here]
-                )
+                around = windows.widened(strip, CELL, shape)
+                structure[here] = _structure(self.source, around, rows[here], columns[here])
         order = np.argsort(structure, kind="stable")
         # The error in a gap grows with its width, as well as with the structure around it.
         errors = np.nan_to_num(structure * self.counts[rows, columns] ** 1.5, posinf=0)[order]
@@ -84,9 +82,10 @@ class Gaps:
         busy[rows, columns] &= structure > FLAT**2
         return busy
 
-    def tiles(self, cells: Array, pixels: int, regions: Sequence[Window], margin_a_width: float) -> list[Tile]:
-        """Tiles of at most about so many `pixels` that cover these `cells`. No needless cut runs through a region."""
-        shape, whole, marked = self.source.bands.shape, self.wide & cells, cells.copy()
+    def tiles(self, cells: Array, pixels: int, regions: Sequence[Window], margin_per_width: float) -> list[Tile]:
+        """Cover these `cells` with tiles of at most about `pixels`. No needless cut runs through a region."""
+        shape, marked = self.source.bands.shape, cells.copy()
+        whole = self.wide & cells  # These cells are kept together, and get the widest margin.
         for region in regions:
             whole[_cells_of(region)] = marked[_cells_of(region)] = True
         widest = layout.overlap(shape)
@@ -94,10 +93,12 @@ class Gaps:
         least = widest if self.source.others or self.source.denoise else PLAIN_MARGIN
 
         def margin(box: Window) -> int:
-            own = least + round(margin_a_width * math.sqrt(self.counts[box].max()))
+            own = least + round(margin_per_width * math.sqrt(self.counts[box].max()))
             return widest if whole[box].any() else min(own, widest)
 
         def covering(piece: Window) -> list[Window]:
+            """Return boxes of cells that cover a piece's gaps, so that few pixels are solved, margins included."""
+
             def cost(inner: Window) -> float:
                 box = windows.moved(inner, piece[0].start, piece[1].start)
                 return windows.area(windows.widened(windows.scaled(box, CELL, shape), margin(box), shape))
@@ -108,6 +109,7 @@ class Gaps:
         tiles = []
         for large in layout.cut(shape, pixels):
             for box in covering(_cells_of(large.core)):
+                # A box that grew to hold a region shrinks back to its gaps.
                 own = windows.clusters(cells[box], sum(shape)) if regions else [windows.whole(windows.size(box))]
                 cores = (windows.scaled(windows.moved(each, box[0].start, box[1].start), CELL, shape) for each in own)
                 for core in filter(None, (windows.shared(each, large.core) for each in cores)):
@@ -116,7 +118,7 @@ class Gaps:
 
 
 def _narrow(core: Window, margin: int) -> list[Tile]:
-    """Narrow gaps may be cut anywhere, so a box that is full of them is cut to the size of a sheet."""
+    """Cut a box of narrow gaps into tiles that fit a sheet. Such gaps may be cut anywhere."""
     pieces = windows.cut(windows.size(core), layout.SHEET_PIXELS, margin)
     cores = (windows.moved(each, core[0].start, core[1].start) for each in pieces)
     return [Tile(each, windows.padded(each, margin), packs=True) for each in cores]
@@ -128,13 +130,13 @@ def _cells_of(window: Window) -> Window:
 
 
 def pixels_of(cells: Array, window: Window) -> Array:
-    """A mask of cells, on the pixels of a window."""
+    """Enlarge a mask of cells to the pixels of a window."""
     rows, columns = (np.arange(span.start, span.stop) // CELL for span in window)
     return np.asarray(cells[rows[:, None], columns])
 
 
 def under(areas: Sequence[Window], shape: Shape) -> Array:
-    """The cells that these windows touch."""
+    """Return the cells that these windows touch."""
     cells = np.zeros([-(-length // CELL) for length in shape], bool)
     for area in areas:
         cells[_cells_of(area)] = True

@@ -10,31 +10,32 @@ from recon.common import Array, Shape, Window
 from recon.grids import windows
 from recon.grids.windows import STEP
 
-OVERHEAD = 380 * 2**20  # bytes: the interpreter, its libraries, and the trials
-LARGEST_TILE = 4_700_000  # pixels; larger ones are no faster, and leave fewer to share out
-COARSE_PIXELS = 2**20
-SHEET_PIXELS = 2**18  # Small windows are packed into sheets of about this size, which stay in the cache.
+OVERHEAD_BYTES = 380 * 2**20  # The interpreter, its libraries and the trials take this much memory.
+LARGEST_TILE = 4_700_000  # Tiles of more pixels than this are no faster, and leave fewer to share out.
+COARSE_PIXELS = 2**20  # The coarse solve of a whole image has at most about this many pixels.
+SHEET_PIXELS = 2**18  # Small windows are packed into sheets of about this many pixels, which stay in the cache.
 CELL = 8  # Gaps are counted in squares of this many pixels a side.
 
 
 def _aligned(window: Window) -> Window:
+    """Extend a window up and left to start at multiples of `STEP`."""
     rows, columns = (slice(span.start // STEP * STEP, span.stop) for span in window)
     return rows, columns
 
 
 @dataclass(frozen=True)
 class Tile:
-    core: Window  # the pixels that it answers for
-    window: Window  # the pixels that it sees
-    ceded: tuple[Window, ...] = ()  # parts of the core that other tiles answer for
-    packs: bool = False  # whether it may share a sheet with others; its window may then reach past the image
+    core: Window  # The pixels whose result is taken from this tile.
+    window: Window  # The pixels that it sees.
+    ceded: tuple[Window, ...] = ()  # The parts of the core whose result is taken from other tiles after all.
+    packs: bool = False  # Whether it may share a sheet with others. Its window may then reach past the image.
 
     @classmethod
     def around(cls, core: Window, shape: Shape) -> "Tile":
         return cls(core, _aligned(windows.widened(core, overlap(shape), shape)))
 
     def owned(self) -> Array:
-        """Which pixels of the core it answers for."""
+        """Return a mask of the core without the ceded parts."""
         owned = np.ones(windows.size(self.core), bool)
         for window in self.ceded:
             if shared := windows.shared(window, self.core):
@@ -43,32 +44,35 @@ class Tile:
 
 
 def pixel_budget(max_memory: int, channels: int, experts: bool, others: int = 0) -> int:
-    """How many pixels can be solved at once within the memory limit, beside so many other pictures."""
-    own = 200 + 170 * channels if experts else 170 + 70 * channels
-    return int(max_memory - OVERHEAD) // (own + others * (40 + 12 * channels))
+    """Return how many pixels can be solved at once in `max_memory` bytes, beside this many other pictures."""
+    bytes_per_pixel = 200 + 170 * channels if experts else 170 + 70 * channels
+    bytes_per_pixel += others * (40 + 12 * channels)
+    return int(max_memory - OVERHEAD_BYTES) // bytes_per_pixel
 
 
 def coarsening(shape: Shape) -> int:
-    """The side of a cell in the coarse solve. Tiles overlap by at least six of them."""
+    """Return the side in pixels of a cell in the coarse solve."""
     return max(math.ceil(math.sqrt(shape[0] * shape[1] / COARSE_PIXELS)), 2)
 
 
 def overlap(shape: Shape) -> int:
+    """Return the margin in pixels that a tile sees around its core. It spans at least six coarse cells."""
     return STEP * math.ceil(coarsening(shape) / 10)
 
 
 def cut(shape: Shape, budget: int) -> list[Tile]:
-    """Tiles of about equal size, each with at most `budget` pixels, overlap included."""
+    """Return tiles of about equal size, each with at most `budget` pixels, overlap included."""
     if shape[0] * shape[1] <= budget:
         return [Tile.around(windows.whole(shape), shape)]
     return [Tile.around(core, shape) for core in windows.cut(shape, min(budget, LARGEST_TILE), overlap(shape))]
 
 
 def keeping_whole(tiles: list[Tile], regions: Sequence[Window], shape: Shape) -> list[Tile]:
-    """So that one tile sees all of each region, and no other answers for any of it."""
+    """Widen or add tiles, so that each region is seen whole by one tile and takes its result from that alone."""
     tiles = list(tiles)
     for region in windows.merged(regions):
-        cuts = {index: shared for index, tile in enumerate(tiles) if (shared := windows.shared(tile.core, region))}
+        overlaps = (windows.shared(tile.core, region) for tile in tiles)
+        cuts = {index: shared for index, shared in enumerate(overlaps) if shared}
         if len(cuts) == 1:
             (index,) = cuts
             window = windows.around([tiles[index].window, _aligned(region)])

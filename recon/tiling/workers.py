@@ -19,7 +19,8 @@ from typing import Any
 from recon.common import InputError
 from recon.native.threads import submitted
 
-CONNECT_SECONDS, WORKER_SECONDS = 4, 60
+CONNECT_SECONDS = 4  # A scheduler must answer within this time. Its workers are also counted this often.
+WORKER_SECONDS = 60  # A scheduler that has no workers is given this long to get one.
 
 
 class Lost:
@@ -28,13 +29,13 @@ class Lost:
 
 @dataclass(frozen=True)
 class Workers:
-    submit: Callable[[Callable[[Any], Any], Any], Any]  # returns a future
+    submit: Callable[[Callable[[Any], Any], Any], Any]  # It starts a function on an item, and returns a future.
     count: int
-    deaths: tuple[type[BaseException], ...]
-    wait: Callable[[Any], Any] = Future.result  # returns a future's answer
+    deaths: tuple[type[BaseException], ...]  # These errors mean that a worker died.
+    wait: Callable[[Any], Any] = Future.result  # It returns a future's answer.
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any], ahead: int) -> Iterator[Any]:
-        """The answers in order, with at most `ahead` items under way."""
+        """Yield the answers in order, with at most `ahead` items under way."""
         return map(self._answer, submitted(functools.partial(self.submit, function), items, ahead))
 
     def _answer(self, future: Any) -> Any:
@@ -45,15 +46,15 @@ class Workers:
 
 
 def _start_worker() -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it."""
+    """Set up a worker process, which leaves Ctrl-C to its parent and does not outlive it."""
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
-    gc.set_threshold(500_000)  # the collector would take a third of its start-up
-    atexit.register(gc.freeze)
+    gc.set_threshold(500_000)  # The garbage collector would take a third of the start-up.
+    atexit.register(gc.freeze)  # The collection at exit then has nothing to visit.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("recon").setLevel(logging.INFO)
@@ -62,7 +63,7 @@ def _start_worker() -> None:
 
 
 def _tidily(function: Callable[[Any], Any], item: Any) -> Any:
-    """Told to stop, a busy worker first removes its partial files. An idle one just dies."""
+    """Call `function` so that SIGTERM unwinds it, and its partial files are removed. An idle worker just dies."""
     try:
         try:
             signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -79,7 +80,7 @@ def _process() -> ProcessPoolExecutor:
 
 @contextmanager
 def local(jobs: int) -> Iterator[Workers]:
-    """Each worker is a pool of its own: in a shared pool, one death fails every item under way."""
+    """Start local workers. Each is a pool of its own, since in a shared pool one death fails every item under way."""
     idle = queue.LifoQueue[ProcessPoolExecutor]()
     for _ in range(jobs):
         idle.put(_process())
@@ -89,7 +90,7 @@ def local(jobs: int) -> Iterator[Workers]:
         try:
             return process.submit(_tidily, function, item).result()
         except BrokenExecutor:
-            process.shutdown()  # or its thread would race the interpreter's exit
+            process.shutdown()  # Otherwise its thread would race the interpreter's exit.
             process = _process()
             raise
         finally:
@@ -110,7 +111,7 @@ def local(jobs: int) -> Iterator[Workers]:
 
 
 def _wait(client: Any, address: str, future: Any) -> Any:
-    """Dask would wait for ever, and in silence, once the last worker is gone."""
+    """Return a future's answer. Dask alone would wait for ever, and in silence, once the last worker is gone."""
     while True:
         try:
             return future.result(CONNECT_SECONDS)
@@ -128,7 +129,7 @@ def _wait(client: Any, address: str, future: Any) -> Any:
 
 @contextmanager
 def cluster(address: str) -> Iterator[Workers]:
-    """Dask itself sends the work of a lost worker to another."""
+    """Connect to a Dask scheduler. Dask itself sends the work of a lost worker to another."""
     try:
         import distributed
     except ImportError as error:
@@ -138,7 +139,7 @@ def cluster(address: str) -> Iterator[Workers]:
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address}. Start one with `dask scheduler`.") from error
     with client, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")  # scattered tiles would be lost with their worker
+        warnings.filterwarnings("ignore", "Sending large graph")  # Scattered tiles would die with their worker.
         try:
             client.wait_for_workers(1, WORKER_SECONDS)
         except TimeoutError as error:

@@ -32,6 +32,16 @@ def test_cores_cover_the_image_once_and_windows_fit_the_budget(height, width, bu
     assert all(area(tile.window) <= budget for tile in tiles)
 
 
+def test_a_region_across_tiles_takes_its_result_from_one_tile_that_sees_all_of_it():
+    shape, region = (480, 480), (slice(100, 150), slice(110, 260))
+    owners = np.zeros(shape, int)
+    tiles = layout.keeping_whole(layout.cut(shape, 250**2), [region], shape)
+    for tile in tiles:
+        owners[tile.core] += tile.owned()
+    assert np.all(owners == 1) and tiles[-1].core == region
+    assert all(span.start % 60 == 0 for tile in tiles for span in tile.window)
+
+
 @pytest.mark.parametrize("quality", ["fast", "balanced"])
 def test_tiles_match_the_whole_and_leave_no_seam(tiled, quality):
     truth = sample("coins")[:280, :280]
