@@ -16,18 +16,18 @@ from numba.extending import is_jitted, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_FUSING = {"contract", "nsz"}
+_FUSING = {"contract", "nsz"}  # The compiler may fuse a multiplication with an addition, and ignore the sign of zero.
+# Division by zero gives infinity as in NumPy, and no wrapper is compiled for callers in C.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-
-
+# Every kernel depends on these two files, so any edit to them compiles all kernels again.
 _SHARED = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("jit.py", "simd.py"))
-_digests: dict[str, str] = {}  # by module
+_digests: dict[str, str] = {}  # Each module's digest, by the module's name.
 
 
 def _digest(function: Callable[..., Any]) -> str:
-    """Of all that it is compiled from: its file, and the numbers and compiled functions which that imports.
+    """Hash all that a function is compiled from: its file, and the numbers and compiled functions which that imports.
 
-    It is taken as the module is imported, since an upgrade may replace the files under a running process.
+    The hash is taken as the module is imported, since an upgrade may replace the files under a running process.
     """
     if function.__module__ not in _digests:
         names = function.__globals__.values()
@@ -59,30 +59,31 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         self._cache_file = _Files(self._cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """numba would first set up its compiler and import scipy.linalg, which takes longer than a small fill."""
+        """Load a kernel without setting up the compiler. That imports scipy.linalg, and outlasts a small fill."""
         rtsys.initialize(target_context)
         try:
             return self._load_overload(sig, target_context)
-        except Exception:  # a damaged file fails to unpickle in many ways
+        except Exception:  # A damaged file fails to unpickle in many ways.
             with contextlib.suppress(OSError):
                 self.flush()
             return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        """A cache that is damaged or cannot be written only means compiling again."""
+        """Ignore a cache that is damaged or cannot be written, since that only means compiling again."""
         with contextlib.suppress(Exception):
             super().save_overload(sig, data)
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
-        """numba would notice changes only in the kernel's own file."""
+        """Add the digest to the key, since numba would notice changes only in the kernel's own file."""
         return super()._index_key(sig, codegen), _digest(self._py_func)
 
 
 def _compile(function: Function, fastmath: set[str]) -> Function:
     _digest(function)
-    allocates = not {"empty", "zeros"}.isdisjoint(function.__code__.co_names)  # counting references compiles slowly
+    # Reference counting compiles slowly, so only a kernel that allocates arrays gets it.
+    allocates = not {"empty", "zeros"}.isdisjoint(function.__code__.co_names)
     compiled = numba.njit(function, nogil=True, fastmath=fastmath, _nrt=allocates, **_OPTIONS)
-    with contextlib.suppress(RuntimeError):  # no cache is writable, so every run compiles
+    with contextlib.suppress(RuntimeError):  # If no cache folder is writable, every run compiles.
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
@@ -93,12 +94,12 @@ def kernel(function: Function) -> Function:
 
 
 def reduction(function: Function) -> Function:
-    """A kernel whose sums may be regrouped into vector lanes, in an order that is fixed when it compiles."""
+    """Compile a kernel whose sums may be regrouped into vector lanes, in an order that is fixed when it compiles."""
     return _compile(function, _FUSING | {"reassoc"})
 
 
 def helper(function: Function) -> Function:
-    """A function that only kernels call. It allocates and returns no array, so it need count no references."""
+    """Mark a function that only kernels call. It counts no references, so it may not allocate or return an array."""
     _digest(function)
     return cast(Function, register_jitable(fastmath=_FUSING, _nrt=False, **_OPTIONS)(function))
 
@@ -121,7 +122,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
 
 
 def on_compiling(call: Callable[[], None]) -> contextlib.AbstractContextManager[object]:
-    """Within it, `call` is called whenever a kernel is not in the cache."""
+    """Return a context in which `call` is called whenever a kernel is not in the cache."""
     return cast(contextlib.AbstractContextManager[object], event.install_listener("numba:compile", _Notice(call)))
 
 

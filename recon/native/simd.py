@@ -17,7 +17,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from recon.common import Array
 from recon.native.jit import kernel
 
-LANES = 16
+LANES = 16  # This many float32 values fill a vector, and one cache line of 64 bytes.
 _IR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
 
@@ -67,7 +67,8 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
         address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INDEX(0), _INDEX(2), _INDEX(1)])  # to read, into the second cache, as data
+        # The three numbers ask for a read, into the second-level cache, as data.
+        builder.call(function, [address, _INDEX(0), _INDEX(2), _INDEX(1)])
 
     return (types.void(array, types.intp), generate) if _is_floats(array) else None
 
@@ -105,12 +106,12 @@ def _minimum(typing: Any, a: Any, b: Any) -> Any:
     return _VECTOR(_VECTOR, _VECTOR), _call("minnum")
 
 
-load = intrinsic(_load)  # load(array, index)
-store = intrinsic(_store)  # store(array, index, vector)
-prefetch = intrinsic(_prefetch)  # prefetch(array, index): it will soon be loaded; the index may lie outside
-splat = intrinsic(_splat)  # splat(number): that number in every lane
-spread = intrinsic(_spread)  # spread(array, index): that element in every lane
-fma = intrinsic(_fma)  # fma(a, b, c) = a b + c
+load = intrinsic(_load)  # load(array, index) returns the vector that starts at this element.
+store = intrinsic(_store)  # store(array, index, vector) writes a vector there.
+prefetch = intrinsic(_prefetch)  # prefetch(array, index) announces a load. The index may lie outside the array.
+splat = intrinsic(_splat)  # splat(number) has that number in every lane.
+spread = intrinsic(_spread)  # spread(array, index) has that element in every lane.
+fma = intrinsic(_fma)  # fma(a, b, c) is a b + c.
 sqrt = intrinsic(_sqrt)
 maximum = intrinsic(_maximum)
 minimum = intrinsic(_minimum)
@@ -118,7 +119,7 @@ minimum = intrinsic(_minimum)
 
 @kernel
 def zeros(count: int) -> Array:
-    """Floats that start at a multiple of a vector's size. A vector that spans two cache lines costs twice as much."""
+    """Return float32 zeros that are aligned to a vector's size. A vector across two cache lines costs twice as much."""
     room = np.zeros(count + LANES, np.float32)
     first = LANES - np.intp(room.ctypes.data) // 4 % LANES
     return room[first : first + count]
