@@ -1,1 +1,1 @@
-"""A file or a folder for each prior. `presets` lists them."""
+"""The priors, each in a file or a folder of its own. `presets` lists them."""

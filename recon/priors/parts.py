@@ -18,8 +18,8 @@ from recon.parts.paint.canvas import Canvas
 from recon.parts.paint.overlay import usual_error
 from recon.parts.query import Query
 
-MONOCHROME = 0.02  # of the first channel's contrast: in a fainter channel the examples' colours fade too
-TWINS_WITHIN = 4.0  # of a region's sides
+MONOCHROME = 0.02  # In a channel with less than this share of the first one's contrast, the examples' colours fade.
+TWINS_WITHIN = 4.0  # A twin that lends its detail lies within this many sides of the hidden part's region.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,24 +27,25 @@ class Parts(Expert):
     name = "parts"
     passes = 3
     proposals: Sequence[Proposal]
-    colours: Array  # (the image's own channels, its decorrelated ones)
-    black: Array  # (channels,): where the data's 0 lies
-    density: float  # the share of the image that is observed
-    sharp: bool  # whether hidden parts get one example's detail, or the mean
-    least_odds: float  # no held-back pixel can tell of a part that was placed, or that lies over a wide hole
-    twins: tuple[Window, ...]  # each holds a hidden proposal and those that might lend to it
-    error: float = 1.0  # the other priors' squared error, in units of `usual_error`
+    colours: Array  # The matrix (the image's own channels, its decorrelated ones).
+    black: Array  # The normalised value of the data's 0, (channels,).
+    density: float  # The share of the image that is observed.
+    sharp: bool  # Whether hidden parts get one example's detail rather than the mean.
+    least_odds: float  # This is above 0 if a part was placed or is hidden, since no held-back pixel can judge those.
+    twins: tuple[Window, ...]  # Each window holds a hidden proposal and those that might lend it their detail.
+    error: float = 1.0  # The other priors' squared error, in units of `usual_error`.
 
     @classmethod
     def proposed(cls, source: Source, query: Query, sharp: bool, mapper: Mapper) -> "Parts":
         with threads.using(None):
             proposals = propose(source, query, mapper)
         hidden = [each for each in proposals if source.read(each.region).gaps(HIDDEN).any()]
-        least = 0.0 if not (hidden or query.place) else 0.1 if source.denoise else 1.0
+        least_odds = (0.1 if source.denoise else 1.0) if hidden or query.place else 0.0
         contrast = np.array(source.noise.contrast)
         colours = source.bands.basis * np.minimum(contrast / contrast[0] / MONOCHROME, 1)
-        black, twins = source.bands.normalise(0 * source.bands.offset), tuple(_with_twins(e, proposals) for e in hidden)
-        return cls(proposals, colours, black, source.bands.density, sharp, least, twins)
+        black = source.bands.normalise(0 * source.bands.offset)
+        twins = tuple(_with_twins(each, proposals) for each in hidden)
+        return cls(proposals, colours, black, source.bands.density, sharp, least_odds, twins)
 
     @property
     def odds(self) -> tuple[float, float]:
@@ -68,9 +69,11 @@ class Parts(Expert):
 
 
 def _with_twins(hidden: Proposal, proposals: Sequence[Proposal]) -> Window:
+    """Return a window around a hidden proposal and its nearest possible twins. A parent has no twin."""
+
     def apart(other: Proposal) -> float:
         return float(max(abs(a.start - b.start) / (b.stop - b.start) for a, b in zip(other.region, hidden.region)))
 
-    kin = [each for each in proposals if each.root.name in (hidden.root.name, hidden.root.model.part.mirror)]
-    kin = [hidden] if hidden.root.children else kin
-    return windows.around(each.region for each in sorted(kin, key=apart)[:4] if apart(each) < TWINS_WITHIN)
+    names = (hidden.root.name, hidden.root.model.part.mirror)
+    alike = [hidden] if hidden.root.children else [each for each in proposals if each.root.name in names]
+    return windows.around(each.region for each in sorted(alike, key=apart)[:4] if apart(each) < TWINS_WITHIN)

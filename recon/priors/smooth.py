@@ -11,18 +11,19 @@ from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Member, Prior, Trial
 from recon.model.solve import TOLERANCE, Model, solve_in
 
-TENSIONS = (0.0, 0.02, 0.1, 0.35, 0.8, 1.0)  # λ₁ / (λ₁ + λ₂)
-STIFFNESSES = (1e-4, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000)  # λ₁ + λ₂
-WORTHWHILE = 0.001  # share of the error that a step on that grid must remove
-ALIKE = 0.002  # settings whose errors differ by about this share are averaged, so that the fill does not jump
-LEAST_REACH = 8.0  # pixels
+# The weights are tuned on a grid, whose axes are the tension λ₁ / (λ₁ + λ₂) and the stiffness λ₁ + λ₂.
+TENSIONS = (0.0, 0.02, 0.1, 0.35, 0.8, 1.0)
+STIFFNESSES = (1e-4, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000)
+MIN_GAIN = 0.001  # A step on that grid must remove this share of the squared error.
+NEAR_TIE = 0.002  # Grid points whose errors differ by about this share are averaged, so that the fill does not jump.
+MIN_REACH = 8.0  # Tuning adds no tension within this many pixels of the data.
 FADING = 200.0  # A page's departure from what was expected of it fades over this many pixels.
 
 Weights = tuple[float, float, float]
 
 
 def _weights_at(tension: float, stiffness: float) -> Weights:
-    """At a place on the grid, or between its points."""
+    """Return (λ₀, λ₁, λ₂) at these indices of the grid, which may be fractional."""
     share = float(np.interp(tension, range(len(TENSIONS)), TENSIONS))
     total = float(np.exp(np.interp(stiffness, range(len(STIFFNESSES)), np.log(STIFFNESSES))))
     return 0.0, total * share, total * (1 - share)
@@ -30,17 +31,16 @@ def _weights_at(tension: float, stiffness: float) -> Weights:
 
 @dataclass(frozen=True, eq=False)
 class Smooth(Prior):
-    """Unless they are `fixed`, the weights are tuned.
+    """The weights are tuned on held-back pixels, unless they are `fixed`.
 
-    Further than `reach` from the data, tension is added: Δ² alone would carry the slopes at a wide hole's rim
-    far into it.
+    Tension is added beyond `reach` pixels from the data, or Δ² would carry a wide hole's rim slopes far into it.
     """
 
     name = "smooth"
     weights: Weights = _weights_at(1, 0)
     fixed: bool = False
     reach: float = np.inf
-    lent: float = 0.0  # the share of the held-out squared error that its template removed
+    template_gain: float = 0.0  # The share of the held-out squared error that the template removed.
 
     def template(self, measurement: Measurement) -> "Array | float":
         return 0.0 if measurement.expected is None else measurement.expected
@@ -48,7 +48,7 @@ class Smooth(Prior):
     def operator(self, measurement: Measurement) -> Laplacians:
         (l0, l1, l2), cell = self.weights, measurement.cell
         if measurement.expected is not None:  # Tension and a weak pull lead back to the template.
-            l1 += l2 * (2 / LEAST_REACH) ** 2
+            l1 += l2 * (2 / MIN_REACH) ** 2
             l0 += l1 / FADING**2
         if np.isinf(self.reach) or measurement.distance.max() * cell <= self.reach:
             return Laplacians(l0 * cell**2, l1, l2 / cell**2)
@@ -62,36 +62,36 @@ class Smooth(Prior):
     def fit(self, trial: Trial) -> Self | None:
         if self.fixed:
             return self
-        start = (1, 3 if trial.training.noise[0] > 0.05 else 0)
+        start = (1, 3 if trial.training.noise[0] > 0.05 else 0)  # Noisy data start at a higher stiffness.
         if not trial.held.any():
             return replace(self, weights=_weights_at(*start))
         errors = self._walk(trial, start)
         excess = np.array(list(errors.values())) / (min(errors.values()) + 1e-30) - 1
-        place = np.average(list(errors), axis=0, weights=np.exp(-np.maximum(excess, 0) / ALIKE))
-        reach = max(float(np.quantile(trial.training.distance[trial.held], 0.99)), LEAST_REACH)
+        place = np.average(list(errors), axis=0, weights=np.exp(-np.maximum(excess, 0) / NEAR_TIE))
+        reach = max(float(np.quantile(trial.training.distance[trial.held], 0.99)), MIN_REACH)
         return replace(self, weights=_weights_at(*place), reach=reach)
 
-    def _walk(self, trial: Trial, at: tuple[int, int]) -> dict[tuple[int, int], float]:
-        """Downhill over tension and stiffness. Returns the first channel's error at each point that was tried."""
-        expected = trial.training.expected
-        first = replace(trial.training, values=trial.training.values[:1])
-        first = first if expected is None else replace(first, expected=expected[:1])
+    def _walk(self, trial: Trial, start: tuple[int, int]) -> dict[tuple[int, int], float]:
+        """Walk downhill on the grid, and return the first channel's error at each point that was tried."""
+        expected = None if trial.training.expected is None else trial.training.expected[:1]
+        first = replace(trial.training, values=trial.training.values[:1], expected=expected)
         errors, image = dict[tuple[int, int], float](), first.first_guess()
 
-        def error(point: tuple[int, int]) -> float:
+        def error(tension: int, stiffness: int) -> float:
             nonlocal image
-            if not (0 <= point[0] < len(TENSIONS) and 0 <= point[1] < len(STIFFNESSES)):
+            if not (0 <= tension < len(TENSIONS) and 0 <= stiffness < len(STIFFNESSES)):
                 return np.inf
-            if point not in errors:
-                probe = Member(replace(self, weights=_weights_at(*point), reach=np.inf))
+            if (tension, stiffness) not in errors:
+                probe = Member(replace(self, weights=_weights_at(tension, stiffness), reach=np.inf))
                 image = solve_in(trial, Model(first, [probe], tolerance=2 * TOLERANCE), image).image
-                errors[point] = float(np.mean(trial.errors_of(image) ** 2))
-            return errors[point]
+                errors[tension, stiffness] = float(np.mean(trial.errors_of(image) ** 2))
+            return errors[tension, stiffness]
 
-        for step in 2 * [(0, 2), (0, -2), (1, 0), (-1, 0), (0, 1), (0, -1)]:
-            while error(at) * (1 - WORTHWHILE) > error(onward := (at[0] + step[0], at[1] + step[1])):
-                at = onward
+        tension, stiffness = start
+        for tenser, stiffer in 2 * [(0, 2), (0, -2), (1, 0), (-1, 0), (0, 1), (0, -1)]:
+            while error(tension, stiffness) * (1 - MIN_GAIN) > error(tension + tenser, stiffness + stiffer):
+                tension, stiffness = tension + tenser, stiffness + stiffer
         return errors
 
 
-FOR_WIDE_HOLES = Smooth(_weights_at(3, 0), fixed=True, reach=LEAST_REACH)
+FOR_WIDE_HOLES = Smooth(_weights_at(3, 0), fixed=True, reach=MIN_REACH)

@@ -12,14 +12,14 @@ from recon.model.bands import Bands
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Prior
 
-PASSES = 6  # in which an Or's alternatives part
-STEEPER = 5  # power of β: a whole image's energies are large, so its alternatives blend only when it is far hotter
-LEAST_NOISE = 0.01  # in standard deviations of the image; β is relative to the noise variance, which may be 0
+PASSES = 6  # The alternatives of an Or get this many steps of the annealing in which to separate.
+BETA_POWER = 5  # β is raised to this power: a whole image's energies are so large that they blend only when far hotter.
+MIN_NOISE = 0.01  # β is divided by the noise variance, so the noise is at least this many of the image's deviations.
 
 
 @dataclass(frozen=True, eq=False)
 class Stated(Prior):
-    """The term sees all channels of the image. Those that are filled apart from `bands` are shown to it as `others`."""
+    """A user's term. It sees all channels, of which those that are not in `bands` are taken from `others`."""
 
     term: Term
     name: str
@@ -36,14 +36,14 @@ class Stated(Prior):
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
         image = self.others.copy()
         image[self.bands.channels] = np.moveaxis(self.bands.restore(h), 2, 0)
-        variance = (max(measurement.noise[0], LEAST_NOISE) * self.bands.scale) ** 2
+        variance = (max(measurement.noise[0], MIN_NOISE) * self.bands.scale) ** 2
+        shown = image if len(image) > 1 else image[0]
         try:
-            concepts = self.term.concepts(image if len(image) > 1 else image[0], beta**STEEPER / variance)
+            concepts = self.term.concepts(shown, beta**BETA_POWER / variance)
             templates = [np.broadcast_to(each.template, image.shape)[self.bands.channels] for each in concepts]
             pulls = [each.operator.apply(template[0]) for each, template in zip(concepts, templates)]
         except ValueError as error:
-            shape = image.shape if len(image) > 1 else image.shape[1:]
-            raise InputError(f"The prior {self.name} does not fit an image of shape {shape}: {error}") from error
+            raise InputError(f"The prior {self.name} does not fit an image of shape {shown.shape}: {error}") from error
         if not all(np.isfinite(each).all() for each in (*templates, *pulls)):
             raise InputError(f"The prior {self.name} has a template or a weight that is not finite.")
         normalised = (np.moveaxis(self.bands.normalise(np.moveaxis(each, 0, 2)), 2, 0) for each in templates)
@@ -51,7 +51,7 @@ class Stated(Prior):
 
 
 def stated(terms: Sequence[Term], bands: Bands) -> list[Stated]:
-    if not terms:
+    if not terms:  # The whole image is then not read.
         return []
     others = np.ma.masked_invalid(bands.image.floats(whole(bands.shape)))
     filled = np.stack([channel.filled(channel.mean()) for channel in others])

@@ -14,8 +14,8 @@ from recon.pose.align import Picture, align
 from recon.pose.pose import Freedom, Pose
 from recon.priors.smooth import Smooth
 
-EDGE_SCALE = 3.0  # pixels; no real symmetry holds to less
-MOST_LIKENESS = 0.95  # keeps the system as well conditioned as the smooth prior's
+EDGE_SCALE = 3.0  # No real symmetry holds to fewer than this many pixels.
+MAX_LIKENESS = 0.95  # This bound on the correlation keeps the system as well conditioned as the smooth prior's.
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,14 @@ class Symmetry(Prior):
     shape: Shape
     position: float = 0.0
     likeness: float = 0.0
-    metric: Smooth = Smooth()
+    smooth: Smooth = Smooth()  # The chosen smooth prior, whose weights set the scale of this one's.
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
         """The weight makes a hidden side about ρ times the visible one, which is its best linear guess.
 
-        It lies on the gradients alone, so that coarse shapes are mirrored more faithfully than fine detail.
+        Only gradients are compared, so that coarse shapes are mirrored more faithfully than fine detail.
         """
-        smooth = self.metric.operator(measurement)
+        smooth = self.smooth.operator(measurement)
         metric = Laplacians(0.0, (smooth.l1 + smooth.l2 / EDGE_SCALE**2) * self.likeness / (1 - self.likeness))
         findings = {"symmetry_axis": self.position, "symmetry_likeness": self.likeness}
         return Answer(Concept(0.0, Mirror(self.direction, self.position, metric)), findings=findings)
@@ -42,18 +42,18 @@ class Symmetry(Prior):
     def fit(self, trial: Trial) -> "Symmetry":
         position, likeness = _axis(trial.training, trial.image, self.direction)
         smooth = next((prior for prior, _ in trial.members if isinstance(prior, Smooth)), Smooth())
-        return replace(self, position=position, likeness=likeness, metric=smooth)
+        return replace(self, position=position, likeness=likeness, smooth=smooth)
 
     def regions(self) -> list[Window]:
         return [whole(self.shape)]
 
 
 def _axis(measurement: Measurement, guide: Array, direction: Direction) -> tuple[float, float]:
-    """Where the mirror image of the fill so far matches the observed pixels best, and how well."""
+    """Return the axis about which the mirrored fill `guide` best matches the observed pixels, and their likeness."""
     near = measurement.distance <= 2 / np.sqrt(measurement.known.mean())
     planes = (guide[0], near, measurement.values[0], measurement.weight)
     image, near, values, weight = (each.T if direction == "up-down" else each for each in planes)
     corner, width = Pose(0, 0, 0), image.shape[1]
     freedom = Freedom(corner._replace(x=width), Pose(width, 0, 0))
     found = align(Picture(image[None], near, corner, mirrored=True), values, weight, freedom, EDGE_SCALE, 1.0)
-    return round(found.pose.x) / 2, float(np.clip(found.likeness, 0, MOST_LIKENESS))
+    return round(found.pose.x) / 2, float(np.clip(found.likeness, 0, MAX_LIKENESS))

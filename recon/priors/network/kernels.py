@@ -6,7 +6,7 @@ from recon.common import Array
 from recon.native.jit import helper, kernel
 from recon.native.simd import LANES, fma, load, maximum, splat, store
 
-CELLS = 6  # neighbours that are summed at once: as many as the registers of AVX2 hold
+CELLS = 6  # This many neighbouring cells are summed at once, which is as many as the registers of AVX2 hold.
 
 
 @helper
@@ -22,7 +22,7 @@ def _mix(shares: Array, rows: Array, first: int, bias: Array, out: Array, start:
 
 @helper
 def _along(line: Array, channels: int, width: int, panels: Array, sums: Array) -> None:
-    """Convolve a row that has its rims already. `panels` is (groups of outputs, columns × channels, LANES)."""
+    """Convolve a row that is already padded. `panels` is (groups of outputs, columns × channels, LANES)."""
     groups, run, _ = panels.shape
     for group in range(groups):
         for j in range(0, width, CELLS):
@@ -46,15 +46,15 @@ def convolve(
     x: Array, top: int, channels: int, before: Array, panels: Array, after: Array, bias: Array,
     line: Array, sums: Array, out: Array,
 ) -> None:  # fmt: skip
-    """Rows of the result from `top` on. `x` and `out` are (rows, columns × channels), in whole vectors.
+    """Write the result's rows from `top` on. `x` and `out` are (rows, columns × channels), in whole vectors.
 
     Rows are mixed by `before`, each mixture is convolved along the row with its own `panels`, and `after` mixes those.
     `line` and `sums` are scratch, with room for `CELLS` more cells; `line` comes as zeros.
     """
-    length, rim, none = x.shape[1], (len(before) - len(after)) // 2, line[-LANES:]
+    length, rim, no_bias = x.shape[1], (len(before) - len(after)) // 2, line[-LANES:]
     for i in range(0, len(out), len(after)):
         for k in range(len(before)):
-            _mix(before[k], x, top + i - rim, none, line, rim * channels, length)
+            _mix(before[k], x, top + i - rim, no_bias, line, rim * channels, length)
             _along(line, channels, length // channels, panels[k], sums[k])
         for k in range(min(len(after), len(out) - i)):
             _mix(after[k], sums, 0, bias, out, (i + k) * out.shape[1], out.shape[1])
@@ -69,6 +69,6 @@ def gate(g: Array, u: Array, context: Array) -> None:
         store(context, at, fma(half, maximum(x, zero), load(context, at)))
         x = maximum(zero - maximum(zero - x, limit), limit)
         square = x * x
-        above = fma(square + splat(105), square, splat(945))
-        below = fma(fma(splat(15), square, splat(420)), square, splat(945))
-        store(u, at, load(u, at) * fma(half, x * above / below, half))
+        numerator = fma(square + splat(105), square, splat(945))
+        denominator = fma(fma(splat(15), square, splat(420)), square, splat(945))
+        store(u, at, load(u, at) * fma(half, x * numerator / denominator, half))

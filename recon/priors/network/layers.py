@@ -1,4 +1,4 @@
-"""The trained layers."""
+"""The network's layers, run with the weights that ship."""
 
 import functools
 from collections.abc import Callable
@@ -11,9 +11,9 @@ from recon.native import threads
 from recon.native.simd import LANES
 from recon.priors.network.kernels import CELLS, convolve, gate
 
-BAND = 2**16  # floats in one thread's job, so that what it makes stays in the cache
+BAND_FLOATS = 2**16  # One thread's job makes about this many floats, so that they stay in the cache.
 
-# Winograd's F(4, 3) (Lavin and Gray, 2016): four rows of a convolution from six products instead of twelve.
+# Winograd's F(4, 3) (Lavin and Gray, 2016) makes four rows of a convolution from six products instead of twelve.
 _POINTS = np.array([0, 1, -1, 2, -2])
 _AFTER = np.column_stack([np.vander(_POINTS, 4, increasing=True).T, [0, 0, 0, 1]])
 _TAPS = np.vstack([np.vander(_POINTS, 3, increasing=True), [0, 0, 1]])
@@ -21,7 +21,7 @@ _BEFORE = np.linalg.inv(np.vstack([np.vander(_POINTS, 6, increasing=True), np.ey
 
 
 class Convolution:
-    """With zeros beyond the borders. Its output channels are filled up to whole vectors."""
+    """A convolution with zeros beyond the borders. Its output channels are padded to whole vectors."""
 
     def __init__(self, kernel: Array, bias: Array) -> None:
         """`kernel` is (side, side, input channels, output channels), and its side 1 or 3."""
@@ -33,7 +33,7 @@ class Convolution:
         self.before, self.panels, self.after = [np.ascontiguousarray(each, "f4") for each in (before, panels, after)]
 
     def __call__(self, x: Array, rows: slice, out: Array) -> None:
-        """Those `rows` of the result. `x` and `out` are (rows, columns, channels)."""
+        """Write those `rows` of the result to `out`. `x` and `out` are (rows, columns, channels)."""
         cells = x.shape[1] + self.side + CELLS
         line, sums = np.zeros(cells * self.channels, "f4"), np.empty((len(_TAPS), cells * len(self.bias)), "f4")
         source, target = (each.reshape(len(each), -1) for each in (x, out))
@@ -42,14 +42,14 @@ class Convolution:
 
 @functools.cache
 def _convolutions(package: str) -> list[Convolution]:
-    """The package's file holds each one's kernel and then its bias."""
+    """Load a package's convolutions. Its file holds the kernel and then the bias of each."""
     with resources.files(package).joinpath("weights.npz").open("rb") as file:
         arrays = list(np.load(file).values())
     return [Convolution(*each) for each in zip(arrays[::2], arrays[1::2])]
 
 
 def _in_bands(job: Callable[[slice], None], x: Array) -> None:
-    rows = 4 * max(BAND // (4 * x[0].size), 1)
+    rows = 4 * max(BAND_FLOATS // (4 * x[0].size), 1)
     list(threads.each(job, [slice(top, top + rows) for top in range(0, len(x), rows)]))
 
 
@@ -66,20 +66,21 @@ class Trained:
         return out[..., :channels]
 
     def gated(self, signal: Array, context: Array) -> tuple[Array, Array]:
-        """In place."""
-        (a, b, c), u, seen = (next(self.convolutions) for _ in range(3)), np.empty_like(signal), np.empty_like(signal)
+        """Apply `Layers.gated` in place, with the names of its formula."""
+        a, b, c = next(self.convolutions), next(self.convolutions), next(self.convolutions)
+        u, seen = np.empty_like(signal), np.empty_like(signal)
 
-        def look(rows: slice) -> None:
+        def respond(rows: slice) -> None:
             a(signal, rows, u[rows])
             np.add(np.abs(u[rows], out=seen[rows]), context[rows], out=seen[rows])
 
-        def act(rows: slice) -> None:
+        def update(rows: slice) -> None:
             g = np.empty_like(u[rows])
             b(seen, rows, g)
             gate(g.reshape(-1), u[rows].reshape(-1), context[rows].reshape(-1))
             c(u, rows, g)
             signal[rows] += g
 
-        _in_bands(look, signal)
-        _in_bands(act, signal)
+        _in_bands(respond, signal)
+        _in_bands(update, signal)
         return signal, context

@@ -9,18 +9,19 @@ from typing import Protocol
 from recon.common import Array
 from recon.priors.network.inputs import SIGNED
 
-CELL = 4  # pixels in the side of a cell of the coarser level; heights and widths are multiples of it
-FINE, COARSE = 32, 64  # channels of each stream
+CELL = 4  # A cell of the coarse level is this many pixels wide, so heights and widths must be multiples of it.
+FINE_CHANNELS = 32  # Each stream has this many channels at the fine level.
+COARSE_CHANNELS = 64  # Each stream has this many channels at the coarse level.
 
 
 class Layers(Protocol):
-    """Each call uses the next weights."""
+    """The two kinds of layer. Each call uses the next weights."""
 
     def linear(self, x: Array, side: int, channels: int, bias: bool) -> Array:
-        """A convolution, with zeros beyond the borders."""
+        """Convolve `x`, with zeros beyond the borders."""
 
     def gated(self, signal: Array, context: Array) -> tuple[Array, Array]:
-        """With u = A signal and g = B (context + |u|): signal + C (u σ(2g)), and context + max(g, 0) / 2."""
+        """With u = A signal and g = B (context + |u|), return signal + C (u σ(2g)) and context + max(g, 0) / 2."""
 
 
 def folded(x: Array) -> Array:
@@ -37,7 +38,7 @@ def unfolded(x: Array) -> Array:
 
 
 def forward(inputs: Array, layers: Layers) -> tuple[Array, Array]:
-    """The correction to each pixel and the logarithm of its variance."""
+    """Return the correction to each pixel and the logarithm of its variance."""
 
     def linear(streams: list[Array], side: int, channels: int) -> list[Array]:
         return [layers.linear(x, side, channels, bias) for x, bias in zip(streams, (False, True))]
@@ -47,8 +48,8 @@ def forward(inputs: Array, layers: Layers) -> tuple[Array, Array]:
             streams = list(layers.gated(*streams))
         return streams
 
-    fine = gated(linear([folded(inputs[..., :SIGNED]), folded(inputs[..., SIGNED:])], 3, FINE), 2)
-    coarse = gated(linear([folded(x) for x in fine], 1, COARSE), 4)
-    fine = gated([x + unfolded(more) for x, more in zip(fine, linear(coarse, 1, 4 * FINE))], 3)
+    fine = gated(linear([folded(inputs[..., :SIGNED]), folded(inputs[..., SIGNED:])], 3, FINE_CHANNELS), 2)
+    coarse = gated(linear([folded(x) for x in fine], 1, COARSE_CHANNELS), 4)
+    fine = gated([x + unfolded(more) for x, more in zip(fine, linear(coarse, 1, 4 * FINE_CHANNELS))], 3)
     correction, log_variance = (unfolded(x)[..., 0] for x in linear(fine, 3, 4))
     return correction, log_variance

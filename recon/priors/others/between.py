@@ -11,15 +11,11 @@ from recon.grids.masked import MaskedImage
 from recon.model.filters import blur, spread_in
 from recon.pose import flow
 
-# So many pixels are interpolated at once, with a margin of so many around them.
-PIECE = 2**20
-MARGIN = 60
-# The side in pixels of the patches that follow the motion.
-SIDE = 8
-# The misfit between the two pages is averaged over this many pixels.
-REACH = 3.0
-# With equal misfits, the pages at rest count this much beside the moved ones.
-AT_REST = 0.3
+PIECE = 2**20  # This many pixels are interpolated at once, which bounds the memory.
+MARGIN = 60  # A piece is read with this many pixels around it, so that a motion can be followed across its border.
+PATCH_SIDE = 8  # The patches that follow the motion are this many pixels wide.
+MISFIT_BLUR = 3.0  # The misfit between the two pages is averaged over this many pixels.
+AT_REST = 0.3  # With equal misfits, the pages at rest have this weight beside the moved ones.
 
 
 class Side(NamedTuple):
@@ -31,27 +27,30 @@ class Side(NamedTuple):
 
 
 def nearest(sides: Sequence[Side]) -> Sequence[Side]:
-    """Both sides if the page lies between them, or else the nearer one, which it then repeats."""
+    """Return both sides if the page lies between them, or else the nearer one, which the page then repeats."""
     return sides if sides[0].offset * sides[-1].offset < 0 else [min(sides, key=lambda side: abs(side.offset))]
 
 
 def _along_motion(first: Array, second: Array, share: float) -> tuple[Array, Array]:
-    """The picture `share` of the way from one to the other, and how far the two differ there."""
+    """Return the picture `share` of the way from the first page to the second, and how far the two differ there.
+
+    The pages are blended twice, at rest and along their motion. At each place, the pair that agrees better counts more.
+    """
     level, unit = first.mean(), first.std() or 1
     a, b = (((each - level) / unit).astype("f4") for each in (first, second))
-    mixing = np.linspace(1, 2, len(a))  # The channels of labels would all sum to 1.
-    levels = (flow.pyramid(np.average(each, 0, mixing), SIDE) for each in (a, b))
-    field = flow.flow(next(levels), next(levels), SIDE, share)
+    mixing = np.linspace(1, 2, len(a))  # With equal weights, the channels of labels would sum to 1 everywhere.
+    levels_a, levels_b = (flow.pyramid(np.average(each, 0, mixing), PATCH_SIDE) for each in (a, b))
+    field = flow.flow(levels_a, levels_b, PATCH_SIDE, share)
     total, squares, weights = np.zeros((3, *a.shape))
     for one, other, favour in ((a, b, AT_REST), (flow.moved(a, -share * field), flow.moved(b, (1 - share) * field), 1)):
         one, other = np.where(np.isnan(one), other, one), np.where(np.isnan(other), one, other)
         apart = np.nan_to_num(one - other)
-        misfit = blur(np.sum((apart - blur(apart, 4 * REACH)) ** 2, 0), REACH)
+        misfit = blur(np.sum((apart - blur(apart, 4 * MISFIT_BLUR)) ** 2, 0), MISFIT_BLUR)
         weight = favour * np.isfinite(one) / (misfit + 0.05 * misfit.mean() + 1e-12) ** 2
         total += weight * np.nan_to_num(one - share * apart)
-        squares += weight * blur(apart**2, REACH)
+        squares += weight * blur(apart**2, MISFIT_BLUR)
         weights += weight
-    apart = np.sqrt(squares / weights + AT_REST * blur((a - b) ** 2, REACH))
+    apart = np.sqrt(squares / weights + AT_REST * blur((a - b) ** 2, MISFIT_BLUR))
     return level + unit * total / weights, unit * apart
 
 
@@ -63,14 +62,14 @@ def _without_holes(planes: Array, other: Array) -> Array:
 
 
 def _expected(first: Array, second: Array, start: float, end: float) -> tuple[Array, Array]:
-    """The values at 0 of a random walk that shows `first` at `start` and `second` at `end`, and their deviations."""
+    """Return the mean and deviation at time 0 of a random walk that shows `first` at `start`, `second` at `end`."""
     if start == end:
         return first, np.broadcast_to(first.std((1, 2), keepdims=True), first.shape)
     share = start / (start - end)
     if 0 < share < 1:
         values, apart = _along_motion(first, second, share)
         return values, apart * np.sqrt(share * (1 - share))
-    apart = np.sqrt(blur((first - second) ** 2, REACH))
+    apart = np.sqrt(blur((first - second) ** 2, MISFIT_BLUR))
     return first if share <= 0 else second, apart * np.sqrt(min(abs(share), abs(share - 1)))
 
 

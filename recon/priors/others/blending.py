@@ -1,10 +1,10 @@
-"""One template from several moved pictures: their detail, weighed by place as it explains the observed pixels there.
+"""One template from several moved pictures. Each lends its detail as far as that explains the observed pixels nearby.
 
 At each place and in each band, the weights are (Σ + RIDGE · diag(misfits))⁻¹ c. Σ holds the pictures' covariances on
-the observed pixels nearby, and c theirs with the image. In a hole those are the rim's.
+the observed pixels nearby, and c their covariances with the image. In a hole, the nearby pixels are its rim.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,23 +18,29 @@ from recon.multigrid import Multigrid, Stencil, solve
 from recon.pose.pose import centres
 from recon.pose.sampling import linear
 
-FINE, COARSE = 1.5, 6.0  # pixels of blur that bound the two bands; sparse data widen them
-LEAST_CELL, MOST_CELLS = 4, 4096  # pixels in the side of a cell with weights of its own, and such cells
-REACHES, SAYS = (6.0, 18.0, 54.0), (1.0, 0.1, 0.01)  # pixels, and the weights of the observed pixels so far off
-RIDGE = 0.15
-SHARPEN = 0.6  # in wide holes, the fine band's weights go so far to the coarse band's: edges recur where grain does not
-BROADEST = 200.0  # pixels; what is coarser is left to the image
+FINE_BLUR = 1.5  # The fine band is what a blur of this many pixels removes. Sparse data widen both blurs.
+COARSE_BLUR = 6.0  # The coarse band is what a blur of this many pixels removes besides.
+MIN_CELL = 4  # Weights are found for square cells, which are at least this many pixels wide.
+MAX_CELLS = 4096  # Cells grow so that there are about this many at most, as each needs a linear solve.
+NEIGHBOURHOODS = ((6.0, 1.0), (18.0, 0.1), (54.0, 0.01))  # "Nearby" is a sum of Gaussians: (pixels, weight) of each.
+RIDGE = 0.15  # This share of each picture's misfit is added to its variance, which favours those that fit.
+SHARPEN = 0.6  # In wide holes the fine weights go this far to the coarse ones, since edges recur where grain does not.
+BROADEST = 200.0  # What is coarser than this many pixels is left to the image.
 
 
-@dataclass(frozen=True, eq=False)
-class Blend:
+class Blend(NamedTuple):
     template: Array  # (channels, height, width)
-    shares: Array  # (pictures,): their mean weights in the gaps
-    explained: Array  # (height, width): the share of the detail that they foresee
+    shares: Array  # Each picture's mean weight in the gaps.
+    explained: Array  # The share of the image's detail that the pictures predict, (height, width).
+
+
+def local_mean(planes: Array, known: Array, sigma: float) -> Array:
+    """Return the Gaussian mean of the known pixels nearby. The `planes` must be 0 at the others."""
+    return np.asarray(blur(planes, sigma) / (blur(known, sigma) + 1e-6))
 
 
 def _in_cells(planes: Array, cell: int) -> Array:
-    """(planes, height, width) as (rows, columns, planes, the cell's pixels)."""
+    """Rearrange (planes, height, width) as (rows, columns, planes, the cell's pixels)."""
     padded = np.pad(planes, [(0, 0), *((0, -length % cell) for length in planes.shape[1:])])
     count, height, width = padded.shape
     cells = padded.reshape(count, height // cell, cell, width // cell, cell).transpose(1, 3, 0, 2, 4)
@@ -48,18 +54,19 @@ def _bell(count: int, reach: float) -> Array:
 
 
 def _nearby(sums: Array, cell: float) -> Array:
-    """Sums (rows, columns, ...) over the cells around each one."""
+    """Add up `sums` (rows, columns, ...) over the cells around each one. The whole window counts faintly too."""
     rows, columns = sums.shape[:2]
-    everywhere = SAYS[-1] / 30 * min(REACHES[-1] ** 2 / (rows * columns * cell**2), 1)
+    widest, faintest = NEIGHBOURHOODS[-1]
+    everywhere = faintest / 30 * min(widest**2 / (rows * columns * cell**2), 1)
     total = np.float32(everywhere) * sums.sum((0, 1), keepdims=True)
-    for reach, say in zip(REACHES, SAYS):
-        down, across = _bell(rows, reach / cell), _bell(columns, reach / cell)
-        total = total + say * (across @ (down @ sums.reshape(rows, -1)).reshape(rows, columns, -1)).reshape(sums.shape)
+    for reach, weight in NEIGHBOURHOODS:
+        down = (_bell(rows, reach / cell) @ sums.reshape(rows, -1)).reshape(rows, columns, -1)
+        total = total + weight * (_bell(columns, reach / cell) @ down).reshape(sums.shape)
     return np.asarray(total)
 
 
 def _completed(details: Array, seen: Array) -> tuple[Array, Array]:
-    """Where a picture has a hole, it gets its usual share of the others' mean. Also the variance that this lacks."""
+    """Fill each picture's holes with its usual share of the others' mean. Also return the variance that this lacks."""
 
     def mean(planes: Array) -> Array:
         return np.asarray(np.sum(planes * seen, (1, 2), keepdims=True) / (counts + 1e-9), "f4")
@@ -72,7 +79,7 @@ def _completed(details: Array, seen: Array) -> tuple[Array, Array]:
 
 
 def _weights(own: Array, details: Array, known: Array, valid: Array, cell: int, spacing: float) -> tuple[Array, Array]:
-    """Of the pictures in each cell (rows, columns, pictures), and the share of the image's `own` detail explained."""
+    """Return each cell's weights (rows, columns, pictures), and the share of the image's `own` detail explained."""
     details, lacking = _completed(details, valid & known)
     pixels, count = _in_cells(np.concatenate([details, own[None]]) * known, cell), len(details)
     unseen = _in_cells(known & ~valid, cell).sum(-1, dtype="f4")
@@ -90,36 +97,36 @@ def _weights(own: Array, details: Array, known: Array, valid: Array, cell: int, 
 
 
 def _integrated(slopes: Array, mass: float) -> Array:
-    """The plane whose steps down and across are nearest to these."""
+    """Return the plane whose steps down and across are nearest to these."""
     pull = -np.diff(slopes[0], axis=0, prepend=0) - np.diff(slopes[1], axis=1, prepend=0)
     multigrid = Multigrid(Stencil(mass, 1.0), (len(pull), pull.shape[1]))
     return solve(Laplacians(mass, 1.0).apply, pull.astype("f8"), multigrid, np.zeros(pull.shape), 2e-3).x
 
 
 def blend(measurement: Measurement, pictures: Array) -> Blend:
-    """`pictures` are moved to fit: (pictures, channels, height, width), with NaN in their holes.
+    """Blend `pictures` that are already moved to fit: (pictures, channels, height, width), with NaN in their holes.
 
     The weights are those of the first channel, so that a colour comes with its shape.
     """
     known, valid, shape = measurement.known, np.isfinite(pictures[:, 0]), measurement.shape
     spacing = max(0.6 / np.sqrt(known[measurement.nearness > 0].mean()), 1)
-    cell = max(LEAST_CELL, int(np.sqrt(known.size / MOST_CELLS)))
+    cell = max(MIN_CELL, int(np.sqrt(known.size / MAX_CELLS)))
     whole = np.stack([spread_in(np.where(seen, each, 0), seen) for each, seen in zip(pictures, valid)], 1).astype("f4")
-    clear = ~dilate(erode(~valid, 3), 5)  # of wide holes, whose crude fill would show in the detail beside them
+    clear = ~dilate(erode(~valid, 3), 5)  # Near a wide hole, its crude fill would show in the detail.
     valid &= clear
 
     observed = np.concatenate([whole[0], measurement.values[:1]]) * known
-    soft, softer = (blur(observed, spacing * each) / (blur(known, spacing * each) + 1e-6) for each in (FINE, COARSE))
+    soft, softer = (local_mean(observed, known, spacing * each) for each in (FINE_BLUR, COARSE_BLUR))
     places = centres(windows.whole(shape)) / cell
     bands = [_weights(each[-1], each[:-1], known, valid, cell, spacing) for each in (observed - soft, soft - softer)]
     fine, coarse = (np.moveaxis(linear(weights, places), 2, 0) * clear for weights, _ in bands)
     fine = (fine + SHARPEN * (1 - measurement.nearness) * (coarse - fine)) * valid
 
     def template(planes: Array) -> Array:
-        low = blur(planes, spacing * FINE)
+        low = blur(planes, spacing * FINE_BLUR)
         slopes = np.stack([np.sum(coarse * np.diff(low, axis=axis, append=low.take([-1], axis)), 0) for axis in (1, 2)])
         return np.asarray(np.sum(fine * (planes - low), 0) + _integrated(slopes, (measurement.cell / BROADEST) ** 2))
 
     shares = (fine + coarse)[:, ~known if not known.all() else known].mean(1) / 2
-    explained = linear(np.maximum(bands[0][1], bands[1][1]), places) * valid.any(0)
+    explained = linear(np.maximum(*(share for _, share in bands)), places) * valid.any(0)
     return Blend(np.stack([template(each) for each in whole]), shares, explained)

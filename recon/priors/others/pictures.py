@@ -15,20 +15,23 @@ from recon.model.filters import blur, spread_in
 from recon.model.measurement import Measurement, Other, is_sparse
 from recon.pose.align import Picture, align
 from recon.pose.pose import Freedom, Pose
+from recon.priors.others.blending import local_mean
 
-THUMBNAIL = 2**17  # pixels of the copies on which a reference is aligned
-GIST = 2**12  # pixels
-ALIKE, SURELY_ALIKE = 0.45, 0.8  # likenesses: below the first a pose is not believed; from the second none is sought
-RIDGE = 0.02  # draws the cubic towards a plain gain
-TONE = 4.0  # pixels of blur
-NEAR_GAIN, FAR_GAIN = 0.15, 0.3  # shares of the unlikeness that a pose must remove, as a search always finds some
+THUMBNAIL_PIXELS = 2**17  # A reference is aligned on copies of about this many pixels.
+GIST_PIXELS = 2**12  # Pages are compared on copies of about this many pixels.
+MIN_LIKENESS = 0.45  # A pose with a lower likeness is not believed.
+SURE_LIKENESS = 0.8  # From this likeness on, no distant pose is sought.
+NEAR_GAIN = 0.15  # A nearby pose must remove this share of the unlikeness, because a search always finds some gain.
+FAR_GAIN = 0.3  # A distant pose must remove this share.
+RIDGE = 0.02  # A ridge of this share of the mean variance draws the cubic towards a plain gain.
+TONE_BLUR = 4.0  # The cubic is fitted after a blur of this many pixels, which hides a small misalignment.
 OVERSAMPLING = 1.5  # A finer reference is first reduced, to at least this many of its pixels for one of the image.
-LEAST_MOVE = 0.15  # pixels; a reference that lies so nearly in place is not resampled
+MIN_MOVE = 0.15  # A reference that would move by fewer than this many of a thumbnail's pixels is left in place.
 
 
 @dataclass(frozen=True, eq=False)
 class Page:
-    """A picture beside the image. It remembers its last sketch, as the next page will ask for the same window."""
+    """A neighbouring page. It remembers its last sketch, as the next page will ask for the same window."""
 
     name: str
     image: MaskedImage
@@ -36,20 +39,20 @@ class Page:
 
     @cached_property
     def sparse(self) -> bool:
-        return is_sparse(np.asarray(~self.image.read(next(strips(self.image.pixels.shape)))[1].any(2)))
+        return _is_sparse(self.image)
 
     def converted(self, own: Units, target: Units) -> "Page":
         image = own.converted(self.image, target)
         return self if image is self.image else Page(self.name, image)
 
     def gist(self) -> Array:
-        """The detail of a thumbnail, with NaN in its holes: enough to tell which pages are alike."""
-        planes, known, _ = _thumbnail(self.image, slice(None), GIST)
+        """Return the detail of a thumbnail, with NaN in its holes. That is enough to tell which pages are alike."""
+        planes, known, _ = _thumbnail(self.image, slice(None), GIST_PIXELS)
         grey = _standard(planes.mean(0), known)
-        return np.where(known, grey - blur(grey, 3.0) / (blur(known, 3.0) + 1e-6), np.nan)
+        return np.where(known, grey - local_mean(grey, known, 3.0), np.nan)
 
     def seen(self, coded: MaskedImage, bands: Bands, moves: bool, window: Window) -> Other:
-        """`coded` is its image with the values coded as those of `bands` are."""
+        """Return a window of the page. `coded` is its image, with the values coded as those of `bands` are."""
         values = bands.like(coded, window)
         known = np.isfinite(values[0])
         if self.sparse and known.any():
@@ -61,15 +64,20 @@ class Page:
         return Other(self.name, values, known, self.sparse, moves)
 
 
+def _is_sparse(image: MaskedImage) -> bool:
+    _, missing = image.read(next(strips(image.pixels.shape)))  # The first strip stands for the whole.
+    return is_sparse(np.asarray(~missing.any(2)))
+
+
 def _sketch(values: Array, known: Array) -> Array:
-    """Sparse samples filled smoothly, except in wide holes."""
+    """Fill smoothly between sparse samples, and leave NaN in wide holes."""
     seen = Measurement(np.where(known, values, 0), known.astype("f4"), np.zeros(len(values)))
     filled = np.where(known, values, seen.rough_fill())
     return np.where(seen.distance <= 2 / np.sqrt(known[seen.nearness > 0].mean()), filled, np.nan)
 
 
-def _thumbnail(image: MaskedImage, channels: "list[int] | slice", pixels: int = THUMBNAIL) -> tuple[Array, Array, int]:
-    """Its channels (channels, height, width), 0 where they are not known; where they are; and the factor."""
+def _thumbnail(image: MaskedImage, channels: "list[int] | slice", pixels: int) -> tuple[Array, Array, int]:
+    """Return a copy (channels, height, width) with 0 in its holes, its known pixels, and the factor of reduction."""
     factor = math.ceil(math.sqrt(math.prod(image.shape) / pixels))
     means, counts = image.reduced(factor, windows.whole(image.shape), channels)
     return means, counts > 0, factor
@@ -81,20 +89,20 @@ def _standard(plane: Array, known: Array) -> Array:
 
 
 def _found_pose(picture: Picture, target: Array, known: Array, starts: list[Pose]) -> Pose | None:
-    """At the first start and near it, then from each at other sizes and tilts, then turned by quarters."""
+    """Search near the first start, then from each start at other sizes and tilts, then turned by quarters."""
     reach = max(known.shape)
     near, far = Pose(reach / 24, reach / 24, 0.05, 0.05, 0.01, 0.01), Pose(reach / 5, reach / 5, 0.33, 0.2, 0.02, 0.02)
     turned = [Freedom(starts[0]._replace(tilt=quarter * np.pi / 2), far._replace(tilt=0.05)) for quarter in (1, -1, 2)]
-    best = align(picture, target, 1.0 * known, Freedom(starts[0], Pose(0, 0, 0)))
+    best = align(picture, target, 1.0 * known, Freedom(starts[0]))
     for freedom, enough, gain in [
         (Freedom(starts[0], near), 1, NEAR_GAIN),
-        *((Freedom(start, far), SURELY_ALIKE, FAR_GAIN) for start in starts),
-        *((each, ALIKE, FAR_GAIN) for each in turned),
+        *((Freedom(start, far), SURE_LIKENESS, FAR_GAIN) for start in starts),
+        *((each, MIN_LIKENESS, FAR_GAIN) for each in turned),
     ]:
         if best.likeness < enough:
             found = align(picture, target, 1.0 * known, freedom)
             best = found if found.likeness > best.likeness + gain * (1 - best.likeness) else best
-    return best.pose if best.likeness > ALIKE else None
+    return best.pose if best.likeness > MIN_LIKENESS else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,28 +115,29 @@ class Moved:
 
     @classmethod
     def aligned(cls, reference: MaskedImage, bands: Bands) -> "Moved":
-        """If no pose is to be believed, as of a photograph beside a depth map, the two cover the same ground."""
+        """Find the pose. If none is believed, as for a photograph beside a depth map, both cover the same ground."""
         (height, width), (rows, columns) = bands.shape, reference.shape
         stretch = (width / columns - height / rows) / (width / columns + height / rows)
         covering = Pose(0, 0, np.log((width / columns + height / rows) / 2), 0, stretch)
-        own, known, factor = _thumbnail(bands.image, bands.channels)
-        theirs, visible, their_factor = _thumbnail(reference, slice(None))
+        own, known, factor = _thumbnail(bands.image, bands.channels, THUMBNAIL_PIXELS)
+        theirs, visible, their_factor = _thumbnail(reference, slice(None), THUMBNAIL_PIXELS)
         if not (visible.any() and known.any()):
             return cls(reference, covering, bands.shape)
         frame = Pose(columns / 2 / their_factor, rows / 2 / their_factor, -np.log(their_factor))
         grey, nearby = _standard(theirs.mean(0), visible), blur(visible, 1.0)
         picture = Picture(spread_in(grey[None], visible), nearby > 0.6 * nearby[visible].mean(), frame)
-        sizes = dict.fromkeys([covering.log_width, 0.0] if abs(covering.log_width) > 0.2 else [covering.log_width])
+        sizes = [covering.log_width, 0.0] if abs(covering.log_width) > 0.2 else [covering.log_width]
         starts = [Pose(width / 2 / factor, height / 2 / factor, size - np.log(factor)) for size in sizes]
-        if (found := _found_pose(picture, _standard(own.mean(0), known), known, starts)) is None:
+        found = _found_pose(picture, _standard(own.mean(0), known), known, starts)
+        if found is None:
             return cls(reference, covering, bands.shape)
         pose = Pose(0, 0, np.log(factor)).carry(found).carry(Pose(-columns / 2, -rows / 2, 0))
         corners = np.array([0, columns, 1j * rows, columns + 1j * rows])
-        in_place = np.abs(pose.to_image(corners) - covering.to_image(corners)).max() < LEAST_MOVE * factor
+        in_place = np.abs(pose.to_image(corners) - covering.to_image(corners)).max() < MIN_MOVE * factor
         return cls(reference, covering if in_place else pose, bands.shape)
 
     def read(self, window: Window) -> Array:
-        """(height, width, channels), with NaN where it shows nothing."""
+        """Return a window (height, width, channels) on the image's grid, with NaN where the reference shows nothing."""
         window = windows.shared(window, windows.whole(self.size)) or window
         if self.pose == Pose(0, 0, 0) and self.reference.shape == self.size:
             return np.moveaxis(self.reference.floats(window), 0, 2)
@@ -149,12 +158,12 @@ class Moved:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """Its channels become the image's by a cubic in each, which follows another exposure or white balance."""
+    """A moved reference. A cubic in each channel takes its exposure and white balance to the image's."""
 
     name: str
     moved: Moved
-    ranges: Array  # (2, its channels)
-    transfer: Array  # (the image's channels, powers × its channels)
+    ranges: Array  # The low and the high end of each of its channels, (2, channels).
+    transfer: Array  # The cubics' coefficients, (the image's channels, powers × its channels).
     sparse: bool
 
     @staticmethod
@@ -166,10 +175,7 @@ class Reference:
 
     @classmethod
     def of(cls, name: str, image: MaskedImage, placed: bool, bands: Bands, sample: tuple[Window, ...]) -> "Reference":
-        """The cubic is fitted to broad tones, which a small misalignment leaves alike, in the `sample`'s windows.
-
-        A reference that is `placed` lies on the image's grid already.
-        """
+        """Align the reference, unless it is already `placed` on the image's grid, and fit the cubics on `sample`."""
         moved = Moved(image, Pose(0, 0, 0), bands.shape) if placed else Moved.aligned(image, bands)
         pieces = [(bands.read(window), np.moveaxis(moved.read(window), 2, 0)) for window in sample]
         shared = [seen.known & np.isfinite(planes).all(0) for seen, planes in pieces]
@@ -178,21 +184,21 @@ class Reference:
         details = []
         for (seen, planes), where in zip(pieces, shared):
             both = np.concatenate([seen.values, np.nan_to_num(cls._powers(planes, ranges))]) * where
-            soft, broad = (blur(both, each) / (blur(where, each) + 1e-6) for each in (TONE, 12 * TONE))
+            soft, broad = (local_mean(both, where, each) for each in (TONE_BLUR, 12 * TONE_BLUR))
             details.append((soft - broad)[:, where])
         own, theirs = np.split(np.concatenate(details, axis=1).astype("f8"), [len(bands.channels)])
         plain = np.zeros((len(own), len(theirs)))
-        if len(common) == len(own):  # colours that the two do not share stay as they are
+        if len(common) == len(own):  # With a plain gain, colours that the two do not share stay as they are.
             plain[:, : len(own)] = bands.basis.T * np.ptp(ranges, axis=0)
             plain *= np.sum(plain @ theirs * own) / (np.sum((plain @ theirs) ** 2) + 1e-300)
         among = theirs @ theirs.T
         ridge = np.eye(len(among)) * (RIDGE * np.trace(among) / len(among) + 1e-12)
         transfer = plain + np.linalg.solve(among + ridge, theirs @ (own - plain @ theirs).T).T
-        return cls(name, moved, ranges, transfer, Page(name, image).sparse)
+        return cls(name, moved, ranges, transfer, _is_sparse(image))
 
     @property
     def gain(self) -> float:
-        """The image's normalised units for one of its own."""
+        """The size of one of the reference's units, in the image's normalised ones."""
         linear = 2 * self.transfer[:, : self.ranges.shape[1]] / (np.ptp(self.ranges, axis=0) + 1e-300)
         return float(np.linalg.norm(linear, 2))
 

@@ -1,4 +1,4 @@
-"""The samples of sparse neighbours as more data. Their noise is the misfit that each makes nearby."""
+"""The samples of sparse neighbours serve as more data. Their noise is the misfit that their page makes nearby."""
 
 import functools
 from dataclasses import replace
@@ -13,14 +13,14 @@ from recon.native import threads
 from recon.pose import flow
 from recon.pose.pose import centres
 
-REACH = 1.6  # spacings of the samples, over which a misfit is averaged
-EXPOSURE = 5.0  # times that: a difference in brightness so broad is taken out
-LEAST = 0.15  # of a misfit, that counts as noise in any case
-FLOOR = 0.006  # of the contrast: the least noise of any sample, as the experts take it
+REACH = 1.6  # A misfit is averaged over this many spacings of the samples.
+EXPOSURE = 5.0  # A difference in brightness that is this many times as broad counts as exposure, and is taken out.
+MIN_NOISE_SHARE = 0.15  # This share of a misfit counts as noise, even if the image's own noise would explain it all.
+MIN_NOISE = 0.006  # Any sample has noise of at least this share of the contrast, as the experts assume too.
 
 
 def _mean(planes: Array, weight: Array, reach: float) -> Array:
-    """Nearby. In a hole it is the mean of the whole window."""
+    """Return the weighted mean within about `reach` pixels. In a hole, it is the mean of the whole window."""
     faint = np.float32(0.02) * weight.mean() + np.float32(1e-20)
     usual = np.sum(planes * weight, (-2, -1), keepdims=True) / (weight.sum() + 1e-20)
     step = max(int(reach / 2), 1)
@@ -30,17 +30,18 @@ def _mean(planes: Array, weight: Array, reach: float) -> Array:
 
 
 def _own_detail(measurement: Measurement, spacing: float) -> Array:
-    """The squared error nearby of guessing each sample from the others."""
+    """Return the local mean squared error of guessing each sample from the others."""
     known, values = measurement.known.astype("f4"), measurement.values[0]
     point = np.zeros((9, 9), "f4")
     point[4, 4] = 1
     itself = blur(point, spacing / 2, ("constant", "constant"))[4, 4] if spacing < 3 else 2 / (np.pi * spacing**2)
-    total, count = blur(np.stack([values * known, known]), spacing / 2) - itself * np.stack([values * known, known])
+    samples = np.stack([values * known, known])
+    total, count = blur(samples, spacing / 2) - itself * samples
     return _mean((values - total / np.maximum(count, 1e-4)) ** 2, known * (count > 0.1 * known.mean()), REACH * spacing)
 
 
 def _carried(other: Other, field: "Array | None") -> tuple[Array, Array]:
-    """Its values on the image's grid, and the pixels on which its samples land."""
+    """Return the other picture's values on the image's grid, and the pixels on which its samples land."""
     if field is None:
         return other.values, other.known
     places, (height, width) = centres(windows.whole(field.shape)) + field, field.shape
@@ -49,14 +50,14 @@ def _carried(other: Other, field: "Array | None") -> tuple[Array, Array]:
 
 
 def pooled(measurement: Measurement, others: list[tuple[Other, "Array | None"]]) -> tuple[Measurement, list[float]]:
-    """With the samples of the others, each at rest and along its field. Also each one's share of all samples."""
+    """Add the others' samples, both at rest and moved by their fields. Also return each one's share of all samples."""
     known, spacing = measurement.known, 1 / np.sqrt(measurement.known[measurement.nearness > 0].mean())
-    noise = np.float32(measurement.noise[0] ** 2 + (FLOOR * measurement.contrast[0]) ** 2)
+    noise = np.float32(measurement.noise[0] ** 2 + (MIN_NOISE * measurement.contrast[0]) ** 2)
     detail = np.maximum(_own_detail(measurement, spacing), noise)
     total, sums, shares = measurement.weight.copy(), measurement.values * measurement.weight, []
 
     def judged(other: Other, field: "Array | None") -> tuple[Array, Array, Array]:
-        """Its values in the image's exposure, where they land, and their misfit."""
+        """Return the other picture's values in the image's exposure, where its samples land, and their misfit."""
         values, landed = _carried(other, field)
         valid = np.isfinite(values[0])
         close = (known & valid) * np.minimum(blur(landed, 0.8) + np.float32(0.01), 1)
@@ -70,9 +71,9 @@ def pooled(measurement: Measurement, others: list[tuple[Other, "Array | None"]])
         odds = [(detail / misfit) ** 4 for *_, misfit in tried]
         shares.append(0.0)
         for (values, landed, misfit), own in zip(tried, odds):
-            variance = noise + np.maximum(misfit - noise, LEAST * misfit)
+            variance = noise + np.maximum(misfit - noise, MIN_NOISE_SHARE * misfit)
             weight = landed * own / (sum(odds) + 1e-30) * noise / variance
-            weight *= weight * detail > 0.1 * noise  # the image's own samples tell more of that place
+            weight *= weight * detail > 0.1 * noise  # A sample goes if the image's own ones tell far more.
             total, sums = total + weight, sums + weight * values
             shares[-1] += float(np.sum(weight * detail / (weight * detail + noise)))
     values = (sums / np.maximum(total, 1e-30)).astype("f4")

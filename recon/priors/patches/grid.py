@@ -8,7 +8,7 @@ from recon.common import Array
 from recon.grids.morphology import dilate
 from recon.native import threads
 
-BAND = 32  # rows of patch corners in one thread's job
+BAND = 32  # One thread's job takes the patches whose corners lie in this many rows.
 
 
 def gaussian_window(side: int, sigma: float) -> Array:
@@ -17,7 +17,7 @@ def gaussian_window(side: int, sigma: float) -> Array:
 
 
 def corners(shape: tuple[int, ...], side: int, stride: int, wanted: "Array | None" = None, shift: int = 0) -> Array:
-    """Top-left corners (row, column) of patches that cover an image, or have a `wanted` pixel near their middle."""
+    """Return the top-left corners (row, column) of patches that cover an image, or its `wanted` pixels."""
     rows, columns = (
         np.unique(np.clip(np.arange(-(shift % stride), length - side + stride, stride), 0, length - side))
         for length in shape

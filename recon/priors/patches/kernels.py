@@ -15,17 +15,18 @@ from recon.native.jit import helper, kernel
 from recon.native.simd import LANES, fma, load, splat, sqrt, store
 from recon.priors.patches.lanes import back_substitute, entry, factorise
 
-SIDE = 12
+SIDE = 12  # A patch is this many pixels wide.
 PIXELS = SIDE * SIDE
-MOST = 48  # observed pixels used, the nearest to the centre: the cost grows with their cube
-ROOM = (MOST + 2) * (MOST + 3) // 2 * LANES  # floats in the systems of 16 components
-JUDGED = 32  # observed pixels used where only the likelihood is wanted
-HOPELESS = 4.0  # nats behind the best, from which groups further out are not tried
-UNLIKELY = -1e30
+MAX_OBSERVED = 48  # Only this many observed pixels are used, the nearest to the centre: the cost grows with their cube.
+JUDGED = 32  # Only this many are used where nothing but the likelihood is wanted.
+GROUP_FLOATS = (MAX_OBSERVED + 2) * (MAX_OBSERVED + 3) // 2 * LANES  # The size of the systems of 16 components.
+HOPELESS = 4.0  # Once a group of components is this many nats behind the best, those further out are not tried.
+UNLIKELY = -1e30  # This log-likelihood stands in for −∞.
 
 
 @helper
 def _observed(noise: Array, corner: int, offsets: Array, pixels: Array) -> int:
+    """List as many of a patch's observed pixels as `pixels` holds, and return their number."""
     n = 0
     for pixel in range(PIXELS):
         if n < len(pixels) and noise[corner + offsets[pixel]] > 0:
@@ -40,7 +41,8 @@ def _condition_group(
     m: Array, out: Array,
 ) -> float:  # fmt: skip
     """Factorise 16 components: row n of each becomes L⁻¹(y − brightness), row n + 1 L⁻¹1. Returns the best ln p(y)."""
-    components, first, base, lane = out.shape[1], values[corner + offsets[pixels[0]]], group * ROOM, group * LANES
+    components, first = out.shape[1], values[corner + offsets[pixels[0]]]
+    base, lane = group * GROUP_FLOATS, group * LANES
     for i in range(n):
         source, target, at = group * table.shape[1] + entry(pixels[i], 0), base + entry(i, 0), offsets[pixels[i]]
         for j in range(i):
@@ -57,7 +59,7 @@ def _condition_group(
         white = load(m, y + i * LANES) - brightness * load(m, one + i * LANES)
         store(m, y + i * LANES, white)
         misfit = fma(white, white, misfit)
-        root = root * sqrt(sqrt(load(m, base + entry(i, i))))  # roots keep it in range
+        root = root * sqrt(sqrt(load(m, base + entry(i, i))))  # Fourth roots keep the determinant in range.
     store(out, lane, misfit)
     store(out, components + lane, brightness + splat(first))
     store(out, 2 * components + lane, ones)
@@ -110,8 +112,8 @@ def _softmax(scores: Array, shares: Array) -> float:
 def evidence(
     table: Array, prior: Array, values: Array, noise: Array, corners: Array, offsets: Array, out: Array
 ) -> None:
-    """ln Σₖ p(k) p(y | k) for each patch."""
-    m, fit = np.empty(len(table) * ROOM, np.float32), np.empty((4, len(prior)), np.float32)
+    """Write ln Σₖ p(k) p(y | k) of each patch to `out`."""
+    m, fit = np.empty(len(table) * GROUP_FLOATS, np.float32), np.empty((4, len(prior)), np.float32)
     pixels, start = np.empty(JUDGED, np.int64), len(table) // 2
     for patch in range(len(corners)):
         n = _observed(noise, corners[patch], offsets, pixels)
@@ -133,10 +135,11 @@ def leave_one_out(
     is 0, it is not judged.
     """
     components = len(prior)
-    m, fit = np.empty(len(table) * ROOM, np.float32), np.empty((4, components), np.float32)
-    pixels, column = np.empty(MOST, np.int64), np.empty(MOST * LANES, np.float32)
-    residual, precision = np.empty((MOST, components), np.float32), np.empty((MOST, components), np.float32)
-    others, judged = np.empty(components, np.float32), np.empty(MOST + 1, np.int64)
+    m, fit = np.empty(len(table) * GROUP_FLOATS, np.float32), np.empty((4, components), np.float32)
+    pixels, column = np.empty(MAX_OBSERVED, np.int64), np.empty(MAX_OBSERVED * LANES, np.float32)
+    residual = np.empty((MAX_OBSERVED, components), np.float32)
+    precision = np.empty((MAX_OBSERVED, components), np.float32)
+    others, judged = np.empty(components, np.float32), np.empty(MAX_OBSERVED + 1, np.int64)
     for corner in corners:
         n, count = _observed(noise, corner, offsets, pixels), 0
         for j in range(n):
@@ -146,10 +149,10 @@ def leave_one_out(
             continue
         _condition(table, len(table) // 2, np.inf, values, noise, corner, offsets, pixels, n, m, fit)
         for group in range(len(table)):
-            base, lane = group * ROOM, group * LANES
+            base, lane = group * GROUP_FLOATS, group * LANES
             back_substitute(m, base, n, n)
             back_substitute(m, base, n, n + 1)
-            for j in judged[:count]:  # Qⱼⱼ, from column j of L⁻¹
+            for j in judged[:count]:  # The precision Qⱼⱼ comes from column j of L⁻¹.
                 store(column, j * LANES, load(m, base + entry(j, j)))
                 diagonal = load(column, j * LANES) * load(column, j * LANES)
                 for i in range(j + 1, n):

@@ -8,7 +8,7 @@ from recon.common import Array
 from recon.native.jit import helper
 from recon.native.simd import LANES, fma, load, maximum, splat, sqrt, store
 
-LEAST_PIVOT = 1e-6  # as a share of its diagonal entry: below it, float32 has only rounding left
+LEAST_PIVOT = 1e-6  # Below this share of its diagonal entry, a pivot in float32 is only rounding error.
 
 
 @helper
@@ -21,7 +21,7 @@ def factorise(m: Array, base: int, n: int, rows: int) -> None:
     """Replace each matrix by its Cholesky factor L, with 1/Lᵢᵢ on the diagonal, and each right side y by L⁻¹y."""
     for j in range(n):
         pivot, scale = base + entry(j, 0), splat(0)
-        for i in range(j, rows, 4):  # four rows at a time share each load of row j
+        for i in range(j, rows, 4):  # Four rows at a time share each load of row j.
             a, b = base + entry(i, 0), base + entry(min(i + 1, rows - 1), 0)
             c, d = base + entry(min(i + 2, rows - 1), 0), base + entry(min(i + 3, rows - 1), 0)
             sum_a = sum_b = sum_c = sum_d = splat(0)

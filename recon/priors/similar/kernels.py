@@ -9,19 +9,19 @@ from recon.native.jit import helper, kernel
 from recon.native.simd import LANES, fma, load, minimum, splat, spread, store, zeros
 from recon.priors.patches.lanes import back_substitute, entry, factorise
 
-SPAN = 2 * LANES  # columns searched at once
-STACKS = 8  # a column of distances is dealt into so many stacks; only those with a small least one are looked through
+SPAN = 2 * LANES  # This many columns are searched at once.
+STACKS = 8  # A column of distances is dealt into this many stacks. Only those with a small minimum are looked through.
 
 
 @helper
 def _compare(guide: Array, row: int, column: int, side: int, at: int, lower: int, found: Array, span: int) -> None:
-    """Squared distances from one patch to `SPAN` patches at the flat place `at`, and to those `lower` after them."""
+    """Store the squared distances from one patch to `SPAN` patches at the flat index `at`, and at `at + lower`."""
     channels, height, stride = guide.shape
     a = b = c = d = splat(0)
     for channel in range(channels):
         for i in range(side):
             own, line = guide[channel, row + i], at + (channel * height + i) * stride
-            for j in range((2 * i + i // 2) & 3, side, 4):
+            for j in range((2 * i + i // 2) & 3, side, 4):  # Every fourth pixel counts, staggered from row to row.
                 value = splat(own[np.uintp(column + j)])
                 p, q = load(guide, line + j) - value, load(guide, line + j + LANES) - value
                 r, s = load(guide, line + lower + j) - value, load(guide, line + lower + j + LANES) - value
@@ -34,7 +34,7 @@ def _compare(guide: Array, row: int, column: int, side: int, at: int, lower: int
 
 @helper
 def _bounds(values: Array, count: int) -> tuple[Any, Any]:
-    """Two that are close: fewer than `count` values lie below the first, and at least so many below the second."""
+    """Bisect for two close bounds: fewer than `count` values lie below the first, and no fewer below the second."""
     low, high = np.float32(1e-12), np.float32(1e12)
     for _ in range(10):
         middle, below = np.sqrt(low * high), np.int32(0)
@@ -46,13 +46,16 @@ def _bounds(values: Array, count: int) -> tuple[Any, Any]:
 
 @helper
 def _shortlist(found: Array, least: Array, count: int, stacks: Array, values: Array, spots: Array) -> int:
-    """The `count` least of the flat `found`, and a few more. Each step writes, as a branch could not be foreseen."""
+    """List the `count` smallest of `found`, and a few more, in `values` and `spots`, and return their number.
+
+    `least` holds each stack's minimum. Every step writes, because the processor could not predict a branch.
+    """
     (low, high), promising, filled = _bounds(least, count), np.uintp(0), np.uintp(0)
     for stack in range(len(least)):
         stacks[promising] = stack
         promising += np.uintp(least[stack] < high)
     for k in range(promising):
-        limit = high if filled < 2 * count else low  # in a flat place, all would tie
+        limit = high if filled < 2 * count else low  # In a flat place, all distances would tie.
         for spot in range(stacks[k], len(found), len(least)):
             values[filled], spots[filled] = found[np.uintp(spot)], spot
             filled += np.uintp(found[np.uintp(spot)] < limit)
@@ -61,16 +64,16 @@ def _shortlist(found: Array, least: Array, count: int, stacks: Array, values: Ar
 
 @helper
 def _rank(values: Array, length: int, index: int) -> int:
-    """How many come before one of them in a stable order."""
+    """Return how many values come before `values[index]` in a stable sort."""
     own, before = values[index], np.int32(0)
-    for k in range(-(-length // 32) * 32):  # whole vectors; infinities follow the values
+    for k in range(-(-length // 32) * 32):  # The loop runs over whole vectors; infinities follow the values.
         before = np.int32(before + np.int32((values[k] < own) | (values[k] == own) & (np.int32(k) < np.int32(index))))
     return before  # type: ignore[return-value]
 
 
 @kernel
 def match(guide: Array, width: int, corners: Array, side: int, radius: int, places: Array, distances: Array) -> None:
-    """For each corner, the flat places of the nearest patches within `radius`, and their distances, in order.
+    """For each corner, write the flat indices of the most alike patches within `radius`, and their rising distances.
 
     A distance is the mean squared difference at a quarter of the pixels, which ranks about as well as at all.
     `guide` is (channels, height, width + SPAN). Where too few patches exist, the distances end in infinity.
@@ -87,7 +90,7 @@ def match(guide: Array, width: int, corners: Array, side: int, radius: int, plac
             for x in range(0, columns, SPAN):
                 at, lower = (top + y) * stride + left + x, stride if y + 1 < rows else 0
                 _compare(guide, row, column, side, at, lower, found[y * span + x :], span)
-        found[(row - top) * span + column - left] = -1  # the patch itself comes first, even among equals
+        found[(row - top) * span + column - left] = -1  # The patch itself comes first, even among equals.
         for y in range(rows):
             for x in range(columns, span):
                 found[np.uintp(y * span + x)] = np.inf
@@ -113,10 +116,10 @@ def match(guide: Array, width: int, corners: Array, side: int, radius: int, plac
 def _learn(
     guide: Array, places: Array, weights: Array, side: int, width: int, samples: Array, mean: Array, covariance: Array
 ) -> None:
-    """The weighted mean and covariance of the patches at `places` (Eq. 19, 20)."""
+    """Write the weighted mean and covariance of the patches at `places` (Eq. 19, 20)."""
     pixels, size = side * side, len(mean)
     for k in range(len(places)):
-        for row in range(side):  # each row overwrites what the one before copied too much
+        for row in range(side):  # A whole vector is copied, and the next row overwrites the excess.
             store(samples, k * size + row * side, load(guide, places[k] + row * width))
     for p in range(0, size, LANES):
         total = splat(0)
@@ -127,7 +130,7 @@ def _learn(
         root = splat(np.sqrt(weights[k]))
         for p in range(0, size, LANES):
             store(samples, k * size + p, (load(samples, k * size + p) - load(mean, p)) * root)
-    for i in range(0, pixels, 8):  # eight sums at once keep the processor's multipliers busy
+    for i in range(0, pixels, 8):  # Eight sums at once keep the processor's multipliers busy.
         for p in range(0, i + 8, LANES):
             a = b = c = d = e = f = g = h = splat(0)
             for at in range(0, len(places) * size, size):
@@ -190,7 +193,7 @@ def condition(
                 covariance[p * size + p] += slack[group, channel]
             for p in range(0, entry(n + 1, 0), LANES):
                 store(m, p, splat(0))
-            for i in range(n):  # lanes with fewer observations are filled up with the identity
+            for i in range(n):  # Lanes with fewer observations are padded with the identity.
                 store(m, entry(i, i), splat(1))
             for lane in range(LANES):
                 chosen = seen[lane]

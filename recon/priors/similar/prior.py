@@ -12,29 +12,32 @@ from recon.native.simd import LANES
 from recon.priors.patches import grid
 from recon.priors.similar import kernels
 
-RELAXATION, LAST_RELAXATION = 1.75, 1.1  # η of Eq. 136, as a pass goes too short a way
-MATCHES = 7  # for each pixel of a patch's side; more blur the template, fewer leave the covariance to chance
-FALL_OFF = 2.5  # the least alike of a group weighs exp(−FALL_OFF)
-SLACK = 0.0125  # how far a patch may stray from what its group spans, at β = 1 and in units of the gain
-SPARSITY = 0.6  # the slack grows with this power of 1/density, as the image so far is then less to be trusted
-USUAL_MISMATCH, LEAST_MISMATCH = 0.02, 0.001  # mean squared difference between matches, in units of the gain
-POOLING = 0.3  # share of all channels' covariance in each one's, so that colour edges fall where others do
-LEAST_NOISE = 0.006  # in units of the gain; keeps float32 factorisations sound
-BESIDE = 1.5  # its greatest odds against a partner: in the loop each gains by the other, which no trial shows
-SAMPLES_A_PATCH = 16  # observed pixels that a patch needs in order to tell its matches apart
-INERTIA = 0.5  # the weight of the image so far, which counts where few patches reach
+# Variances here are relative to the squared contrast of the channels, and deviations to the contrast.
+RELAXATION = 1.75  # η of Eq. 136. A pass goes too short a way, so its step is lengthened by this factor.
+LAST_RELAXATION = 1.1  # The last pass is lengthened by this factor instead.
+MATCHES = 7  # A group has this many matches per pixel of a patch's side. More blur its mean; fewer give a noisy spread.
+FALL_OFF = 2.5  # The worst match of a group has the weight exp(−FALL_OFF).
+SLACK = 0.0125  # At β = 1, a patch may stray by this deviation from what its group spans.
+SPARSITY_POWER = 0.6  # The slack grows with this power of 1/density, as the image so far is then less to be trusted.
+USUAL_MISMATCH = 0.02  # The usual mean squared difference between matches. A worse group gets more slack, less trust.
+MIN_MISMATCH = 0.001  # This variance is added to each mismatch, so that even exact matches have some slack.
+POOLING = 0.3  # Each channel's covariance gets this share of all channels', so that colour edges fall where others do.
+MIN_NOISE = 0.006  # This least deviation of the noise keeps float32 factorisations sound.
+MAX_ODDS = 1.5  # The greatest odds against experts that adapt. In the loop each gains by the other, unseen by a trial.
+SAMPLES_PER_PATCH = 16  # A patch needs this many observed pixels in order to tell its matches apart.
+INERTIA = 0.5  # The image so far has this weight beside the patches, which counts where few of them reach.
 
 
 @dataclass(frozen=True)
 class Similar(Expert):
-    """Matches are sought within `radius` pixels."""
+    """The expert makes `steps` passes, and seeks a patch's matches within `radius` pixels."""
 
     name = "similar"
     steps: int = 7
     radius: int = 31
-    settled: float = 0.017  # in units of the gain: where a pass changes less, the next are left out until the last
-    density: float = 0.2  # the share of pixels observed, away from wide holes
-    partners: float = 0.0  # the share of the earlier experts' weight that those hold which adapt
+    settled: float = 0.017  # Where a pass changes less than this deviation, the next ones are skipped until the last.
+    density: float = 0.2  # The share of pixels that are observed, away from wide holes.
+    partners: float = 0.0  # The share of the earlier priors' weight that is held by experts which adapt.
 
     @property
     def passes(self) -> int:
@@ -42,11 +45,11 @@ class Similar(Expert):
 
     @property
     def odds(self) -> tuple[float, float]:
-        return (0.0, BESIDE) if self.partners else super().odds
+        return (0.0, MAX_ODDS) if self.partners else super().odds
 
     @property
     def side(self) -> int:
-        return int(np.clip(2 * round(np.sqrt(SAMPLES_A_PATCH / self.density) / 2), 8, 16))
+        return int(np.clip(2 * round(np.sqrt(SAMPLES_PER_PATCH / self.density) / 2), 8, 16))
 
     def fit(self, trial: Trial) -> "Similar | None":
         if not trial.held.any():
@@ -58,13 +61,12 @@ class Similar(Expert):
         return fitted if min(trial.held.shape) >= fitted.side + 8 else None
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: "Array | None") -> Answer:
-        """The state is the mean square of what the last pass changed nearby, in units of the gain."""
-        (channels, height, width), side = h.shape, self.side
-        power, image = np.square(measurement.contrast, dtype="f4"), h.astype("f4")
+        """The state is the mean square of what the last pass changed nearby, relative to the squared contrast."""
+        channels, height, width = h.shape
+        side, contrast = self.side, measurement.contrast
+        power, image = np.square(contrast, dtype="f4"), h.astype("f4")
         padded = np.pad(image, ((0, 0), (0, 0), (0, kernels.SPAN)))
-        noise = np.stack(
-            [measurement.noise_variance(c, 1.0, LEAST_NOISE * g) for c, g in enumerate(measurement.contrast)]
-        )
+        noise = np.stack([measurement.noise_variance(c, 1.0, MIN_NOISE * g) for c, g in enumerate(contrast)])
         offsets = np.add.outer(np.arange(side) * width, np.arange(side)).ravel()
         sharing = (np.eye(channels) + (channels > 1) * POOLING * power[:, None] / power.sum()).astype("f4")
         window = np.pad(grid.gaussian_window(side, 0.6 * side), ((0, 0), (0, -side % LANES)))
@@ -74,10 +76,10 @@ class Similar(Expert):
             distances = np.empty(places.shape, "f4")
             kernels.match(padded[:, rows].copy(), width, corners, side, self.radius, places, distances)
             weights = np.exp(-FALL_OFF * distances / (distances[:, -1:] + 1e-12))
-            weights[:, 0] = weights[:, 1]
+            weights[:, 0] = weights[:, 1]  # The patch itself counts no more than its best match.
             weights /= weights.sum(1, keepdims=True)
-            mismatch = (distances[:, LANES - 1] / power.sum() + LEAST_MISMATCH) / USUAL_MISMATCH
-            slack = np.outer((SLACK / self.density**SPARSITY) ** 2 / beta * mismatch**0.4, power).astype("f4")
+            mismatch = (distances[:, LANES - 1] / power.sum() + MIN_MISMATCH) / USUAL_MISMATCH
+            slack = np.outer((SLACK / self.density**SPARSITY_POWER) ** 2 / beta * mismatch**0.4, power).astype("f4")
             band, values, variances = (
                 np.pad(each[:, rows].reshape(channels, -1), ((0, 0), (0, LANES)))
                 for each in (image, measurement.values, noise)
@@ -87,18 +89,20 @@ class Similar(Expert):
             kernels.condition(band, values, variances, places, weights, offsets, slack, sharing, window, trust, sums)
             return sums[:, :-LANES].reshape(2 * channels + 1, -1, width)
 
-        stride, shift = 6 if side <= 12 else 10, round(-7 * np.log(beta))  # a new grid each pass
+        stride = 6 if side <= 12 else 10
+        shift = round(-7 * np.log(beta))  # Each pass lays its patches on a new grid.
         corners = grid.corners((height, width), side, stride, measurement.wanted, shift)
         if state is not None and beta < 1:
-            corners = corners[state[*(corners.T + side // 2)] > self.settled**2]
+            rows, columns = corners.T + side // 2
+            corners = corners[state[rows, columns] > self.settled**2]
         sums = np.zeros((2 * channels + 1, height, width), "f4")
         grid.accumulate(job, corners, sums, self.radius, self.radius + side)
         step = (sums[:channels] - sums[-1] * image) / (sums[-1] + INERTIA)
         change = blur(np.sum(step**2, 0) / power.sum(), 4)
         relaxation, others = (RELAXATION, self.partners) if beta < 1 else (LAST_RELAXATION, 1)
-        image += relaxation * (1 + others / self.odds[1]) * step  # to make up for the others' share of the step
+        image += relaxation * (1 + others / self.odds[1]) * step  # This makes up for the others' share of the step.
         if beta < 1:
             return Answer(image=image, weight=measurement.in_reach, state=change)
         mean, square = (each / (sums[-1] + 1e-30) for each in np.split(sums[:-1], 2))
-        disagreement = Cue(5.0, blur(np.maximum(square - mean**2, 0), 0.7))  # of the overlapping patches
+        disagreement = Cue(5.0, blur(np.maximum(square - mean**2, 0), 0.7))  # The overlapping patches' variance.
         return Answer(image=image, weight=measurement.in_reach, state=change, cues=[disagreement])

@@ -11,15 +11,15 @@ from recon.model.prior import Answer, Expert, Trial
 from recon.multigrid import Multigrid, Stencil, solve
 from recon.priors.spectral.spectrum import detrend, has_peaks, periodogram
 
-ROUNDS = 4  # of spectrum and solution in turn; each removes more of the leakage that the holes cause
-FLOOR = 2.5  # times the periodogram's median: what lies below it is leakage or noise
-DENSEST = 0.5  # share of pixels observed; denser samples show a pattern to other priors too, and solve slowly here
-MARGIN = 16  # pixels of padding, so that opposite borders are not neighbours
-TOLERANCE = 0.03  # of the largest residual, in standard deviations of the samples
+ROUNDS = 4  # Spectrum and image are estimated in turn this often. Each round removes more of the holes' leakage.
+NOISE_FLOOR = 2.5  # Power below this many times the periodogram's median is leakage or noise.
+MAX_DENSITY = 0.5  # With a larger share of pixels observed, other priors see a pattern too, and this one is slow.
+PADDING = 16  # The image is padded by this many pixels, so that opposite borders are not neighbours.
+TOLERANCE = 0.03  # The largest residual of a solve, in standard deviations of the samples.
 
 
 def krige(spectrum: Array, shape: tuple[int, ...], samples: Array, known: Array, nugget: Array) -> tuple[Array, bool]:
-    """C Pᵀ (P C Pᵀ + nugget)⁻¹ y (Eq. 59, 60), and whether it converged. C is circulant, and P picks what is known."""
+    """Return C Pᵀ (P C Pᵀ + nugget)⁻¹ y (Eq. 59, 60), and whether it converged. C is circulant; P picks the known."""
     places, canvas = np.ravel_multi_index(np.nonzero(known), shape), np.zeros(shape, "f4")
 
     def spread(weights: Array) -> Array:
@@ -40,12 +40,12 @@ class Spectral(Expert):
     name = "spectral"
 
     def fit(self, trial: Trial) -> "Spectral | None":
-        sparse = trial.training.known.mean() < DENSEST
+        sparse = trial.training.known.mean() < MAX_DENSITY
         return self if sparse and trial.held.any() and has_peaks(trial.training) else None
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
         known, density = measurement.known, float(measurement.known.mean())
-        shape = tuple(scipy.fft.next_fast_len(length + MARGIN, real=True) for length in measurement.shape)
+        shape = tuple(scipy.fft.next_fast_len(length + PADDING, real=True) for length in measurement.shape)
         mean, solved = np.empty_like(measurement.values), True
         for channel in range(len(mean)):
             trend, samples = detrend(measurement, channel)
@@ -54,7 +54,7 @@ class Spectral(Expert):
                 power = periodogram(detail + known * (samples - detail) / density, shape)
                 floor = np.median(power)
                 nugget = floor * density + measurement.noise[channel] ** 2 / measurement.weight[known] / 2 + 1e-12
-                detail, converged = krige(np.maximum(power - FLOOR * floor, 0), shape, samples, known, nugget)
+                detail, converged = krige(np.maximum(power - NOISE_FLOOR * floor, 0), shape, samples, known, nugget)
             mean[channel], solved = trend + detail, solved and converged
         exact = known & (measurement.noise[:, None, None] == 0)
         return Answer(image=np.where(exact, measurement.values, mean), weight=measurement.in_reach, solved=solved)

@@ -6,13 +6,13 @@ from recon.common import Array
 from recon.model.filters import blur, box_mean
 from recon.model.measurement import Measurement
 
-BLUR = 0.8  # frequency cells over which the periodogram is averaged
-LEAST_PEAKS = 0.12  # share of the variance in sharp peaks, from which an image counts as a lattice
-LONGEST = 10  # spacings of the samples in a wave that counts; any prior can follow a longer one
+SMOOTHING = 0.8  # The periodogram is averaged over this many frequency cells.
+MIN_PEAK_SHARE = 0.12  # An image counts as a lattice if this share of its variance lies in sharp peaks.
+MAX_WAVELENGTH = 10  # Waves count up to this many spacings of the samples, since any prior can follow a longer one.
 
 
 def detrend(measurement: Measurement, channel: int) -> tuple[Array, Array]:
-    """The mean over a few hundred samples around each pixel, and the samples less that mean."""
+    """Return the mean over a few hundred samples around each pixel, and the samples less that mean."""
     known, values = measurement.known.astype("f4"), measurement.values[channel]
     size = 2 * round(8 / np.sqrt(known.mean())) + 1
     total, count = (box_mean(box_mean(each, size), size) for each in (values, known))
@@ -22,7 +22,7 @@ def detrend(measurement: Measurement, channel: int) -> tuple[Array, Array]:
 
 def periodogram(image: Array, shape: tuple[int, ...]) -> Array:
     power = np.abs(np.fft.rfft2(image, shape)) ** 2 / image.size
-    return blur(power, BLUR, ("wrap", "reflect"), truncate=4)
+    return blur(power, SMOOTHING, ("wrap", "reflect"), truncate=4)
 
 
 def _is_peaked(samples: Array, density: float) -> bool:
@@ -30,8 +30,9 @@ def _is_peaked(samples: Array, density: float) -> bool:
     power = periodogram(samples, samples.shape)
     around = np.exp(box_mean(np.log(power + 1e-20), 15, ("wrap", "reflect")))
     frequency = np.hypot(np.fft.fftfreq(len(samples))[:, None], np.fft.rfftfreq(samples.shape[1]))
-    peaks = np.mean(np.maximum(power - 4 * around, 0) * (frequency >= np.sqrt(density) / LONGEST)) / density
-    return bool(peaks > LEAST_PEAKS * power.mean())
+    short = frequency >= np.sqrt(density) / MAX_WAVELENGTH
+    in_peaks = np.mean(np.maximum(power - 4 * around, 0) * short) / density
+    return bool(in_peaks > MIN_PEAK_SHARE * power.mean())
 
 
 def has_peaks(measurement: Measurement) -> bool:
