@@ -27,7 +27,7 @@ class Query:
     scale_range: tuple[float, float] | None = None
     count: int | Literal["any"] = "any"
     place: tuple[Place, ...] = ()
-    widths: tuple[float, float] = (0.0, 500.0)  # in pixels, searched unless scales are given
+    widths: tuple[float, float] = (0.0, 500.0)  # This range of widths in pixels is searched, unless scales are given.
 
     def __post_init__(self) -> None:
         for name, box, _ in self.place:
@@ -41,12 +41,10 @@ class Query:
 
     @property
     def searched(self) -> list[str]:
-        """The top-level parts of which more may be there than the user placed."""
+        """The top-level parts that may have more instances than the user placed."""
         placed = [each.name for each in self.place]
         most = 1 if self.adapt == "none" else self.most
-        return [
-            name for name, model in self.models.items() if model.part.relation is None and placed.count(name) < most
-        ]
+        return [name for name, model in self.models.items() if not model.part.relation and placed.count(name) < most]
 
     def children(self, parent: str) -> dict[str, PartModel]:
         related = ((name, model, model.part.relation) for name, model in self.models.items())
@@ -54,6 +52,7 @@ class Query:
 
     @property
     def most(self) -> float:
+        """The greatest number of instances of one part."""
         return math.inf if self.count == "any" else self.count
 
 
@@ -80,4 +79,4 @@ class FoundPart:
     observed: float
     invented: bool
     history: tuple[Stage, ...] = field(default=(), repr=False, compare=False)
-    source: str | None = None  # of its borrowed detail: "twin: NAME at X,Y,W,H", "example: FILE" or "reference"
+    source: str | None = None  # Its borrowed detail is from "twin: NAME at X,Y,W,H", "example: FILE" or "reference".

@@ -1,6 +1,7 @@
 """Making a library from boxes drawn on whole pictures: align the examples, nest the parts, cut them out."""
 
-from collections import defaultdict
+import functools
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,16 +17,18 @@ from recon.pose.align import Picture, align
 from recon.pose.pose import Freedom, Pose, centres, cut_out
 from recon.pose.sampling import resized
 
-MARGIN = 0.12  # of surroundings kept around a box, in its widths: there a part fades into the picture
-ROUGHNESS = 0.05  # how far a drawn box may be off, in its widths, in log size and in radians
-ROUNDS = 3  # of taking the mean, and aligning the examples to it
-CELLS = 32  # across a part while it is aligned
-MOST_CROPS = 32  # the mean of more is sharp enough as they are, and their modes learn the rest
-LEAST_CHILDREN = 3  # that a parent follows
-LEAST_LEVER = 0.2  # children closer together than this, in their parent's widths, tell little of its size or tilt
-NESTED = 0.8  # share of a child's box that lies inside its parent's, in most pictures
-LEAST_SPREAD = (0.008, 0.008, 0.02, 0.015)  # of a child's pose, however well few examples agree
-KEPT_SIDE, ALIGNING_SIDE = 1.5 * LARGEST_SIDE, 64  # the most pixels along a drawn part: when kept, and while aligned
+MARGIN = 0.12  # This share of a box's width is kept around it. There, a part fades into the picture.
+BOX_ERROR = 0.05  # A drawn box may be off by about this much: in its widths, in log size and in radians.
+MAX_MOVE = 4 * BOX_ERROR  # Alignment moves a box by at most this much, in the same units.
+ROUNDS = 3  # The mean is taken this many times, and each time the examples are aligned to it.
+CELLS = 32  # Alignment compares this many cells across a part.
+MAX_CROPS = 32  # More crops than this are not aligned. Their mean is sharp enough, and their modes learn the rest.
+MIN_CHILDREN = 3  # A parent follows its children only if it has this many.
+MIN_LEVER = 0.2  # Children closer together than this, in their parent's widths, barely fix its size or tilt.
+NESTED = 0.8  # A part is a child if this share of its box lies inside the parent's, in most pictures.
+MIN_SPREAD = Pose(0.008, 0.008, 0.02, 0.015)  # A child's pose has this deviation, however well a few examples agree.
+KEPT_SIDE = 1.5 * LARGEST_SIDE  # A drawn part keeps at most this many pixels a side.
+ALIGNING_SIDE = 64  # It is aligned on a copy with at most this many.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +37,15 @@ class _Piece:
 
     drawn: Drawn
     pixels: Array  # (height, width, 1 or 3)
-    frame: Pose  # maps the piece's pixel coordinates to the picture's
-    pose: Pose  # in the piece's pixel coordinates
+    frame: Pose  # The map from the piece's pixel coordinates to the picture's.
+    pose: Pose  # The part's pose in the piece's pixel coordinates.
 
 
 _Pieces = dict[str, list[_Piece]]
 
 
-def twin(name: str) -> str:
-    """The name of a part's mirror image."""
+def _twin(name: str) -> str:
+    """Return the name of a part's mirror image."""
     for own, other in (("left_", "right_"), ("right_", "left_")):
         if name.startswith(own):
             return other + name.removeprefix(own)
@@ -50,7 +53,9 @@ def twin(name: str) -> str:
 
 
 def _piece(drawn: Drawn, picture: Array, pose: Pose, aspect: float, side: float) -> _Piece:
-    extent, step = complex(1, aspect) + 0.4 * (1 + 1j) * (1 + max(aspect, 1)), pose.width * max(aspect, 1) / side
+    """Cut out the surroundings of the part at `pose`, reduced so that the part has at most `side` pixels a side."""
+    extent = complex(1, aspect) + 0.4 * (1 + 1j) * (1 + max(aspect, 1))
+    step = pose.width * max(aspect, 1) / side
     if step <= 1:
         window = pose.window(extent, (picture.shape[0], picture.shape[1]))
         frame, pixels = Pose(window[1].start, window[0].start, 0.0), picture[window].astype("f4")
@@ -62,18 +67,24 @@ def _piece(drawn: Drawn, picture: Array, pose: Pose, aspect: float, side: float)
 
 
 def cut_example(pixels: Array, pose: Pose, aspect: float, width: float, margin: float, variant: str | None) -> Example:
-    """The part at `pose`, `width` pixels wide, with its margin."""
+    """Cut out the part at `pose`, `width` pixels wide, with its margin."""
     extent = complex(1, aspect) + 2 * margin * (1 + 1j)
     shape = (max(round(extent.imag * width), 2), max(round(extent.real * width), 2))
     return Example(cut_out(pixels, pose, extent, shape), None, variant)
 
 
-def _examples(pieces: list[_Piece], aspect: float, width: float) -> list[Example]:
-    return list(threads.each(lambda p: cut_example(p.pixels, p.pose, aspect, width, MARGIN, p.drawn.variant), pieces))
+def _examples(pieces: _Pieces, name: str, aspect: float, twins: dict[str, str]) -> list[Example]:
+    """Cut out a part's examples. They get the same size as its twin's."""
+    width = float(np.median([each.pose.width for each in pieces[name] + pieces[twins.get(name, name)]]))
+
+    def cut(piece: _Piece) -> Example:
+        return cut_example(piece.pixels, piece.pose, aspect, width, MARGIN, piece.drawn.variant)
+
+    return list(threads.each(cut, pieces[name]))
 
 
 def _aligned(pieces: list[_Piece], starts: list[Pose], examples: list[Example]) -> list[_Piece]:
-    """Each piece moved to fit the examples' mean. On average the poses stay those of the drawn boxes."""
+    """Move each piece to fit the examples' mean. On average the poses stay those of the drawn boxes."""
 
     def mean(variant: str | None) -> Picture:
         greys = [each.pixels[..., 0] for each in examples if each.variant == variant]
@@ -87,26 +98,24 @@ def _aligned(pieces: list[_Piece], starts: list[Pose], examples: list[Example]) 
         grey, start, picture = pieces[index].pixels[..., 0], starts[index], means[pieces[index].drawn.variant]
         own = pieces[index].pose.to_own(centres(windows.whole(grey.shape)))
         inside = (abs(own.real) < 0.5) & (abs(own.imag) < len(picture.visible) / picture.frame.width / 2 - MARGIN)
-        freedom = Freedom(start, Pose(*ROUGHNESS * np.array([start.width, start.width, 1, 1])))
+        freedom = Freedom(start, Pose(*BOX_ERROR * np.array([start.width, start.width, 1, 1])))
         found = align(picture, grey, 1.0 * inside, freedom, max(start.width / CELLS, 1))
         return start.relative(found.pose)
 
     moves = np.array(list(threads.each(move, range(len(pieces)))))
-    moves = np.clip(moves - moves.mean(0), -4 * ROUGHNESS, 4 * ROUGHNESS)
+    moves = np.clip(moves - moves.mean(0), -MAX_MOVE, MAX_MOVE)
     return [replace(piece, pose=start.carry(Pose(*move))) for piece, start, move in zip(pieces, starts, moves.tolist())]
 
 
 def _parents(rows: Sequence[Drawn]) -> dict[str, str]:
-    """For each part whose boxes mostly lie inside a larger part's, the smallest such part."""
-    by_picture, inside, areas = defaultdict(list), defaultdict[tuple[str, str], int](int), defaultdict(list)
+    """For each part whose boxes mostly lie inside a larger part's, return the smallest such part."""
+    by_picture, areas, inside = defaultdict(list), defaultdict(list), Counter[tuple[str, str]]()
     for row in rows:
         by_picture[row.picture].append(row)
         areas[row.name].append(row.box.area)
     for row in rows:
-        for name in {
-            other.name for other in by_picture[row.picture] if row.box.overlap(other.box) >= NESTED * row.box.area
-        }:
-            inside[row.name, name] += 1
+        around = {each.name for each in by_picture[row.picture] if row.box.overlap(each.box) >= NESTED * row.box.area}
+        inside.update((row.name, name) for name in around)
     size, parents = {name: np.median(each) for name, each in areas.items()}, dict[str, str]()
     for (child, parent), count in sorted(inside.items(), key=lambda item: -size[item[0][1]]):
         if size[parent] > 1.2 * size[child] and 2 * count > len(areas[child]):
@@ -115,24 +124,23 @@ def _parents(rows: Sequence[Drawn]) -> dict[str, str]:
 
 
 def _relative_poses(children: list[_Piece], parents: list[_Piece]) -> list[tuple[int, Pose]]:
-    """For each child that lies in a parent, that parent's index and the child's pose in its coordinates."""
+    """For each child that lies in a parent, return that parent's index and the child's pose in its coordinates."""
     by_picture, found = defaultdict(list), []
     for index, each in enumerate(parents):
         by_picture[each.drawn.picture].append(index)
     for child in children:
-        overlaps = {
-            index: parents[index].drawn.box.overlap(child.drawn.box) for index in by_picture[child.drawn.picture]
-        }
+        overlaps = {at: parents[at].drawn.box.overlap(child.drawn.box) for at in by_picture[child.drawn.picture]}
         if any(overlaps.values()):
-            parent = parents[index := max(overlaps, key=overlaps.__getitem__)]
+            index = max(overlaps, key=lambda at: overlaps[at])
+            parent = parents[index]
             found.append((index, parent.frame.carry(parent.pose).relative(child.frame.carry(child.pose))))
     return found
 
 
 def _following(parents: list[_Piece], families: list[list[_Piece]]) -> list[_Piece]:
-    """Each parent moved so that its children lie where they usually do.
+    """Move each parent so that its children lie where they usually do.
 
-    By itself a part aligns by its strongest edges, a face by its hair, and its mean then has blurred eyes.
+    By itself, a part aligns by its strongest edges. A face would align by its hair, and its mean have blurred eyes.
     """
     pairs, moved = defaultdict(list), list(parents)
     for children in families:
@@ -143,27 +151,21 @@ def _following(parents: list[_Piece], families: list[list[_Piece]]) -> list[_Pie
     for index, each in pairs.items():
         usual, actual = np.array(each).T
         centred = usual - usual.mean()
-        turn = np.log(1 + np.vdot(centred, actual - usual) / (np.vdot(centred, centred) + LEAST_LEVER**2))
+        turn = np.log(1 + np.vdot(centred, actual - usual) / (np.vdot(centred, centred) + MIN_LEVER**2))
         shift = actual.mean() - np.exp(turn) * usual.mean()
-        if len(each) >= LEAST_CHILDREN and abs(shift) < 4 * ROUGHNESS:
+        if len(each) >= MIN_CHILDREN and abs(shift) < MAX_MOVE:
             pose = parents[index].pose.carry(Pose(shift.real, shift.imag, turn.real, turn.imag))
             moved[index] = replace(parents[index], pose=pose)
     return moved
 
 
 def _relation(parent: str, poses: Array) -> Relation:
-    spread = np.hypot(poses.std(0), np.multiply(Pose(*LEAST_SPREAD), 1 + 4 / len(poses)))
+    spread = np.hypot(poses.std(0), np.multiply(MIN_SPREAD, 1 + 4 / len(poses)))
     return Relation(parent, Pose(*poses.mean(0).tolist()), Pose(*spread.tolist()))
 
 
-def _cut(pieces: _Pieces, aspects: dict[str, float], twins: dict[str, str]) -> dict[str, list[Example]]:
-    """A part's examples, and its twin's, all get one size."""
-    widths = {name: [each.pose.width for each in pieces[name] + pieces[twins.get(name, name)]] for name in pieces}
-    return {name: _examples(pieces[name], aspects[name], float(np.median(widths[name]))) for name in pieces}
-
-
 def _all_aligned(pieces: _Pieces, aspects: dict[str, float], twins: dict[str, str]) -> _Pieces:
-    """Learning and moving in turn, on small grey copies."""
+    """Take each part's mean and align its pieces to it, in turn, on small grey copies."""
     small = {
         name: [_piece(p.drawn, p.pixels.mean(2, keepdims=True), p.pose, aspects[name], ALIGNING_SIDE) for p in own]
         for name, own in pieces.items()
@@ -171,9 +173,10 @@ def _all_aligned(pieces: _Pieces, aspects: dict[str, float], twins: dict[str, st
     starts = {name: [each.pose for each in own] for name, own in small.items()}
     rounds = [name for _ in range(ROUNDS) for name in small if len(small[name]) > 1]
     for name in progress(rounds, len(rounds), "round"):
-        examples = _cut({each: small[each] for each in (name, twins.get(name, name))}, aspects, twins)
-        mirrored = [each.mirrored() for each in examples[twins[name]]] if name in twins else []
-        small[name] = _aligned(small[name], starts[name], examples[name] + mirrored)
+        examples = _examples(small, name, aspects[name], twins)
+        if name in twins:
+            examples += [each.mirrored() for each in _examples(small, twins[name], aspects[name], twins)]
+        small[name] = _aligned(small[name], starts[name], examples)
     return {
         name: [replace(piece, pose=copy.frame.carry(copy.pose)) for piece, copy in zip(own, small[name])]
         for name, own in pieces.items()
@@ -181,43 +184,43 @@ def _all_aligned(pieces: _Pieces, aspects: dict[str, float], twins: dict[str, st
 
 
 def aligned_crops(examples: list[Example]) -> list[Example]:
-    """Crops from an editor, aligned as drawn boxes are. Their rims are repeated where they move off them."""
-    if not 2 <= len(examples) <= MOST_CROPS or any(each.outline is not None for each in examples):
+    """Align crops from an editor as drawn boxes are aligned. Where a crop moves, its rim is repeated."""
+    if not 2 <= len(examples) <= MAX_CROPS or any(each.outline is not None for each in examples):
         return examples
     aspect, pieces = float(np.median([len(each.pixels) / each.pixels.shape[1] for each in examples])), []
     for each in examples:
-        box = Box(0, 0, width := each.pixels.shape[1], max(round(aspect * width), 2))
-        pixels = resized(each.pixels, (int(box.height), width))
+        width = each.pixels.shape[1]
+        height = max(round(aspect * width), 2)
+        box, pixels = Box(0, 0, width, height), resized(each.pixels, (height, width))
         pieces.append(_Piece(Drawn("", "", box, each.variant), pixels, Pose(0, 0, 0), Pose.of(box, aspect)))
-    moved = zip(examples, _all_aligned({"": pieces}, {"": aspect}, {})[""])
-    return [
-        replace(each, pixels=cut_example(p.pixels, p.pose, aspect, p.drawn.box.width, 0, None).pixels)
-        for each, p in moved
-    ]
+    moved = _all_aligned({"": pieces}, {"": aspect}, {})[""]
+    crops = (cut_example(each.pixels, each.pose, aspect, each.drawn.box.width, 0, None) for each in moved)
+    return [replace(each, pixels=crop.pixels) for each, crop in zip(examples, crops)]
 
 
 def build(rows: Sequence[Drawn], fetch: Callable[[str], Array], mirror: bool) -> Library:
     """`fetch` gives a picture as (height, width, 1 or 3). With `mirror`, twins are learnt from each other."""
     names = list(dict.fromkeys(row.name for row in rows))
-    twins = {name: twin(name) for name in names if mirror and twin(name) in names}
+    twins = {name: _twin(name) for name in names if mirror and _twin(name) in names}
     aspects = {
         name: float(np.median([r.box.height / r.box.width for r in rows if r.name in (name, twins.get(name))]))
         for name in names
     }
-    pieces, picture = {name: list[_Piece]() for name in names}, ("", np.empty(0))
+    pieces = {name: list[_Piece]() for name in names}
+    picture = functools.lru_cache(1)(fetch)  # The boxes are taken picture by picture, so each is fetched once.
     for row in progress(sorted(rows, key=lambda row: row.picture), len(rows), "box"):
-        picture = picture if picture[0] == row.picture else (row.picture, fetch(row.picture))
         aspect = aspects[row.name]
-        pieces[row.name].append(_piece(row, picture[1], Pose.of(row.box, aspect), aspect, KEPT_SIDE))
+        pieces[row.name].append(_piece(row, picture(row.picture), Pose.of(row.box, aspect), aspect, KEPT_SIDE))
     pieces = _all_aligned(pieces, aspects, twins)
     library, parents = Library(), _parents(rows)
     for name in dict.fromkeys(parents.values()):
         pieces[name] = _following(pieces[name], [pieces[child] for child in parents if parents[child] == name])
     places = {name: [pose for _, pose in _relative_poses(pieces[name], pieces[parents[name]])] for name in parents}
-    for name, own in _cut(pieces, aspects, twins).items():
-        part, poses = Part(own, MARGIN, mirror=twins.get(name)), places.get(name, [])
+    for name in names:
+        part = Part(_examples(pieces, name, aspects[name], twins), MARGIN, mirror=twins.get(name))
+        poses = places.get(name, [])
         if name in parents and name in twins and parents.get(twins[name], "") == twins.get(parents[name]):
-            poses = poses + [pose.mirrored() for pose in places[twins[name]]]
+            poses = poses + [pose.mirrored() for pose in places[twins[name]]]  # The twin's places count too.
         if poses:
             library[name] = replace(part, relation=_relation(parents[name], np.array(poses)))
         else:
