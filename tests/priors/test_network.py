@@ -90,3 +90,14 @@ def test_held_back_pixels_drop_it_on_crossed_waves():
     rows, columns = np.indices((120, 120))
     report = recon.fill(thin(np.sin(1.1 * rows + 0.4 * columns) + np.cos(1.7 * columns - 0.3 * rows), 0.1)).report
     assert "network" in report.dropped_priors
+
+
+def test_the_variance_is_the_mean_of_the_runs_and_a_faint_channel_gets_one_run():
+    seen = observe(thin(camera(32), 0.2))
+    seen = replace(seen, values=seen.values * np.float32([[[1]], [[0.1]]]), noise=np.zeros(2), contrast=(1.0, 0.1))
+    h = seen.rough_fill().astype("f4")
+    first = prior.Network().answer(seen, h, 0.01, None)
+    last = prior.Network().answer(seen, h, 1.0, first.state)
+    (_, early), (image, late) = (prior.corrected(seen, h, [view]) for view in prior.VIEWS[:2])
+    np.testing.assert_allclose(last.image, [image[0], h[1]], atol=1e-6)
+    np.testing.assert_allclose(last.cues[0].plane, [(early[0] + late[0]) / 2, early[1]], rtol=1e-4)
