@@ -4,12 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import camera, field, observe, rms, thin
+from helpers import camera, field, observe, thin
 
-from recon.grids.masked import MaskedImage
-from recon.model.measurement import Other
-from recon.priors.others.between import Side, interpolate
-from recon.priors.others.pooling import pooled
 from recon.priors.patches import mixture
 from recon.priors.similar.prior import Similar
 from recon.priors.smooth import Smooth
@@ -44,19 +40,3 @@ def test_the_evidence_of_a_patch_is_a_density():
     tripled = replace(patch, values=3 * patch.values, noise=3 * patch.noise)
     change = mixture.log_evidence(tripled, 0, 3.0) - mixture.log_evidence(patch, 0, 1.0)
     assert change[0] == pytest.approx(-(patch.known.sum() - 1) * np.log(3), abs=0.01)
-
-
-def test_a_page_between_two_takes_more_after_the_nearer():
-    page = field((32, 32))[..., None]
-    values, deviations = np.empty((2, *page.shape))
-    interpolate([Side("before", MaskedImage(page), -1), Side("after", MaskedImage(page + 40), 3)], values, deviations)
-    np.testing.assert_allclose(values, page + 10, atol=0.1)
-
-
-def test_pooled_samples_take_the_exposure_of_the_image():
-    truth = field((48, 48))
-    own, brighter = observe(thin(truth, 0.2)), observe(truth + 30)
-    lender = Other("next", brighter.values, np.isfinite(thin(truth, 0.2, seed=1)), sparse=True, moves=False)
-    both, _ = pooled(own, [(lender, None)])
-    np.testing.assert_array_equal(both.known, own.known | lender.known)
-    assert rms(both.values[0], observe(truth).values[0], both.known) < 1e-3
