@@ -32,7 +32,7 @@ class Gridding:
 
     @classmethod
     def of(cls, settings: Settings) -> "Gridding":
-        return cls(*(settings[each.name] for each in fields(cls)))
+        return cls(*(settings[each.name] for each in fields(cls)))  # type: ignore[literal-required]
 
 
 @dataclass(frozen=True, eq=False)

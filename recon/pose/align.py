@@ -11,8 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from recon.common import Array, Window
-from recon.grids import windows
-from recon.model.filters import blur, spread_in
+from recon.model.filters import blur
 from recon.pose.pose import Freedom, Pose, centres
 from recon.pose.sampling import cubic, linear
 
@@ -51,18 +50,6 @@ class Alignment:
     pose: Pose
     likeness: float  # of the slopes: 1 if they are equal, and about 0 if they are unrelated
     contrast: float  # of the image, over the picture's
-
-    def misfit(self, target: Array, weight: Array, reach: float) -> Array:
-        """By place: its mean squared error on the observed pixels within about `reach`, with brightness free there."""
-        moved, visible = self.picture.on(self.pose, windows.whole(weight.shape))
-        return local_variance(target - self.contrast * moved[0], weight * (visible > 0.99), reach)
-
-
-def local_variance(errors: Array, weight: Array, reach: float) -> Array:
-    """Of the `errors` that have `weight` nearby. Deep in a hole it is that of the rim."""
-    count, total, squares = blur(np.stack([weight, weight * errors, weight * errors**2]), reach)
-    variance = np.maximum(squares / (count + 1e-20) - (total / (count + 1e-20)) ** 2, 0)
-    return np.asarray(spread_in(variance[None], count > 0.05 * count.max())[0])
 
 
 def _slopes(cells: Array) -> Array:

@@ -32,7 +32,8 @@ ECHO = 0.68  # if this share of adjacent pixels leans the same way, the suspects
 def _usual_range(measurement: Measurement) -> tuple[Array, Array]:
     places = measurement.places[:: 1 + len(measurement.places) // 100_000]
     low, high = np.quantile(measurement.values.reshape(len(measurement.values), -1)[:, places], (0.005, 0.995), 1)
-    least = np.add(measurement.contrast, 1e-3)  # or outliers would explain a nearly constant channel best
+    # In a narrower range than this, outliers would explain a nearly constant channel best.
+    least = np.maximum(np.add(measurement.contrast, 1e-3), 6 * measurement.noise)
     return low[:, None, None], np.maximum(high, low + least)[:, None, None]
 
 

@@ -1,8 +1,6 @@
 """Workers for a batch's images or an image's tiles: local processes, or a Dask cluster."""
 
-import atexit
 import functools
-import gc
 import logging
 import multiprocessing
 import os
@@ -16,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from recon.common import InputError
+from recon.common import InputError, prepare_process
 from recon.native.threads import submitted
 
 CONNECT_SECONDS = 4  # A scheduler must answer within this time. Its workers are also counted this often.
@@ -53,12 +51,10 @@ def _start_worker() -> None:
             parent.join()
             os._exit(1)
 
-    gc.set_threshold(500_000)  # The garbage collector would take a third of the start-up.
-    atexit.register(gc.freeze)  # The collection at exit then has nothing to visit.
+    prepare_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("recon").setLevel(logging.INFO)
-    logging.getLogger("tifffile").setLevel(logging.CRITICAL)
     threading.Thread(target=follow_parent, daemon=True).start()
 
 

@@ -141,8 +141,6 @@ def test_valid_input_is_filled_and_a_refusal_has_a_real_cause(shape, channels, d
     mask, options = np.random.default_rng(0).random(shape) >= keep, options | more
     for top, left, height, width in boxes:
         mask[top : top + height, left : left + width] = True
-    if dtype == "?" and options.get("noise"):  # Such an image is flat but for specks, which has its own test below.
-        options["outliers"] = False
     given = np.where(mask[..., None], np.zeros_like(image), image)  # The truth must not show through the holes.
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -177,7 +175,6 @@ def test_valid_input_is_filled_and_a_refusal_has_a_real_cause(shape, channels, d
         assert rms(error, where=beside_data & mask) < 30
 
 
-@pytest.mark.xfail(reason="Every pixel is taken for an outlier.", strict=True)
 def test_a_speck_within_the_noise_of_a_flat_image_makes_no_outliers():
     image = np.where((ROWS == 5) & (COLUMNS == 3), 0.0, 1.0)
     assert recon.fill(image, noise=3, quality="fast").report.outliers <= 1

@@ -41,13 +41,9 @@ def test_a_known_motion_is_recovered_through_holes_noise_and_another_exposure(ki
     assert found.likeness > 0.5
 
 
-def test_the_misfit_lies_where_the_pictures_differ_and_unrelated_ones_are_unlike():
-    target, weight = seen_at(POSES["shift"]) / 2, np.ones((160, 160))
-    target[:60, :60] += np.random.default_rng(0).normal(0, 10, (60, 60))
+def test_unrelated_pictures_are_unlike():
     freedom = Freedom(Pose(80, 80, 0), SPREADS["shift"])
-    misfit = align(PICTURE, target, weight, freedom).misfit(target, weight, 5)
-    assert misfit[10:50, 10:50].mean() == pytest.approx(100, rel=0.25) and np.median(misfit[90:]) < 5
-    assert align(PICTURE, field((160, 160), 2), weight, freedom).likeness < 0.25
+    assert align(PICTURE, field((160, 160), 2), np.ones((160, 160)), freedom).likeness < 0.25
 
 
 def test_poses_compose_and_their_changes_match_finite_differences():

@@ -8,7 +8,7 @@ from helpers import camera, field, observe, sample, thin
 
 from recon.grids.masked import MaskedImage
 from recon.model.bands import Bands
-from recon.model.prior import Answer, Cue, Expert
+from recon.model.prior import Answer, Cue, Expert, Trial
 from recon.model.solve import Solution
 from recon.native.mapper import here
 from recon.priors.smooth import Smooth
@@ -78,7 +78,8 @@ def test_error_bars_learn_the_cue_that_the_errors_follow():
     variance, held = np.where(np.arange(128) < 64, 1e-4, 1e-2) + np.zeros((1, 128, 128)), hold_back(seen, seen.known)
     image = (field((128, 128), 3)[None] - 128) / 50 + np.sqrt(variance) * rng.normal(size=variance.shape)
     solution = Solution(image, {"own": Answer(cues=[Cue(0.1, variance / 3)])})
-    bars = Calibration.fit(seen, held, solution).variance(seen, solution)
+    trial = Trial(seen.without(held), held, seen.values[:, held], (), image)
+    bars = Calibration.fit(seen, trial, solution).variance(seen, solution)
     assert np.median(bars[..., 70:]) == pytest.approx(1e-2, rel=0.35) and np.median(bars[..., :58]) < 1e-3
 
 
