@@ -13,29 +13,30 @@ import numpy as np
 from recon.common import Array, Window
 from recon.model.filters import blur
 from recon.pose.pose import Freedom, Pose, centres
-from recon.pose.sampling import cubic, linear
+from recon.pose.sampling import cubic, even_ranks, linear
 
-FEWEST_CELLS = 20  # along the window at the coarsest level
-SOFT = 0.8  # cells of blur, or their edges would show
-MOST_POINTS = 40_000
-STEEP = 5.0  # times the median slope; steeper ones, as of an object's outline, are held back
-WORTH = 150  # independent slopes that a match is worth, beside the freedom's Gaussian
-STARTS, STEPS = 3, 8  # poses that are refined, and their Gauss-Newton steps at each level
-TURN_STEP = 0.16  # between the log sizes, and the tilts, at which shifts are searched
+MIN_CELLS = 20  # The coarsest level has at least this many cells along the window.
+CELL_BLUR = 0.8  # The cells' means are blurred by this many cells, or their edges would show.
+MAX_POINTS = 40_000  # At most this many observed pixels are compared.
+STEEP = 5.0  # Slopes beyond this many times the median, as of another object's outline, are held back.
+INDEPENDENT_SLOPES = 150  # A match weighs as this many independent slopes beside the pose's prior.
+STARTS = 3  # This many of the best shifts are refined.
+STEPS = 8  # Each level takes at most this many Gauss-Newton steps.
+TURN_STEP = 0.16  # Shifts are searched at log sizes, and at tilts in radians, that lie this far apart.
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
     pixels: Array  # (channels, height, width); the first is matched
     visible: Array  # (height, width)
-    frame: Pose  # where its own coordinates lie among those pixels
+    frame: Pose  # This says where the picture's own coordinates lie among those pixels.
     mirrored: bool = False
 
     def places(self, own: Array) -> Array:
         return self.frame.to_image(-own.conj() if self.mirrored else own)
 
     def on(self, pose: Pose, window: Window) -> tuple[Array, Array]:
-        """Its pixels (channels, height, width) in an image's `window`, and how far they were visible."""
+        """Return its pixels (channels, height, width) in an image's `window`, and how far each was visible."""
         places, shrinking = self.places(pose.to_own(centres(window))), self.frame.width / pose.width
         pixels = blur(self.pixels, np.sqrt((shrinking**2 - 1) / 10)) if shrinking > 1.2 else self.pixels
         inside = (abs(places.real / self.visible.shape[1] - 0.5) < 0.5) & (
@@ -48,17 +49,16 @@ class Picture:
 class Alignment:
     picture: Picture
     pose: Pose
-    likeness: float  # of the slopes: 1 if they are equal, and about 0 if they are unrelated
-    contrast: float  # of the image, over the picture's
+    likeness: float  # It is 1 if the slopes are equal, and about 0 if they are unrelated.
 
 
 def _slopes(cells: Array) -> Array:
-    """To the cell below, and to the one on the right: (..., 2, rows, columns)."""
+    """Return each cell's differences to the cell below and to the one on the right: (..., 2, rows, columns)."""
     return np.stack([np.diff(cells, axis=axis, append=cells.take([-1], axis)) for axis in (-2, -1)], axis=-3)
 
 
 def _pairs(weight: Array) -> Array:
-    """The weight of each of those slopes."""
+    """Return the weight of each of `_slopes`, which is that of its weaker cell."""
     padded = np.pad(weight, ((0, 1), (0, 1)))
     return np.stack([np.minimum(weight, padded[1:, :-1]), np.minimum(weight, padded[:-1, 1:])])
 
@@ -73,7 +73,7 @@ class _Level:
     weight: Array
     shape: tuple[int, int]
     side: float
-    scale: float  # the picture's pixels to one of the image's
+    scale: float  # So many of the picture's pixels span one of the image's.
     contrast: float | None
 
     @cached_property
@@ -81,16 +81,16 @@ class _Level:
         return np.asarray((self.places.imag // self.side * self.shape[1] + self.places.real // self.side).astype(int))
 
     def _means(self, columns: list[Array], weight: Array) -> tuple[Array, Array]:
-        """In each cell, and the cells' weights. One that is half empty counts as full."""
+        """Return each column's mean in each cell, and the cells' weights. A half empty cell counts as full."""
         total, *sums = (np.bincount(self._labels, weight * each, np.prod(self.shape)) for each in [1, *columns])
         count = np.bincount(self._labels, minlength=len(total))
         trust = total / np.maximum(count, np.median(count[count > 0]) / 2)
-        total, *sums = blur(np.reshape([total, *sums], (-1, *self.shape)), SOFT)
+        total, *sums = blur(np.reshape([total, *sums], (-1, *self.shape)), CELL_BLUR)
         return np.array(sums) / (total + 1e-30), trust.reshape(self.shape)
 
     @cached_property
     def _planes(self) -> Array:
-        """(height, width, 5): the picture, where it is visible, and a copy as soft as a cell with its two slopes."""
+        """The picture, where it is visible, and a copy as soft as a cell with its two slopes: (height, width, 5)."""
         plane, visible = self.picture.pixels[0], self.picture.visible
         total, share = blur(np.stack([plane * visible, visible]), max(self.side * self.scale / 2, 0.5))
         soft = total / (share + 1e-6)
@@ -98,8 +98,8 @@ class _Level:
         inner = np.pad(visible[1:-1, 1:-1], 1)
         return np.dstack([soft if self.scale > 1.5 else plane, inner, soft, across[1:-1, 1:-1], down[1:-1, 1:-1]])
 
-    def compare(self, pose: Pose) -> tuple[float, float, Array, Array]:
-        """The unlikeness, the contrast, and the normal equations of a move, in units of the unlikeness."""
+    def compare(self, pose: Pose) -> tuple[float, Array, Array]:
+        """Return the unlikeness at a pose, and the normal equations of a move in units of that unlikeness."""
         own = pose.to_own(self.places)
         moved, visible, _, across, down = linear(self._planes, self.picture.places(own)).T
         turn = np.exp(complex(self.picture.frame.log_width, self.picture.frame.tilt))
@@ -109,18 +109,16 @@ class _Level:
         cells, trust = self._means(columns, self.weight * (visible > 0.99))
         used = (weight := _pairs(trust)) > 0
         if used.sum() < 8:
-            return 1.0, 1.0, np.zeros((6, 6)), np.zeros(6)
+            return 1.0, np.zeros((6, 6)), np.zeros(6)
         changes = pose.changes((cells[4] + 1j * cells[5]).ravel(), (cells[2] + 1j * cells[3]).ravel())
         slopes = _slopes(np.concatenate([cells[:2], changes.T.reshape(6, *self.shape)]))[:, used]
         target, other, weight = slopes[0], slopes[1], weight[used]
         contrast = self.contrast or float((weight @ abs(target) + 1e-9) / (weight @ abs(other) + 1e-9))
         sizes, errors = target**2 + (contrast * other) ** 2, target - contrast * other
-        tamed = weight / (sizes + (STEEP * np.median(abs(target))) ** 2 + 1e-12)
-        misfit, design = tamed @ errors**2 + 1e-9, contrast * slopes[2:]
-        unlikeness = 1 - (1 - misfit / (tamed @ sizes + 1e-9)) * min(2 * trust.sum() / self._whole, 1)
-        lever = weight * other / (other**2 + (STEEP * np.median(abs(other))) ** 2 + 1e-12)
-        contrast = self.contrast or float(lever @ target / (lever @ other + 1e-9))  # noise would inflate the first
-        return float(unlikeness), contrast, (design * tamed) @ design.T / misfit, design @ (tamed * errors) / misfit
+        robust = weight / (sizes + (STEEP * np.median(abs(target))) ** 2 + 1e-12)
+        misfit, design = robust @ errors**2 + 1e-9, contrast * slopes[2:]
+        unlikeness = 1 - (1 - misfit / (robust @ sizes + 1e-9)) * min(2 * trust.sum() / self._whole, 1)
+        return float(unlikeness), (design * robust) @ design.T / misfit, design @ (robust * errors) / misfit
 
     @cached_property
     def _whole(self) -> float:
@@ -128,31 +126,34 @@ class _Level:
         return float(self._means([self.values], self.weight)[1].sum())
 
     def energy(self, pose: Pose, freedom: Freedom, unlikeness: float) -> float:
-        return float(WORTH / 2 * np.log(unlikeness + 1e-6) + freedom.energy(pose))
+        return float(INDEPENDENT_SLOPES / 2 * np.log(unlikeness + 1e-6) + freedom.energy(pose))
 
     def refined(self, pose: Pose, freedom: Freedom) -> tuple[float, Alignment]:
-        """The least energy near a pose, and the alignment there."""
-        unlikeness, contrast, normal, pull = self.compare(pose)
+        """Return the least energy near a pose, and the alignment there."""
+        unlikeness, normal, pull = self.compare(pose)
         lowest, precision, length = self.energy(pose, freedom, unlikeness), freedom.precision(), 1.0
         for _ in range(STEPS):
-            gradient = WORTH * pull - precision * np.subtract(pose, freedom.centre)
-            tried = freedom.moved(pose, length * np.linalg.solve(WORTH * normal + np.diag(precision), gradient))
+            gradient = INDEPENDENT_SLOPES * pull - precision * np.subtract(pose, freedom.centre)
+            tried = freedom.moved(
+                pose, length * np.linalg.solve(INDEPENDENT_SLOPES * normal + np.diag(precision), gradient)
+            )
             found = self.compare(tried)
-            if (gain := lowest - self.energy(tried, freedom, found[0])) > 0:
-                pose, lowest, (unlikeness, contrast, normal, pull) = tried, lowest - gain, found
+            gain = lowest - self.energy(tried, freedom, found[0])
+            if gain > 0:
+                pose, lowest, (unlikeness, normal, pull) = tried, lowest - gain, found
             length = 1.0 if gain > 0 else length / 3
             if abs(gain) < 0.02:
                 break
-        return lowest, Alignment(self.picture, pose, 1 - unlikeness, contrast)
+        return lowest, Alignment(self.picture, pose, 1 - unlikeness)
 
     def shifts(self, pose: Pose, freedom: Freedom) -> list[tuple[float, Pose]]:
-        """The best whole shifts of the cells, each with its energy. All are compared at once, by Fourier transforms."""
+        """Return the best shifts by whole cells, with their energies. Fourier transforms compare all at once."""
         rows, columns = (min(round(2.5 * each / self.side), n) for each, n in zip(freedom.spread[1::-1], self.shape))
         grid = centres((slice(-rows, self.shape[0] + rows), slice(-columns, self.shape[1] + columns))) * self.side
         _, visible, soft, *_ = np.moveaxis(linear(self._planes, self.picture.places(pose.to_own(grid))), 2, 0)
         (cells,), trust = self._means([self.values], self.weight)
         weight, seen = _pairs(trust), _pairs(1.0 * (visible > 0.99))
-        target, other = _tamed(_slopes(cells), weight), _tamed(_slopes(soft), seen)
+        target, other = _squashed(_slopes(cells), weight), _squashed(_slopes(soft), seen)
 
         def summed(a: Array, b: Array) -> Array:
             spectrum = (np.fft.rfft2(a, soft.shape).conj() * np.fft.rfft2(b)).sum(0)
@@ -168,14 +169,14 @@ class _Level:
         return [(self.energy(each, freedom, 1 - min(like, 1)), each) for each, like in zip(poses, likeness[*peaks.T])]
 
 
-def _tamed(slopes: Array, weight: Array) -> Array:
-    """Between −1 and 1, whatever their contrast."""
+def _squashed(slopes: Array, weight: Array) -> Array:
+    """Map the slopes to between −1 and 1, whatever their contrast."""
     steep = STEEP * np.median(abs(slopes[weight > 0])) if weight.any() else 0
     return np.asarray(slopes / np.sqrt(slopes**2 + steep**2 + 1e-12))
 
 
 def _turns(freedom: Freedom) -> list[Pose]:
-    """The start, at each of the sizes and tilts that are searched."""
+    """Return the starting pose at each of the sizes and tilts that are searched."""
     start, steps = freedom.centre, (int(2 * each / TURN_STEP) for each in freedom.spread[2:4])
     sizes, tilts = (TURN_STEP * np.arange(-each, each + 1) for each in steps)
     return [
@@ -192,13 +193,13 @@ def align(
     """
     rows, columns = np.nonzero(weight)
     if len(rows) < 16 or min(picture.visible.shape) < 3:
-        return Alignment(picture, freedom.centre, 0.0, contrast or 1.0)
-    if len(rows) > MOST_POINTS:  # by the R₂ sequence, which leaves no clumps and no stripes
-        kept = (0.7548776662 * columns + 0.5698402910 * rows) % 1 < MOST_POINTS / len(rows)
+        return Alignment(picture, freedom.centre, 0.0)
+    if len(rows) > MAX_POINTS:
+        kept = even_ranks(columns, rows) < MAX_POINTS / len(rows)
         rows, columns = rows[kept], columns[kept]
     spacing = 4 * np.sqrt(len(np.unique(rows // 4 * weight.shape[1] + columns // 4)) / len(rows))
     sides = [max(finest, spacing if spacing < 1.2 else 1.5 * spacing)]
-    while 2 * sides[0] * FEWEST_CELLS <= max(weight.shape) and sides[0] < max(freedom.spread[:2]):
+    while 2 * sides[0] * MIN_CELLS <= max(weight.shape) and sides[0] < max(freedom.spread[:2]):
         sides.insert(0, 2 * sides[0])
     points = (columns + 0.5 + 1j * (rows + 0.5), target[rows, columns], weight[rows, columns])
 

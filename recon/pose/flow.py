@@ -16,16 +16,16 @@ from recon.native.jit import helper, kernel
 from recon.pose.pose import centres
 from recon.pose.sampling import cubic, linear
 
-STEPS = 3
-LEAST_SEEN = 0.3  # share of a patch that both planes must show
-STILL = 0.9  # of its cost: no motion wins a near tie
-STIFFNESS = 0.3  # of the field, beside 1 for a patch that is sure of its shift
-SURE = 2.0  # a patch's squared slope over its misfit, at which it is half sure
+STEPS = 3  # Each patch takes at most this many Gauss-Newton steps.
+MIN_SEEN = 0.3  # Both planes must show this share of a patch.
+STILL_COST = 0.9  # The cost of no motion is multiplied by this, so that it wins a near tie.
+STIFFNESS = 0.3  # The field's smoothness has this weight, where a patch that is sure of its shift has 1.
+HALF_SURE = 2.0  # A patch is half sure of its shift if its squared slope is this many times its misfit.
 
 
 @helper
 def _cut(plane: Array, top: float, left: float, out: Array) -> None:
-    """The patch with that corner, between the pixels."""
+    """Interpolate the patch with that corner into `out`. What lies outside the plane is NaN."""
     row, column = int(np.floor(top)), int(np.floor(left))
     down, across = np.float32(top - row), np.float32(left - column)
     below, beside = int(down > 0), int(across > 0)
@@ -44,7 +44,7 @@ def _cut(plane: Array, top: float, left: float, out: Array) -> None:
 
 @helper
 def _compare(a: Array, b: Array) -> tuple[float, complex, float]:
-    """The variance of b − a, the move of b's place that would lower it, and the patches' mean squared slope."""
+    """Return the variance of b − a, the move of b's place that would lower it, and the mean squared slope."""
     n = e = ee = x = y = xx = xy = yy = xe = ye = np.float32(0)
     for i in range(1, len(a) - 1):
         for j in range(1, len(a) - 1):
@@ -55,7 +55,7 @@ def _compare(a: Array, b: Array) -> tuple[float, complex, float]:
                 n, e, ee, x, y = n + np.float32(1), e + error, ee + error * error, x + across, y + down
                 xx, xy, yy = xx + across * across, xy + across * down, yy + down * down
                 xe, ye = xe + across * error, ye + down * error
-    if n < LEAST_SEEN * (len(a) - 2) ** 2:
+    if n < MIN_SEEN * (len(a) - 2) ** 2:
         return np.inf, 0j, 0.0
     misfit, xe, ye, xy = (ee - e * e / n) / n, xe - x * e / n, ye - y * e / n, xy - x * y / n
     damping = 0.3 * misfit + 0.01 * (xx + yy) + 1e-12
@@ -73,6 +73,7 @@ def _match(first: Array, second: Array, share: float, side: int, sweep: int, shi
         i, j = divmod(count if sweep > 0 else rows * columns - 1 - count, columns)
         top, left = i * side / 2 - side / 4 - 1, j * side / 2 - side / 4 - 1
         lowest, best, move, slope = np.inf, shifts[i, j], 0j, 0.0
+        # The trials are its own shift, two neighbours' shifts, no shift, and then Gauss-Newton steps from the best.
         for trial in range(4 + STEPS):
             if trial < 4:
                 row = min(max(i - sweep * (trial == 1), 0), rows - 1)
@@ -88,12 +89,12 @@ def _match(first: Array, second: Array, share: float, side: int, sweep: int, shi
                 _cut(first, top - share * shift.imag, left - share * shift.real, a)
             _cut(second, top + (1 - share) * shift.imag, left + (1 - share) * shift.real, b)
             misfit, onward, steepness = _compare(a, b)
-            misfit *= STILL if shift == 0 else 1.0
+            misfit *= STILL_COST if shift == 0 else 1.0
             if misfit < lowest:
                 lowest, best, move, slope = misfit, shift, onward / max(abs(onward) / 1.5, 1.0), steepness
             elif trial >= 4:
                 break
-        shifts[i, j], sure[i, j] = best, slope / (slope + SURE * lowest + 1e-12)
+        shifts[i, j], sure[i, j] = best, slope / (slope + HALF_SURE * lowest + 1e-12)
 
 
 def _halved(plane: Array) -> Array:
@@ -103,7 +104,7 @@ def _halved(plane: Array) -> Array:
 
 
 def pyramid(plane: Array, side: int) -> list[Array]:
-    """For `flow` with patches of that side."""
+    """Return the plane at full size and then ever halved, as `flow` needs it for patches of that side."""
     levels = [np.ascontiguousarray(plane, "f4")]
     while min(levels[-1].shape) >= 4 * side:
         levels.append(_halved(levels[-1]))
@@ -116,7 +117,7 @@ def _enlarged(shifts: Array, shape: tuple[int, ...], factor: float) -> Array:
 
 
 def flow(first: list[Array], second: list[Array], side: int, share: float = 0.0) -> Array:
-    """Of two pyramids: the u (height, width), as x + iy, that makes first(x − share u) ≈ second(x + u − share u)."""
+    """Return the field u, as x + iy, for which the pyramids have first(x − share u) ≈ second(x + u − share u)."""
     shifts = np.zeros((1, 1), complex)
     for a, b in zip(first[::-1], second[::-1]):
         shifts = 2 * _enlarged(shifts, (-(-2 * len(a) // side), -(-2 * a.shape[1] // side)), 2)
@@ -135,7 +136,7 @@ def flow(first: list[Array], second: list[Array], side: int, share: float = 0.0)
 
 
 def moved(planes: Array, field: Array) -> Array:
-    """Planes (channels, height, width) at x + field(x); NaN where that is in a hole or outside."""
+    """Return planes (channels, height, width) at x + field(x), with NaN where that is in a hole or outside."""
     height, width = field.shape
     places, seen = centres(windows.whole((height, width))) + field, np.asarray(np.isfinite(planes).all(0))
     whole = planes if seen.all() else spread_in(np.where(seen, planes, 0), seen)

@@ -21,7 +21,7 @@ class Pose(NamedTuple):
     y: float
     log_width: float
     tilt: float = 0.0
-    stretch: float = 0.0  # it is wider by this share, and as much less high
+    stretch: float = 0.0  # The picture is wider by this share, and as much less high.
     shear: float = 0.0
 
     @classmethod
@@ -39,7 +39,7 @@ class Pose(NamedTuple):
 
     @property
     def _factors(self) -> tuple[complex, complex]:
-        """Of z and of z̄."""
+        """The factors of z and of z̄ in the map to the image."""
         turn = complex(np.exp(complex(self.log_width, self.tilt)))
         return turn, turn * complex(self.stretch, self.shear)
 
@@ -49,7 +49,7 @@ class Pose(NamedTuple):
         return cls(centre.real, centre.imag, size.real, size.imag, shape.real, shape.imag)
 
     def box(self, aspect: float) -> Box:
-        """Before it is tilted."""
+        """Return the picture's box before it is tilted."""
         width, height = self.width * (1 + self.stretch), aspect * self.width * (1 - self.stretch)
         return Box(self.x - width / 2, self.y - height / 2, width, height)
 
@@ -76,7 +76,7 @@ class Pose(NamedTuple):
         return self.inverse().carry(child)
 
     def mirrored(self) -> "Pose":
-        """Of the mirror image of the picture, in the mirror image of the image about x = 0."""
+        """Return the pose of the mirrored picture in an image that is mirrored about x = 0."""
         return self._replace(x=-self.x, tilt=-self.tilt, shear=-self.shear)
 
     def changes(self, own: Array, slope: Array) -> Array:
@@ -103,7 +103,7 @@ class Pose(NamedTuple):
 
 @dataclass(frozen=True)
 class Freedom:
-    """A Gaussian about the pose `centre`. Its `spread` is in the pose's own units, and 0 holds an entry fixed."""
+    """A Gaussian prior about the pose `centre`. Its `spread` is in the pose's units, and 0 holds an entry fixed."""
 
     centre: Pose
     spread: Pose = Pose(0, 0, 0)
@@ -121,7 +121,7 @@ class Freedom:
 
 
 def centres(window: Window) -> Array:
-    """Of its pixels."""
+    """Return the centres of a window's pixels."""
     down, across = (np.arange(span.start, span.stop) + 0.5 for span in window)
     return np.asarray(across + 1j * down[:, None])
 

@@ -1,6 +1,6 @@
-"""Planes (rows, columns, ...) between their pixels. Points are x + iy, with pixel centres at halves.
+"""Interpolating planes (rows, columns, ...). Points are x + iy, with pixel centres at halves.
 
-The rim goes on outside. SciPy's interpolation takes one plane at a time, and ten times as long.
+Outside a plane, its rim is repeated. SciPy's interpolation takes one plane at a time, and ten times as long.
 """
 
 from collections.abc import Callable
@@ -16,12 +16,12 @@ def linear(planes: Array, points: Array) -> Array:
 
 
 def cubic(planes: Array, points: Array) -> Array:
-    """By Catmull and Rom's spline."""
+    """Interpolate by Catmull and Rom's spline."""
     return _sampled(_cubic, planes, points)
 
 
 def resized(planes: Array, shape: Shape) -> Array:
-    """(height, width, channels) on a grid of `shape`, in float32."""
+    """Resample (height, width, channels) to a grid of `shape`, in float32."""
     from PIL import Image
 
     def each(pixels: Array) -> Array:
@@ -34,6 +34,11 @@ def resized(planes: Array, shape: Shape) -> Array:
     return np.stack([each(plane.astype("f4")) for plane in planes.transpose(2, 0, 1)], axis=-1)
 
 
+def even_ranks(columns: Array, rows: Array) -> Array:
+    """Rank pixels from 0 to 1 so that those below any rank form no clumps and no stripes (the R₂ sequence)."""
+    return np.asarray((0.7548776662 * columns + 0.5698402910 * rows) % 1)
+
+
 def _sampled(function: Callable[..., None], planes: Array, points: Array) -> Array:
     flat = np.require(planes, "f4", ["C", "W"]).reshape(*planes.shape[:2], -1)
     out = np.empty((points.size, flat.shape[2]), "f4")
@@ -43,14 +48,14 @@ def _sampled(function: Callable[..., None], planes: Array, points: Array) -> Arr
 
 @helper
 def _split(place: float, length: int) -> tuple[int, float]:
-    """The pixel whose centre lies before `place`, and the way from there to the next."""
+    """Return the pixel whose centre lies before `place`, and the share of the way from there to the next."""
     inside = min(max(place - 0.5, 0.0), length - 1.0)
     return int(inside), inside - int(inside)
 
 
 @helper
 def _spline(t: float, a: float, b: float, c: float, d: float) -> float:
-    """At `t` of the way from b to c."""
+    """Return the spline through four values at the share `t` of the way from b to c."""
     return b + 0.5 * t * (c - a + t * (2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)))
 
 

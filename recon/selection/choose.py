@@ -16,49 +16,47 @@ from recon.selection.holdout import hidden_alike, hold_back, likeness_to_gaps
 from recon.selection.sample import Sample
 from recon.selection.uncertainty import Z95, Calibration
 
-# So many stretches of held-back pixels count as independent, unless they lie in deep pieces.
-GROUPS = 96
-PIECES = 24
-RESAMPLES = 24  # draws of those stretches
+GROUPS = 96  # So many stretches of scattered held-back pixels count as independent,
+PIECES = 24  # but only so many if they lie in deep pieces.
+RESAMPLES = 24  # The stretches are resampled this many times.
 # On a very smooth field, experts drift between survey lines, though they do well on held-back stretches of those.
 # So in deep pieces they go from no say to their full one between these two values of `_bending`.
 BENDING = (0.2, 0.35)
-# Where a few pieces cannot tell, an expert gets this share of its say.
-UNPROVEN = 0.6
+UNPROVEN_STEP = 0.6  # Where a few pieces cannot tell, an expert gets this share of its say.
+STEP_DEVIATION = 0.18  # The best step usually differs by this much from the expected one.
+MIN_STEP = 0.1  # An expert with a smaller step is dropped, and one within this of a whole step gets all its say.
 BEYOND_TESTS = 1.25  # A test speaks for pixels up to this many times as far from the data as its own.
-USUAL_DEPARTURE = 0.18  # of the best step from a whole one
-LEAST_STEP = 0.1  # an expert that should have a smaller say is dropped, and one that should have all but this has all
-CLEAR_GAIN = 0.1  # of the absolute error, which a few unlucky edges sway less
-NEGLIGIBLE = 0.35  # of the mean error, at the worst pixel; the usual pixel is then off by a fiftieth of that
-BESIDE_OTHERS = 0.25  # share of the squared error that an expert must remove in holes that other pictures saw
-HARMLESS = 0.01  # share by which a plain prior may raise the squared error, as it may help where none was measured
+CLEAR_GAIN = 0.1  # A plain prior is kept if it removes this share of the absolute error, which edges sway less.
+HARMLESS = 0.01  # It may raise the squared error by this share, as it may help where no error was measured.
+GAIN_BESIDE_OTHERS = 0.25  # In holes that other pictures saw, an expert must remove this share of the squared error.
+NEGLIGIBLE = 0.35  # The solver may be off by this share of the mean error at its worst pixel. Most are far closer.
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """What serves every tile. All is in normalised units."""
+    """The priors, weights and error bars that serve every tile. All is in normalised units."""
 
     members: tuple[Member, ...]
     restored: Array  # see `Model`
     calibration: Calibration
-    dropped: tuple[str, ...]  # the priors that harmed
-    findings: dict[str, Any]  # of the plain priors in their trials, even if they were dropped
-    base: str  # the first candidate's name
-    truth: Array  # at the held-back pixels, (channels, held)
-    estimate: Array  # of them
+    dropped: tuple[str, ...]  # These priors did harm.
+    findings: dict[str, Any]  # The plain priors found these in their trials, even if they were dropped.
+    base: str  # This is the first candidate's name.
+    truth: Array  # (channels, held): the values of the held-back pixels
+    estimate: Array  # (channels, held): what the model made of them
     coverage: float | None
     importance: Array  # (held,): the weights by which they stand for the real gaps
     deepest: float  # The held-out error does not speak for pixels that lie further from the data than this.
 
     @property
     def shares(self) -> dict[str, float]:
-        """Of the plain priors' solution, and of the experts that speak everywhere."""
+        """The shares of the plain priors' solution, and of the experts that speak everywhere."""
         odds = {self.base: 1.0}
         odds |= {each.prior.name: each.weight for each in self.members if each.is_expert and not each.prior.regions()}
         return {name: each / sum(odds.values()) for name, each in odds.items()}
 
     def model(self, measurement: Measurement) -> Model:
-        """It is solved no more exactly than matters beside the held-back errors. Those say nothing of wide holes."""
+        """Return a tile's model. It is solved no more exactly than matters beside the held-out error."""
         schedule, error = cooling(max(prior.passes for prior, _ in self.members)), (self.truth - self.estimate)[0]
         usual = np.abs(error).mean() if error.size and not measurement.holes.any() else 0.0
         return Model(
@@ -76,7 +74,7 @@ def best_step(before: Array, after: Array, usual: float = 1.0, groups: int = GRO
     gains, sizes = ([each.sum() for each in np.array_split(change * other, groups, 1)] for other in (before, change))
     draws = np.random.default_rng(SEED).exponential(size=(RESAMPLES, groups))
     steps = np.clip((draws @ gains + 1e-20) / (draws @ sizes + 1e-20), 0, 1)
-    chance = steps.var() / (steps.var() + USUAL_DEPARTURE**2)
+    chance = steps.var() / (steps.var() + STEP_DEVIATION**2)
     return float((1 - chance) * steps.mean() + chance * usual)
 
 
@@ -97,24 +95,27 @@ def _weigh(prior: Prior, trial: Trial, plain: Array, after: Array) -> tuple[floa
     informed = guided and isinstance(prior, Expert) and not prior.regions()
     in_pieces = trial.in_pieces and isinstance(prior, Expert)
     step = best_step(
-        before, after, 0.0 if informed else UNPROVEN if in_pieces else 1.0, PIECES if in_pieces else GROUPS
+        before, after, 0.0 if informed else UNPROVEN_STEP if in_pieces else 1.0, PIECES if in_pieces else GROUPS
     )
     if in_pieces:
         step *= float(np.interp(_bending(trial, plain), BENDING, (0, 1)))
     left = np.sum((before + step * (after - before)) ** 2) / (np.sum(before**2) + 1e-30)
-    if informed and left > 1 - BESIDE_OTHERS and not is_sparse(trial.training.known):
+    if informed and left > 1 - GAIN_BESIDE_OTHERS and not is_sparse(trial.training.known):
         return 0.0, 0.0
     if not isinstance(prior, Expert):
         kept = step > 0.5 or np.sum(after**2) <= (1 + HARMLESS) * np.sum(before**2)
         kept = kept or np.abs(after).sum() < (1 - CLEAR_GAIN) * np.abs(before).sum()
         return float(kept), float(kept)
     least, most = (odds / (1 + odds) for odds in prior.odds)
-    share = max(least, most * (0 if step < LEAST_STEP else 1 if step > 1 - LEAST_STEP else step))
+    share = max(least, most * (0 if step < MIN_STEP else 1 if step > 1 - MIN_STEP else step))
     return share / most, share / (1 - share)
 
 
 def _restored(trial: Trial) -> Array:
-    """What plain priors leave out of a sample is about the geometric mean of their errors there and held back."""
+    """Return the share of what plain priors leave out of a sample that is no noise.
+
+    What they leave out has about the geometric mean of their variances at the samples and at the held-back pixels.
+    """
     training = trial.training
     if not trial.held.any():
         return np.zeros(len(training.values))
@@ -144,12 +145,12 @@ def _try(prior: Prior, trial: Trial, plain: Array, before: Solution) -> tuple[Tr
 
 
 def _mostly_wide(sample: Measurement) -> bool:
-    """As under clouds. There only pieces as wide as the gaps give an honest error."""
+    """Whether the gaps are mostly wide, as under clouds. There only pieces as wide as they give an honest error."""
     return bool(5 * np.sum(sample.distance > WIDE) > np.sum(~sample.known))
 
 
 def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
-    """On a sample of the image. The first candidate is always kept; experts come last."""
+    """Choose on a sample of the image. The first candidate is always kept, and experts come last."""
     places = Sample.of(source.bands, [region for prior in candidates if is_tried(prior) for region in prior.regions()])
     sample = places.read(source.read)
     unsuspected = places.join([source.outlying(each) < 0.2 for each in places.windows])

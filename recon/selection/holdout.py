@@ -8,10 +8,10 @@ from recon.common import SEED, Array
 from recon.grids.morphology import dilate, erode
 from recon.model.measurement import Measurement
 
-SHARE = 0.1  # of the observed pixels, at most
-ENOUGH = 6000  # pixels; more no longer change a choice
-LEAST = 12  # pixels; fewer would choose by chance
-PIECE = 24  # side of the pieces cut from real gaps: many small ones tell more than one large one
+MAX_SHARE = 0.1  # At most this share of the observed pixels is held back.
+ENOUGH_PIXELS = 6000  # More held-back pixels than this no longer change a choice,
+MIN_PIXELS = 12  # and fewer than this would choose by chance.
+PIECE = 24  # Real gaps are cut into pieces of this many pixels a side: many small ones tell more than one large one.
 # Held-back pixels lie at least so many times as far from the data as the missing ones: single ones, and blocks.
 # Blocks must lie deeper, since a stretch of a line also has the next lines to go by.
 AS_DEEP = (0.7, 1.2)
@@ -33,12 +33,12 @@ def _copies_of_gaps(measurement: Measurement, allowed: Array, count: float, rng:
     """Pieces of the real gaps, moved a little onto observed pixels."""
     known, held = measurement.known, np.zeros(measurement.shape, bool)
     clear = allowed & erode(known, 3)
-    count, piece = min(count, max(2 * np.sum(~known), ENOUGH / 4)), _piece(measurement)
+    count, piece = min(count, max(2 * np.sum(~known), ENOUGH_PIXELS / 4)), _piece(measurement)
     count = min(max(count, 2 * piece**2), known.sum() / 3) if piece > PIECE else count
     for attempt in range(40):
         reach = np.minimum(piece * (1 + attempt), measurement.shape)
         tries = (np.roll(~known, rng.integers(-reach, reach + 1), (0, 1)) & clear for _ in range(8))
-        moved = max(tries, key=np.count_nonzero)  # the copy that real gaps cut into least
+        moved = max(tries, key=np.count_nonzero)  # This is the copy that real gaps cut into least.
         if moved.any():
             held |= moved & (_blocks(held.shape, piece, rng) < min((count - held.sum()) / moved.sum(), 0.5))
             if held.sum() > known.sum() / 2:
@@ -70,7 +70,7 @@ def hold_back(measurement: Measurement, allowed: Array) -> Array:
 
 
 def hidden_alike(measurement: Measurement, held: Array) -> Measurement:
-    """Without the held-back pixels, which other pictures lose too as far as they lack the real gaps."""
+    """Hide the held-back pixels. Other pictures lose them too, as far as they lack the real gaps."""
     draws, gaps, others = _blocks(held.shape, 2 * PIECE, np.random.default_rng(SEED)), ~measurement.known, []
     for each in measurement.others:
         lacking, anyway = (np.mean(~each.known[where]) if where.any() else 0 for where in (gaps, held))
@@ -96,17 +96,17 @@ def likeness_to_gaps(measurement: Measurement, held: Array) -> Array:
 
 def _draw(measurement: Measurement, allowed: Array) -> Array:
     known, rng = measurement.known, np.random.default_rng(SEED)
-    count = min(SHARE * known.sum(), ENOUGH)
+    count = min(MAX_SHARE * known.sum(), ENOUGH_PIXELS)
     held = np.zeros(measurement.shape, bool)
     if not known.all() and erode(known, 3).sum() > known.sum() / 4:
         held = _copies_of_gaps(measurement, allowed, count, rng)
-    if held.sum() < max(LEAST, count / 50):
+    if held.sum() < max(MIN_PIXELS, count / 50):
         held = _scattered(measurement, allowed, count / known.sum(), rng)
-    return held if held.sum() >= LEAST else np.zeros_like(held)
+    return held if held.sum() >= MIN_PIXELS else np.zeros_like(held)
 
 
 def _scattered(measurement: Measurement, allowed: Array, share: float, rng: np.random.Generator) -> Array:
-    """Single pixels, or blocks where the samples come in lines or clumps and so lie nearer each other than the gaps."""
+    """Hold back single pixels, or blocks where samples in lines or clumps lie nearer each other than the gaps."""
     known = measurement.known
     gap = 0.0 if known.all() else measurement.distance[~known].mean()
     for side in (1, 4, 8, 16, 32):

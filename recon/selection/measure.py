@@ -14,12 +14,12 @@ from recon.native.mapper import Mapper
 from recon.selection import noise, outliers
 from recon.selection.sample import Sample
 
-PIECE_PIXELS = 2**20  # judged at once
-LOUDEST = 1e3  # noise, in standard deviations of the image; more changes nothing, and would overflow
+PIECE_PIXELS = 2**20  # Outliers are judged in pieces of this many pixels.
+MAX_NOISE = 1e3  # More noise than this many of the image's deviations changes nothing, and would overflow.
 
 
 def _suspects(piece: tuple[Measurement, Window], share: float) -> Array:
-    """Those in the piece's core."""
+    """Return the suspected outliers in the piece's core."""
     measurement, (rows, columns) = piece
     with threads.using(None):
         found = outliers.suspects(measurement, share)
@@ -30,7 +30,7 @@ def _suspects(piece: tuple[Measurement, Window], share: float) -> Array:
 def measure(bands: Bands, sample: Sample, deviation: float | None, robust: bool, mapper: Mapper) -> Source:
     """`deviation` is the noise in the data's units, if it is known. With `robust`, outliers are discounted."""
     found = noise.measure(
-        sample.read(bands.read), None if deviation is None else min(deviation / bands.scale, LOUDEST), robust
+        sample.read(bands.read), None if deviation is None else min(deviation / bands.scale, MAX_NOISE), robust
     )
     if not robust:
         return Source(bands, found)

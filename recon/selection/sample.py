@@ -10,11 +10,12 @@ from recon.grids.windows import area, block_sums, size, whole
 from recon.model.bands import BLOCK, Bands
 from recon.model.measurement import Measurement
 
-WHOLE = 44_500  # pixels for each window, up to which the sample is the image itself
-SIDE, WIDEST = 128, 352  # of a window, in pixels; sparse data get wide ones
-WINDOWS = 4
-ENOUGH = 12_000  # observed pixels
-SEAM = 8  # pixels this near a window's edge see a false neighbour, and are not held back
+WINDOWS = 4  # A sample has this many windows.
+WHOLE_PIXELS = 44_500  # An image with no more than this many pixels for each window is its own sample.
+MIN_SIDE = 128  # A window is at least this many pixels wide,
+MAX_SIDE = 352  # and on sparse data up to this many.
+ENOUGH_OBSERVED = 12_000  # The windows together should hold this many observed pixels.
+SEAM = 8  # Pixels this near a window's edge see a false neighbour, and are not held back.
 
 
 def _about(region: Window, side: int, shape: Shape) -> Window:
@@ -30,18 +31,18 @@ class Sample:
 
     @classmethod
     def of(cls, bands: Bands, regions: Sequence[Window] = ()) -> "Sample":
-        """If priors need `regions` whole, it is one window about the largest."""
+        """Choose the windows. If priors need `regions` whole, there is one window about the largest."""
         height, width = bands.shape
         density = bands.density
-        side = int(np.clip(np.sqrt(ENOUGH / density / WINDOWS), SIDE, WIDEST)) // BLOCK * BLOCK
-        if height * width <= WINDOWS * max(WHOLE, side**2):
+        side = int(np.clip(np.sqrt(ENOUGH_OBSERVED / density / WINDOWS), MIN_SIDE, MAX_SIDE)) // BLOCK * BLOCK
+        if height * width <= WINDOWS * max(WHOLE_PIXELS, side**2):
             return cls((whole(bands.shape),))
         if regions:
             return cls((_about(max(regions, key=area), round(side * WINDOWS**0.5), bands.shape),))
         observed, gaps = (block_sums(each, side // BLOCK) for each in (bands.counts, bands.gaps()))
         worth = np.minimum(observed, gaps).ravel() + 1e-6 * (observed.ravel() if bands.observed else 1)
         count = min(WINDOWS * max(side // min(height, width), 1), int(np.count_nonzero(worth)))
-        count = min(count, max(int(np.count_nonzero(gaps)) // 4 * 2, 2))  # a few holes need no more
+        count = min(count, max(int(np.count_nonzero(gaps)) // 4 * 2, 2))  # A few holes need no more.
         rng = np.random.default_rng(SEED)
         chosen = np.sort(rng.choice(len(worth), count, replace=False, p=worth / worth.sum()))
         tall, wide = min(side, height), min(side, width)
@@ -51,7 +52,7 @@ class Sample:
         return cls(tuple((slice(top, top + tall), slice(left, left + wide)) for top, left in corners.tolist()))
 
     def join(self, pieces: list[Array]) -> Array:
-        """The windows side by side, two to a row if they come out even."""
+        """Lay the windows' pieces side by side, two to a row if they come out even."""
         row = len(pieces) if len(pieces) % 2 else 2
         return np.block([pieces[first : first + row] for first in range(0, len(pieces), row)])
 

@@ -13,18 +13,19 @@ from recon.model.measurement import Measurement
 from recon.model.prior import Trial
 from recon.model.solve import TOLERANCE, Solution
 
-LAGS = (1, 2, 4, 8, 16, 32, 64)
-Z95 = 1.96
-USUAL_ALONE, USUAL_BESIDE = (0.01, 1.0), (0.005, 0.002)  # factors of the general cues, without and with priors' own
-SURE_NOISE = 0.94  # of the noise variance, which may be read a little high; narrow bars mislead more than wide ones
-GRAIN = 0.03  # of the contrast: so much of what reads as noise may be the picture's own, which no fill restores
-USUAL_WORTH = 10  # held-back pixels
-LEAST_PAIRS = 0.12  # share of adjacent pixels that are both observed, from which the slope around a gap is known
-STEEPER = 8.0  # times the squared slope around a gap, from which the slope inside is taken for an edge
-EDGE_SHARE = 1 / 3  # of a step's square: a ramp's mean squared error if the step lies at its end, as in a shadow
-MEMBRANE_SHARE = 0.6  # of the distance to a membrane, which then lies just within the 95% bars
-WIDEST_SHADOW = 16  # pixels from the data, up to which a gap is searched for an edge
-LEAST_COVERAGE = 0.94  # of the held-back errors by their 95% bars
+LAGS = (1, 2, 4, 8, 16, 32, 64)  # The variogram is measured at these distances in pixels.
+Z95 = 1.96  # A Gaussian holds 95% of its mass within this many deviations.
+USUAL_ALONE = (0.01, 1.0)  # These are the usual weights of the two general cues by themselves,
+USUAL_BESIDE = (0.005, 0.002)  # and beside the priors' own cues.
+USUAL_WORTH = 10  # The usual weights count as much as this many held-back pixels.
+SURE_NOISE = 0.94  # Only this share of the noise variance is relied on, as narrow bars mislead more than wide ones.
+GRAIN = 0.03  # What reads as noise may be the picture's own grain, up to this share of the contrast.
+MIN_PAIRS = 0.12  # The slope around a gap is known if this share of adjacent pixels are both observed.
+STEEPER = 8.0  # A squared slope inside a gap of this many times that around it is taken for an edge.
+EDGE_SHARE = 1 / 3  # A ramp errs by this share of a step's square if the step lies at its end, as in a shadow.
+WIDEST_SHADOW = 16  # Gaps up to this many pixels deep are searched for an edge.
+MEMBRANE_SHARE = 0.6  # The deviation is at least this share of the distance to a membrane, which the bars then hold.
+MIN_COVERAGE = 0.94  # The 95% bars are widened until they hold this share of the held-back errors.
 
 
 def variogram(image: Array) -> Array:
@@ -38,7 +39,7 @@ def variogram(image: Array) -> Array:
 
 
 def _cues(measurement: Measurement, solution: Solution, growth: Array) -> list[tuple[float, Array]]:
-    """Two that hold everywhere, and then the priors' own.
+    """Return the cues, each with its usual weight: two that hold everywhere, and then the priors' own.
 
     The two are the variogram at the distance from the data, by itself and times the roughness nearby.
     """
@@ -61,13 +62,13 @@ def _hidden_edges(measurement: Measurement, image: Array) -> "Array | float":
     known, depth, excess = measurement.known, measurement.distance, np.zeros(image.shape, "f4")
     for axis in (-2, -1):
         pairs = known & np.roll(known, -1, axis)
-        if pairs.mean() < LEAST_PAIRS / 2:
+        if pairs.mean() < MIN_PAIRS / 2:
             return 0.0
         squares, share = np.diff(image, axis=axis, append=image.take([-1], axis)) ** 2, blur(pairs, 2)
         inside = blur(squares * ~pairs, 1) / (blur(~pairs, 1) + 0.01)
-        outside = spread_in(blur(squares * pairs, 2) / (share + 1e-6), share > LEAST_PAIRS)
+        outside = spread_in(blur(squares * pairs, 2) / (share + 1e-6), share > MIN_PAIRS)
         excess += np.maximum(inside - STEEPER * outside, 0) * np.where(
-            depth > 2, 1, np.clip(share / LEAST_PAIRS - 1, 0, 1)
+            depth > 2, 1, np.clip(share / MIN_PAIRS - 1, 0, 1)
         )
     variance = EDGE_SHARE * excess * (2 * depth + 1) ** 2 * ~known * (depth <= WIDEST_SHADOW)
     # The edge may lie anywhere in the gap, so what its middle shows holds out to its rim.
@@ -96,7 +97,7 @@ def _fit(usual: Array, signs: Array, squares: Array, noise: Array, importance: A
         weights *= np.sqrt((pull + USUAL_WORTH * usual / weights**2) / (push + USUAL_WORTH / weights))
     needed = (squares / Z95**2 - noise) / (weights @ signs + 1e-20)
     return np.asarray(
-        weights * np.clip(np.quantile(needed, LEAST_COVERAGE, weights=importance, method="inverted_cdf"), 1, 2)
+        weights * np.clip(np.quantile(needed, MIN_COVERAGE, weights=importance, method="inverted_cdf"), 1, 2)
     )
 
 
@@ -108,7 +109,7 @@ class Calibration:
 
     @classmethod
     def fit(cls, sample: Measurement, trial: Trial, solution: Solution) -> "Calibration":
-        """From the errors of a `solution` that did not see the pixels of the sample that the `trial` held back."""
+        """Fit to the errors of a `solution` that did not see the pixels which the `trial` held back."""
         growth, held = variogram(solution.image), trial.held
         if not held.any():
             return cls(growth, *np.ones((2, len(growth), 2)))
@@ -130,11 +131,11 @@ class Calibration:
         return cls(growth, near, far)
 
     def without_experts(self) -> "Calibration":
-        """For gaps in which no expert gives a cue."""
+        """Return the calibration for gaps in which no expert gives a cue."""
         return Calibration(self.growth, self.far, self.far)
 
     def variance(self, measurement: Measurement, solution: Solution) -> Array:
-        """Of the estimate at each pixel, before that pixel's own sample is counted."""
+        """Return the estimate's variance at each pixel, before that pixel's own sample is counted."""
         planes = [plane for _, plane in _cues(measurement, solution, self.growth)]
         near, far = (
             sum(weight[:, None, None].astype("f4") * plane for weight, plane in zip(weights.T, planes))
@@ -151,6 +152,6 @@ class Calibration:
         for answer in solution.answers.values():
             for window, share, own in answer.doubts:
                 variance[:, *window] += share * (own - variance[:, *window])
-            if answer.mean is not None:  # the truth lies about that, and not about the invented detail
+            if answer.mean is not None:  # The truth lies about that mean, and not about the invented detail.
                 variance += answer.marks["textured"] * (solution.image - answer.mean) ** 2
         return np.asarray(variance)

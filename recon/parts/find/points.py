@@ -9,6 +9,7 @@ from recon.common import Array
 from recon.model.measurement import Measurement
 from recon.parts.model import PartModel
 from recon.pose.pose import Pose
+from recon.pose.sampling import even_ranks
 
 ROOMIEST = 1.25  # times a part's area: a tilted one fills only some of its window, and should get no coarser cells
 FULL_CELL = 3.4  # samples that a cell needs for their mean to be that of the whole cell
@@ -35,7 +36,7 @@ class Points:
         if len(self.places) <= most:
             return self
         cells = self.places / self.cell
-        rank = (0.7548776662 * np.floor(cells.real) + 0.5698402910 * np.floor(cells.imag)) % 1  # the R₂ sequence
+        rank = even_ranks(np.floor(cells.real), np.floor(cells.imag))
         kept = self.take(np.sort(np.argsort(rank / preference, kind="stable")[:most]))
         return Points(kept.places, kept.values, kept.weight, self.cell, self.thinned * most / len(self.places))
 

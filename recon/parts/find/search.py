@@ -117,7 +117,7 @@ def _from_holes(measurement: Measurement, query: Query) -> Iterator[Candidate]:
 
 def _faces(measurement: Measurement, guide: Array, query: Query) -> list[tuple[Instance, float]]:
     """The faces that the cascade proposes, each with the nats that its votes add to the evidence of its pixels."""
-    found, holes = [], hole_boxes(measurement)
+    found, holes = list[tuple[Instance, float]](), hole_boxes(measurement)
     for name in query.searched if query.adapt == "scale" else ():
         if (window := faces.window_in(name, query.models)) is None:
             continue

@@ -19,37 +19,41 @@ from recon.pose.align import Picture
 from recon.pose.pose import Pose, centres, lattice
 from recon.pose.sampling import linear, resized
 
-TWIN_BEYOND, EXAMPLE_BEYOND = 0.25, 0.1  # of a part's width: how far either may lend, past what the examples show
-FEATHER = 0.06  # of its width
+TWIN_BEYOND = 0.25  # A twin lends up to this many part widths past what the examples show.
+EXAMPLE_BEYOND = 0.1  # An example lends up to this many.
+FEATHER = 0.06  # Borrowed detail fades out over this many widths.
 # At these likenesses of the rims, a twin keeps its own shading up to these sizes, in widths. The rest is the mean's.
 TWIN_REACH = ((0.3, 0.8), (0.12, 2.0))
-EXAMPLE_REACH, FEW_REACH = 0.045, 0.3  # an example's are the mean's, unless there are few to choose from
-LEAST_HIDDEN, WORTH_AN_EXAMPLE = 0.03, 0.25  # shares of a part that are worth a twin's detail, and a stranger's
-TWIN_TRUST, TWIN_BLUR = 0.6, 0.02  # in the posterior mean: a twin's share, and its blur in widths
-FOREIGN = 1.0  # times a twin's contrast: a larger difference on the rim is another thing's
-LIVELIER = 1.15  # times the posterior mean's contrast, since averaging lowers it
-ENLARGING = 2.0  # times; an example that needs more gives way to larger ones
-DIMMEST = 0.5  # A twin is dimmed to no less than this share of its light.
+EXAMPLE_REACH = 0.045  # An example keeps its own shading up to this size, in widths.
+FEW_REACH = 0.3  # It keeps more if there are few examples, since their mean knows no better.
+MIN_HIDDEN = 0.03  # A part borrows from a twin if this share of it is hidden.
+MIN_HIDDEN_FOR_EXAMPLE = 0.25  # It borrows from a stranger's example only from this share.
+TWIN_SHARE = 0.6  # Without texture, a twin has this share of the result,
+TWIN_BLUR = 0.02  # and is blurred by this many widths.
+FOREIGN = 1.0  # A difference on the rim of over this many times a twin's contrast belongs to another thing.
 FOREIGN_REACH = 0.09  # What is foreign on the rim reaches this many widths into the hole.
+LIVELIER = 1.15  # An example gets this many times the posterior mean's contrast, since averaging lowers that.
+MAX_ENLARGING = 2.0  # An example that would be enlarged more than this gives way to larger ones.
+DIMMEST = 0.5  # A twin is dimmed to no less than this share of its light.
 STEEPEST = 1.5  # A picture's tone curve is taken to be at most this many times as steep as the examples'.
-THUMBNAIL = 24  # cells across an example while it is compared
+THUMBNAIL = 24  # Examples are compared at this many cells across.
 
 
 @dataclass(frozen=True, eq=False)
 class _Chosen:
-    """An example for an instance."""
+    """The example that an instance borrows from, and where it fits."""
 
     instance: Instance
     picture: Picture
     pose: Pose
     file: str
-    reach: float  # of the part's width
+    reach: float  # The example keeps its own shading up to this size, in widths of the part.
 
 
 def borrowed(
     scene: Scene, colours: Array, black: Array, sharp: bool, origin: tuple[int, int]
 ) -> tuple[list[Detail], dict[tuple[int, str], str]]:
-    """The details, and their sources by each part's kin and name. Unless it is `sharp`, only twins lend.
+    """Return the details, and their sources by each part's kin and name. Unless it is `sharp`, only twins lend.
 
     The scene's picture holds the posterior mean, and lies at `origin` in the image. `colours` is (the image's own
     channels, its decorrelated ones). The small and well hidden parts claim their pixels first.
@@ -57,7 +61,7 @@ def borrowed(
     details, left, chosen = list[Detail](), scene.hidden.astype("f4"), list[_Chosen]()
     sources = defaultdict[tuple[int, str], list[str]](list)
     for instance in sorted(scene.instances, key=lambda each: (bool(each.children), -scene.hidden_share(each, left))):
-        window, least = scene.window(instance), LEAST_HIDDEN / (1 + 10 * bool(instance.children))
+        window, least = scene.window(instance), MIN_HIDDEN / (1 + 10 * bool(instance.children))
         if scene.hidden_share(instance, left) < least:
             continue
         if twin := instance.twin or scene.best_twin(instance, left, SETTLED_SPREAD):
@@ -65,7 +69,7 @@ def borrowed(
             box = Pose(origin[1], origin[0], 0).carry(twin.frame).box(instance.model.aspect)
             sources[instance.kin, instance.name].append(f"twin: {twin.name} at {','.join(str(round(n)) for n in box)}")
             left[window] *= 1 - details[-1].share
-        if sharp and scene.hidden_share(instance, left) >= (least if instance.children else WORTH_AN_EXAMPLE):
+        if sharp and scene.hidden_share(instance, left) >= (least if instance.children else MIN_HIDDEN_FOR_EXAMPLE):
             chosen.append(_shared(instance, chosen) or _best_example(scene, instance, colours, black))
             sources[instance.kin, instance.name].append(f"example: {chosen[-1].file}")
             details.append(_from_example(scene, chosen[-1]))
@@ -74,7 +78,7 @@ def borrowed(
 
 
 def _share(scene: Scene, instance: Instance, beyond: float) -> Array:
-    """In its window: 1 on the part and so far `beyond` it, and then fading."""
+    """Return a plane over the part's window that is 1 on the part and so far `beyond` it, and then fades."""
     model, places = instance.model, instance.pose.to_own(centres(scene.window(instance)))
     inside = np.clip(2 * model.sample(model.outline, places) - 0.5, 0, 1)
     ramp = (model.depth(places) + min(beyond, AROUND - model.part.margin)) / FEATHER
@@ -88,14 +92,14 @@ def _from_twin(scene: Scene, instance: Instance, twin: Twin, black: Array, sharp
     template = _lit_alike(template, picture, dilate(hidden, 5) & ~hidden & (visible > 0.9), black)
     template = _reconciled(template, picture, hidden, _share(scene, instance, -instance.model.part.margin) > 0, width)
     if not sharp:
-        template = TWIN_TRUST * blur(template, TWIN_BLUR * width) + (1 - TWIN_TRUST) * picture
+        template = TWIN_SHARE * blur(template, TWIN_BLUR * width) + (1 - TWIN_SHARE) * picture
     unseen = blur(dilate((visible < 0.9) & hidden, 2 * round(FEATHER * width) + 1), FEATHER * width / 3)
     share = _share(scene, instance, TWIN_BEYOND * sharp) * (1 - unseen).clip(0, 1)
     return Detail(window, template, share, np.interp(twin.likeness, *TWIN_REACH) * width)
 
 
 def _lit_alike(template: Array, picture: Array, rim: Array, black: Array) -> Array:
-    """Light multiplies, so a twin on the bright side of a face has more contrast than one in the shade."""
+    """Dim a twin to the hole's rim. Light multiplies, so the shady side of a face has less contrast."""
     if not rim.any():
         return template
     theirs, ours = (float(np.median(each[0, rim] - black[0])) for each in (template, picture))
@@ -106,7 +110,7 @@ def _lit_alike(template: Array, picture: Array, rim: Array, black: Array) -> Arr
 
 
 def _reconciled(template: Array, picture: Array, hidden: Array, core: Array, width: float) -> Array:
-    """On its rim a twin may lie beside something else, such as the background. There the picture's mean holds."""
+    """Fall back on the picture's mean where the twin's rim shows something else, such as the background."""
     rim = dilate(hidden, 5) & ~hidden
     if not rim.any() or not core.any():
         return template
@@ -118,16 +122,16 @@ def _reconciled(template: Array, picture: Array, hidden: Array, core: Array, wid
 
 
 def _in_colour(example: Example, around: Array, colours: Array) -> Array:
-    """(channels, height, width). A grey example takes the colours that go with light and dark `around` it."""
+    """Return an example as (channels, height, width). A grey one takes the colours of light and dark `around` it."""
     if example.pixels.shape[2] == len(colours) == 3:
         return np.moveaxis(example.pixels @ colours, 2, 0).astype("f4")
     return np.asarray(example.pixels.mean(2) * shading(around.reshape(len(around), -1), colours)[:, None, None], "f4")
 
 
 def _relit(example: Example, scene: Scene, instance: Instance, colours: Array, black: Array) -> "Array | None":
-    """Each colour scaled so that its border has the picture's, as under other light or on other skin.
+    """Scale each colour of an example so that its border has the picture's, as under other light or on other skin.
 
-    None where the values are not amounts of light.
+    Return None where the values are not amounts of light.
     """
     border = instance.model.extent / 2 * np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j, -1 - 1j])
     own = 0.95 * np.interp(np.arange(0, 4, 0.05), np.arange(5), border)
@@ -145,9 +149,9 @@ def _relit(example: Example, scene: Scene, instance: Instance, colours: Array, b
 
 
 def _richest(examples: list[Example], width: float, channels: int) -> list[Example]:
-    """Those in colour if the picture is, and then those large enough for `width` pixels, if there are any."""
+    """Keep the examples in colour if the picture is, and then those large enough for `width` pixels, if any are."""
     examples = [each for each in examples if each.pixels.shape[2] == channels == 3] or examples
-    enough = min(width, max(each.pixels.shape[1] for each in examples)) / ENLARGING
+    enough = min(width, max(each.pixels.shape[1] for each in examples)) / MAX_ENLARGING
     return [each for each in examples if each.pixels.shape[1] >= enough]
 
 
@@ -156,7 +160,7 @@ def _unshaded(thumbnail: Array) -> Array:
 
 
 def _best_example(scene: Scene, instance: Instance, colours: Array, black: Array) -> _Chosen:
-    """The one nearest to the posterior mean, at that mean's contrast."""
+    """Choose the example nearest to the posterior mean, and give it that mean's contrast."""
     model, pose, window = instance.model, instance.pose, scene.window(instance)
     shape, around = (
         (max(round(THUMBNAIL * model.extent.imag / model.extent.real), 2), THUMBNAIL),
@@ -186,7 +190,7 @@ def _best_example(scene: Scene, instance: Instance, colours: Array, black: Array
 
 
 def _shared(instance: Instance, chosen: list[_Chosen]) -> _Chosen | None:
-    """If its twin is hidden too, the two share one example."""
+    """Return the example of the part's twin if that is hidden too, so that the two match."""
     for each in chosen:
         paired = each.instance.name == (instance.model.part.mirror or instance.name)
         paired &= each.instance.kin == instance.kin or not instance.model.nested

@@ -19,9 +19,9 @@ from recon.parts.paint import overlay
 from recon.parts.paint.borrow import borrowed
 from recon.parts.paint.family import Family
 
-COOLER = 5.0  # parts move again once β has risen by this factor; between, only their weights change
-OVERRULING = 1e6  # weight of borrowed detail: it overrules all other priors, the picture's own texture too
-COVERED = 0.3  # share of a hole under parts, from which it counts as theirs
+MOVING_STEP = 5.0  # Parts move again once β has risen by this factor. In between, only their weights change.
+OVERRULING = 1e6  # With this weight, borrowed detail overrules all other priors, the picture's own texture too.
+COVERED = 0.3  # A hole counts as filled by parts if this share of it lies under them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +29,16 @@ class Canvas:
     measurement: Measurement
     colours: Array  # (the image's own channels, its decorrelated ones)
     black: Array  # (channels,): where the data's 0 lies
-    baseline: Array  # the image before parts had a say
-    error: Array  # its expected square, summed over the channels
-    families: dict[int, Family]  # by their proposals' numbers
-    moved_at: float = 0.0  # β
+    baseline: Array  # This is the image before parts had a say.
+    error: Array  # This is the baseline's expected squared error, summed over the channels.
+    families: dict[int, Family]  # The keys are their proposals' numbers.
+    moved_at: float = 0.0  # The parts last moved at this β.
 
     @classmethod
     def of(
         cls, proposals: Sequence[Proposal], seen: Measurement, colours: Array, black: Array, h: Array, error: float
     ) -> "Canvas":
-        """With the proposals that lie whole in the measurement. `error` is in units of `overlay.usual_error`."""
+        """Start with the proposals that lie whole in the measurement. `error` is in units of `overlay.usual_error`."""
         families = {
             number: Family.of(each.root, seen.crop(each.region), h[:, *windows.within(each.region, seen.window)])
             for number, each in enumerate(proposals)
@@ -52,7 +52,7 @@ class Canvas:
 
     def cooled(self, h: Array, beta: float) -> "Canvas":
         """Parts move by the pixels under them, and at the end hidden ones by their rims. Then they are painted."""
-        if beta < min(COOLER * self.moved_at, 1):
+        if beta < min(MOVING_STEP * self.moved_at, 1):
             return self
         families = {number: each.moved(beta, self.colours) for number, each in self.families.items()}
         if beta == 1 and (scene := replace(self, families=families)._scene(h)).hidden.any():
@@ -62,7 +62,7 @@ class Canvas:
         return replace(self, families=painted, moved_at=beta)
 
     def _blended(self, beta: float) -> tuple[Array, Array, list[Doubt]]:
-        """The families' image, its share against the baseline, and their variances."""
+        """Return the families' image, its share against the baseline, and their variances."""
         image, share, doubts = self.baseline.copy(), np.zeros(self.measurement.shape), []
         for family in self.families.values():
             at = windows.within(family.seen.window, self.measurement.window)
@@ -94,6 +94,7 @@ class Canvas:
 
 
 def _covered(holes: Array, scene: Scene) -> Array:
+    """Return the pixels of those holes that parts fill."""
     boxed = np.zeros(holes.shape)
     for each in scene.instances:
         boxed[each.window(holes.shape)] = 1

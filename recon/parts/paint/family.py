@@ -16,11 +16,12 @@ from recon.parts.paint.overlay import variant_weights
 from recon.parts.paint.painting import Painting, paint
 from recon.parts.query import FoundPart, Stage
 
-FEW_POINTS, MANY_POINTS = 300, 2400  # from which a part is painted, while it is hot and at the end
-RIM_POINTS = 800  # enough where only holes are painted
-INVENTED_BELOW = 0.15  # of the share of pixels observed around a part or in the image, whichever is larger
-LEAST_SEEN = 4  # pixels; a part with fewer is invented in any case
-MOSTLY = 0.6  # as is one with this share of its middle in a wide hole
+HOT_POINTS = 300  # While it is hot, a part is painted from this many observed points.
+COLD_POINTS = 2400  # At the end it is painted from this many.
+RIM_POINTS = 800  # This many are enough where only holes are painted.
+INVENTED_BELOW = 0.15  # A part is invented if it has less than this share of the usual density of observed pixels,
+MIN_SEEN = 4  # or fewer observed pixels than this,
+MOSTLY_HIDDEN = 0.6  # or if this share of its middle lies in a wide hole.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +29,8 @@ class Family:
     """The tuples have an entry for each of `root.family()`."""
 
     root: Instance
-    seen: Measurement  # the region in which it lies
-    baseline: Array  # the other priors' image of that region
+    seen: Measurement  # This is the region in which the family lies.
+    baseline: Array  # This is the other priors' image of that region.
     paintings: tuple[Painting | None, ...]
     histories: tuple[tuple[Stage, ...], ...]
 
@@ -39,7 +40,7 @@ class Family:
         return cls(root, seen, baseline, (None,) * count, ((),) * count)
 
     def present(self, origin: tuple[int, int]) -> list[Instance]:
-        """Their poses counted from `origin`, and their variants as their paintings judge them."""
+        """Return the present parts, with poses counted from `origin` and variants judged by their paintings."""
         root = self.root.shifted(*np.subtract(self.seen.origin, origin).tolist())
         return [
             replace(each, fit=replace(each.fit, variants=np.log(variant_weights(each, painting, 1.0) + 1e-300)))
@@ -54,14 +55,14 @@ class Family:
         return replace(self, root=cooled(self.root, in_grey(self.seen, colours), beta))
 
     def changed(self, change: Callable[[Instance], Instance], origin: tuple[int, int]) -> "Family":
-        """`change` counts poses from `origin`."""
+        """Apply to each member a `change` that counts poses from `origin`."""
         down, across = np.subtract(self.seen.origin, origin).tolist()
         return replace(self, root=self.root.shifted(down, across).each_changed(change).shifted(-down, -across))
 
     def repainted(self, beta: float, colours: Array) -> "Family":
-        """And with this β in its history."""
+        """Paint each member anew, and add this β to its history."""
         root = self.root
-        most = FEW_POINTS if beta < 1 else RIM_POINTS if self.seen.known.mean() > 0.5 else MANY_POINTS
+        most = HOT_POINTS if beta < 1 else RIM_POINTS if self.seen.known.mean() > 0.5 else COLD_POINTS
         pairs = zip(root.family(), self.paintings)
         paintings = tuple(threads.each(lambda pair: self._painting(*pair, colours, most), pairs))
         stages = (self._stage(instance, painting, beta) for instance, painting in zip(root.family(), paintings))
@@ -69,14 +70,14 @@ class Family:
         return replace(self, paintings=paintings, histories=histories)
 
     def _painting(self, instance: Instance, last: Painting | None, colours: Array, most: int) -> Painting | None:
-        if most == FEW_POINTS and (last or self.seen.known.mean() > 0.5):  # amid dense data, no other prior gains by it
+        if most == HOT_POINTS and (last or self.seen.known.mean() > 0.5):  # No other prior gains by it amid dense data.
             return last
         window = instance.window(self.seen.shape)
         seen = replace(self.seen, origin=(0, 0)).crop(window)
         if not windows.area(window) or (seen.wanted is not None and not seen.wanted.any()):
             return None
         if not instance.well_seen and not instance.model.part.relation:
-            rim = ~seen.known  # a part inside a hole takes its brightness from the image along its window's rim
+            rim = ~seen.known  # A part inside a hole takes its brightness from the image along its window's rim.
             rim[2:-2, 2:-2] = False
             seen = replace(seen, values=np.where(rim, self.baseline[:, *window], seen.values), weight=seen.weight + rim)
         return paint(seen, window, instance, colours, most)
@@ -88,13 +89,13 @@ class Family:
         return Stage(beta, round(instance.presence(beta), 4), box, round(math.degrees(instance.pose.tilt), 1), variants)
 
     def found(self, density: float, sources: dict[tuple[int, str], str]) -> list[FoundPart]:
-        """Those that ended as present. `density` is the share of the image that is observed."""
+        """Describe the parts that ended as present. `density` is the share of the image that is observed."""
         found = []
         for instance, painting, history in zip(self.root.family(), self.paintings, self.histories):
             if instance.log_odds > 0:
                 inner, boxed, outer = (self._boxed(self.seen.known, instance, scale) for scale in (0.8, 1.0, 2.0))
-                invented = inner.sum() < max(INVENTED_BELOW * max(outer.mean(), density) * inner.size, LEAST_SEEN)
-                invented |= self._boxed(self.seen.holes, instance, 0.8).mean() > MOSTLY
+                invented = inner.sum() < max(INVENTED_BELOW * max(outer.mean(), density) * inner.size, MIN_SEEN)
+                invented |= self._boxed(self.seen.holes, instance, 0.8).mean() > MOSTLY_HIDDEN
                 variant = instance.model.variants[int(variant_weights(instance, painting, 1.0).argmax())]
                 box, tilt, probability = history[-1].box, history[-1].tilt, history[-1].probability
                 observed = round(float(boxed.mean()), 4)
@@ -103,7 +104,7 @@ class Family:
         return found
 
     def _boxed(self, mask: Array, instance: Instance, scale: float) -> Array:
-        """The mask in an upright box about the part; one false pixel, if none of the box is in the image."""
+        """Return the mask in an upright box about the part, or one false pixel if none of the box is in the image."""
         extent = scale * complex(1, instance.model.aspect) - (1 + 1j) / instance.pose.width
         boxed = mask[instance.pose._replace(tilt=0.0).window(extent, self.seen.shape)]
         return boxed if boxed.size else np.zeros(1, bool)

@@ -11,11 +11,11 @@ from scipy import linalg
 
 from recon.common import Array
 
-SHAPES = (0.03, 0.12, 0.35, 0.6, 1.0, 1.6)  # values tried for a, in gains
-RESIDUALS = (0.004, 0.015, 0.04, 0.08, 0.16, 0.3, 0.6)  # and for b
-TUNING_POINTS = 500
-JITTER = 1e-4  # of the variance; keeps the float32 factorisation sound
-LEVEL_PRECISION = 1e-4  # the level is all but free
+SHAPES = (0.03, 0.12, 0.35, 0.6, 1.0, 1.6)  # These values are tried for a, in units of the gain,
+RESIDUALS = (0.004, 0.015, 0.04, 0.08, 0.16, 0.3, 0.6)  # and these for b.
+TUNING_POINTS = 500  # They are chosen on at most this many points.
+JITTER = 1e-4  # This share of the variance is added to keep the float32 factorisation sound.
+LEVEL_PRECISION = 1e-4  # The level's prior has this precision, which leaves it all but free.
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Kriging:
 
     @classmethod
     def tuned(cls, channel: Channel) -> "Kriging":
-        """With the a and b that are likeliest on some of the points, found by a climb on their grid."""
+        """Condition with the a and b that are likeliest on some of the points, found by a climb on their grid."""
         few = channel.every(-(-len(channel.y) // TUNING_POINTS))
         grid = [(a * channel.gain, b * channel.gain) for a, b in itertools.product(SHAPES, RESIDUALS)]
         at, scores = grid.index((channel.gain, 0.08 * channel.gain)), dict[int, float]()
@@ -87,12 +87,12 @@ class Kriging:
         return np.asarray(white)
 
     def left_out(self, variant: "int | np.intp") -> Array:
-        """The error at each point if that one were left out."""
+        """Return the error at each point if that one were left out."""
         inverse = linalg.lapack.strtri(np.tril(self.factor), lower=True)[0]
         return np.asarray(self.pulls[:, variant] / np.einsum("ij,ij->j", inverse, inverse))
 
     def variance(self, modes: Array, taper: Array, residual: Array) -> Array:
-        """Of the field at m other places, given their modes, and their taper and residual (m, n) with the points."""
+        """Return the field's variance at m other places, given their modes, and their taper and residual (m, n)."""
         prior = self.a2 * np.sum(modes**2, axis=1) + self.b2
         explained = np.sum(self._whiten(self._covariance(modes, taper, residual).T) ** 2, axis=0)
         return np.asarray(np.maximum(prior - explained, 1e-3 * prior))

@@ -12,14 +12,15 @@ from recon.model.measurement import REACH, Measurement
 from recon.parts.find.instance import Instance
 from recon.parts.paint.painting import Painting
 
-SHARPNESS = 1.5  # estimates weigh variance to minus this power, not to −1, since their errors overlap
-CHILD_IN_HOLE = 0.35  # of its usual weight
-BLIND_FROM, BLIND_AT = 1.5, 4.5  # distances from the data, in pixels, over which other priors go blind to a part
-MOST_ODDS = 300.0
-OUTWEIGHING = 50  # points under a child, from which it soon outweighs its parent, whose errors are less local
-DENSITY = 0.2  # sparser gaps must be the wider to count as a hole
-LEAST_SHARE = 0.15  # from which a part has a say in a hole
-LEVEL_WEIGHT = 0.05  # in a hole, of the template's values beside its gradients: a step at the rim fades in 5 pixels
+SHARPNESS = 1.5  # Estimates weigh their variance to minus this power, and not to −1, since their errors overlap.
+CHILD_IN_HOLE = 0.35  # In a hole, a child keeps this share of its weight.
+BLIND_FROM = 1.5  # Other priors begin to go blind to a part at this many pixels from the data,
+BLIND_AT = 4.5  # and are blind at this many.
+MAX_ODDS = 300.0  # A part outweighs the other experts by at most this factor.
+OUTWEIGHING_POINTS = 50  # From so many points a child soon outweighs its parent, whose errors are less local.
+HOLE_DENSITY = 0.2  # Below this share of observed pixels, a gap must be the wider to count as a hole.
+MIN_SHARE = 0.15  # A part has a say in a hole from this share.
+LEVEL_WEIGHT = 0.05  # In a hole, a part's values have this weight beside its slopes: a rim's step fades in 5 pixels.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +31,13 @@ class Overlay:
 
 
 def usual_error(image: Array, measurement: Measurement) -> Array:
-    """What the other priors' squared error is about proportional to: (height, width)."""
+    """Return a plane to which the other priors' squared error is about proportional."""
     rough = blur(roughness(image).sum(0), 2)
     return np.asarray((rough + 0.2 * rough.mean() + 1e-12) * np.maximum(measurement.distance, 1))
 
 
 def variant_weights(instance: Instance, painting: Painting | None, beta: float) -> Array:
-    """Eq. 88. A painting scores the variants on more points, and in all channels."""
+    """Weigh the variants (Eq. 88). A painting scores them on more points than the fit, and in all channels."""
     log_prior = instance.model.log_prior
     energies = -painting.log_likelihood if painting else log_prior - instance.fit.variants
     return mixture_weights(energies, log_prior + instance.leaning * instance.model.widest, beta)
@@ -50,15 +51,15 @@ def blend(
     # A child's pose was fitted to few points, which then always bear it out. So its parent's test counts for it.
     trust = painted[0][1].trust if painted else 0.0
     mean, moment = np.zeros((2, *baseline.shape))
-    spacing = np.sqrt(DENSITY / np.clip(np.mean(distance == 0), 1e-6, DENSITY))
+    spacing = np.sqrt(HOLE_DENSITY / np.clip(np.mean(distance == 0), 1e-6, HOLE_DENSITY))
     blind, in_hole = (np.clip((distance / each - BLIND_FROM) / (BLIND_AT - BLIND_FROM), 0, 1) for each in (1, spacing))
     for instance, painting in painted:
         weights, at = variant_weights(instance, painting, beta), painting.window
         own = np.tensordot(weights, painting.means, 1)
         variance = painting.variance + np.tensordot(weights, (painting.means - own) ** 2, 1)
         weight = painting.fade * (variance.sum(0) + 1e-9) ** -SHARPNESS
-        if instance.model.part.relation:  # in a hole it has only the rim to go by, while its parent sees its siblings
-            near = (1 + (instance.fit.points / OUTWEIGHING) ** 4 * painting.fade**2) * (1 - in_hole[at]) ** 2
+        if instance.model.part.relation:  # In a hole a child has only the rim to go by, while its parent sees more.
+            near = (1 + (instance.fit.points / OUTWEIGHING_POINTS) ** 4 * painting.fade**2) * (1 - in_hole[at]) ** 2
             weight *= CHILD_IN_HOLE + (1 - CHILD_IN_HOLE) * near
         weight = weight.astype("f4")
         total[at] += weight
@@ -76,17 +77,14 @@ def blend(
 
 
 def odds(share: Array, measurement: Measurement) -> Array:
-    """Against the other experts, where those answer too."""
-    return np.asarray(np.minimum(share / (1 - share + 1e-9), MOST_ODDS) * measurement.in_reach)
+    """Return the parts' odds against the other experts, where those answer too."""
+    return np.asarray(np.minimum(share / (1 - share + 1e-9), MAX_ODDS) * measurement.in_reach)
 
 
 def in_holes(image: Array, share: Array, measurement: Measurement) -> list[Concept]:
-    """Beyond the other experts' reach the image lies under a Laplacian, so that it leaves no seam."""
-    alone = (
-        (share > LEAST_SHARE)
-        & (measurement.distance >= REACH)
-        & (True if measurement.area is None else measurement.area)
-    )
-    return [Concept(image, Laplacians(LEVEL_WEIGHT * alone, 1.0 * alone * (measurement.nearness == 0)))] * bool(
-        alone.any()
-    )
+    """Beyond the other experts' reach, the parts' image gives mainly slopes, so that it leaves no seam."""
+    alone = (share > MIN_SHARE) & (measurement.distance >= REACH)
+    if measurement.area is not None:
+        alone &= measurement.area
+    operator = Laplacians(LEVEL_WEIGHT * alone, 1.0 * alone * (measurement.nearness == 0))
+    return [Concept(image, operator)] if alone.any() else []

@@ -14,15 +14,17 @@ from recon.parts.paint.kriging import Channel, Kriging
 from recon.pose.pose import Pose, lattice
 from recon.pose.sampling import resized
 
-KEPT = 0.5  # share of the covariance that is kept at any distance
-REACH = 0.16  # correlation length of the residual, in part sizes
-LEAST_NOISE = 0.015  # in gains; resampling the examples errs by about this much
-UNSEEN_DOUBT = 0.15  # over the gain of a hidden part; its rim alone would often talk it down
-RIM = 0.06  # a part fades out over this share of its size, or over its margin
-ENOUGH_FEW, ENOUGH_MANY, HALFWAY = 0.85, 0.32, 30  # shares of a smooth field's error to remove for full trust; examples
-TRUST = ((0, 0.5, 0.85, 1), (0.2, 0.25, 0.45, 1))  # at shares of that: about the blend that errs least
-VAGUE = 12**0.5  # the width of a cell that blurs as much as a doubt of 1 does
-NODES = 0.4  # spacing, in lengths of the taper, at which a tapered sum is computed before it is interpolated
+UNTAPERED = 0.5  # This share of the examples' covariance is kept at any distance.
+RESIDUAL_REACH = 0.16  # The residual field is correlated over this many part sizes.
+MIN_NOISE = 0.015  # Resampling the examples errs by about this share of the gain.
+HIDDEN_GAIN_DOUBT = 0.15  # A hidden part's gain may differ by this share. Its rim alone would often lower it more.
+FADE_WIDTH = 0.06  # A part fades out over this share of its size, or over its margin.
+GAIN_WITH_FEW = 0.85  # For full trust, a part with few examples must remove this share of a smooth field's error,
+GAIN_WITH_MANY = 0.32  # and one with many examples this share.
+HALFWAY_EXAMPLES = 30  # With this many examples, the demand lies half-way between the two.
+TRUST = ((0, 0.5, 0.85, 1), (0.2, 0.25, 0.45, 1))  # At these shares of the demand, these blends err least.
+CELL_PER_DEVIATION = 12**0.5  # A cell of this width blurs as much as a Gaussian of deviation 1.
+NODE_SPACING = 0.4  # A tapered sum is computed at nodes this many lengths of the taper apart, and interpolated.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +36,17 @@ class Painting:
     variance: Array  # (channels, height, width)
     fade: Array  # (height, width), from 0 at the part's rim to 1
     log_likelihood: Array  # (variants,)
-    trust: float  # from 0 to 1: how far its own observed pixels bear it out
+    trust: float  # From 0 to 1, this says how far its own observed pixels bear it out.
 
 
 def _taper(model: PartModel, a: Array, b: Array) -> Array:
-    """Between two sets of points in the part's coordinates."""
-    return np.asarray(np.float32(KEPT) + np.float32(1 - KEPT) * model.taper(a, b))
+    """Return the taper between two sets of points in the part's coordinates."""
+    return np.asarray(np.float32(UNTAPERED) + np.float32(1 - UNTAPERED) * model.taper(a, b))
 
 
 def _residual(model: PartModel, offsets: Array) -> Array:
     """The correlation of a Laplacian-type field, between points so far apart in the part's coordinates."""
-    return np.asarray(np.exp(np.abs(offsets) * np.float32(-1 / (REACH * np.sqrt(model.aspect)))))
+    return np.asarray(np.exp(np.abs(offsets) * np.float32(-1 / (RESIDUAL_REACH * np.sqrt(model.aspect)))))
 
 
 def shading(seen: Array, colours: Array) -> Array:
@@ -61,8 +63,10 @@ def _planes(instance: Instance, colours: Array, points: Points, cell: int) -> Ar
     `colours` is (the image's own channels, its decorrelated ones). Grey examples take the picture's shading.
     """
     model, width = instance.model, instance.pose.width
-    deviation = instance.fit.deviation * (1 if instance.well_seen else 2)  # a hidden part has its parent's doubt too
-    planes = model.blur(model.planes, width / (cell if instance.well_seen else np.hypot(cell, VAGUE * deviation)))
+    deviation = instance.fit.deviation * (1 if instance.well_seen else 2)  # A hidden part has its parent's doubt too.
+    planes = model.blur(
+        model.planes, width / (cell if instance.well_seen else np.hypot(cell, CELL_PER_DEVIATION * deviation))
+    )
     if planes.shape[2] == len(colours) == 3:
         planes = colours.T.astype("f4") @ planes
     else:
@@ -72,19 +76,19 @@ def _planes(instance: Instance, colours: Array, points: Points, cell: int) -> Ar
 
 
 def centres(shape: tuple[int, ...], most: float = np.inf) -> Array:
-    """Of at most about `most` cells that cover an image of `shape`."""
+    """Return the centres of at most about `most` cells that cover an image of `shape`."""
     step = max(np.sqrt(shape[0] * shape[1] / most), 1)
     cells = (max(round(shape[0] / step), 1), max(round(shape[1] / step), 1))
     return np.asarray(lattice(cells, complex(shape[1], shape[0])) + complex(shape[1], shape[0]) / 2)
 
 
 def fade(model: PartModel, places: Array) -> Array:
-    ramp = np.clip(model.depth(places) / max(model.part.margin, RIM * np.sqrt(model.aspect)), 0, 1)
+    ramp = np.clip(model.depth(places) / max(model.part.margin, FADE_WIDTH * np.sqrt(model.aspect)), 0, 1)
     return np.asarray(ramp**2 * (3 - 2 * ramp) * np.clip(2 * model.sample(model.outline, places) - 1, 0, 1), "f4")
 
 
 def _choose(measurement: Measurement, model: PartModel, pose: Pose, most: int) -> Points:
-    """The samples under the part. If there are too many, those beside holes, or opposite them, go first."""
+    """Return the samples under the part. If there are too many, those beside or opposite holes are preferred."""
     points = gather(measurement, model, pose, model.extent, most)
     points = points.take(model.sample(model.outline, pose.to_own(points.places)) > 0.5)
     holes = measurement.distance > max(np.median(measurement.distance), 0.5)
@@ -100,7 +104,7 @@ def _shapes(model: PartModel, planes: Array, places: Array, channels: list[Krigi
 
     Each mode's weight varies only as slowly as the taper, so it is summed over the points at a few nodes alone.
     """
-    spacing, count = NODES * TAPER * np.sqrt(model.aspect), len(model.variants)
+    spacing, count = NODE_SPACING * TAPER * np.sqrt(model.aspect), len(model.variants)
     nodes = (int(model.extent.imag / spacing) + 1, int(model.extent.real / spacing) + 1)
     taper = _taper(model, lattice(nodes, model.extent).ravel(), places)
     down, across = (resized(np.eye(few)[..., None], (many, few))[..., 0] for many, few in zip(planes.shape, nodes))
@@ -130,7 +134,7 @@ def _residuals(model: PartModel, width: float, points: Points, channels: list[Kr
 
 
 def _trust(channel: Channel, kriging: Kriging, examples: int) -> float:
-    """Each point is left out in turn, and predicted with the part and by a smooth field alone.
+    """Return how far to trust a part. Each point is left out in turn, and predicted with it and by a smooth field.
 
     The other experts beat that field too, and pose and contrast were fitted to these points. So the part must beat it
     by far, and the more so the fewer its examples.
@@ -138,12 +142,12 @@ def _trust(channel: Channel, kriging: Kriging, examples: int) -> float:
     field = Kriging.tuned(replace(channel, means=0 * channel.means[:, :1], modes=channel.modes[:, :0]))
     theirs, own = (np.mean(each**2) for each in (field.left_out(0), kriging.left_out(kriging.log_likelihood.argmax())))
     gain = (theirs - own) / max(theirs - channel.noise.mean(), 0.1 * theirs, 1e-12)
-    enough = ENOUGH_FEW + (ENOUGH_MANY - ENOUGH_FEW) * examples / (examples + HALFWAY)
+    enough = GAIN_WITH_FEW + (GAIN_WITH_MANY - GAIN_WITH_FEW) * examples / (examples + HALFWAY_EXAMPLES)
     return float(np.interp(gain / enough, *TRUST))
 
 
 def paint(seen: Measurement, window: Window, instance: Instance, colours: Array, most: int) -> Painting | None:
-    """From at `most` so many points. `seen` is the instance's `window`."""
+    """Paint an instance from at `most` so many points. `seen` is the measurement in the instance's `window`."""
     model, pose, count = instance.model, instance.pose.seen_from(window), len(instance.model.variants)
     points = _choose(seen, model, pose, most)
     if not len(points.places):
@@ -151,8 +155,8 @@ def paint(seen: Measurement, window: Window, instance: Instance, colours: Array,
     gain, places = instance.gain or 1 / np.sqrt(len(colours)), pose.to_own(points.places).astype("c8")
     planes = _planes(instance, colours, points, points.cell)
     taper, residual = _taper(model, places, places), _residual(model, places[:, None] - places)
-    noises = seen.noise[:, None] ** 2 / points.weight + (LEAST_NOISE * gain) ** 2
-    doubt = UNSEEN_DOUBT if instance.exposure and not instance.well_seen else 1.0
+    noises = seen.noise[:, None] ** 2 / points.weight + (MIN_NOISE * gain) ** 2
+    doubt = HIDDEN_GAIN_DOUBT if instance.exposure and not instance.well_seen else 1.0
     known = [
         Channel(y, noise, each[:, :count], each[:, count:], taper, residual, gain, doubt)
         for y, noise, each in zip(points.values, noises, model.sample(planes, places).swapaxes(0, 1).copy())
@@ -160,7 +164,7 @@ def paint(seen: Measurement, window: Window, instance: Instance, colours: Array,
     channels = [Kriging.tuned(each) for each in known]
     judged = seen.known.mean() < 0.5 and instance.well_seen and (instance.orphan or not model.part.relation)
     trust = _trust(known[0], channels[0], sum(map(len, model.examples))) if judged else 1.0
-    if points.cell > 1:  # the points were averaged, but the picture should be as sharp as the model
+    if points.cell > 1:  # The points were averaged, but the picture should be as sharp as the model.
         planes = _planes(instance, colours, points, 1)
     pixels, cells = pose.to_own(centres(seen.shape)), pose.to_own(centres(seen.shape, most / 3)).astype("c8")
     means = model.sample(_shapes(model, planes, places, channels), pixels).transpose(2, 3, 0, 1)

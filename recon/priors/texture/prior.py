@@ -141,7 +141,8 @@ def _carried(earlier: Array, picture: Array, hole: Array, known: Array) -> "Arra
     ):
         return None
     best = still if np.abs(field[hole]).mean() < LEAST_MOTION or misfits[0] < 1.2 * misfits[1] else moved
-    return np.nan_to_num(best + np.median((picture - best)[:, rim], axis=1)[:, None, None])
+    offset = np.median((picture - best)[:, rim], axis=1)[:, None, None]
+    return np.asarray(np.nan_to_num(best + offset))
 
 
 def _has_detail(plane: Array, deep: Array, known: Array) -> bool:
