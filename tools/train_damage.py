@@ -33,7 +33,7 @@ def example(root: Path, rng: np.random.Generator) -> np.ndarray:
     wanted = ndimage.grey_closing(harm, 2) > np.maximum(0.14 * peak, 0.5 * noise)
     # A mark matters as far as it stands out from its ground. Detail that is erased costs more the stronger it is.
     visibility = peak / (np.sqrt(blur(detail**2, 4.0)) + 0.6 * noise + 0.0013)
-    missed = np.clip(visibility / 2 - 0.3, 0, 2.5) + np.minimum(harm / 0.12, 2)
+    missed = np.clip(visibility / 2 - 0.3, 0, 2.5) + 1.4 * np.minimum(harm / 0.1, 3.5) ** 1.4
     erased = 1 + 1.5 * np.minimum(detail / 0.035, 4) ** 1.5
     return np.dstack([inputs(noisy), wanted, np.where(wanted, missed, erased)]).astype("f4")
 

@@ -66,6 +66,18 @@ def dust(pen: Pen, rng: Rng) -> None:
             )
 
 
+def lint(pen: Pen, rng: Rng) -> None:
+    """The coarse and nearly opaque dirt of a film that nobody has cleaned."""
+    size, hairs, faintest = between(1.2, 3.6, rng), rng.uniform(0.1, 0.45), rng.uniform(0.45, 0.95)
+    for _ in range(int(between(90, 450, rng) / size)):
+        strength = rng.uniform(faintest, 1)
+        if rng.random() < hairs:
+            _fibre(pen, size * between(3, 35, rng), size * rng.lognormal(0.25, 0.25), strength, rng)
+        else:
+            radius = min(size * rng.lognormal(0.1, 0.4), 9)
+            _patch(pen, _somewhere(rng), radius, between(0.01, 0.4, rng), strength, rng)
+
+
 def blots(pen: Pen, rng: Rng) -> None:
     """Flakes of lost emulsion and stains, each with a spray of crumbs about it."""
     for _ in range(rng.integers(3, 12)):
@@ -124,7 +136,7 @@ def sheet(kind: Callable[[Pen, Rng], None], rng: Rng) -> np.ndarray:
     cover = np.asarray(canvas.reduce(FINE), "f4") / 255
     if kind is soft_spots:
         return ndimage.gaussian_filter(cover, between(1.2, 4, rng))
-    mottling = rng.exponential(0.06 if kind in (dust, scratches) else 0.2)
+    mottling = rng.exponential(0.06 if kind in (dust, lint, scratches) else 0.2)
     return cover * (1 - mottling * np.abs(undulation(SHEET, SHEET // rng.integers(2, 6), rng))).clip(0.15, 1)
 
 

@@ -19,7 +19,8 @@ SIDE = 128  # pixels in the side of a scan
 
 # For each kind of damage: the chance that a damaged scan has it, and the number of sheets that are drawn.
 KINDS = {
-    marks.dust: (0.85, 800),
+    marks.dust: (0.65, 800),
+    marks.lint: (0.4, 400),
     marks.scratches: (0.33, 400),
     marks.creases: (0.15, 200),
     marks.blots: (0.08, 100),
@@ -50,14 +51,14 @@ def _shelves(root: Path) -> list[tuple[float, list[Image.Image]]]:
     people = [astronaut, admiral, astronaut.crop((140, 40, 310, 210)), admiral.crop((130, 100, 400, 370))]
     grounds = [lookalikes.ground(rng) for _ in range(150)]
     return [
-        (0.47, photos),
+        (0.52, photos),
         (0.05, people),
         (0.07, [each.resize((184, 224), Image.Resampling.BICUBIC) for each in faces.photographed()]),
         (0.04, [faces.sharpened(each, rng) for each in 2 * faces.photographed()]),
         (0.05, [faces.drawn_features(rng) for _ in range(250)]),
         (0.05, [_tinted(drawn(photographs(root), rng), rng) for _ in range(120)]),
-        (0.15, [lookalikes.furnished(each, rng) for each in 3 * grounds + 2 * photos]),
-        (0.10, grounds),
+        (0.13, [lookalikes.furnished(each, rng) for each in 3 * grounds + 2 * photos]),
+        (0.07, grounds),
         (0.02, [Image.fromarray(skimage.data.hubble_deep_field())]),
     ]
 
@@ -107,9 +108,9 @@ def _damaged(picture: np.ndarray, grey: bool, rng: Rng) -> np.ndarray:
             continue
         light = rng.random() < (0.93 if kind is marks.creases else 0.8 if mostly_light else 0.2)
         colour = abs(light - min(rng.exponential(0.06), 0.25)) + rng.normal(0, 0 if grey else 0.015, (3, 1, 1))
-        faintest = {marks.scratches: 0.05, marks.creases: 0.5}.get(kind, 0.12)
+        faintest = {marks.scratches: 0.05, marks.creases: 0.5, marks.lint: 0.8}.get(kind, 0.12)
         strength = 1 if rng.random() < (0.15 if kind is marks.scratches else 0.5) else between(faintest, 1, rng)
-        if not grey and kind is not marks.creases and rng.random() < 0.25:
+        if not grey and kind not in (marks.creases, marks.lint) and rng.random() < 0.25:
             strength = strength * rng.permutation([1, rng.random() ** 3, rng.random() ** 6])[:, None, None]
         if kind is marks.creases and rng.random() < 0.3:  # The lifted edge casts a shadow.
             picture = picture * (1 - rng.uniform(0.2, 0.7) * np.roll(cover, rng.integers(-2, 3, 2), (0, 1)))
@@ -147,7 +148,7 @@ def _photograph(root: Path, rng: Rng) -> np.ndarray:
     both = blur(both, softness) if softness else both
     both = both + sharpening * (both - blur(both, between(0.7, 1.8, rng))) if sharpening else both
     shading = 1 + rng.uniform(-1.2, 1.2) * (clean.mean(0) - 0.5)
-    noise = _grain(grey, rng) * shading * (rng.random() < 0.9)
+    noise = _grain(grey, rng) * shading * (rng.random() < 0.82)
     scan = _stored(both[1] + noise, rng)
     if rng.random() < 0.05:
         faults = marks.sensor_faults(SIDE, rng) * between(0.2, 1, rng)
