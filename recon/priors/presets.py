@@ -60,7 +60,8 @@ def candidates(
     varies = bands.spreads.any()
     texture = [Texture.proposed(source, pixels, settings["seed"])] if settings["texture"] and varies else []
     only_texture = texture and not source.denoise and texture[0].pixels >= ALL_TEXTURE * bands.gaps().sum()
-    smooth = Smooth(smoothness, fixed=True) if smoothness else FOR_WIDE_HOLES if only_texture else Smooth()
+    tuned = Smooth(close=bool(terms or settings["symmetry"]) and not source.denoise)
+    smooth = Smooth(smoothness, fixed=True) if smoothness else FOR_WIDE_HOLES if only_texture else tuned
     priors: list[Prior] = [smooth]
     if source.others and varies:
         name = "reference" if source.reference else "neighbours"

@@ -40,6 +40,7 @@ class Smooth(Prior):
     weights: Weights = _weights_at(1, 0)
     fixed: bool = False
     reach: float = np.inf
+    close: bool = False  # Whether it must stay close to a hole's rim, because another plain prior builds on that.
     template_gain: float = 0.0  # The share of the held-out squared error that the template removed.
 
     def template(self, measurement: Measurement) -> "Array | float":
@@ -76,10 +77,11 @@ class Smooth(Prior):
         expected = None if trial.training.expected is None else trial.training.expected[:1]
         first = replace(trial.training, values=trial.training.values[:1], expected=expected)
         errors, image = dict[tuple[int, int], float](), first.first_guess()
+        stiffest = start[1] if self.close and trial.in_pieces else len(STIFFNESSES) - 1
 
         def error(tension: int, stiffness: int) -> float:
             nonlocal image
-            if not (0 <= tension < len(TENSIONS) and 0 <= stiffness < len(STIFFNESSES)):
+            if not (0 <= tension < len(TENSIONS) and 0 <= stiffness <= stiffest):
                 return np.inf
             if (tension, stiffness) not in errors:
                 probe = Member(replace(self, weights=_weights_at(tension, stiffness), reach=np.inf))

@@ -1,18 +1,16 @@
 """The user's own terms, which are stated in the data's units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from recon.common import Array, InputError, Window
-from recon.concepts import And, Concept, Laplacians, Term
-from recon.concepts.terms import weighed
+from recon.concepts import And, Concept, Term
 from recon.grids.windows import whole
 from recon.model.bands import Bands
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Prior, Trial
-from recon.priors.smooth import Smooth
+from recon.model.prior import Answer, Prior
 
 PASSES = 6  # The alternatives of an Or get this many steps of the annealing in which to separate.
 BETA_POWER = 5  # β is raised to this power: a whole image's energies are so large that they blend only when far hotter.
@@ -27,7 +25,6 @@ class Stated(Prior):
     name: str
     bands: Bands
     others: Array  # (channels, height, width), in the data's units
-    strength: float = 1.0  # The term's weights are multiplied by this.
 
     @property
     def passes(self) -> int:
@@ -35,13 +32,6 @@ class Stated(Prior):
 
     def regions(self) -> list[Window]:
         return [whole(self.bands.shape)]
-
-    def fit(self, trial: Trial) -> "Stated":
-        """Where known pixels are kept, the term competes only with the smooth prior, so it stiffens with that."""
-        tuned = [prior.weights for prior, _ in trial.members if isinstance(prior, Smooth) and not prior.fixed]
-        if trial.training.wanted is None or not tuned:
-            return self
-        return replace(self, strength=max(float(Laplacians(*tuned[0]).diagonal()), 1.0))
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
         image = self.others.copy()
@@ -57,8 +47,7 @@ class Stated(Prior):
         if not all(np.isfinite(each).all() for each in (*templates, *pulls)):
             raise InputError(f"The prior {self.name} has a template or a weight that is not finite.")
         normalised = (np.moveaxis(self.bands.normalise(np.moveaxis(each, 0, 2)), 2, 0) for each in templates)
-        own = [Concept(template, each.operator) for each, template in zip(concepts, normalised)]
-        return Answer(And(weighed(own, [self.strength] * len(own), h, 1.0)))
+        return Answer(And([Concept(template, each.operator) for each, template in zip(concepts, normalised)]))
 
 
 def stated(terms: Sequence[Term], bands: Bands) -> list[Stated]:

@@ -18,7 +18,7 @@ AS_DEEP = (0.7, 1.2)
 
 
 def _piece(measurement: Measurement) -> int:
-    """The side of the pieces, which are as wide as the real gaps if those are wider."""
+    """Return the side of the pieces, which are as wide as the real gaps if those are wider."""
     depth = float(np.quantile(measurement.distance[~measurement.known], 0.8))
     return int(np.clip(10 * depth, PIECE, 6 * PIECE))
 
@@ -109,9 +109,11 @@ def _scattered(measurement: Measurement, allowed: Array, share: float, rng: np.r
     """Hold back single pixels, or blocks where samples in lines or clumps lie nearer each other than the gaps."""
     known = measurement.known
     gap = 0.0 if known.all() else measurement.distance[~known].mean()
-    for side in (1, 4, 8, 16, 32):
-        draws = np.where(known & allowed, _blocks(known.shape, side, rng), np.inf)
-        held = draws < (share if side == 1 else np.quantile(draws[known], share, method="higher"))
-        if not held.any() or measurement.without(held).distance[held].mean() >= AS_DEEP[side > 1] * gap:
+    held = known & allowed & (_blocks(known.shape, 1, rng) < share)
+    for side in (4, 8, 16, 32):
+        if not held.any() or measurement.without(held).distance[held].mean() >= AS_DEEP[side > 4] * gap:
             break
+        draws = _blocks(known.shape, side, rng)
+        blocks = known & allowed & (draws <= np.quantile(draws[known & allowed], share, method="lower"))
+        held = blocks if blocks.sum() <= known.sum() / 3 else held
     return np.asarray(held)

@@ -17,6 +17,8 @@ LAGS = (1, 2, 4, 8, 16, 32, 64)  # The variogram is measured at these distances 
 Z95 = 1.96  # A Gaussian holds 95% of its mass within this many deviations.
 USUAL_ALONE = (0.01, 1.0)  # These are the usual weights of the two general cues by themselves,
 USUAL_BESIDE = (0.005, 0.002)  # and beside the priors' own cues.
+SUPPORT_REACH = 16.0  # A fill errs more where few pixels within about this distance are known, as beside a coast.
+MIN_SUPPORT = 0.08  # This is added to the share of those pixels, so that the error stays bounded.
 USUAL_WORTH = 10  # The usual weights count as much as this many held-back pixels.
 SURE_NOISE = 0.94  # Only this share of the noise variance is relied on, as narrow bars mislead more than wide ones.
 GRAIN = 0.03  # What reads as noise may be the picture's own grain, up to this share of the contrast.
@@ -46,6 +48,8 @@ def _cues(measurement: Measurement, solution: Solution, growth: Array) -> list[t
     distance = np.maximum(measurement.distance, 1)
     far = [np.append(each, max(each[-1], 2 * min(4 * each[-1], 1))) for each in growth]
     away = np.stack([np.interp(distance, (*LAGS, 8 * LAGS[-1]), each).astype("f4") for each in far])
+    around = blur(measurement.known, SUPPORT_REACH) + MIN_SUPPORT
+    away *= np.sqrt((measurement.known.mean() + MIN_SUPPORT) / around).astype("f4")
     near, unit = measurement.nearness, growth[:, :1, None].astype("f4")
     rough = (blur(roughness(solution.image) * near, 2) / unit + 0.02) / (blur(near, 2) + 0.02)
     cues = [cue for answer in solution.answers.values() for cue in answer.cues]
@@ -85,7 +89,7 @@ def _between_priors(measurement: Measurement, image: Array) -> Array:
     return np.asarray((MEMBRANE_SHARE * (image - membrane)) ** 2, "f4")
 
 
-def _fit(usual: Array, signs: Array, squares: Array, noise: Array, importance: Array) -> Array:
+def _fit(usual: Array, signs: Array, squares: Array, noise: Array) -> Array:
     """The most probable weights w ≥ 0 for errors of variance wᵀsigns + noise, raised if they cover too few.
 
     Where noise hides the errors, the held-back pixels say little, and the weights stay near the usual ones.
@@ -93,12 +97,10 @@ def _fit(usual: Array, signs: Array, squares: Array, noise: Array, importance: A
     weights = squares.mean() / (signs.mean(1) + 1e-30) / len(signs) + 1e-12
     for _ in range(80):
         total = weights @ signs + SURE_NOISE * noise + 1e-20
-        pull, push = signs @ (importance * squares / total**2), signs @ (importance / total)
+        pull, push = signs @ (squares / total**2), signs @ (1 / total)
         weights *= np.sqrt((pull + USUAL_WORTH * usual / weights**2) / (push + USUAL_WORTH / weights))
     needed = (squares / Z95**2 - noise) / (weights @ signs + 1e-20)
-    return np.asarray(
-        weights * np.clip(np.quantile(needed, MIN_COVERAGE, weights=importance, method="inverted_cdf"), 1, 2)
-    )
+    return np.asarray(weights * np.clip(np.quantile(needed, MIN_COVERAGE), 1, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,14 +118,8 @@ class Calibration:
         factors, planes = zip(*_cues(sample.without(held), solution, growth))
         signs = np.array([each[:, held] for each in planes], "f8").swapaxes(0, 1)
         squares, noise = (sample.values - solution.image)[:, held].astype("f8") ** 2, sample.scatter[:, held]
-        importance = np.broadcast_to(trial.importance, squares.shape[1])
         near, far = (
-            np.array(
-                [
-                    _fit(np.array(usual), signs[c, : len(usual)], squares[c], noise[c], importance)
-                    for c in range(len(signs))
-                ]
-            )
+            np.array([_fit(np.array(usual), signs[c, : len(usual)], squares[c], noise[c]) for c in range(len(signs))])
             for usual in (factors if len(factors) > 2 else USUAL_ALONE, USUAL_ALONE)
         )
         if trial.in_pieces:  # A few pieces do not tell many weights apart.

@@ -16,6 +16,7 @@ from recon.tiling import layout
 from recon.tiling.layout import CELL, Tile
 
 PLAIN_MARGIN = 6  # The plain priors need a margin of this many pixels around a gap.
+CUT_MARGIN = 16  # A gap as wide as a cell needs this many more, or a seam would show where it is cut.
 MARGIN_PER_WIDTH = 2.5  # Experts seek likenesses around a gap, so their margin grows by this many times its width.
 MOSTLY_MISSING = 0.75  # Adjacent cells with more than this share of missing pixels are a wide hole or sparse data.
 CALM_SHARE = 0.03  # The calmest gaps, which together should hold this share of the squared error, get no expert.
@@ -61,7 +62,9 @@ class Gaps:
                 counts[rows.start // CELL :][: len(sums)] = sums
         suspects = source.suspects["row"] // CELL, source.suspects["column"] // CELL
         counts[suspects] = np.maximum(counts[suspects], 1)
-        return cls(source, counts, dilate(erode(counts > MOSTLY_MISSING * CELL**2, 2), 6))
+        # A gap at the border has data on one side only, so it counts with its mirror image.
+        empty = np.pad(counts > MOSTLY_MISSING * CELL**2, 1, "edge")
+        return cls(source, counts, dilate(erode(empty, 2), 6)[1:-1, 1:-1])
 
     def busy(self) -> Array:
         """Return the cells in which experts are worth their time."""
@@ -93,7 +96,8 @@ class Gaps:
         least = widest if self.source.others or self.source.denoise else PLAIN_MARGIN
 
         def margin(box: Window) -> int:
-            own = least + round(margin_per_width * math.sqrt(self.counts[box].max()))
+            count = int(self.counts[box].max())
+            own = least + round(max(margin_per_width * math.sqrt(count), CUT_MARGIN * count / CELL**2))
             return widest if whole[box].any() else min(own, widest)
 
         def covering(piece: Window) -> list[Window]:

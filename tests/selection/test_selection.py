@@ -109,3 +109,9 @@ def test_edges_among_flat_places_do_not_pass_for_photon_noise():
     rare = level + (rng.random(level.shape) < 0.22) * np.rint(3.2 * np.sqrt(level) * rng.standard_normal(level.shape))
     known = np.ones(level.shape, bool)
     assert looks_like_counts(rng.poisson(level), known) and not looks_like_counts(rare.clip(0), known)
+
+
+@pytest.mark.parametrize("clear", [50, 20, 12])
+def test_a_page_under_one_large_cloud_still_has_a_test(clear):
+    seen = observe(np.where(np.add(*np.indices((96, 96))) < 2 * clear, camera(), np.nan))
+    assert 0 < hold_back(seen, seen.known).sum() <= seen.known.sum() / 2

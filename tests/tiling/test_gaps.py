@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import field, rms, sample
+from helpers import field, rms, sample, with_hole
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -81,3 +81,13 @@ def test_a_speck_on_calm_ground_gets_no_expert(solved):
     filled = recon.fill(truth, mask).image
     plain = [model for model in solved if not any(each.is_expert for each in model.members)]
     assert 0 < len(plain) < len(solved) and np.abs(filled - 90)[:, 280:].max() < 0.5
+
+
+@pytest.mark.parametrize("rows", [slice(122, 128), slice(119, 128), slice(58, 71)])
+def test_a_long_gap_has_no_seam_where_it_is_cut(rows):
+    truth = field((128, 400), 3)
+    holed = with_hole(truth, 100, 10, 6, 6)
+    holed[rows] = np.nan
+    options = {"quality": "fast", "smoothness": (0, 1e-4, 1e-4)}
+    whole = recon.fill(holed, denoise=True, outliers=False, **options).image
+    assert np.abs(recon.fill(holed, **options).image - whole).max() < 2

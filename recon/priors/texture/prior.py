@@ -9,7 +9,7 @@ from recon.concepts import And
 from recon.grids import windows
 from recon.grids.morphology import dilate
 from recon.model.detail import Detail, Details
-from recon.model.filters import roughness
+from recon.model.filters import blur, roughness
 from recon.model.holes import find_holes
 from recon.model.labels import labelled
 from recon.model.measurement import Measurement
@@ -97,10 +97,10 @@ class Texture(Expert):
                 np.copyto(mean[:, *at], carried, where=hole)
                 copies.append(Detail(at, carried, hole.astype("f4"), REACH))
                 continue
-            if (alike := _like_a_plain_rim(picture[:, *at], hole, known)) is not None:
-                known, colour = alike, np.median(picture[:, *at][:, dilate(hole, 3) & alike], axis=1)[:, None, None]
-                for each in (picture, mean):
-                    np.copyto(each[:, *at], colour, where=hole)
+            alike, colour = _plain_surroundings(picture[:, *at], hole, known)
+            known = known if alike is None else alike
+            for each in (picture, mean) if colour is not None else ():
+                np.copyto(each[:, *at], colour, where=hole)
             if not (levels := pyramid(picture[:, *at], hole, known, depth)) and alike is not None:
                 copies.append(Detail(at, picture[:, *at], hole.astype("f4"), REACH))
             elif levels:
@@ -116,13 +116,22 @@ class Texture(Expert):
         return any(windows.holds(area, box) for area in self.areas)
 
 
-def _like_a_plain_rim(picture: Array, hole: Array, known: Array) -> "Array | None":
-    """If the hole's rim is all of one colour, the known pixels of that colour. Nothing else may be copied into it."""
-    if not (rim := dilate(hole, 3) & known).any():
-        return None
-    apart = np.linalg.norm(picture - np.median(picture[:, rim], axis=1)[:, None, None], axis=0)
-    spread = np.quantile(apart[rim], 0.98)
-    return known & (apart <= 2 * spread) if spread < PLAIN * np.sqrt(np.mean(apart[known] ** 2)) else None
+def _like_the_rim(departure: Array, hole: Array, known: Array) -> "Array | None":
+    """If a `departure` is small all along the hole's rim and not elsewhere, return the known pixels where it is."""
+    spread = np.quantile(departure[dilate(hole, 3) & known], 0.98)
+    return known & (departure <= 2 * spread) if spread < PLAIN * np.sqrt(np.mean(departure[known] ** 2)) else None
+
+
+def _plain_surroundings(picture: Array, hole: Array, known: Array) -> "tuple[Array | None, Array | None]":
+    """Return the known pixels that a hole with a plain rim may copy, and the rim's colour if it has only one."""
+    rim = dilate(hole, 3) & known
+    if not rim.any():
+        return None, None
+    colour = np.median(picture[:, rim], axis=1)[:, None, None]
+    alike = _like_the_rim(np.linalg.norm(picture - colour, axis=0), hole, known)
+    if alike is not None:
+        return alike, colour
+    return _like_the_rim(blur(np.abs(picture[0] - blur(picture[0], 1.0)), 1.5), hole, known), None
 
 
 def _carried(earlier: Array, picture: Array, hole: Array, known: Array) -> "Array | None":
