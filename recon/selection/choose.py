@@ -178,7 +178,7 @@ def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
             findings |= tried.answers[prior.name].findings if prior.name in tried.answers else {}
     calibration, coverage = Calibration.fit(sample, trial, solution), None
     if held.any():
-        expected = (calibration.variance(training, solution) + sample.scatter)[0, held]
+        expected = (calibration.variance(training, solution) + sample.scatter * (sample.wanted is None))[0, held]
         coverage = float(np.mean(trial.importance * (trial.errors[0] ** 2 <= Z95**2 * expected + 1e-12)))
     deepest = max(BEYOND_TESTS * float(training.distance[held].max()), WIDE) if held.any() else np.inf
     held_out = (trial.truth, trial.image[:, held], coverage, np.asarray(trial.importance), deepest)

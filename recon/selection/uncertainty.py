@@ -17,8 +17,8 @@ LAGS = (1, 2, 4, 8, 16, 32, 64)  # The variogram is measured at these distances 
 Z95 = 1.96  # A Gaussian holds 95% of its mass within this many deviations.
 USUAL_ALONE = (0.01, 1.0)  # These are the usual weights of the two general cues by themselves,
 USUAL_BESIDE = (0.005, 0.002)  # and beside the priors' own cues.
-SUPPORT_REACH = 16.0  # A fill errs more where few pixels within about this distance are known, as beside a coast.
-MIN_SUPPORT = 0.08  # This is added to the share of those pixels, so that the error stays bounded.
+SUPPORT_REACH = 12.0  # A fill errs more where few pixels within about this distance are known, as beside a coast.
+MIN_SUPPORT = 0.02  # This is added to the share of those pixels, so that the error stays bounded.
 USUAL_WORTH = 10  # The usual weights count as much as this many held-back pixels.
 SURE_NOISE = 0.94  # Only this share of the noise variance is relied on, as narrow bars mislead more than wide ones.
 GRAIN = 0.03  # What reads as noise may be the picture's own grain, up to this share of the contrast.
@@ -26,7 +26,7 @@ MIN_PAIRS = 0.12  # The slope around a gap is known if this share of adjacent pi
 STEEPER = 8.0  # A squared slope inside a gap of this many times that around it is taken for an edge.
 EDGE_SHARE = 1 / 3  # A ramp errs by this share of a step's square if the step lies at its end, as in a shadow.
 WIDEST_SHADOW = 16  # Gaps up to this many pixels deep are searched for an edge.
-MEMBRANE_SHARE = 0.6  # The deviation is at least this share of the distance to a membrane, which the bars then hold.
+MEMBRANE_SHARE = 0.55  # The deviation is at least this share of the distance to a membrane, which the bars then hold.
 MIN_COVERAGE = 0.94  # The 95% bars are widened until they hold this share of the held-back errors.
 
 
@@ -144,7 +144,9 @@ class Calibration:
         variance = np.maximum(support * near + (1 - support) * far, _hidden_edges(measurement, solution.image))
         if measurement.holes.any() and not measurement.others and measurement.expected is None:
             variance = np.maximum(variance, _between_priors(measurement, solution.image))
-        variance += np.minimum(measurement.noise, GRAIN * np.array(measurement.contrast))[:, None, None] ** 2
+        # Where known pixels are kept, their noise is part of the picture, and no fill restores it.
+        most = GRAIN * np.array(measurement.contrast) if measurement.wanted is None else np.inf
+        variance += np.minimum(measurement.noise, most)[:, None, None] ** 2
         for answer in solution.answers.values():
             for window, share, own in answer.doubts:
                 variance[:, *window] += share * (own - variance[:, *window])

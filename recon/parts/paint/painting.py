@@ -22,7 +22,9 @@ FADE_WIDTH = 0.06  # A part fades out over this share of its size, or over its m
 GAIN_WITH_FEW = 0.85  # For full trust, a part with few examples must remove this share of a smooth field's error,
 GAIN_WITH_MANY = 0.32  # and one with many examples this share.
 HALFWAY_EXAMPLES = 30  # With this many examples, the demand lies half-way between the two.
-TRUST = ((0, 0.5, 0.85, 1), (0.2, 0.25, 0.45, 1))  # At these shares of the demand, these blends err least.
+TRUST = ((0, 0.5, 0.85, 1), (0, 0.18, 0.45, 1))  # At these shares of the demand, these blends err least.
+# A parent's children add what its own test cannot show. At these nats of evidence a point, it has at least this trust.
+PARENT_TRUST = ((0.15, 0.35), (0.25, 0.75))
 CELL_PER_DEVIATION = 12**0.5  # A cell of this width blurs as much as a Gaussian of deviation 1.
 NODE_SPACING = 0.4  # A tapered sum is computed at nodes this many lengths of the taper apart, and interpolated.
 
@@ -164,6 +166,9 @@ def paint(seen: Measurement, window: Window, instance: Instance, colours: Array,
     channels = [Kriging.tuned(each) for each in known]
     judged = seen.known.mean() < 0.5 and instance.well_seen and (instance.orphan or not model.part.relation)
     trust = _trust(known[0], channels[0], sum(map(len, model.examples))) if judged else 1.0
+    if instance.children and instance.threshold is not None:
+        evidence = (instance.log_odds + instance.threshold) / max(instance.fit.points, 1)
+        trust = max(trust, float(np.interp(evidence, *PARENT_TRUST)))
     if points.cell > 1:  # The points were averaged, but the picture should be as sharp as the model.
         planes = _planes(instance, colours, points, 1)
     pixels, cells = pose.to_own(centres(seen.shape)), pose.to_own(centres(seen.shape, most / 3)).astype("c8")
