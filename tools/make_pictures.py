@@ -50,6 +50,12 @@ def priors():
     draw(IMAGES / "smooth.png", {"10% known, a hole": sparse} | titled(surface, smooth=result.image) | shown)
 
 
+def damage():
+    scan = read(SAMPLES / "camera-dusty.png").astype("u1")
+    mended = recon.fill(scan, find_damage=True).image
+    draw(IMAGES / "damage.png", {"scan": scan, "what was changed": 255 * (mended != scan), "result": mended}, size=3.4)
+
+
 def guides():
     face = read(SAMPLES / "portrait.png")
     hidden = holed(face, 54, 45, 30, 55)
@@ -117,6 +123,7 @@ def recipes():
 
 if __name__ == "__main__":
     priors()
+    damage()
     guides()
     templates()
     recipes()
