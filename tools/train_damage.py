@@ -21,6 +21,13 @@ from recon.native import threads
 
 WEIGHTS = Path(__file__).parents[1] / "recon" / "damage" / "weights.npz"
 BATCH = 6
+WIDEST = 21  # The widest drawn marks have about this many pixels across.
+
+
+def prominence(grey: np.ndarray) -> np.ndarray:
+    """Half the contrast of each thing narrower than a wide mark. It is 0 along a step, which a fill would restore."""
+    ground = (ndimage.grey_opening(grey, WIDEST) + ndimage.grey_closing(grey, WIDEST)) / 2
+    return np.abs(grey - ground)
 
 
 def example(root: Path, rng: np.random.Generator) -> np.ndarray:
@@ -34,7 +41,7 @@ def example(root: Path, rng: np.random.Generator) -> np.ndarray:
     # A mark matters as far as it stands out from its ground. Detail that is erased costs more the stronger it is.
     visibility = peak / (np.sqrt(blur(detail**2, 4.0)) + 0.6 * noise + 0.0013)
     missed = np.clip(visibility / 2 - 0.3, 0, 2.5) + 1.4 * np.minimum(harm / 0.1, 3.5) ** 1.4
-    erased = 1 + 1.5 * np.minimum(detail / 0.035, 4) ** 1.5
+    erased = 1 + 1.5 * np.minimum(np.maximum(0.6 * detail, 0.9 * prominence(clean.mean(0))) / 0.035, 4) ** 1.5
     return np.dstack([inputs(noisy), wanted, np.where(wanted, missed, erased)]).astype("f4")
 
 
@@ -43,6 +50,7 @@ def main(root: Path, output: Path, steps: int, start: Path | None) -> None:
 
     def loss(step: int) -> torch.Tensor:
         batch = torch.from_numpy(np.stack([example(root, rng) for _ in range(BATCH)]))
+        network.mirrors = step % 4 > 0
         odds = network(batch[..., :-2]).float()
         value = torch.nn.functional.binary_cross_entropy_with_logits(odds, batch[..., -2], batch[..., -1])
         losses.append(value.item())

@@ -14,6 +14,9 @@ class Network:
 
     def __init__(self, forward: Callable) -> None:
         self.forward, self.layers, self.used = forward, [], 0
+        # On a small view, all cells of a coarse level lie near the border, and would learn to lean on its zeros.
+        # While this is set, such levels are mirrored there instead, as if they lay inside a large picture.
+        self.mirrors = False
 
     def __call__(self, x: torch.Tensor):
         self.used = 0
@@ -25,6 +28,9 @@ class Network:
             layer = torch.nn.Conv2d(x.shape[-1], channels, side, padding=side // 2, bias=bias)
             self.layers.append(layer.to(memory_format=torch.channels_last))
         self.used += 1
+        self.layers[self.used - 1].padding_mode = (
+            "reflect" if self.mirrors and side > 1 and x.shape[1] <= 16 else "zeros"
+        )
         return self.layers[self.used - 1](x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
     def gated(self, signal: torch.Tensor, context: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -2,6 +2,7 @@
 
 import functools
 import io
+from collections.abc import Callable
 from pathlib import Path
 
 import matplotlib.cbook
@@ -22,8 +23,8 @@ KINDS = {
     marks.dust: (0.65, 800),
     marks.lint: (0.4, 400),
     marks.scratches: (0.33, 400),
-    marks.creases: (0.15, 200),
-    marks.blots: (0.08, 100),
+    marks.creases: (0.11, 200),
+    marks.blots: (0.04, 100),
     marks.soft_spots: (0.15, 200),
 }
 OPENCV = (
@@ -94,15 +95,20 @@ def _developed(view: np.ndarray, grey: bool, rng: Rng) -> np.ndarray:
     return view.clip(0, 1) ** between(0.6, 1.6, rng)
 
 
+def _cover(kind: Callable, rng: Rng) -> np.ndarray:
+    """How far one kind of damage hides each pixel of a scan, from 0 to 1."""
+    sheets, (top, left) = _sheets()[kind], rng.integers(marks.SHEET - SIDE + 1, size=2)
+    cover = sheets[rng.integers(len(sheets))][top : top + SIDE, left : left + SIDE].astype("f4")
+    return blur(np.rot90(cover, rng.integers(4)), np.clip(rng.lognormal(-0.65, 0.5), 0.2, 1.8)).clip(0, 1)
+
+
 def _damaged(picture: np.ndarray, grey: bool, rng: Rng) -> np.ndarray:
     """The picture under one or more kinds of damage, each of which is light, dark or in one colour."""
     mostly_light = rng.random() < 0.58
-    for kind, sheets in 2 * list(_sheets().items()):
+    for kind in 2 * list(KINDS):
         if rng.random() > KINDS[kind][0] * 0.6:
             continue
-        top, left = rng.integers(marks.SHEET - SIDE + 1, size=2)
-        cover = sheets[rng.integers(len(sheets))][top : top + SIDE, left : left + SIDE].astype("f4")
-        cover = blur(np.rot90(cover, rng.integers(4)), np.clip(rng.lognormal(-0.7, 0.5), 0.2, 1.8))
+        cover = _cover(kind, rng)
         if kind is marks.soft_spots:
             picture = picture * (1 - between(0.03, 0.3, rng) * cover)
             continue
@@ -144,7 +150,7 @@ def _photograph(root: Path, rng: Rng) -> np.ndarray:
         both = (black + both * (white - black)).astype("f4")
     if rng.random() < 0.2:  # The film has a colour cast.
         both = both * rng.permutation([1, rng.uniform(0.7, 1), rng.uniform(0.4, 1)]).astype("f4")[:, None, None]
-    softness, sharpening = between(0.5, 1.4, rng) * (rng.random() < 0.25), rng.uniform(0, 1.5) * (rng.random() < 0.3)
+    softness, sharpening = between(0.5, 1.6, rng) * (rng.random() < 0.3), rng.uniform(0, 1.5) * (rng.random() < 0.3)
     both = blur(both, softness) if softness else both
     both = both + sharpening * (both - blur(both, between(0.7, 1.8, rng))) if sharpening else both
     shading = 1 + rng.uniform(-1.2, 1.2) * (clean.mean(0) - 0.5)
@@ -160,7 +166,9 @@ def _exposure(rng: Rng) -> np.ndarray:
     """A scientific image, in photons."""
     clean = lookalikes.sources(SIDE, rng)
     faults = marks.sensor_faults(SIDE, rng) * np.sqrt(np.median(clean)) * between(15, 500, rng) * (rng.random() < 0.8)
-    damaged = np.maximum(clean + faults, 0)
+    # Dust casts shadows here too, or any grainy grey picture of round things would be taken to have none.
+    shadows = _cover(marks.lint, rng) * rng.uniform(0.4, 1) * (rng.random() < 0.35)
+    damaged = np.maximum(clean * (1 - shadows) + faults, 0)
     planes = np.stack([clean, damaged, rng.poisson(damaged)]).astype("f4")
     return planes[:, None].repeat(3, 1)
 
@@ -176,7 +184,7 @@ def scan(root: Path, rng: Rng) -> np.ndarray:
     if scientific:
         black, white = black + (white - black) * between(0.5, 4, rng) * np.array([-HEADROOM, 1 + HEADROOM])
     else:
-        own = rng.random() ** 1.5
+        own = min(1.4 * rng.random(), 1) ** 1.5
         black, white = own * black, own * white + 1 - own
         black, white = black + (white - black) * np.array([-HEADROOM, 1 + HEADROOM])
     return ((pictures - black) / max(white - black, 0.02)).astype("f4")
