@@ -97,7 +97,9 @@ class Gaps:
 
         def margin(box: Window) -> int:
             count = int(self.counts[box].max())
-            own = least + round(max(margin_per_width * math.sqrt(count), CUT_MARGIN * count / CELL**2))
+            goes_on = np.count_nonzero(marked[windows.widened(box, 1, marked.shape)]) > np.count_nonzero(marked[box])
+            is_cut = goes_on or windows.area(box) * CELL**2 > layout.SHEET_PIXELS
+            own = least + round(max(margin_per_width * math.sqrt(count), is_cut * CUT_MARGIN * count / CELL**2))
             return widest if whole[box].any() else min(own, widest)
 
         def covering(piece: Window) -> list[Window]:

@@ -139,6 +139,8 @@ def staying_missing(mask, options):
 def test_valid_input_is_filled_and_a_refusal_has_a_real_cause(shape, channels, dtype, boxes, keep, options, more):
     image = field((96, 96, 3), 1.5)[: shape[0], : shape[1], :channels].clip(0, 255).astype(dtype)
     mask, options = np.random.default_rng(0).random(shape) >= keep, options | more
+    if "symmetry" in options:  # What the user states is true.
+        image[(len(image) + 1) // 2 :] = image[: len(image) // 2][::-1]
     for top, left, height, width in boxes:
         mask[top : top + height, left : left + width] = True
     given = np.where(mask[..., None], np.zeros_like(image), image)  # The truth must not show through the holes.
