@@ -14,22 +14,22 @@ from recon.model.measurement import Measurement
 from recon.model.source import SUSPECT
 from recon.priors.patches.mixture import LEAST_NOISE, log_density_given_others
 
-STRIDE = 4  # of the patches that judge: each pixel is then near the middle of one
-ROUNDS = 3  # two outliers side by side hide each other in the first
-MEMORY = 0.25  # of the last round's verdict, without which two suspects take turns to blame each other
-WIDESPREAD = 0.006  # photographs have up to this share of true pixels that nothing around them predicts
-SURPRISE = 0.08  # share of true pixels that no patch foresees, but which the contrast around them allows
-BREADTH = 1.3  # their variance, in variances of their neighbours
-PREDICTABLE = 0.45  # the variance of a prediction from the neighbours, in the same unit
-WARINESS = 3.5  # a suspect is doubted this much more as a witness than as a sample, or it would clear its like
-SUSPICIOUS, SURE = 0.05, 0.995  # probabilities from which a sample is weighed down, and dropped
-WORTH_JUDGING = 0.2  # probability without the patch mixture, which can only lower it
-WITNESSES = 0.3  # share of the pixels that is set aside to test the suspects
-BORNE_OUT = 0.7  # if so much of the suspects' pull on the witnesses is right, they are detail
-ECHO = 0.68  # if this share of adjacent pixels leans the same way, the suspects are stars or fine detail
+STRIDE = 4  # The judging patches lie this many pixels apart, so each pixel is near the middle of one.
+ROUNDS = 3  # Judging is repeated so many times, since two outliers side by side hide each other at first.
+WIDESPREAD = 0.006  # Photographs have up to this share of true pixels that nothing around them predicts.
+SURPRISE = 0.08  # No patch foresees this share of the true pixels, though the contrast around them allows them.
+PREDICTABLE = 0.45  # A prediction from the neighbours errs by this share of their variance.
+WARINESS = 3.5  # A suspect is doubted this much more as a witness than as a sample, or it would clear its like.
+SUSPICIOUS = 0.05  # From this probability on, a sample is weighed down,
+SURE = 0.995  # and from this one on it is dropped.
+WORTH_JUDGING = 0.2  # The patch mixture can only lower a probability, so it is not asked about those below this.
+WITNESSES = 0.3  # This share of the pixels is set aside to test the suspects.
+BORNE_OUT = 0.7  # If this share of the suspects' pull on the witnesses is right, they are detail.
+ECHO = 0.68  # If this share of the adjacent pixels leans the same way, the suspects are stars or fine detail.
 
 
 def _usual_range(measurement: Measurement) -> tuple[Array, Array]:
+    """Return each channel's lowest and highest value, less the rarest."""
     places = measurement.places[:: 1 + len(measurement.places) // 100_000]
     low, high = np.quantile(measurement.values.reshape(len(measurement.values), -1)[:, places], (0.005, 0.995), 1)
     # In a narrower range than this, outliers would explain a nearly constant channel best.
@@ -38,7 +38,7 @@ def _usual_range(measurement: Measurement) -> tuple[Array, Array]:
 
 
 def _neighbours(measurement: Measurement, outlying: Array) -> tuple[Array, Array]:
-    """The mean and variance of the 15 or so other inliers around each pixel."""
+    """Return the mean and variance of the 15 or so other inliers around each pixel."""
     side = 2 * max(round(2 / np.sqrt(measurement.known.mean())), 2) + 1
     weight = measurement.known * (1.0 - outlying)
 
@@ -52,20 +52,20 @@ def _neighbours(measurement: Measurement, outlying: Array) -> tuple[Array, Array
 
 
 def _doubt(variance: Array, outlying: Array) -> Array:
-    """The further variance that scales a sample's pull on the estimate by its chance of being an inlier."""
+    """Return the further variance that scales a sample's pull on the estimate by its chance of being an inlier."""
     return np.asarray(PREDICTABLE * variance * outlying / (1 - outlying + 1e-3))
 
 
 def probabilities(measurement: Measurement, stride: int, share: float, before: Array, wanted: "Array | None") -> Array:
-    """One E-step: the probability that each `wanted` pixel is an outlier, given the last step's."""
+    """Make one E-step. Return the probability that each `wanted` pixel is an outlier, given those `before`."""
     mean, variance = _neighbours(measurement, before)
     asked = measurement.known & (True if wanted is None else wanted)
 
-    # Three alternatives, each with an energy: foreseen, a surprise, or an outlier. Only the first is costly.
+    # A value is foreseen by a patch, a surprise, or an outlier. Only the first energy takes long to work out.
     energies = np.empty((3, *asked.shape))
     log_prior = np.log([(1 - share) * (1 - SURPRISE), (1 - share) * SURPRISE, share])
-    departure, breadth = (measurement.values - mean)[:, asked], BREADTH * variance[:, asked]
-    energies[1, asked] = np.sum(departure**2 / breadth + np.log(2 * np.pi * breadth), 0) / 2
+    departure, spread = (measurement.values - mean)[:, asked], variance[:, asked]
+    energies[1, asked] = np.sum(departure**2 / spread + np.log(2 * np.pi * spread), 0) / 2
     low, high = _usual_range(measurement)
     energies[2] = np.log(np.maximum(high - low, (high - low)[0] / 2)).sum()
     judged = asked.copy()
@@ -91,7 +91,7 @@ def _echoed(measurement: Measurement, suspects: Array) -> bool:
 
 
 def _judge(measurement: Measurement, share: float) -> Array:
-    """Each pixel's probability of being one. Unless they are widespread, only far-out values are suspects."""
+    """Return each pixel's probability of being an outlier. If outliers are rare, only far-out values are suspects."""
     outlying, wanted = np.zeros(measurement.shape, "f4"), None
     if share < WIDESPREAD:
         low, high = _usual_range(measurement)
@@ -99,9 +99,8 @@ def _judge(measurement: Measurement, share: float) -> Array:
         wanted = measurement.known & far
         if not wanted.any() or _echoed(measurement, wanted):
             return outlying
-    for done in range(ROUNDS):
-        verdict = probabilities(measurement, STRIDE, max(share, WIDESPREAD), outlying, wanted)
-        outlying = verdict if done < 2 else verdict + MEMORY * (outlying - verdict)
+    for _ in range(ROUNDS):
+        outlying = probabilities(measurement, STRIDE, max(share, WIDESPREAD), outlying, wanted)
         if share >= WIDESPREAD:
             wanted = dilate(outlying > 0.1, 7)
     return outlying
@@ -119,7 +118,7 @@ def borne_out(measurement: Measurement, stride: int, share: float) -> bool:
 
 
 def suspects(measurement: Measurement, share: float) -> Array:
-    """The samples that may be outliers, given their `share` in the image, each with its probability and new weight."""
+    """Return the samples that may be outliers, given their `share`, each with its probability and its new weight."""
     outlying = _judge(measurement, share) if measurement.known.any() else np.zeros(measurement.shape)
     rows, columns = np.nonzero(outlying > SUSPICIOUS) if outlying.any() else np.empty((2, 0), int)
     found = np.empty(len(rows), SUSPECT)

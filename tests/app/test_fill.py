@@ -142,6 +142,14 @@ def test_symmetry_is_dropped_beside_a_good_reference():
     assert "symmetry" in both.report.dropped_priors and rms(both.image, truth) < 1.02 * rms(alone.image, truth)
 
 
+def test_a_few_bright_stars_keep_their_light():
+    rng, points = np.random.default_rng(0), np.zeros((200, 200))
+    points[*rng.integers(0, 200, (2, 12))] = rng.uniform(2e3, 5e4, 12)
+    stars = ndimage.gaussian_filter(points, 0.9)
+    result = recon.fill(thin(stars, 0.45, 3), quality="fast")
+    assert result.report.outliers == 0 and result.image.sum() == pytest.approx(stars.sum(), rel=0.25)
+
+
 def test_stars_and_print_are_not_outliers():
     rng = np.random.default_rng(2)
     stars = ndimage.gaussian_filter((rng.random((160, 160)) < 0.002) * rng.pareto(1.5, (160, 160)) * 3000, 1.0)

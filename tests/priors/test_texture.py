@@ -109,6 +109,22 @@ def test_a_smooth_ball_gets_none_of_the_floor():
     assert rms(sharp, mean, radius < 36) < 5
 
 
+def test_a_hole_that_grazes_the_edge_of_a_small_ball_stays_in_the_ball():
+    rows, columns = np.indices((150, 150))
+    radius = np.hypot(rows - 66, columns - 75)
+    scene, hole = np.where(radius < 37, 210 - radius**2 / 50, 30 + rows / 2).astype("u1"), np.zeros(rows.shape, bool)
+    hole[56:97, 54:96] = True
+    assert rms(recon.fill(scene, hole).image, scene, hole) < 8
+
+
+def test_a_hole_with_a_white_rim_among_dark_print_becomes_white():
+    rows, columns = np.indices((200, 200))
+    radius = np.hypot(rows - 100, (columns - 100) / 1.3)
+    page = np.where((radius < 55) | (np.sin(rows) * np.sin(columns) < 0), 255, 0).astype("u1")
+    hole = radius < 47 + 5 * np.sin(columns / 9)
+    assert recon.fill(page, hole).image[hole].min() >= 254
+
+
 def test_a_bar_that_enters_on_both_sides_stays_straight():
     rows, columns = np.indices((160, 160))
     bar = abs(rows - 50 - columns / 3) < 5

@@ -28,10 +28,9 @@ class Network:
             layer = torch.nn.Conv2d(x.shape[-1], channels, side, padding=side // 2, bias=bias)
             self.layers.append(layer.to(memory_format=torch.channels_last))
         self.used += 1
-        self.layers[self.used - 1].padding_mode = (
-            "reflect" if self.mirrors and side > 1 and x.shape[1] <= 16 else "zeros"
-        )
-        return self.layers[self.used - 1](x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        layer, is_coarse = self.layers[self.used - 1], x.shape[1] <= 16
+        layer.padding_mode = "reflect" if self.mirrors and side > 1 and is_coarse else "zeros"
+        return layer(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
     def gated(self, signal: torch.Tensor, context: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         channels = signal.shape[-1]

@@ -14,12 +14,19 @@ from recon.model.filters import blur
 from recon.model.measurement import Measurement
 from recon.native import threads
 
-BLOCK, AROUND = 128, 24  # pixels in the side of a square in which a pattern is sought, and in its rim
-LEAST_PERIOD, REPEATS, SHIFTS = 3, 0.45, 16  # pixels; the autocorrelation of a pattern's shifts; and how many serve
-NEARBY = 4.0  # pixels, over which known ones are compared
-CELL, DRAWS, FARTHEST = 8, 12, 20  # pixels in the side of a cell that has one shift; shifts tried; and their reach
-FINEST, COARSEST = 1.0, 2.0  # pixels: the grain's strength is measured under the one, and it is copied under the other
-LOG_SQUARE = 1.27  # of a normal variable: log E x² − E log x²
+BLOCK = 128  # A pattern is sought in squares of this many pixels a side,
+AROUND = 24  # with a margin of this many, which is also its longest period.
+MIN_PERIOD = 3  # Its shortest period has this many pixels.
+REPEATS = 0.45  # At a pattern's shifts, the autocorrelation exceeds this.
+SHIFTS = 16  # So many of them are copied from.
+NEARBY = 4.0  # Local means are taken over this many pixels.
+CELL = 8  # Grain is copied in squares of this many pixels a side.
+DRAWS = 12  # Each square tries so many random shifts,
+FARTHEST = 20  # of up to this many pixels.
+FINEST = 1.0  # The grain's strength is measured on what is finer than this many pixels,
+COARSEST = 2.0  # and what is finer than this many is copied.
+SPIKE = 2.5  # A copied value is cut off at this many standard deviations, as more would be detail.
+LOG_SQUARE = 1.27  # This is log E x² − E log x² of a normal variable.
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ class Grain:
     seed: int
 
     def __call__(self, measurement: Measurement, h: Array, taken: Array) -> Array:
-        """What to add to `h`. Holes that are `taken` have their detail; lone pixels show no lack of it."""
+        """Return what to add to `h`. Holes that are `taken` have detail already, and lone pixels need none."""
         gaps = ~measurement.known & ~taken & (True if measurement.area is None else measurement.area)
         gaps &= dilate(erode(gaps, 2), 5)
         added = np.zeros(h.shape, "f4")
@@ -40,14 +47,14 @@ class Grain:
 
 
 def _periods(fine: Array, known: Array) -> list[tuple[int, int]]:
-    """The shifts at the highest peaks of the autocorrelation. The ridge of a straight edge has none."""
+    """Return the shifts at the highest peaks of the autocorrelation. The ridge of a straight edge has none."""
     side = BLOCK + 4 * AROUND
     spectrum = np.fft.rfft2(fine * known, (side, side))
     lags = np.arange(-AROUND - 2, AROUND + 3)
     alike = np.fft.irfft2(spectrum.real**2 + spectrum.imag**2, (side, side))[np.ix_(lags, lags)]
     energy, inner = alike[AROUND + 2, AROUND + 2], alike[2:-2, 2:-2]
     down, across = np.meshgrid(lags[2:-2], lags[2:-2], indexing="ij")
-    high = (inner > REPEATS * energy) & (np.hypot(down, across) >= LEAST_PERIOD)
+    high = (inner > REPEATS * energy) & (np.hypot(down, across) >= MIN_PERIOD)
     if not high.any():
         return []
     peaks = high & (inner >= np.lib.stride_tricks.sliding_window_view(alike, (5, 5)).max((2, 3)))
@@ -56,7 +63,7 @@ def _periods(fine: Array, known: Array) -> list[tuple[int, int]]:
 
 
 def _repeated(picture: Array, known: Array, gaps: Array, shifts: list[tuple[int, int]]) -> tuple[Array, Array]:
-    """The step from the picture to its shifted copies, and the share of it that their misfit on known pixels allows."""
+    """Return the step from the picture to its shifted copies, and the share of it that known pixels bear out."""
     padded, there = np.pad(picture, [(0, 0), *[(AROUND, AROUND)] * 2]), np.pad(known, AROUND)
     total, weights, misfits = np.zeros(picture.shape, "f4"), *np.zeros((2, *known.shape), "f4")
     floor = 1e-3 * picture[0, known].var() + 1e-9
@@ -73,7 +80,7 @@ def _repeated(picture: Array, known: Array, gaps: Array, shifts: list[tuple[int,
 
 
 def _pattern(picture: Array, known: Array, gaps: Array) -> tuple[Array, Array]:
-    """What to add, and the share of the lacking detail that this explains."""
+    """Return the pattern to add, and the share of the lacking detail that this explains."""
     fine = picture[0] - blur(picture[0], NEARBY)
     added, explained = np.zeros(picture.shape, "f4"), np.zeros(known.shape, "f4")
 
@@ -90,7 +97,7 @@ def _pattern(picture: Array, known: Array, gaps: Array) -> tuple[Array, Array]:
 
 
 def _grain(picture: Array, known: Array, gaps: Array, rng: np.random.Generator) -> Array:
-    """(channels, gaps). Each cell copies from a place of like tone and grain, as much as its own fill lacks."""
+    """Return grain (channels, gaps). Each square copies what its fill lacks, from a place of like tone and grain."""
     rows, columns = np.nonzero(gaps)
     _, cells, counts = np.unique(
         rows // CELL * known.shape[1] + columns // CELL, return_inverse=True, return_counts=True
@@ -102,7 +109,8 @@ def _grain(picture: Array, known: Array, gaps: Array, rng: np.random.Generator) 
     tone, finest = blur(picture, COARSEST), (picture[0] - blur(picture[0], FINEST)) ** 2
     detail, floor = picture - tone, 0.01 * np.median(finest[::3, ::3]) + 1e-12
     logarithms, count = blur(np.stack([np.log(finest + floor) * known, known]), NEARBY)[:, gaps]
-    level = np.exp(means(logarithms) / means(count + 1e-9) + LOG_SQUARE)  # a geometric mean, which edges sway little
+    # The grain's variance nearby is found by a geometric mean, which edges sway little.
+    level = np.exp(means(logarithms) / means(count + 1e-9) + LOG_SQUARE)
     lowest, chosen = np.full(len(counts), np.inf), np.zeros((2, len(rows)), int)
     for shift in rng.integers(-FARTHEST, FARTHEST + 1, (DRAWS, 2, len(counts))):
         at = (
@@ -111,10 +119,11 @@ def _grain(picture: Array, known: Array, gaps: Array, rng: np.random.Generator) 
         )
         strength, whole = means(finest[at]) + floor, means(detail[0][at] ** 2) + floor
         unlike = np.log1p(means((tone[0][at] - tone[0, rows, columns]) ** 2) / (30 * level))
+        # A good source is as grainy, has no coarser detail, has a like tone, and is known.
         cost = np.abs(np.log(strength / level)) + 0.5 * np.log(whole / strength) + 0.5 * unlike + 6 * means(~known[at])
         chosen, lowest = np.where((cost < lowest)[cells], at, chosen), np.minimum(cost, lowest)
     at = (chosen[0], chosen[1])
     copy, strength = detail[:, *at] * known[at], means(finest[at]) + floor
     lack = np.clip(level - means(finest[rows, columns]), 0, None)
-    spike = np.abs(copy[0]) / (2.5 * np.sqrt(means(copy[0] ** 2)[cells]) + 1e-12)
+    spike = np.abs(copy[0]) / (SPIKE * np.sqrt(means(copy[0] ** 2)[cells]) + 1e-12)
     return np.asarray(copy * np.sqrt(np.minimum(lack / strength, 1))[cells] / np.maximum(spike, 1))

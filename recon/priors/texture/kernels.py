@@ -9,13 +9,16 @@ import numpy as np
 from recon.common import Array
 from recon.native.jit import helper, kernel, reduction
 
-SIDE, FEATURES = 8, 6
-STAYING, JOINING = 0.9, 1.05  # of the cost so far: what a new shift must beat, and what a neighbour's must
+SIDE = 8  # A patch has this many pixels a side,
+FEATURES = 6  # and each of them this many features.
+# Neighbours with one shift copy a whole piece, which looks sharper than many small ones.
+STAYING = 0.9  # So a random shift must beat this share of the cost so far,
+JOINING = 1.05  # and a neighbour's shift only this one.
 
 
 @reduction
 def _cost(features: Array, weights: Array, top: int, left: int, row: int, column: int, enough: float) -> float:
-    """Both arrays are (height, width · features), and the columns are counted so."""
+    """Sum two patches' weighted squared differences, up to `enough`. The arrays are (height, width · features)."""
     total, length = np.float32(0), SIDE * FEATURES
     for i in range(SIDE):
         own, weight, other = features[top + i, left:], weights[top + i, left:], features[row + i, column:]
@@ -28,6 +31,7 @@ def _cost(features: Array, weights: Array, top: int, left: int, row: int, column
 
 @helper
 def _drawn(state: int) -> int:
+    """Return the next state of a linear congruential generator."""
     return (state * 1103515245 + 12345) % 2**31
 
 
@@ -47,6 +51,7 @@ def match(
         if sources[i, j, 0] < 0:
             continue
         top, left, lowest, reach = corner[0] + i * stride, corner[1] + j * stride, np.inf, 2 * radius
+        # Trial 0 is its own shift, trials 1 to 4 are its neighbours', and the rest are random within a shrinking reach.
         for trial in range(99):
             row, column, bar = sources[i, j, 0], sources[i, j, 1], JOINING
             if 0 < trial < 5:

@@ -9,33 +9,38 @@ import numpy as np
 from recon.common import Array, Window
 from recon.grids import windows
 from recon.grids.morphology import dilate
-from recon.model.filters import blur, spread_in
+from recon.model.filters import blur, box_mean, spread_in
 from recon.priors.texture.kernels import FEATURES, SIDE
 
-COLOURS = 3  # of the features; the others tell of detail, or smooth patches would always win (Newson et al., 2014)
-DETAIL = 3.0  # weight of detail beside brightness
-CHROMA = 1.5
-DEEPEST = 7.0  # cells from the rim to the middle at the coarsest level; with more, a horizon may not get across
-LEAST_SOURCES = 150
+COLOURS = 3  # So many of the features are colours, and the others say how much detail there is.
+DETAIL = 3.0  # Detail has this weight beside colour. Without it, smooth patches always win (Newson et al., 2014).
+DEEPEST = 7.0  # On the coarsest level a hole is at most this many cells deep, or a horizon may not get across.
+MIN_SOURCES = 150  # A level needs this many patches to copy from.
+RIM_QUANTILES = (0.1, 0.9)  # The usual tones of a hole's rim lie between these quantiles.
 
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    planes: Array  # (height, width, channels), with a first guess in the hole
-    features: Array  # (height, width, FEATURES)
+    planes: Array  # (height, width, channels), with a first guess in the hole.
+    features: Array  # (height, width, FEATURES): what patches are compared by.
     hole: Array
-    known: Array  # not in this hole, nor in another
-    depth: Array  # in the hole, the distance from its rim
+    known: Array  # These cells may be copied.
+    depth: Array  # In the hole, this is the distance from its rim in cells.
 
     @cached_property
     def usable(self) -> Array:
-        """The corners of the patches that are wholly known."""
+        """Whether the patch with this top-left corner is wholly known."""
         unusable = dilate(~self.known, SIDE)[SIDE // 2 - 1 :, SIDE // 2 - 1 :]
         rows, columns = (max(length - SIDE + 1, 0) for length in self.hole.shape)
         return np.ascontiguousarray(~unusable[:rows, :columns])
 
+    def tones(self) -> Array:
+        """Return the mean brightness of each usable patch."""
+        means = box_mean(self.planes[..., 0], SIDE - 1)
+        return np.asarray(means[SIDE // 2 :, SIDE // 2 :][np.nonzero(self.usable)])
+
     def grid(self, stride: int) -> tuple[Window, Array]:
-        """The window that the patches about the hole span, and which of them touch it."""
+        """Return the window that the patches about the hole span, and which of them touch it."""
         (box,) = windows.clusters(self.hole, sum(self.hole.shape))
         spans = []
         for span, length in zip(windows.widened(box, SIDE - 2, self.hole.shape), self.hole.shape):
@@ -55,9 +60,9 @@ class Level:
 
 
 def _features(picture: Array, known: Array) -> Array:
+    """Return each pixel's colours, and the usual size nearby of steps down, steps across and coarser detail."""
     features, grey = np.zeros((FEATURES, *known.shape), "f4"), picture[0]
     features[: min(len(picture), COLOURS)] = picture[:COLOURS]
-    features[1:COLOURS] *= CHROMA
     steps = [np.abs(np.diff(grey, axis=axis, append=grey.take([-1], axis))) for axis in (0, 1)]
     clear = ~dilate(~known, 3)
     sizes = np.stack([*steps, np.abs(blur(grey, 1.2) - blur(grey, 4.0))])
@@ -67,7 +72,7 @@ def _features(picture: Array, known: Array) -> Array:
 
 
 def pyramid(picture: Array, hole: Array, known: Array, depth: Array) -> list[Level]:
-    """The coarsest first; none if there is too little to copy from. All are padded to halve evenly."""
+    """Return the levels, the coarsest first, or none if there is too little to copy. All are padded to halve evenly."""
     halvings = max(int(np.ceil(np.log2(depth[hole].max() / DEEPEST))), 0)
     rims = [(0, -length % 2**halvings + 2**halvings) for length in hole.shape]
     planes, features = (
@@ -77,4 +82,9 @@ def pyramid(picture: Array, hole: Array, known: Array, depth: Array) -> list[Lev
     levels = [Level(planes, features, np.pad(hole, rims), np.pad(known, rims), np.pad(depth * hole, rims))]
     for _ in range(halvings):
         levels.append(levels[-1].halved())
-    return list(itertools.takewhile(lambda level: level.usable.sum() >= LEAST_SOURCES, levels))[::-1]
+    levels = list(itertools.takewhile(lambda level: level.usable.sum() >= MIN_SOURCES, levels))
+    # A coarse level's patches may be wider than the thing that the hole lies in. They could only bring other things.
+    low, high = np.quantile(picture[0, dilate(hole, 3) & ~hole], RIM_QUANTILES)
+    while len(levels) > 1 and np.sum(np.abs(levels[-1].tones() - (low + high) / 2) <= high - low) < MIN_SOURCES:
+        levels.pop()
+    return levels[::-1]

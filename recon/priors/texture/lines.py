@@ -8,20 +8,21 @@ from recon.common import Array
 from recon.model.filters import blur
 from recon.priors.texture.levels import Level
 
-DIRECTIONS = 40
-LONGEST, STRETCH = 24, 4  # cells: from a pixel to the rim, and beyond it, over which an edge must be straight
-ASLANT, UNLIKE = 6.0, 0.15  # weights against an edge: of its slope along the line, and of the step between its ends
-USUAL = 1.0  # an edge counts for half if its squared slope is so many times the surroundings' mean
+DIRECTIONS = 40  # Lines are tried in so many directions.
+LONGEST = 24  # A line must reach the rim within this many cells.
+STRETCH = 4  # Beyond the rim, an edge must be straight for this many cells.
+ASLANT = 6.0  # A slope along the line counts against an edge with this weight,
+UNLIKE = 0.15  # and a step in brightness between its two ends with this one.
 
 
 def _at(planes: Array, places: Array) -> Array:
-    """The cells nearest to x + iy."""
+    """Return the cells nearest to the places x + iy."""
     rows, columns = (np.rint(each).astype(int) for each in (places.imag, places.real))
     return np.asarray(planes[rows.clip(0, len(planes) - 1), columns.clip(0, planes.shape[1] - 1)])
 
 
 def _end(level: Level, slopes: Array, places: Array, step: complex) -> tuple[Array, Array, Array]:
-    """Where lines from `places` leave the hole: their lengths, their next cells, and the slopes there, or 0."""
+    """Follow lines from `places` out of the hole. Return their lengths, their first known cells and the slopes on."""
     known = _at(level.known, places[:, None] + step * np.arange(1, LONGEST + 1))
     length = known.argmax(1) + 1
     beyond = places[:, None] + step * (length[:, None] + np.arange(STRETCH))
@@ -29,16 +30,18 @@ def _end(level: Level, slopes: Array, places: Array, step: complex) -> tuple[Arr
 
 
 def with_lines(level: Level) -> Level:
-    """Each cell of the hole is interpolated along the directions in which an edge near it meets both rims."""
+    """Interpolate each cell of the hole along the directions in which an edge near it meets both rims."""
     rows, columns = np.nonzero(level.hole)
     down, across = np.gradient(blur(level.features[..., 0], 0.6))
     places, slopes = columns + 1j * rows, (across + 1j * down) * level.known
     both = np.dstack([level.planes, level.features])
-    weights = np.full(len(places), (USUAL * np.mean(np.abs(slopes[level.known]) ** 2)) ** 2 + 1e-30)
+    # The smooth guess weighs as much as an edge of the surroundings' usual steepness.
+    weights = np.full(len(places), np.mean(np.abs(slopes[level.known]) ** 2) ** 2 + 1e-30)
     total, plane = weights[:, None] * both[level.hole], np.zeros(level.hole.shape, "f4")
     for step in np.exp(1j * np.pi * np.arange(DIRECTIONS) / DIRECTIONS):
         (a, first, one), (b, second, other) = (_end(level, slopes / step, places, each) for each in (step, -step))
         ends = _at(both, first), _at(both, second)
+        # An edge has a slope across the line, of one sign, at both ends.
         edge = np.minimum(one.imag.mean(1) ** 2, other.imag.mean(1) ** 2) * (one.imag.sum(1) * other.imag.sum(1) > 0)
         edge -= ASLANT * (one.real.mean(1) ** 2 + other.real.mean(1) ** 2) + one.imag.var(1) + other.imag.var(1)
         edge -= UNLIKE * (ends[0][:, 0] - ends[1][:, 0]) ** 2

@@ -20,28 +20,37 @@ from recon.priors.texture.kernels import SIDE
 from recon.priors.texture.levels import pyramid
 from recon.priors.texture.synthesis import synthesise
 
-LEAST_MARGIN, MOST_MARGIN = 100, 400  # pixels about a hole that it may copy from; between them, 0.7 of its size
-WEIGHT = 30.0  # of the copied slopes, beside 1 for the values that other experts give near the rim
-REACH, REACH_A_DEPTH = 6.0, 0.19  # pixels, and a share of a deep hole's depth: what is coarser is the mean's
-LEAST_KNOWN = 0.3  # share of its surroundings that a hole must leave
-CUT = 0.25  # of two pages' variance on a rim: a larger misfit, if it is no grain, means another scene
-LEAST_MOTION = 0.2  # pixels; moving by less would only blur
-PLAIN = 0.15  # A rim is of one colour if it varies by less than this share of what its surroundings do.
-INFORMED = 0.1  # of the roughness around a hole; a fill with more has its detail from another prior
+# A hole copies from a margin that is this share of its size,
+MARGIN_SHARE = 0.7
+# but at least and at most so many pixels wide.
+MIN_MARGIN = 100
+MAX_MARGIN = 400
+WEIGHT = 30.0  # The copied slopes have this weight, beside 1 for the values that other experts give near the rim.
+REACH = 6.0  # What is coarser than this many pixels comes from the mean, and not from the copies.
+MIN_KNOWN = 0.3  # A hole stays smooth unless this share of its surroundings is known.
+PLAIN = 0.15  # A rim is plain if it varies by less than this share of what its surroundings do.
+STRAYS = 0.02  # This share of a plain rim's pixels may differ from the rest.
+HAS_DETAIL = 0.1  # A fill with more than this share of the roughness around it has its detail from another prior.
+# Two pages show different scenes if their misfit on a hole's rim exceeds this share of their variance there,
+CUT = 0.25
+# and this many times their roughness, which grain alone would explain.
+BEYOND_GRAIN = 2.5
+MOTION_GAIN = 1.2  # Moving a page blurs it, so it must lower the misfit by this factor.
 
 
 def _surroundings(box: Window, share: float, shape: tuple[int, int]) -> Window:
-    margin = np.clip(0.7 * max(windows.size(box)), LEAST_MARGIN, MOST_MARGIN)
+    """Widen a hole's box by a `share` of the margin that it may copy from."""
+    margin = np.clip(MARGIN_SHARE * max(windows.size(box)), MIN_MARGIN, MAX_MARGIN)
     return windows.widened(box, max(round(share * margin), 2), shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Texture(Expert):
     name = "texture"
-    areas: tuple[Window, ...]  # the holes with their surroundings
-    pixels: int  # in those holes
+    areas: tuple[Window, ...]  # Each window holds some holes with their surroundings.
+    pixels: int  # The number of pixels in those holes.
     seed: int
-    modest: bool = False  # whether a symmetry or the user's own terms may know what lies in a hole
+    modest: bool = False  # Whether a symmetry or the user's own terms may know what lies in a hole.
 
     @classmethod
     def proposed(cls, source: Source, pixels: int, seed: int = 0) -> "Texture":
@@ -73,52 +82,53 @@ class Texture(Expert):
         return replace(self, modest=modest) if self.areas else None
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
-        """It waits for the cold end, when the other priors have settled the picture that it copies from."""
+        """Answer only at the cold end, when the other priors have settled the picture that is copied from."""
         if beta < 1 or not measurement.holes.any():
             return Answer()
         picture, (labels, boxes) = measurement.picture(h).astype("f4"), labelled(measurement.holes)
         mean, copies = picture.copy(), []
+        # Nothing is copied from pixels that the user has set aside, nor from deep in another gap.
         barred = np.zeros(labels.shape, bool) if measurement.area is None else ~(measurement.known | measurement.area)
         usable = (labels == 0) & (measurement.distance < measurement.depth) & ~barred
         if measurement.lent is not None:
             usable, barred = usable | measurement.lent, barred & ~measurement.lent
         for label, box in enumerate(progress(boxes, len(boxes), "hole"), 1):
             at = _surroundings(box, 1.0, measurement.shape)
-            hole, known = labels[at] == label, usable[at]
-            if not self._is_mine(windows.moved(box, *measurement.origin)) or known[~barred[at]].mean() < LEAST_KNOWN:
+            own, hole, known, depth = picture[:, *at], labels[at] == label, usable[at], measurement.distance[at]
+            fits_memory = any(windows.holds(area, windows.moved(box, *measurement.origin)) for area in self.areas)
+            if not fits_memory or known[~barred[at]].mean() < MIN_KNOWN:
                 continue
-            depth = measurement.distance[at]
-            if self.modest and _has_detail(picture[0, *at], hole & (depth >= measurement.depth), known):
+            if self.modest and _has_detail(own[0], hole & (depth >= measurement.depth), known):
                 continue
-            if (
-                measurement.earlier is not None
-                and (carried := _carried(measurement.earlier[:, *at], picture[:, *at], hole, known)) is not None
-            ):
-                np.copyto(mean[:, *at], carried, where=hole)
-                copies.append(Detail(at, carried, hole.astype("f4"), REACH))
-                continue
-            alike, colour = _plain_surroundings(picture[:, *at], hole, known)
-            known = known if alike is None else alike
-            for each in (picture, mean) if colour is not None else ():
-                np.copyto(each[:, *at], colour, where=hole)
-            if not (levels := pyramid(picture[:, *at], hole, known, depth)) and alike is not None:
-                copies.append(Detail(at, picture[:, *at], hole.astype("f4"), REACH))
-            elif levels:
-                window, sharp, hot = synthesise(levels, picture[:, *at], self.seed)
-                share, window = hole[window], windows.moved(window, at[0].start, at[1].start)
-                np.copyto(mean[:, *window], hot, where=share)
-                copies.append(Detail(window, sharp, share.astype("f4"), max(REACH, REACH_A_DEPTH * depth[hole].max())))
+            carried = None if measurement.earlier is None else _carried(measurement.earlier[:, *at], own, hole, known)
+            completion = _invented(own, hole, known, depth, self.seed) if carried is None else (carried, carried)
+            if completion is not None:
+                np.copyto(mean[:, *at], completion[1], where=hole)
+                with_rim = windows.widened(box, 2, measurement.shape)
+                near = windows.within(with_rim, at)
+                copies.append(Detail(with_rim, completion[0][:, *near].copy(), hole[near].astype("f4"), REACH))
         details = Details.of(copies, mean, measurement.holes)
         slopes = And(details.concepts(measurement.holes, WEIGHT))
         return Answer(slopes, marks={"textured": details.share > 0}, mean=picture)
 
-    def _is_mine(self, box: Window) -> bool:
-        return any(windows.holds(area, box) for area in self.areas)
+
+def _invented(picture: Array, hole: Array, known: Array, depth: Array, seed: int) -> "tuple[Array, Array] | None":
+    """Return one sharp completion of the picture and the mean of several, or None if there is nothing to copy."""
+    alike, colour = _plain_surroundings(picture, hole, known)
+    if colour is not None:
+        np.copyto(picture, colour, where=hole)
+    material = picture if colour is None else np.where(alike, picture, colour)
+    if not (levels := pyramid(material, hole, known if alike is None else alike, depth)):
+        return None if alike is None else (picture, picture)
+    sharp, mean = picture.copy(), picture.copy()
+    window, *completions = synthesise(levels, hole.shape, seed)
+    sharp[:, *window], mean[:, *window] = completions
+    return sharp, mean
 
 
 def _like_the_rim(departure: Array, hole: Array, known: Array) -> "Array | None":
     """If a `departure` is small all along the hole's rim and not elsewhere, return the known pixels where it is."""
-    spread = np.quantile(departure[dilate(hole, 3) & known], 0.98)
+    spread = np.quantile(departure[dilate(hole, 3) & known], 1 - STRAYS)
     return known & (departure <= 2 * spread) if spread < PLAIN * np.sqrt(np.mean(departure[known] ** 2)) else None
 
 
@@ -135,7 +145,7 @@ def _plain_surroundings(picture: Array, hole: Array, known: Array) -> "tuple[Arr
 
 
 def _carried(earlier: Array, picture: Array, hole: Array, known: Array) -> "Array | None":
-    """The page before, moved to fit the hole's rim, so that what was invented there stays. None after a cut."""
+    """Move the `earlier` page to fit the hole's rim, so that what was invented there stays. Return None after a cut."""
     from recon.pose import flow
 
     levels = (flow.pyramid(each, SIDE) for each in (np.where(known, picture[0], np.nan), earlier[0]))
@@ -144,16 +154,16 @@ def _carried(earlier: Array, picture: Array, hole: Array, known: Array) -> "Arra
     moved = np.where(np.isfinite(moved), moved, still)
     if not rim.any() or not np.isfinite(still[:, hole | rim]).all():
         return None
-    misfits = [np.var((picture[0] - each[0])[rim]) for each in (still, moved)]
-    if min(misfits) > max(
-        CUT * (np.var(picture[0, rim]) + np.var(still[0, rim])), 2.5 * np.mean(roughness(picture[0])[rim])
-    ):
+    at_rest, in_motion = (np.var((picture[0] - each[0])[rim]) for each in (still, moved))
+    variance, grain = np.var(picture[0, rim]) + np.var(still[0, rim]), np.mean(roughness(picture[0])[rim])
+    if min(at_rest, in_motion) > max(CUT * variance, BEYOND_GRAIN * grain):
         return None
-    best = still if np.abs(field[hole]).mean() < LEAST_MOTION or misfits[0] < 1.2 * misfits[1] else moved
+    best = still if at_rest < MOTION_GAIN * in_motion else moved
     offset = np.median((picture - best)[:, rim], axis=1)[:, None, None]
     return np.asarray(np.nan_to_num(best + offset))
 
 
 def _has_detail(plane: Array, deep: Array, known: Array) -> bool:
+    """Whether the fill `deep` in a hole is far rougher than a smooth one would be."""
     rough = np.sqrt(roughness(plane))
-    return bool(deep.any() and rough[deep].mean() > np.sqrt(INFORMED) * rough[known].mean())
+    return bool(deep.any() and rough[deep].mean() > np.sqrt(HAS_DETAIL) * rough[known].mean())

@@ -11,7 +11,7 @@ import numpy as np
 from recon.common import SEED, Array, Window
 from recon.grids import windows
 from recon.grids.morphology import dilate
-from recon.model.filters import blur, spread_in
+from recon.model.filters import blur
 from recon.native import threads
 from recon.priors.patches.grid import gaussian_window
 from recon.priors.texture import kernels
@@ -19,28 +19,32 @@ from recon.priors.texture.kernels import FEATURES, SIDE
 from recon.priors.texture.levels import Level
 from recon.priors.texture.lines import with_lines
 
-RUNS, COARSE_LEVELS = 8, 2  # from different random starts; their mean is the hot one
-FIRST_ROUNDS, ROUNDS, LAST_ROUNDS = 8, 4, 2
-NEAR = 4  # cells; past the coarse levels, shifts are only refined
-UNSURE = 0.2  # weight of a guessed pixel beside a known one
-FAR = 0.01  # share by which a cost grows for each cell of shift at the coarsest level
-HOT_WINDOW, COLD_WINDOW = 2.5, 0.6  # deviations of the weights within a voting patch
-SEAM = 3.0  # pixels; what is coarser is always averaged, or steps in brightness would show between patches
-CALM = 0.015  # a rim with this share of detail, beside what the completions would change, counts as half smooth
+RUNS = 8  # So many runs start at random, and their mean stands for the hot solution.
+COARSE_LEVELS = 2  # On so many of the coarsest levels, a patch may come from anywhere.
+NEAR = 4  # On the finer ones, its source moves by at most this many cells.
+# Matching and voting take turns so many times: on the first level, on other coarse ones, and on the rest.
+ROUNDS = (8, 4, 2)
+UNSURE = 0.2  # In a match, a guessed pixel has this weight beside a known one.
+FAR = 0.01  # Near things are more alike, so a cost grows by this share for each coarsest cell of shift.
+DEPTH_DECAY = 0.25  # A patch's vote falls by this many nats for each cell from the rim.
+# A voting patch is weighed by a Gaussian of so many pixels: wide where votes blend, narrow where the nearest decides.
+HOT_WINDOW = 2.5
+COLD_WINDOW = 0.6
+SEAM = 3.0  # What is coarser than this many pixels is always blended, or steps would show between patches.
 
 
 @dataclass(frozen=True, eq=False)
 class Shifts:
     """Where the patches of one level come from."""
 
-    window: Window
+    window: Window  # The patches span this window, on a grid of `stride`.
     stride: int
-    sources: Array  # (rows, columns, 2)
-    costs: Array
+    sources: Array  # (rows, columns, 2): the corner of each patch's source, or −1 if it does not touch the hole.
+    costs: Array  # (rows, columns): how badly each source fits.
 
     @classmethod
     def start(cls, level: Level, stride: int, rng: np.random.Generator, coarser: "Shifts | None") -> "Shifts":
-        """From the level before, or at random."""
+        """Take over the shifts of the `coarser` level, doubled. Patches that get no usable one start at random."""
         window, touching = level.grid(stride)
         places = np.flatnonzero(level.usable)
         sources = np.stack(np.divmod(rng.choice(places, touching.shape), level.usable.shape[1]), axis=-1)
@@ -59,24 +63,22 @@ class Shifts:
         sources[~touching] = -1
         return cls(window, stride, sources, costs)
 
-    def voted(self, planes: Array, level: Level, spread: float, relit: bool = False) -> Array:
-        """`planes` in the window, with the patches' vote in the hole and on its rim. Outer and good ones say more.
+    def voted(self, planes: Array, level: Level, spread: float) -> Array:
+        """Return `planes` in the window, with the patches' vote in the hole and on its rim.
 
-        If `relit`, the vote's error on the rim is spread inwards and taken off.
+        Patches that fit well, and those near the rim, have more say.
         """
         touching = self.sources[..., 0] >= 0
         middles = level.depth[self.window][SIDE // 2 :: self.stride, SIDE // 2 :: self.stride]
         usual = np.quantile(self.costs[touching], 0.75) + 1e-12
         depth = middles[: touching.shape[0], : touching.shape[1]]
-        says = np.exp(-np.minimum(self.costs / usual, 20) - 0.25 * np.minimum(depth, 40)).astype("f4")
+        says = np.exp(-np.minimum(self.costs / usual, 20) - DEPTH_DECAY * np.minimum(depth, 40)).astype("f4")
         own, hole = planes[self.window], level.hole[self.window]
         sums, totals = np.zeros(own.shape, "f4"), np.zeros(own.shape[:2], "f4")
         kernels.vote(planes, self.stride, self.sources, says, gaussian_window(SIDE, spread), sums, totals)
         vote = np.divide(sums, totals[..., None], out=own.copy(), where=totals[..., None] > 0)
         rim = dilate(hole, 3) & level.known[self.window]
-        if relit:
-            vote += np.moveaxis(blur(spread_in(np.moveaxis(own - vote, 2, 0) * rim, rim), 1.5), 0, 2)
-        return np.where((hole if relit else hole | rim)[..., None], vote, own)
+        return np.where((hole | rim)[..., None], vote, own)
 
 
 def _corner(window: Window) -> Array:
@@ -84,14 +86,14 @@ def _corner(window: Window) -> Array:
 
 
 def _annealed(levels: list[Level], shifts: Shifts | None, seed: int, done: int = 0) -> Shifts:
-    """Through the levels after the first `done`."""
+    """Match and vote on each level after the first `done`, and return the shifts of the last."""
     rng = np.random.default_rng([SEED, seed, done])
     for index, level in list(enumerate(levels))[done:]:
         features, first = level.features.copy(), shifts is None
         shifts = Shifts.start(level, 1 if first else 2, rng, shifts)
         weights = np.where(level.known, np.float32(1), np.float32(UNSURE) * level.hole).repeat(FEATURES, 1)
         radius = max(level.hole.shape) if index < COARSE_LEVELS else NEAR
-        for round_ in range(FIRST_ROUNDS if first else ROUNDS if index < COARSE_LEVELS else LAST_ROUNDS):
+        for round_ in range(ROUNDS[0 if first else 1 if index < COARSE_LEVELS else 2]):
             if round_ or not first:
                 vote = shifts.voted(features, level, HOT_WINDOW)
                 np.copyto(features[shifts.window], vote, where=level.hole[shifts.window][..., None])
@@ -103,17 +105,17 @@ def _annealed(levels: list[Level], shifts: Shifts | None, seed: int, done: int =
     return shifts
 
 
-def synthesise(levels: list[Level], picture: Array, seed: int) -> tuple[Window, Array, Array]:
-    """In a window about the hole: one sharp completion, and the mean of several; each (channels, height, width).
+def synthesise(levels: list[Level], shape: tuple[int, ...], seed: int) -> tuple[Window, Array, Array]:
+    """Return a window about the hole, and in it one sharp completion and the mean of several.
 
-    The several go through the coarse levels only. The most usual of them is carried on to the finest.
+    The several go through the coarse levels only. The one nearest to their mean is carried on to the finest.
     """
     levels = [with_lines(levels[0]), *levels[1:]]
     coarse, finest = levels[: min(max(len(levels) - 1, 1), COARSE_LEVELS)], levels[-1]
     runs = list(threads.each(lambda run: _annealed(coarse, None, RUNS * seed + run), range(RUNS)))
     completions = np.repeat(coarse[-1].planes[None], RUNS, 0)
     for completion, run in zip(completions, runs):
-        completion[run.window] = run.voted(coarse[-1].planes, coarse[-1], HOT_WINDOW, relit=True)
+        completion[run.window] = run.voted(coarse[-1].planes, coarse[-1], HOT_WINDOW)
     usual = int(np.argmin(np.sum((completions - completions.mean(0)) ** 2, axis=(1, 2, 3))))
     shifts = _annealed(levels, runs[usual], RUNS * seed + usual, len(coarse))
 
@@ -122,17 +124,16 @@ def synthesise(levels: list[Level], picture: Array, seed: int) -> tuple[Window, 
     whole, factor = finest.planes.copy(), 2 ** (len(levels) - len(coarse))
     whole[shifts.window] = sharp
     whole = np.moveaxis(whole, 2, 0)
+    # The mean at full size is the sharp completion, with its coarse shape replaced by the mean's.
     lack = _mean(np.moveaxis(completions, 3, 1), coarse[-1]) - windows.block_sums(whole, factor) / factor**2
-    window = windows.shared(shifts.window, windows.whole(picture.shape[1:])) or shifts.window
+    window = windows.shared(shifts.window, windows.whole(shape)) or shifts.window
     enlarged = lack[:, *np.ix_(*(np.arange(span.start, span.stop) // factor for span in window))]
     return window, whole[:, *window], whole[:, *window] + blur(enlarged, factor / 2)
 
 
 def _mean(completions: Array, level: Level) -> Array:
-    """The smooth fill is as good a guess where the completions disagree, and a better one if all around is smooth."""
+    """Return the completions' mean where they agree, and the smooth fill where they do not."""
     smooth = np.moveaxis(level.planes, 2, 0)
     change = completions.mean(0) - smooth
     spread, apart = blur(np.stack([completions.var(0).sum(0), np.sum(change**2, axis=0)]), 1.5)
-    busy = np.sum((smooth - blur(smooth, 1.0)) ** 2, axis=0)[dilate(level.hole, 9) & ~level.hole].mean()
-    structure = (busy / (apart[level.hole].mean() + 1e-12)) ** 2
-    return np.asarray(smooth + structure / (structure + CALM**2) * apart / (apart + spread + 1e-12) * change)
+    return np.asarray(smooth + apart / (apart + spread + 1e-12) * change)
