@@ -20,7 +20,7 @@ from recon.model.filters import blur
 from recon.native import threads
 
 WEIGHTS = Path(__file__).parents[1] / "recon" / "damage" / "weights.npz"
-BATCH = 6
+BATCH = 8
 WIDEST = 21  # The widest drawn marks have about this many pixels across.
 
 
@@ -45,6 +45,13 @@ def example(root: Path, rng: np.random.Generator) -> np.ndarray:
     return np.dstack([inputs(noisy), wanted, np.where(wanted, missed, erased)]).astype("f4")
 
 
+def with_all_inputs(arrays: list[np.ndarray], like: np.ndarray) -> list[np.ndarray]:
+    """Give the first layer a weight of 0 for each input that it lacks, so that its kernel is shaped `like` that."""
+    by_pixel = arrays[0].reshape(3, 3, 4, -1, like.shape[3])
+    lacking = like.shape[2] // 4 - by_pixel.shape[3]
+    return [np.pad(by_pixel, [(0, 0)] * 3 + [(0, lacking), (0, 0)]).reshape(like.shape), *arrays[1:]]
+
+
 def main(root: Path, output: Path, steps: int, start: Path | None) -> None:
     rng, network, losses = np.random.default_rng(steps), Network(forward), []
 
@@ -59,8 +66,8 @@ def main(root: Path, output: Path, steps: int, start: Path | None) -> None:
     torch.manual_seed(0)
     network(torch.from_numpy(inputs(np.zeros((3, SIDE, SIDE))))[None])
     if start:
-        network.load(list(np.load(start).values()))
-    for step in descend(network, 1, loss, steps, 0.45 if start else 1.0):
+        network.load(with_all_inputs(list(np.load(start).values()), network.arrays()[0]))
+    for step in descend(network, 1, loss, steps, 0.3 if start else 1.0):
         print(f"step {step}: loss {np.mean(losses[-1000:]):.4f}", flush=True)
         np.savez(output, *network.arrays())
 

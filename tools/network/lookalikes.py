@@ -119,11 +119,11 @@ def sources(side: int, rng: Rng) -> np.ndarray:
     offsets, width = np.arange(-12, 13), between(0.85, 3, rng)
     squares = np.add.outer(offsets**2, (offsets * rng.uniform(0.85, 1.15)) ** 2) / (2 * width**2)
     lens = np.exp(-squares) if rng.random() < 0.5 else (1 + squares / 3) ** -3
-    level, count = between(10, 3000, rng), int(between(1, 200, rng))
+    level, count = between(10, 3000, rng), int(between(1, 70, rng))
     points, brightest = np.zeros((side, side)), between(10, 2000, rng)
     peaks = np.sqrt(level) * brightest * rng.random(count) ** rng.uniform(0.5, 6)
     points[tuple(rng.integers(side, size=(2, count)))] = peaks
-    if rng.random() < 0.3:
+    if rng.random() < 0.2:
         radius = between(1.5, 8, rng)
         bodies = signal.fftconvolve(points, np.hypot(*np.meshgrid(offsets, offsets)) < radius, "same")
         points = bodies * np.exp(0.3 * undulation(side, side // 4, rng)) / lens.sum()

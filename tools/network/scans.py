@@ -16,7 +16,7 @@ from network.scenes import drawn, photographs
 from recon.damage.odds import HEADROOM
 from recon.model.filters import blur
 
-SIDE = 128  # pixels in the side of a scan
+SIDE = 96  # pixels in the side of a scan
 
 # For each kind of damage: the chance that a damaged scan has it, and the number of sheets that are drawn.
 KINDS = {
@@ -178,7 +178,7 @@ def scan(root: Path, rng: Rng) -> np.ndarray:
 
     They are scaled as a whole scan would be, whose range this view may span or not.
     """
-    scientific = rng.random() < 0.08
+    scientific = rng.random() < 0.07
     pictures = _exposure(rng) if scientific else _photograph(root, rng)
     black, white = np.quantile(pictures[2, :, ::2, ::2], [0.001, 0.999])
     if scientific:
