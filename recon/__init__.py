@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from recon.app.templates.building import build_templates
     from recon.parts.query import FoundPart
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Box",
     "Comparison",

@@ -50,6 +50,10 @@ def test_a_known_shift_scale_and_tilt_are_recovered(tmp_path, width, tilt, keep)
     assert part.tilt == pytest.approx(tilt, abs=1.5) and part.probability > 0.99 and not part.invented
 
 
+def test_soft_blobs_are_no_faces():
+    assert recon.detect(thin(field((120, 120), 5), 1, 0.3), "face") == []
+
+
 def test_width_and_height_fit_apart(tmp_path):
     squeezed = np.array(Image.fromarray(glyph("R", 64)).resize((58, 86), Image.Resampling.LANCZOS))
     (part,) = found_in(thin(sheet(130, (squeezed, 30, 20)), 0.3, 2), folder_of(tmp_path, R=glyph("R")))

@@ -18,7 +18,7 @@ class Background:
         constant = blas.strsv(self.factor, np.ones(len(covariance), "f4"), lower=True)
         self.level = constant / np.linalg.norm(constant)
         self.normaliser = -float(np.log(self.factor.diagonal()).sum() + np.log(np.linalg.norm(constant)))
-        self.freedom = len(covariance) - 1  # the brightness takes one degree
+        self.freedom = len(covariance) - 1  # The brightness takes one degree of freedom.
         self.y = self.whiten((points.values[0] - points.values[0].mean())[:, None])[:, 0]
         self.energy = float(self.y @ self.y) + 1e-12
 
@@ -28,18 +28,19 @@ class Background:
 
     @property
     def log_likelihood(self) -> float:
-        """Of the points under the field alone, with s at its best."""
+        """The log likelihood of the points under the field alone, with s at its best."""
         return float(self.normaliser - self.freedom * (np.log(self.energy / self.freedom) + 1) / 2)
 
 
 def unevenness(innovations: Array, nearness: Array) -> float:
-    """The nats gained by letting each whitened value be heavy-tailed, with the variance of the earlier ones near it.
+    """Return the nats gained if each whitened value is heavy-tailed, with the variance of earlier ones near it.
 
     Real pictures are calm here and busy there. Without this, any part that is so too would be found in them.
     `nearness` is lower triangular.
     """
     squares = (innovations**2 / (np.mean(innovations**2) + 1e-30)).astype("f4")
     variances = 0.8 * (nearness @ squares + 0.1) / (nearness.sum(1) + 0.1) + 1e-3
-    student = np.log(3 / 8) - np.log(variances) / 2 - 2.5 * np.log1p(squares / (4 * variances))  # with 4 degrees
+    # This is the log density of Student's t with 4 degrees of freedom.
+    student = np.log(3 / 8) - np.log(variances) / 2 - 2.5 * np.log1p(squares / (4 * variances))
     gaussian = -len(squares) * np.log(2 * np.pi * np.e) / 2
     return max(float(student.sum() - gaussian), 0.0)

@@ -40,7 +40,7 @@ def _cascade() -> Any:
 
 
 def window_in(name: str, models: Mapping[str, PartModel]) -> Pose | None:
-    """Where the cascade's window lies in this part. None unless it is a face, which is a part with two eyes."""
+    """Return where the cascade's window lies in a face, which is a part with two eyes. Other parts get None."""
     relations = [models[eye].part.relation for eye in ("left_eye", "right_eye") if eye in models]
     eyes = [each.place.centre for each in relations if each and each.parent == name]
     if len(eyes) < 2 or not (apart := abs(eyes[1] - eyes[0])):
@@ -50,7 +50,7 @@ def window_in(name: str, models: Mapping[str, PartModel]) -> Pose | None:
 
 
 def _hits(guide: Array, pose: Pose, rows: int, columns: int, ways: tuple[int, ...] = (1, -1)) -> Iterator[Pose]:
-    """The windows that pass, on a grid of that many pixels about a window at `pose`. The way -1 mirrors the grid."""
+    """Yield the windows that pass, on a grid of that size about a window at `pose`. The way -1 mirrors the grid."""
     crop = cut_out(guide[..., None], pose, complex(columns, rows) / WINDOW, (rows, columns))[..., 0]
     for way in ways:
         # The detector tries one size between these two, and merges no hits at a threshold above 1.
@@ -60,7 +60,7 @@ def _hits(guide: Array, pose: Pose, rows: int, columns: int, ways: tuple[int, ..
 
 
 def first_hits(guide: Array, area: Window, width: float) -> list[Pose]:
-    """All over an `area` of a smooth fill, for upright windows of one `width`."""
+    """Return the upright windows of one `width` that pass, all over an `area` of a smooth fill."""
     rows, columns = (round(length * WINDOW / width) for length in windows.size(area))
     if width < SMALLEST or min(rows, columns) < WINDOW - SPARE:
         return []
@@ -73,7 +73,7 @@ def _alike(a: Pose, b: Pose, leeway: float) -> bool:
 
 
 def voted(guide: Array, hits: list[Pose], guesses: list[Pose], window: Pose) -> Iterator[tuple[Pose, int]]:
-    """For each cluster of hits, and each of the `guesses` at a face's pose: the face's pose and its votes.
+    """Yield a face's pose and its votes, for each cluster of hits and each of the `guesses` at a pose.
 
     A true face also passes when it is mirrored, tilted or scaled a little, and each such pass is a vote.
     """
@@ -90,7 +90,7 @@ def voted(guide: Array, hits: list[Pose], guesses: list[Pose], window: Pose) -> 
 
 
 def darkened(guide: Array, holes: list[Box]) -> Array:
-    """With a dark patch in each hole. To the cascade, that stands for a hidden eye or mouth."""
+    """Put a dark patch in each hole. To the cascade, that stands for a hidden eye or mouth."""
     guide = guide.copy()
     for hole in holes:
         pose, aspect = Pose.of(hole, hole.height / hole.width), hole.height / hole.width

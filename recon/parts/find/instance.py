@@ -13,14 +13,16 @@ from recon.parts.find.fit import Fit, refine, under
 from recon.parts.model import PartModel
 from recon.pose.pose import Freedom, Pose
 
-FEW_POINTS, MANY_POINTS = 220, 800  # under a part: for a first look, and for a verdict
-WARM = 0.2  # β from which a pose is worth many points
-RELAXATION = 0.4  # of the moves of a part that the search has fitted already
-ODDS_A_POINT = 0.015  # nats against a part for each point, since the background's faults add up
-LEAST_SPANNED = 0.35  # share of a part's middle that must have data for its fit to tell its contrast
-MANY_SEEN = 300  # points under a child; with fewer, its pose is less sure than what its parent's own fit implies
-CHILD_SKEW = 0.02  # of a child's stretch and shear, beyond its parent's
-OWN_DOUBT = (0.02, 0.06)  # of a parent's own fit: its place in widths; its log size and tilt
+FEW_POINTS = 220  # A first look at a part takes so many points,
+MANY_POINTS = 800  # and a verdict so many.
+WARM = 0.2  # From this β on, a pose is worth many points.
+RELAXATION = 0.4  # A part that the search has fitted already makes only this share of each move.
+ODDS_PER_POINT = 0.015  # Each point counts so many nats against a part, since the background's faults add up.
+MIN_SPANNED = 0.35  # A fit tells a part's contrast if this share of its middle has data.
+MANY_SEEN = 300  # A child with fewer points knows its pose less well than its parent does.
+CHILD_SKEW = 0.02  # The standard deviation of a child's stretch and shear, beyond its parent's.
+PLACE_DOUBT = 0.02  # A parent's own fit may be off by this share of its width,
+TURN_DOUBT = 0.06  # and by this much in log size and tilt.
 # A hole hides a part if their centres are at most this many of its widths apart,
 HOLE_OFFSET = 0.45
 # and if its log width falls short of the part's, or exceeds it, by at most this much. People paint generously.
@@ -34,28 +36,28 @@ class Twin(NamedTuple):
     """A visible part that a hidden one can take after."""
 
     name: str
-    frame: Pose  # where it lies
+    frame: Pose  # The twin lies here.
     mirrored: bool
-    pose: Pose  # where its rim fits the hidden one's
-    likeness: float  # of those rims
+    pose: Pose  # Moved to here, its rim fits the hidden part's.
+    likeness: float  # The correlation of those two rims.
 
 
 @dataclass(frozen=True, eq=False)
 class Instance:
     name: str
     model: PartModel
-    freedom: Freedom
-    fit: Fit  # to the pixels under it
-    log_odds: float  # of being present; a child has its parent's
-    threshold: float | None = None  # the evidence that a top-level part needs in order to count as present
-    placed: bool = False  # by the user
+    freedom: Freedom  # The prior of its pose.
+    fit: Fit  # Its fit to the pixels under it.
+    log_odds: float  # The log odds that it is present. A child has its parent's.
+    threshold: float | None = None  # A top-level part needs this much evidence to count as present.
+    placed: bool = False  # Whether the user placed it.
     children: tuple["Instance", ...] = ()
-    pull: Pose = Pose(0, 0, 0, 0)  # of the children on the fitted pose, in the part's own coordinates
-    exposure: float | None = None  # the picture's contrast over the examples', as parts that are well seen tell it
+    pull: Pose = Pose(0, 0, 0, 0)  # Its children move the fitted pose by this, in the part's own coordinates.
+    exposure: float | None = None  # The picture's contrast over the examples', as parts that are well seen tell it.
     twin: Twin | None = None
-    kin: int = -1  # is the same for a parent and its descendants
-    leaning: float = 0.0  # nats for its widest variant, from the size of the hole that hides it
-    orphan: bool = False  # a child whose parent was not found
+    kin: int = -1  # A parent and its descendants have the same number.
+    leaning: float = 0.0  # The size of the hole that hides it gives so many nats to its widest variant.
+    orphan: bool = False  # Whether it is a child whose parent was not found.
 
     @property
     def pose(self) -> Pose:
@@ -71,7 +73,7 @@ class Instance:
 
     @property
     def well_seen(self) -> bool:
-        return self.fit.spanned > LEAST_SPANNED
+        return self.fit.spanned > MIN_SPANNED
 
     @property
     def gain(self) -> float | None:
@@ -80,14 +82,14 @@ class Instance:
         return self.fit.gain if self.well_seen or (self.fit.gain and not usual) else usual
 
     def presence(self, beta: float = 1.0) -> float:
-        """Its weight against "absent" (Eq. 88)."""
+        """Return its weight against "absent" (Eq. 88)."""
         return float(np.exp(-np.logaddexp(0, -beta * self.log_odds)))
 
     def window(self, shape: Shape, scale: float = 1.0) -> Window:
         return self.pose.window(scale * self.model.extent, shape)
 
     def family(self) -> Iterator["Instance"]:
-        """Itself and its descendants, each parent before its children."""
+        """Yield it and its descendants, each parent before its children."""
         yield self
         for child in self.children:
             yield from child.family()
@@ -96,14 +98,14 @@ class Instance:
         return replace(self, fit=replace(self.fit, pose=pose), pull=Pose(0, 0, 0, 0))
 
     def each_changed(self, change: Callable[["Instance"], "Instance"]) -> "Instance":
-        """Itself and its descendants."""
+        """Apply `change` to it and its descendants."""
         return replace(change(self), children=tuple(child.each_changed(change) for child in self.children))
 
     def shifted(self, down: float, across: float) -> "Instance":
         return self.carried(Pose(across, down, 0.0))
 
     def carried(self, frame: Pose) -> "Instance":
-        """Into an image in which its own lies at the upright pose `frame`."""
+        """Carry it into a larger image, in which its own image lies at the upright pose `frame`."""
         centre, spread, log_widths = frame.carry(self.freedom.centre), self.freedom.spread, self.freedom.log_widths
         spread = spread._replace(x=spread.x * frame.width, y=spread.y * frame.width)
         return replace(
@@ -116,7 +118,7 @@ class Instance:
 
 
 def expected(model: PartModel, parent: Pose) -> Freedom:
-    """Where a parent puts this child."""
+    """Return the prior of a child's pose, given its parent's."""
     relation = model.part.relation
     assert relation is not None
     spread = relation.spread._replace(x=relation.spread.x * parent.width, y=relation.spread.y * parent.width)
@@ -125,12 +127,12 @@ def expected(model: PartModel, parent: Pose) -> Freedom:
 
 
 def hole_boxes(measurement: Measurement) -> list[Box]:
-    """The boxes of its wide holes."""
+    """Return the boxes of the wide holes."""
     return [Box.of(window) for window in labelled(measurement.holes)[1]]
 
 
 def its_hole(pose: Pose, aspect: float, holes: Sequence[Box]) -> Box | None:
-    """The hole that has about the place and the size of a part at this pose."""
+    """Return the hole that has about the place and the size of a part at this pose."""
     for hole in holes:
         filling = Pose.of(hole, aspect)
         is_near = abs(filling.centre - pose.centre) < HOLE_OFFSET * filling.width
@@ -149,7 +151,7 @@ def _within(hole: Box, child: Instance) -> Instance:
 
 
 def cooled(instance: Instance, grey: Measurement, beta: float, blur: float = 0.0) -> Instance:
-    """One E-step at β: the instance climbs its likelihood, its children theirs, and it follows them."""
+    """Make one E-step at β. The instance climbs its likelihood, its children theirs, and it follows them."""
     model, pose, judged = instance.model, instance.fit.pose, instance.threshold is not None and beta == 1
     points = under(grey, model, pose, MANY_POINTS if beta >= WARM else FEW_POINTS)
     fit = refine(points, model, pose, instance.freedom, beta, blur, judged)
@@ -163,7 +165,7 @@ def cooled(instance: Instance, grey: Measurement, beta: float, blur: float = 0.0
 
 
 def net_evidence(fit: Fit) -> float:
-    return fit.evidence - ODDS_A_POINT * fit.points
+    return fit.evidence - ODDS_PER_POINT * fit.points
 
 
 def _child_cooled(child: Instance, parent: Instance, grey: Measurement, beta: float) -> Instance:
@@ -177,7 +179,7 @@ def _child_cooled(child: Instance, parent: Instance, grey: Measurement, beta: fl
 
 
 def _following(parent: Instance) -> Instance:
-    """The parent moved towards where its children put it, as the examples were when the library was built."""
+    """Move the parent towards where its children put it, by least squares over a shift, a size and a tilt."""
     pose, rows, sides = parent.fit.pose, [], []
     for each in parent.children:
         if (relation := each.model.part.relation) and each.fit.points >= MANY_SEEN:
@@ -187,5 +189,7 @@ def _following(parent: Instance) -> Instance:
             sides.append((actual - usual) / doubt)
     if len(rows) < 2 or not parent.freedom.spread.tilt:
         return replace(parent, pull=Pose(0, 0, 0, 0))
-    shift, turn = np.linalg.lstsq(np.vstack([rows, np.diag(1 / np.array(OWN_DOUBT))]), np.append(sides, [0, 0]))[0]
+    shift, turn = np.linalg.lstsq(
+        np.vstack([rows, np.diag(1 / np.array([PLACE_DOUBT, TURN_DOUBT]))]), np.append(sides, [0, 0])
+    )[0]
     return replace(parent, pull=Pose(shift.real, shift.imag, turn.real, turn.imag))

@@ -10,7 +10,7 @@ import numpy as np
 from recon.common import Array
 from recon.parts.find.background import Background
 
-CONTRASTS = np.geomspace(1e-2, 1e4, 40)[:, None]
+CONTRASTS = np.geomspace(1e-2, 1e4, 40)[:, None]  # These values of (gain / s)² are tried.
 
 
 class Match:
@@ -26,7 +26,7 @@ class Match:
         shrink = CONTRASTS / (1 + CONTRASTS * np.maximum(strengths, 0))
         log_determinant = -np.log(shrink / CONTRASTS).sum(1, keepdims=True)
 
-        # Products under that inverse, each (contrasts, variants). The mean is in units of s.
+        # These are products under that inverse, each (contrasts, variants). The mean is in units of s.
         data_data = np.maximum(background.energy - shrink @ data_on_axes[:, None] ** 2, 1e-7 * background.energy)
         data_mean = np.sqrt(CONTRASTS) * (background.y @ means - shrink @ (means_on_axes * data_on_axes).T)
         mean_mean = CONTRASTS * (np.sum(means**2, axis=0) - shrink @ (means_on_axes**2).T)
@@ -39,7 +39,7 @@ class Match:
 
         level, self.variant = np.unravel_index(scores.argmax(), scores.shape)
         self.background, self.score = background, float(scores.max())
-        self.variants = scores.max(0)  # their log posterior, up to a constant
+        self.variants = scores.max(0)  # This is their log posterior, up to a constant.
         self.s = 1 / float(inverse_s[level, self.variant])
         self.gain = float(np.sqrt(CONTRASTS[level, 0])) * self.s
         self.z = axes @ (shrink[level] * (data_on_axes / self.gain - means_on_axes[self.variant]))

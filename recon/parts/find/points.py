@@ -11,17 +11,18 @@ from recon.parts.model import PartModel
 from recon.pose.pose import Pose
 from recon.pose.sampling import even_ranks
 
-ROOMIEST = 1.25  # times a part's area: a tilted one fills only some of its window, and should get no coarser cells
-FULL_CELL = 3.4  # samples that a cell needs for their mean to be that of the whole cell
+# A tilted part fills only some of its window. So the window counts as at most this many times the part's area.
+ROOMIEST = 1.25
+FULL_CELL = 3.4  # A cell needs this many samples for their mean to be that of the whole cell.
 
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    places: Array  # (n,) complex, in the image
+    places: Array  # (n,): x + iy in the image.
     values: Array  # (channels, n)
     weight: Array  # (n,)
-    cell: int  # each point is the mean of the samples in a square of this side
-    thinned: float  # the share of such points that is here
+    cell: int  # Each point is the mean of the samples in a square of this side.
+    thinned: float  # This share of such points was kept.
 
     @cached_property
     def scatter(self) -> Array:
@@ -32,7 +33,7 @@ class Points:
         return Points(self.places[chosen], self.values[:, chosen], self.weight[chosen], self.cell, self.thinned)
 
     def thin(self, most: int, preference: "Array | float" = 1.0) -> "Points":
-        """An evenly spread choice, which changes little when the part moves. `preference` scales a point's chance."""
+        """Keep an even spread of points, which changes little as the part moves. `preference` scales their chance."""
         if len(self.places) <= most:
             return self
         cells = self.places / self.cell
@@ -42,7 +43,7 @@ class Points:
 
 
 def gather(measurement: Measurement, model: PartModel, pose: Pose, extent: complex, enough: float = np.inf) -> Points:
-    """The samples under `extent`, averaged to the model's resolution, or further while `enough` full cells remain."""
+    """Return the samples under `extent`, averaged to the model's resolution, or further while `enough` remain."""
     window = pose.window(extent, measurement.shape)
     rows, columns = np.nonzero(measurement.known[window])
     area = measurement.known[window].size

@@ -22,15 +22,16 @@ from recon.parts.find.search import in_grey
 from recon.parts.query import Place, Query
 from recon.pose.pose import Freedom, Pose
 
-SEARCH_PIXELS, SEARCH_OVERLAP = 4_500_000, 360  # of the windows searched at once; any part lies whole in one
-REDUCED_PIXELS = 2**16
-ROOM = 1.6  # times a part's extent: the region in which it may move
+SEARCH_PIXELS = 4_500_000  # A window of at most this many pixels is searched at once.
+SEARCH_OVERLAP = 360  # Each reaches this many pixels into the next, so that any part lies whole in one.
+REDUCED_PIXELS = 2**16  # Wider parts are sought in a copy of about this many pixels.
+ROOM = 1.6  # A part may move within this many times its extent.
 
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
     region: Window
-    root: Instance  # its poses are counted from the region's corner
+    root: Instance  # Its poses are counted from the region's corner.
 
 
 def _search(grey: Measurement, query: Query) -> list[Instance]:
@@ -39,7 +40,7 @@ def _search(grey: Measurement, query: Query) -> list[Instance]:
 
 
 def _recorded(source: Source, query: Query, name: str) -> Instance:
-    """At the place in its layout, where the data decide whether it is there."""
+    """Put a part at the place that its layout records. The data decide whether it is there."""
     model = query.models[name]
     assert model.part.box is not None
     pose = Pose.of(model.part.box, model.aspect)
@@ -58,7 +59,7 @@ def _placed(source: Source, query: Query, place: Place) -> Instance:
 
 
 def _pieces(source: Source) -> list[Window]:
-    """The windows that are searched. Where known pixels are kept, only parts near a gap can matter."""
+    """Return the windows that are searched. Where known pixels are kept, only parts near a gap can matter."""
     shape, areas = source.bands.shape, [windows.whole(source.bands.shape)]
     if not source.denoise:
         gaps = windows.clusters(source.bands.gaps() > 0, 2 * SEARCH_OVERLAP // BLOCK)
@@ -112,6 +113,7 @@ def _with_children(parent: Instance, source: Source, query: Query, placed: list[
 
 
 def propose(source: Source, query: Query, mapper: Mapper) -> list[Proposal]:
+    """Return a proposal for each family of parts that the user placed, the search found, or a hole suggests."""
     placed = [_placed(source, query, each) for each in query.place]
     roots = [each for each in placed if each.model.part.relation is None]
     children = [each for each in placed if each not in roots]
@@ -122,7 +124,7 @@ def propose(source: Source, query: Query, mapper: Mapper) -> list[Proposal]:
         if sum(root.name == each.name for root in roots) < query.most:
             roots.append(replace(each, threshold=net_evidence(each.fit) - each.log_odds))
     families = [_with_children(root, source, query, children) for root in in_holes(source, query, roots, children)]
-    while children:  # without a parent
+    while children:  # These were placed by the user, and lie in no parent.
         families.append(orphan := _with_children(children.pop(0), source, query, children))
         families += filter(None, [lone_twin(source, query, orphan.name, orphan.box)])
     return [_proposal(root, number, source) for number, root in enumerate(families)]

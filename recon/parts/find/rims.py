@@ -14,34 +14,36 @@ from recon.model.source import Source
 from recon.parts.find.fit import Fit
 from recon.parts.find.instance import MOST_OVERSIZE, Instance
 from recon.parts.find.search import compete, in_grey, search, share_a_place, width_range
-from recon.parts.find.twins import LIKE_A_TWIN, SPREAD, TURN_SPREAD, Scene
+from recon.parts.find.twins import LIKE_A_TWIN, SPREAD, Scene
 from recon.parts.model import PartModel
 from recon.parts.query import FoundPart, Place, Query
 from recon.pose.pose import Freedom, Pose
 from recon.pose.sampling import linear, resized
 
-HIDDEN = 5.0  # pixels from the data: a gap so deep hides what a part may lend
-MOST_HOLES = 40  # the largest are judged
-SHAPE_SPREAD, SIZE_SPREAD = 0.2, 0.15  # of a hole's log aspect about a part's, and of its log width
-AROUND = 2.5  # of a hole's sides: the surroundings, in which twins and the usual rims are sought
-HOPELESS = -8.0  # log odds from its size and shape, below which a hole's rim is not looked at
-NATS_A_LIKENESS = 30.0
-LIKE_AN_EXAMPLE = 0.5  # correlation of the light and dark along two rims
-SYMMETRIC_RIM = 0.7  # the likeness to its own mirror image that the rim of a symmetric part has at least
-RIM_POINTS, RIM_OFFSET, USUAL_RIMS = 32, 0.02, 600
-NUGGET = 0.5  # of the examples' variance at a point of the rim, taken as noise
-AMONG_PARTS = 4.0  # nats in favour of a part where others were found nearby
-DARKEST = 0.02  # of the brightest value; logarithms stop here
+HIDDEN = 5.0  # A gap that reaches this many pixels from the data hides something that a part may lend.
+MAX_HOLES = 40  # So many of the largest holes are judged.
+SHAPE_SPREAD = 0.2  # The standard deviation of a hole's log aspect about its part's,
+SIZE_SPREAD = 0.15  # and of its log width.
+AROUND = 2.5  # Twins and other rims are sought within this many of a hole's sides.
+HOPELESS = -8.0  # If a hole's size and shape give lower log odds than this, its rim is not looked at.
+NATS_PER_LIKENESS = 30.0  # This turns the correlation of two rims into log odds.
+LIKE_AN_EXAMPLE = 0.5  # At this correlation with an example's rim, the odds are even.
+RIM_POINTS = 32  # A rim is read at so many points,
+RIM_OFFSET = 0.02  # which lie this share of its width outside the hole.
+USUAL_RIMS = 600  # So many rims at random places nearby show what is usual there.
+NUGGET = 0.5  # This share of the examples' variance at a point of the rim is taken as noise.
+DARKEST = 0.02  # Logarithms stop at this share of the brightest value.
 
 
 def _outline(half: complex) -> Array:
-    """Evenly spaced in angle, about the origin."""
+    """Return points on a box about the origin, whose corner is at `half`. They are evenly spaced in angle."""
     rays = np.exp(2j * np.pi * (np.arange(RIM_POINTS) + 0.5) / RIM_POINTS)
     square = rays / np.maximum(abs(rays.real), abs(rays.imag))
     return np.asarray(square.real * half.real + 1j * square.imag * half.imag)
 
 
 def _logarithm(rims: Array, brightest: float) -> Array:
+    """Return the logarithms less their mean, in which the strength of the light no longer shows."""
     logs = np.log(np.maximum(rims, DARKEST * brightest + 1e-30))
     return np.asarray(logs - logs.mean(-1, keepdims=True))
 
@@ -55,14 +57,14 @@ def _examples_rims(model: PartModel) -> Array:
 
 
 def _log_density(rim: Array, covariance: Array, scales: tuple[float, ...]) -> float:
-    """Of a mixture of Gaussians that differ in scale."""
+    """Return the log density of a mixture of Gaussians that differ in scale, up to a constant."""
     square = rim @ np.linalg.solve(covariance, rim)
     each = [-square / scale**2 / 2 - len(rim) * np.log(scale) for scale in scales]
     return float(np.logaddexp.reduce(each) - np.log(len(scales)) - np.linalg.slogdet(covariance)[1] / 2)
 
 
 def _rim_odds(model: PartModel, box: Box, brightness: Array, seen: Array) -> float:
-    """Log odds that light and dark along the rim of `box` are as in the examples, and not as elsewhere nearby."""
+    """Return the log odds that light and dark along the rim of `box` are as in the examples, and not as nearby."""
     total, share = blur(np.stack([brightness * seen, seen]), max(0.75 * RIM_OFFSET * box.width, 1))
     outline = _outline(complex(box.width, box.height) / 2 + RIM_OFFSET * box.width * (1 + 1j))
     others = np.random.default_rng(SEED).random((USUAL_RIMS, 2)) * seen.shape @ (1j, 1)
@@ -72,9 +74,9 @@ def _rim_odds(model: PartModel, box: Box, brightness: Array, seen: Array) -> flo
     if len(rims) < RIM_POINTS or shares[0].min() < 0.01:
         return -np.inf
     own, usual = _examples_rims(model), rims[1:].T @ rims[1:] / len(rims)
-    if model.few:  # they tell nothing of how rims vary, so the best of them counts
+    if model.few:  # A few examples do not tell how rims vary, so the best of them counts.
         likeness = own @ rims[0] / (np.linalg.norm(own, axis=1) * np.linalg.norm(rims[0]) + 1e-9)
-        return float(NATS_A_LIKENESS * (likeness.max() - LIKE_AN_EXAMPLE))
+        return float(NATS_PER_LIKENESS * (likeness.max() - LIKE_AN_EXAMPLE))
     spread = own - own.mean(0)
     learnt = (spread.T @ spread + usual) / (len(own) + 1)
     nugget = np.diag(NUGGET * learnt.diagonal() + 1e-5)
@@ -82,16 +84,8 @@ def _rim_odds(model: PartModel, box: Box, brightness: Array, seen: Array) -> flo
     return present - _log_density(rims[0], usual + nugget, (0.06, 0.12, 0.25, 0.5, 1, 2))
 
 
-def _lopsidedness(scene: Scene, instance: Instance) -> float:
-    """Nats against a symmetric part whose surroundings are not so."""
-    pose = instance.pose
-    freedom = Freedom(pose, Pose(SPREAD * pose.width / 2, 0, 0, TURN_SPREAD))
-    likeness = scene.aligned(scene.picture_of(pose, True), instance, scene.rim(instance), freedom)[1]
-    return NATS_A_LIKENESS * max(SYMMETRIC_RIM - likeness, 0)
-
-
 def _sized(model: PartModel, box: Box, found: list[Instance]) -> tuple[Pose, float]:
-    """The part's pose in a hole, and the log odds from the hole's shape, and from its size beside the parts found."""
+    """Return the part's pose in a hole, and log odds from the hole's shape and its size beside the parts `found`."""
     pose = Pose.of(box, model.aspect)
     odds = -((np.log(box.height / box.width / model.aspect) / SHAPE_SPREAD) ** 2) / 2
     if not found:
@@ -105,7 +99,7 @@ def _sized(model: PartModel, box: Box, found: list[Instance]) -> tuple[Pose, flo
 
 
 def _judged(name: str, model: PartModel, box: Box, scene: Scene, bands: Bands) -> Instance:
-    """A part in the hole whose box this is. A visible twin's rim tells most; failing that, the examples' rims do."""
+    """Judge a part in the hole with this box, by a visible twin's rim or else by the examples' rims."""
     pose, odds = _sized(model, box, scene.instances)
     exposures = [each.fit.gain / each.model.contrast for each in scene.instances]
     exposure = float(np.median(exposures)) if exposures else None
@@ -114,15 +108,12 @@ def _judged(name: str, model: PartModel, box: Box, scene: Scene, bands: Bands) -
     if odds < HOPELESS:
         return hidden
     twin = replace(scene, instances=[hidden, *scene.instances]).best_twin(hidden, scene.hidden, SPREAD)
-    if twin:  # one whose rim is unlike speaks against it: a forehead beside a mouth
-        odds += NATS_A_LIKENESS * (twin.likeness - LIKE_A_TWIN)
+    if twin:  # A twin with another rim speaks against it, as a mouth does against a hole in a forehead.
+        odds += NATS_PER_LIKENESS * (twin.likeness - LIKE_A_TWIN)
         return replace(hidden.at(twin.pose), freedom=Freedom(twin.pose), log_odds=odds, twin=twin)
     if hidden.orphan:
         return replace(hidden, log_odds=-np.inf)
     odds += _rim_odds(model, box, bands.restore(scene.picture).mean(2), ~scene.hidden)
-    odds += AMONG_PARTS * bool(scene.instances)
-    if model.symmetric and odds > 0:
-        odds -= _lopsidedness(scene, hidden)
     return replace(hidden, log_odds=odds)
 
 
@@ -138,7 +129,7 @@ def with_exposure(instance: Instance, source: Source) -> Instance:
 
 
 def lone_twin(source: Source, query: Query, name: str, box: Box) -> Instance | None:
-    """The visible mirror part of a child in this box, sought without their parent: a head may be turned aside."""
+    """Seek the mirror part beside a child in this box, without their parent, which may be turned aside."""
     model = query.models[name]
     if (mirror := model.part.mirror) in (None, name) or not model.part.relation or query.adapt != "scale":
         return None
@@ -155,7 +146,7 @@ def lone_twin(source: Source, query: Query, name: str, box: Box) -> Instance | N
 
 
 def _best_part(hole: Hole, source: Source, query: Query, found: list[Instance]) -> list[Instance]:
-    """A part for the hole, if there is one, and its twin if that was found for it."""
+    """Return the best part for the hole, if there is one, followed by any twin that was found for it."""
     window = windows.widened(hole.window, round(AROUND * max(windows.size(hole.window))), source.bands.shape)
     seen, box = source.read(window), Box.of(hole.window)
     scene = Scene([], seen.rough_fill(), seen.gaps(HIDDEN))
@@ -180,11 +171,11 @@ def _best_part(hole: Hole, source: Source, query: Query, found: list[Instance]) 
 
 
 def _largest_holes(source: Source) -> list[Hole]:
-    return sorted(find_holes(source), key=lambda each: -each.area)[:MOST_HOLES]
+    return sorted(find_holes(source), key=lambda each: -each.area)[:MAX_HOLES]
 
 
 def in_holes(source: Source, query: Query, found: list[Instance], placed: list[Instance]) -> list[Instance]:
-    """The top-level parts `found`, and others for the wide holes. These displace any that was found by a sliver."""
+    """Add parts for the wide holes to those `found`. They displace any there of which little is seen."""
     sure, added = [each for each in found if each.well_seen or each.placed], list[Instance]()
     for hole in _largest_holes(source) if query.adapt != "none" and query.searched else []:
         box = Box.of(hole.window)
@@ -195,9 +186,9 @@ def in_holes(source: Source, query: Query, found: list[Instance], placed: list[I
 
 
 def uncovered(source: Source, query: Query, parts: Sequence[FoundPart]) -> tuple[Place, ...]:
-    """The wide holes that could hide a part, and that none of the `parts` covers. Each has the likeliest shape's name.
+    """Return the wide holes that none of the `parts` covers, each named after the part that it is shaped like.
 
-    Of a hole at the picture's border, the shape is unknown.
+    A hole at the picture's border is left out, since its shape is unknown.
     """
     inner, places = windows.padded(windows.whole(source.bands.shape), -1), []
     for box in (Box.of(hole.window) for hole in _largest_holes(source) if windows.holds(inner, hole.window)):

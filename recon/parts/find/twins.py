@@ -54,27 +54,28 @@ class Scene:
         return float(hidden[window][inside].mean()) if inside.any() else 0.0
 
     def picture_of(self, frame: Pose, mirrored: bool) -> Picture:
-        """The visible pixels about a part."""
+        """Return the visible pixels about a part."""
         window = frame.window(4 + 4j, self.hidden.shape)
         return Picture(self.picture[:, *window], ~self.hidden[window], frame.seen_from(window), mirrored)
 
     def aligned(self, picture: Picture, instance: Instance, weight: Array, freedom: Freedom) -> tuple[Pose, float]:
-        """The pose at which it fits the pixels that have `weight` in the instance's window, and their likeness."""
+        """Fit the picture to the pixels of some `weight` in the instance's window. Return its pose and likeness."""
         window = self.window(instance)
         local = replace(freedom, centre=freedom.centre.seen_from(window))
         found = align(picture, self.picture[0, *window], weight, local, max(instance.pose.width / CELLS, 1), 1.0)
         return Pose(window[1].start, window[0].start, 0).carry(found.pose), found.likeness
 
     def rim(self, instance: Instance) -> Array:
-        """Where a twin is compared with the picture: near the hole, and never in it."""
+        """Return the weights by which a twin is compared with the picture. They lie near the hole, and never in it."""
         hidden = self.hidden[self.window(instance)]
         close = blur(hidden, RIM * instance.pose.width)
         return np.asarray(~hidden * np.minimum(4 * close / (close.max() + 1e-9), 1) * (close > 0.01 * close.max()))
 
     def _candidates(self, instance: Instance) -> Iterator[Twin]:
+        """Yield the possible twins, the nearest first."""
         pose, mirror = instance.pose, instance.model.part.mirror
         kin = [each for each in self.instances if each.name in (instance.name, mirror)]
-        if instance.model.nested:  # never a neighbour's
+        if instance.model.nested:  # An eye takes after one in its own face, and never a neighbour's.
             kin = [
                 each
                 for each in kin
@@ -86,19 +87,10 @@ class Scene:
             if other.name == instance.name and not itself and other.variant == instance.variant:
                 yield Twin(other.name, frame, False, pose, 0)
             if other.name == mirror or (instance.model.symmetric if itself else not mirror):
-                facing = _facing(frame, self._opposite(instance, frame))
-                yield Twin(other.name, frame, True, facing or pose, 0)
-
-    def _opposite(self, instance: Instance, frame: Pose) -> Pose:
-        """A part lies about as high in its parent as its mirror part at `frame` does. The hole has an equal say."""
-        parents = (each for each in self.instances if each.kin == instance.kin and each.children)
-        if not instance.model.part.relation or (parent := next(parents, None)) is None:
-            return instance.pose
-        own, other = parent.pose.relative(instance.pose), parent.pose.relative(frame)
-        return parent.pose.carry(own._replace(y=(own.y + other.y) / 2))
+                yield Twin(other.name, frame, True, _facing(frame, pose) or pose, 0)
 
     def best_twin(self, instance: Instance, needed: Array, spread: float) -> Twin | None:
-        """Of those that show the `needed` pixels, the one whose rim is most alike. The place is known to `spread`."""
+        """Return the twin that shows the `needed` pixels and fits the rim best. It may move by `spread` widths."""
         window = self.window(instance)
         own = instance.pose.to_own(centres(window)[needed[window] > 0.5])
         own = own[instance.model.inside(own)]
@@ -123,7 +115,7 @@ class Scene:
         return max(map(fitted, tried), key=lambda twin: twin.likeness, default=None)
 
     def with_twin(self, instance: Instance) -> Instance:
-        """A hidden part, moved to where a twin's rim fits."""
+        """Move a hidden part to where a twin's rim fits."""
         if instance.twin or instance.well_seen or self.hidden_share(instance, self.hidden) < 0.5:
             return instance
         twin = self.best_twin(instance, self.hidden, SPREAD)
@@ -131,7 +123,7 @@ class Scene:
 
 
 def near(pose: Pose, spread: float, skew: float = SKEW_SPREAD) -> Freedom:
-    """Its place is known to `spread` of its width."""
+    """Return the prior of a pose whose place is known to `spread` of its width."""
     return Freedom(
         pose, Pose(spread * pose.width, spread * pose.width, max(TURN_SPREAD, skew), TURN_SPREAD, skew, skew)
     )
