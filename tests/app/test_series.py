@@ -86,6 +86,14 @@ def test_what_no_page_saw_does_not_flicker():
     assert rms(filled[1:], filled[:-1]) < 0.2 * filled[0].std()
 
 
+def test_invented_detail_neither_fades_nor_grows_during_a_slow_pan():
+    ground = field((80, 110), 0.7)
+    pages = [ndimage.shift(ground, (0, -0.6 * page), order=5)[:, :80] for page in range(12)]
+    damaged = np.array([with_hole(page, 22, 22, 36, 36) for page in pages])
+    filled = recon.fill(damaged, series=True, texture=True, quality="fast").image[:, 30:50, 32:48]
+    assert np.abs(np.diff(filled[-1])).mean() == pytest.approx(np.abs(np.diff(pages[-1])).mean(), rel=0.2)
+
+
 def test_a_series_without_data_or_of_one_plane_is_refused():
     with pytest.raises(recon.InputError, match="every page"):
         recon.fill(np.full((3, 8, 8), np.nan), series=True)

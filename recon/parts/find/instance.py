@@ -189,7 +189,6 @@ def _following(parent: Instance) -> Instance:
             sides.append((actual - usual) / doubt)
     if len(rows) < 2 or not parent.freedom.spread.tilt:
         return replace(parent, pull=Pose(0, 0, 0, 0))
-    shift, turn = np.linalg.lstsq(
-        np.vstack([rows, np.diag(1 / np.array([PLACE_DOUBT, TURN_DOUBT]))]), np.append(sides, [0, 0])
-    )[0]
+    staying = np.diag([1 / PLACE_DOUBT, 1 / TURN_DOUBT])
+    shift, turn = np.linalg.lstsq(np.vstack([rows, staying]), np.append(sides, [0, 0]))[0]
     return replace(parent, pull=Pose(shift.real, shift.imag, turn.real, turn.imag))

@@ -146,21 +146,25 @@ def _plain_surroundings(picture: Array, hole: Array, known: Array) -> "tuple[Arr
 
 def _carried(earlier: Array, picture: Array, hole: Array, known: Array) -> "Array | None":
     """Move the `earlier` page to fit the hole's rim, so that what was invented there stays. Return None after a cut."""
+    from scipy import ndimage
+
     from recon.pose import flow
 
-    levels = (flow.pyramid(each, SIDE) for each in (np.where(known, picture[0], np.nan), earlier[0]))
-    field, rim = flow.flow(next(levels), next(levels), SIDE), dilate(hole, 17) & known
-    still, moved = earlier, flow.moved(earlier, field)
-    moved = np.where(np.isfinite(moved), moved, still)
-    if not rim.any() or not np.isfinite(still[:, hole | rim]).all():
+    rim = dilate(hole, 17) & known
+    if not rim.any() or not np.isfinite(earlier[:, hole | rim]).all():
         return None
+    field = flow.flow(flow.pyramid(np.where(known, picture[0], np.nan), SIDE), flow.pyramid(earlier[0], SIDE), SIDE)
+    still = np.where(np.isfinite(earlier), earlier, picture)
+    places = np.indices(hole.shape) + np.stack([field.imag, field.real])
+    # The same detail is moved again for each page, so a cubic would blur it more and more.
+    moved = np.stack([ndimage.map_coordinates(each, places, order=5, mode="nearest") for each in still])
     at_rest, in_motion = (np.var((picture[0] - each[0])[rim]) for each in (still, moved))
     variance, grain = np.var(picture[0, rim]) + np.var(still[0, rim]), np.mean(roughness(picture[0])[rim])
     if min(at_rest, in_motion) > max(CUT * variance, BEYOND_GRAIN * grain):
         return None
     best = still if at_rest < MOTION_GAIN * in_motion else moved
     offset = np.median((picture - best)[:, rim], axis=1)[:, None, None]
-    return np.asarray(np.nan_to_num(best + offset))
+    return np.asarray(best + offset)
 
 
 def _has_detail(plane: Array, deep: Array, known: Array) -> bool:

@@ -26,7 +26,7 @@ NEAR = 4  # On the finer ones, its source moves by at most this many cells.
 ROUNDS = (8, 4, 2)
 UNSURE = 0.2  # In a match, a guessed pixel has this weight beside a known one.
 FAR = 0.01  # Near things are more alike, so a cost grows by this share for each coarsest cell of shift.
-DEPTH_DECAY = 0.25  # A patch's vote falls by this many nats for each cell from the rim.
+DEPTH_DECAY = 0.45  # A patch's vote falls by this many nats for each cell from the rim.
 # A voting patch is weighed by a Gaussian of so many pixels: wide where votes blend, narrow where the nearest decides.
 HOT_WINDOW = 2.5
 COLD_WINDOW = 0.6
