@@ -40,8 +40,8 @@ def example(root: Path, rng: np.random.Generator) -> np.ndarray:
     wanted = ndimage.grey_closing(harm, 2) > np.maximum(0.14 * peak, 0.5 * noise)
     # A mark matters as far as it stands out from its ground. Detail that is erased costs more the stronger it is.
     visibility = peak / (np.sqrt(blur(detail**2, 4.0)) + 0.6 * noise + 0.0013)
-    missed = np.clip(visibility / 2 - 0.3, 0, 2.5) + 1.4 * np.minimum(harm / 0.1, 3.5) ** 1.4
-    erased = 1 + 1.5 * np.minimum(np.maximum(0.6 * detail, 0.9 * prominence(clean.mean(0))) / 0.035, 4) ** 1.5
+    missed = np.clip(visibility - 0.8, 0, 3.5) + 0.45 * np.minimum(harm / 0.1, 3.5) ** 1.4
+    erased = 0.7 + 2 * np.minimum(np.maximum(0.6 * detail, 0.9 * prominence(clean.mean(0))) / 0.035, 4) ** 1.5
     return np.dstack([inputs(noisy), wanted, np.where(wanted, missed, erased)]).astype("f4")
 
 
@@ -67,7 +67,7 @@ def main(root: Path, output: Path, steps: int, start: Path | None) -> None:
     network(torch.from_numpy(inputs(np.zeros((3, SIDE, SIDE))))[None])
     if start:
         network.load(with_all_inputs(list(np.load(start).values()), network.arrays()[0]))
-    for step in descend(network, 1, loss, steps, 0.3 if start else 1.0):
+    for step in descend(network, 1, loss, steps, 0.25 if start else 1.0):
         print(f"step {step}: loss {np.mean(losses[-1000:]):.4f}", flush=True)
         np.savez(output, *network.arrays())
 

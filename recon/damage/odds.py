@@ -23,10 +23,12 @@ SAMPLED = 2**18
 TAIL = 0.001
 # Few pictures reach from black to white, so the range is widened by this share of it at either end.
 HEADROOM = 0.3
+# The range counts as at least this share of the brightest value, or a bare sky's grain would look like bold detail.
+MIN_RANGE = 0.6
 
 
 def _usual_range(image: MaskedImage, channels: list[int]) -> tuple[float, float]:
-    """The values that the network sees as 0 and 1. They follow the picture, so its type and exposure do not matter."""
+    """Return the values that the network sees as 0 and 1. They follow the picture, whatever its type and exposure."""
     step, seen = math.ceil(math.sqrt(math.prod(image.shape) / SAMPLED)), []
     for window in strips(image.pixels.shape, step):
         pixels, missing = (each[::step, ::step][..., channels] for each in image.read(window))
@@ -34,12 +36,13 @@ def _usual_range(image: MaskedImage, channels: list[int]) -> tuple[float, float]
     if not (values := np.concatenate(seen)).size:
         return 0.0, 1.0
     low, high = np.quantile(values, (TAIL, 1 - TAIL)).tolist()
-    span = high - low or float(np.ptp(values)) or 1.0
-    return low - HEADROOM * span, low + (1 + HEADROOM) * span
+    span = max(high - low, MIN_RANGE * high) or float(np.ptp(values)) or 1.0
+    middle, reach = (low + high) / 2, (0.5 + HEADROOM) * span
+    return middle - reach, middle + reach
 
 
 def log_odds(image: MaskedImage, channels: list[int], factor: int) -> Array:
-    """For squares of side `factor`, in 1/NAT. The `channels` are one grey, or three colours."""
+    """Return the odds for squares of side `factor`, in 1/NAT. The `channels` are one grey, or three colours."""
     shape, (black, white) = (-(-image.shape[0] // factor), -(-image.shape[1] // factor)), _usual_range(image, channels)
 
     def piece(core: Window) -> Array:

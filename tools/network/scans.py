@@ -25,7 +25,7 @@ KINDS = {
     marks.scratches: (0.33, 400),
     marks.creases: (0.11, 200),
     marks.blots: (0.04, 100),
-    marks.soft_spots: (0.15, 200),
+    marks.soft_spots: (0.27, 200),
 }
 OPENCV = (
     "aero1 aero3 basketball1 blox board box_in_scene building butterfly chicky_512 ela_original graf1 home imageTextN "
@@ -110,7 +110,7 @@ def _damaged(picture: np.ndarray, grey: bool, rng: Rng) -> np.ndarray:
             continue
         cover = _cover(kind, rng)
         if kind is marks.soft_spots:
-            picture = picture * (1 - between(0.03, 0.3, rng) * cover)
+            picture = picture * (1 - between(0.04, 0.3, rng) * cover)
             continue
         light = rng.random() < (0.93 if kind is marks.creases else 0.8 if mostly_light else 0.2)
         colour = abs(light - min(rng.exponential(0.06), 0.25)) + rng.normal(0, 0 if grey else 0.015, (3, 1, 1))
@@ -178,7 +178,7 @@ def scan(root: Path, rng: Rng) -> np.ndarray:
 
     They are scaled as a whole scan would be, whose range this view may span or not.
     """
-    scientific = rng.random() < 0.07
+    scientific = rng.random() < 0.1
     pictures = _exposure(rng) if scientific else _photograph(root, rng)
     black, white = np.quantile(pictures[2, :, ::2, ::2], [0.001, 0.999])
     if scientific:
