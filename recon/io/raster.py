@@ -130,7 +130,7 @@ class Raster:
     stack: tuple[int, ...] = ()  # the shape of the axes that number the pages
     channel_axis: bool = False  # whether the file has one even for a single channel
     invalid: Sequence[Grid] | None = None  # for each page, what GDAL takes as missing: (height, width, 1 or channels)
-    stack_axes: str = ""  # their letters, if the file gives them: T for time, Z for depth, C for channels, R for places
+    stack_axes: str = ""  # The file may name them: T is time, Z depth, C channels, R places, and Q unknown.
     orientation: int = 1  # by which the stored pixels were turned upright
     coordinates: Mapping[int, Sequence[float]] = field(default_factory=dict)  # times or depths along a stack's axes
 

@@ -1,6 +1,7 @@
-"""Interpolating planes (rows, columns, ...). Points are x + iy, with pixel centres at halves.
+"""Bilinear and bicubic interpolation of arrays (rows, columns, ...), with any channels last.
 
-Outside a plane, its rim is repeated. SciPy's interpolation takes one plane at a time, and ten times as long.
+Points are complex numbers x + iy, and the centre of the top-left pixel is 0.5 + 0.5i. Points outside the array are
+clamped to its edge. SciPy interpolates one channel at a time, and takes ten times as long.
 """
 
 from collections.abc import Callable
@@ -34,8 +35,11 @@ def resized(planes: Array, shape: Shape) -> Array:
     return np.stack([each(plane.astype("f4")) for plane in planes.transpose(2, 0, 1)], axis=-1)
 
 
-def even_ranks(columns: Array, rows: Array) -> Array:
-    """Rank pixels from 0 to 1 so that those below any rank form no clumps and no stripes (the R₂ sequence)."""
+def dither(columns: Array, rows: Array) -> Array:
+    """Return a dither threshold from 0 to 1 for each pixel, so that the pixels below any level are evenly spread.
+
+    This is the R₂ low-discrepancy sequence. Its factors are 1/ρ and 1/ρ², where ρ is the plastic number.
+    """
     return np.asarray((0.7548776662 * columns + 0.5698402910 * rows) % 1)
 
 

@@ -1,4 +1,7 @@
-"""The one list of the priors that a fill tries."""
+"""The one list of the priors that a fill tries.
+
+The names that are imported as themselves are passed on, so that `app` need not import any prior's module.
+"""
 
 from collections.abc import Sequence
 
@@ -35,12 +38,12 @@ ALL_TEXTURE = 0.98
 
 
 def has_experts(settings: Settings) -> bool:
-    """Whether any prior but the smooth one may run, so that a pixel needs more memory."""
+    """Whether an expert may run, texture and parts included. Experts need more memory for each pixel."""
     return bool(EXPERTS[settings["quality"]] or settings["texture"] or settings["templates"])
 
 
 def grain(source: Source, settings: Settings) -> Grain | None:
-    """The grain for narrow holes. There is none if known pixels are denoised, or too few lie side by side."""
+    """Return what adds grain to narrow holes. It copies from known pixels, so most must be known and kept."""
     shows_grain = not source.denoise and source.bands.density > 0.5
     return Grain(settings["seed"]) if settings["texture"] and shows_grain else None
 
@@ -53,24 +56,28 @@ def for_parts(source: Source, query: Query, sharp: bool, mapper: Mapper) -> list
 
 
 def candidates(
-    source: Source, settings: Settings, query: Query | None, terms: Sequence[Term], pixels: int, mapper: Mapper
+    source: Source, settings: Settings, query: Query | None, terms: Sequence[Term], budget: int, mapper: Mapper
 ) -> list[Prior]:
-    """The priors in the order in which they are tried: plain ones, then experts. At most `pixels` fit in memory."""
+    """Return the priors in the order in which they are tried: plain ones, then experts.
+
+    `budget` is the number of pixels that fit in memory. It limits the surroundings that a hole copies from.
+    """
     bands, smoothness = source.bands, settings["smoothness"]
     varies = bands.spreads.any()
-    texture = [Texture.proposed(source, pixels, settings["seed"])] if settings["texture"] and varies else []
+    texture = [Texture.proposed(source, budget, settings["seed"])] if settings["texture"] and varies else []
     only_texture = texture and not source.denoise and texture[0].pixels >= ALL_TEXTURE * bands.gaps().sum()
-    tuned = Smooth(close=bool(terms or settings["symmetry"]) and not source.denoise)
-    smooth = Smooth(smoothness, fixed=True) if smoothness else FOR_WIDE_HOLES if only_texture else tuned
+    # Symmetry and the user's terms build on the fill at a hole's rim, so tuning may not smooth that away.
+    to_tune = Smooth(close=bool(terms or settings["symmetry"]) and not source.denoise)
+    smooth = Smooth(smoothness, fixed=True) if smoothness else FOR_WIDE_HOLES if only_texture else to_tune
     priors: list[Prior] = [smooth]
     if source.others and varies:
         name = "reference" if source.reference else "neighbours"
-        priors.append(Others(smoothness or Smooth.weights, bool(smoothness), name=name))
+        priors.append(Others(smoothness or Smooth.weights, fixed=bool(smoothness), name=name))
     if source.reference and not smoothness:
         priors.append(Edges())
     if settings["symmetry"]:
         priors.append(Symmetry(settings["symmetry"], bands.shape))
     priors += [*stated(terms, bands), *(() if only_texture else EXPERTS[settings["quality"]])]
     if query and bands.observed and (varies or bands.channels[0] == 0):  # A constant alpha channel has no parts.
-        priors += for_parts(source, query, bool(settings["texture"]), mapper)[1:]
+        priors += for_parts(source, query, bool(settings["texture"]), mapper)[1:]  # It has its smooth prior.
     return priors + texture

@@ -30,8 +30,9 @@ except ImportError as error:
 HELPERS = ("coordinates", "bounds", "climatology", "ancillary_variables")
 # While a variable has one of these attributes, the library rounds all that is written to it.
 ROUNDING = ("least_significant_digit", "_Quantize")
-SMALL_FILE = 2**24  # A file of more bytes than this is far longer than any header.
-PADDING = b"\xff" * 2**16  # The library reads a little beyond the header, so a small file is padded, not with zeros.
+SMALL_FILE = 2**24  # To check its end, a file of up to so many bytes is read and padded. A larger one is mapped.
+# The library reads a little past the header, which may be past the end of a small file.
+PADDING = b"\xff" * 2**16  # These bytes differ from the zeros that a file on disk gives past its end.
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,11 @@ def _last_values(file: Any) -> list[bytes]:
 
 
 def _refuse_if_cut(path: Path, file: Any) -> None:
-    """Refuse a classic file that is cut off. The library reads zeros past its end from disk, but fails from memory."""
+    """Refuse a NetCDF-3 file that is cut off.
+
+    On disk, the library silently reads zeros past its end. In a buffer, it fails or reads the padding.
+    So the file is opened both ways, and the last value of each variable is compared.
+    """
     with path.open("rb") as stream:
         large = path.stat().st_size > SMALL_FILE
         content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if large else stream.read() + PADDING
@@ -137,10 +142,12 @@ def read(path: Path, limits: Limits, name: str | None = None) -> Raster:
                 pages[number][window] = piece
             if flagged and len(labels) <= MAX_CHANNELS:
                 labels = np.union1d(labels, values[np.isfinite(values)])
-        # A measurement may use a few flags too, as snow cover does for cloud and night.
+        # The variable holds classes if it has `flag_masks`, or if all its values are among its `flag_values`.
+        # A continuous quantity may have a few flags too, as snow cover has for cloud and night.
         listed = "flag_masks" in flagged or np.isin(labels, getattr(variable, "flag_values", ())).all()
         metadata = Metadata(netcdf=source, packing=packing, labels=bool(listed and 0 < len(labels) <= MAX_CHANNELS))
         metadata = replace(metadata, **cf.described(variable, source.axes))
+        # T marks a time axis, and Q an axis of unknown kind.
         letters = "".join("T" if cf.role(variable, axis) == "time" else "Q" for axis in source.axes[:-2])
         along = {number: cf.positions(variable, axis) for number, axis in enumerate(source.axes[:-2])}
         coordinates = {number: each for number, each in along.items() if each}
@@ -172,6 +179,8 @@ def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
         with _opened(file.name, "r+") as copy:
             variable = copy[source.name]
             line = f"recon {recon.__version__}: filled the missing values of {source.name}"
+            # The rounding attributes are taken off and the file is opened anew, so that nothing written is rounded.
+            # `actual_range` goes for good, since the filled values may lie outside it.
             rounding = {key: variable.getncattr(key) for key in variable.ncattrs() if key.startswith(ROUNDING)}
             for key in (*rounding, "actual_range"):
                 with suppress(AttributeError, RuntimeError):

@@ -9,7 +9,7 @@ from recon.common import Array
 from recon.model.measurement import Measurement
 from recon.parts.model import PartModel
 from recon.pose.pose import Pose
-from recon.pose.sampling import even_ranks
+from recon.pose.sampling import dither
 
 # A tilted part fills only some of its window. So the window counts as at most this many times the part's area.
 ROOMIEST = 1.25
@@ -37,7 +37,7 @@ class Points:
         if len(self.places) <= most:
             return self
         cells = self.places / self.cell
-        rank = even_ranks(np.floor(cells.real), np.floor(cells.imag))
+        rank = dither(np.floor(cells.real), np.floor(cells.imag))
         kept = self.take(np.sort(np.argsort(rank / preference, kind="stable")[:most]))
         return Points(kept.places, kept.values, kept.weight, self.cell, self.thinned * most / len(self.places))
 

@@ -32,6 +32,7 @@ RIM_POINTS = 32  # A rim is read at so many points,
 RIM_OFFSET = 0.02  # which lie this share of its width outside the hole.
 USUAL_RIMS = 600  # So many rims at random places nearby show what is usual there.
 NUGGET = 0.5  # This share of the examples' variance at a point of the rim is taken as noise.
+AMONG_PARTS = 4.0  # A part gets so many nats if others were found nearby.
 DARKEST = 0.02  # Logarithms stop at this share of the brightest value.
 
 
@@ -114,6 +115,7 @@ def _judged(name: str, model: PartModel, box: Box, scene: Scene, bands: Bands) -
     if hidden.orphan:
         return replace(hidden, log_odds=-np.inf)
     odds += _rim_odds(model, box, bands.restore(scene.picture).mean(2), ~scene.hidden)
+    odds += AMONG_PARTS * bool(scene.instances)
     return replace(hidden, log_odds=odds)
 
 

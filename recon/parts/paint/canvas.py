@@ -54,7 +54,7 @@ class Canvas:
         """Parts move by the pixels under them, and at the end hidden ones by their rims. Then they are painted."""
         if beta < min(MOVING_STEP * self.moved_at, 1):
             return self
-        families = {number: each.moved(beta, self.colours) for number, each in self.families.items()}
+        families = {number: each.refitted(beta, self.colours) for number, each in self.families.items()}
         if beta == 1 and (scene := replace(self, families=families)._scene(h)).hidden.any():
             origin = self.measurement.origin
             families = {number: each.changed(scene.with_twin, origin) for number, each in families.items()}

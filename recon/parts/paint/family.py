@@ -16,17 +16,22 @@ from recon.parts.paint.overlay import variant_weights
 from recon.parts.paint.painting import Painting, paint
 from recon.parts.query import FoundPart, Stage
 
-HOT_POINTS = 300  # While it is hot, a part is painted from this many observed points.
-COLD_POINTS = 2400  # At the end it is painted from this many.
-RIM_POINTS = 800  # This many are enough where only holes are painted.
-INVENTED_BELOW = 0.15  # A part is invented if it has less than this share of the usual density of observed pixels,
+# A part is estimated from at most so many observed points:
+HOT_POINTS = 300  # while β < 1,
+COLD_POINTS = 2400  # at β = 1 among sparse pixels,
+RIM_POINTS = 800  # and at β = 1 if most pixels are observed, since those beside the holes are then enough.
+# A part's core is its box scaled by 0.8. The part is reported as invented if the core
+INVENTED_BELOW = 0.15  # has less than this share of the density of observed pixels around it,
 MIN_SEEN = 4  # or fewer observed pixels than this,
-MOSTLY_HIDDEN = 0.6  # or if this share of its middle lies in a wide hole.
+MOSTLY_HIDDEN = 0.6  # or more than this share in wide holes.
 
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """The tuples have an entry for each of `root.family()`."""
+    """The annealing state of a top-level part, such as a face, and of the parts within it.
+
+    `paintings` and `histories` have an entry for each member, in the order of `root.family()`.
+    """
 
     root: Instance
     seen: Measurement  # This is the region in which the family lies.
@@ -40,7 +45,10 @@ class Family:
         return cls(root, seen, baseline, (None,) * count, ((),) * count)
 
     def present(self, origin: tuple[int, int]) -> list[Instance]:
-        """Return the present parts, with poses counted from `origin` and variants judged by their paintings."""
+        """Return the members that are more likely present than absent.
+
+        Their poses are relative to the pixel `origin`, and their variants are weighed by how well each one paints.
+        """
         root = self.root.shifted(*np.subtract(self.seen.origin, origin).tolist())
         return [
             replace(each, fit=replace(each.fit, variants=np.log(variant_weights(each, painting, 1.0) + 1e-300)))
@@ -51,35 +59,40 @@ class Family:
     def painted(self) -> list[tuple[Instance, Painting]]:
         return [(instance, each) for instance, each in zip(self.root.family(), self.paintings) if each]
 
-    def moved(self, beta: float, colours: Array) -> "Family":
+    def refitted(self, beta: float, colours: Array) -> "Family":
+        """Refit the members' poses to the observed pixels, in one E-step at β."""
         return replace(self, root=cooled(self.root, in_grey(self.seen, colours), beta))
 
     def changed(self, change: Callable[[Instance], Instance], origin: tuple[int, int]) -> "Family":
-        """Apply to each member a `change` that counts poses from `origin`."""
+        """Apply `change` to each member. It receives and returns poses relative to the pixel `origin`."""
         down, across = np.subtract(self.seen.origin, origin).tolist()
         return replace(self, root=self.root.shifted(down, across).each_changed(change).shifted(-down, -across))
 
     def repainted(self, beta: float, colours: Array) -> "Family":
-        """Paint each member anew, and add this β to its history."""
+        """Update each member's painting, and add this β to its history."""
         root = self.root
-        most = HOT_POINTS if beta < 1 else RIM_POINTS if self.seen.known.mean() > 0.5 else COLD_POINTS
         pairs = zip(root.family(), self.paintings)
-        paintings = tuple(threads.each(lambda pair: self._painting(*pair, colours, most), pairs))
+        paintings = tuple(threads.each(lambda pair: self._painting(*pair, colours, beta), pairs))
         stages = (self._stage(instance, painting, beta) for instance, painting in zip(root.family(), paintings))
         histories = tuple((*history, stage) for history, stage in zip(self.histories, stages))
         return replace(self, paintings=paintings, histories=histories)
 
-    def _painting(self, instance: Instance, last: Painting | None, colours: Array, most: int) -> Painting | None:
-        if most == HOT_POINTS and (last or self.seen.known.mean() > 0.5):  # No other prior gains by it amid dense data.
+    def _painting(self, instance: Instance, last: Painting | None, colours: Array, beta: float) -> Painting | None:
+        # Before the last step, a painting only guides the other priors. One is enough, and dense data need none.
+        is_dense = self.seen.known.mean() > 0.5
+        if beta < 1 and (last or is_dense):
             return last
         window = instance.window(self.seen.shape)
         seen = replace(self.seen, origin=(0, 0)).crop(window)
         if not windows.area(window) or (seen.wanted is not None and not seen.wanted.any()):
             return None
         if not instance.well_seen and not instance.model.part.relation:
-            rim = ~seen.known  # A part inside a hole takes its brightness from the image along its window's rim.
+            # A hidden top-level part has too few pixels to fix its brightness.
+            # So the other priors' fill along its window's border counts as observed.
+            rim = ~seen.known
             rim[2:-2, 2:-2] = False
             seen = replace(seen, values=np.where(rim, self.baseline[:, *window], seen.values), weight=seen.weight + rim)
+        most = HOT_POINTS if beta < 1 else RIM_POINTS if is_dense else COLD_POINTS
         return paint(seen, window, instance, colours, most)
 
     def _stage(self, instance: Instance, painting: Painting | None, beta: float) -> Stage:
@@ -105,6 +118,7 @@ class Family:
 
     def _boxed(self, mask: Array, instance: Instance, scale: float) -> Array:
         """Return the mask in an upright box about the part, or one false pixel if none of the box is in the image."""
+        # One pixel is taken off, because a window is rounded outwards.
         extent = scale * complex(1, instance.model.aspect) - (1 + 1j) / instance.pose.width
         boxed = mask[instance.pose._replace(tilt=0.0).window(extent, self.seen.shape)]
         return boxed if boxed.size else np.zeros(1, bool)

@@ -19,23 +19,26 @@ from recon.priors.others.blending import local_mean
 
 THUMBNAIL_PIXELS = 2**17  # A reference is aligned on copies of about this many pixels.
 GIST_PIXELS = 2**12  # Pages are compared on copies of about this many pixels.
-MIN_LIKENESS = 0.45  # A pose with a lower likeness is not believed.
-SURE_LIKENESS = 0.8  # From this likeness on, no distant pose is sought.
-NEAR_GAIN = 0.15  # A nearby pose must remove this share of the unlikeness, because a search always finds some gain.
-FAR_GAIN = 0.3  # A distant pose must remove this share.
-RIDGE = 0.02  # A ridge of this share of the mean variance draws the cubic towards a plain gain.
-TONE_BLUR = 4.0  # The cubic is fitted after a blur of this many pixels, which hides a small misalignment.
+# A likeness compares two pictures' gradients. It is 1 if they are equal, and about 0 if they are unrelated.
+MIN_LIKENESS = 0.45  # Below this, quarter turns are tried too. If they do no better, the alignment fails.
+SURE_LIKENESS = 0.8  # From this on, the wide search is skipped.
+NEAR_GAIN = 0.15  # The local search must lower 1 − likeness by this share, since any search improves it a little.
+FAR_GAIN = 0.3  # The wide search must lower it by this share.
+RIDGE = 0.02  # The tone curve's ridge penalty, as a share of the mean variance. It favours one factor for all tones.
+# The tone curve is fitted to what is coarser than this many pixels, which hides a small misalignment,
+TONE_BLUR = 4.0
+LIGHTING = 48.0  # and finer than this many, which removes offsets and uneven light.
 OVERSAMPLING = 1.5  # A finer reference is first reduced, to at least this many of its pixels for one of the image.
 MIN_MOVE = 0.15  # A reference that would move by fewer than this many of a thumbnail's pixels is left in place.
 
 
 @dataclass(frozen=True, eq=False)
 class Page:
-    """A neighbouring page. It remembers its last sketch, as the next page will ask for the same window."""
+    """A neighbouring page. If it is sparse, its last interpolated window is kept, as the next page will ask for it."""
 
     name: str
     image: MaskedImage
-    _sketches: dict[object, Array] = field(default_factory=dict)
+    _interpolated: dict[object, Array] = field(default_factory=dict)
 
     @cached_property
     def sparse(self) -> bool:
@@ -52,15 +55,20 @@ class Page:
         return np.where(known, grey - local_mean(grey, known, 3.0), np.nan)
 
     def seen(self, coded: MaskedImage, bands: Bands, moves: bool, window: Window) -> Other:
-        """Return a window of the page. `coded` is its image, with the values coded as those of `bands` are."""
+        """Return a window of the page, in the normalised units of `bands`.
+
+        `coded` is the page with its values coded like the image's. `moves` says whether to follow its motion.
+        """
         values = bands.like(coded, window)
         known = np.isfinite(values[0])
         if self.sparse and known.any():
             key = (str(window), tuple(bands.channels))
-            if key not in self._sketches:
-                self._sketches.clear()
-                self._sketches[key] = bands.restore(_sketch(values, known))
-            values = np.moveaxis(bands.normalise(self._sketches[key]), 2, 0).astype("f4")
+            if (
+                key not in self._interpolated
+            ):  # They are kept in the data's units, as each page has its own normalisation.
+                self._interpolated.clear()
+                self._interpolated[key] = bands.restore(_interpolate(values, known))
+            values = np.moveaxis(bands.normalise(self._interpolated[key]), 2, 0).astype("f4")
         return Other(self.name, values, known, self.sparse, moves)
 
 
@@ -69,11 +77,12 @@ def _is_sparse(image: MaskedImage) -> bool:
     return is_sparse(np.asarray(~missing.any(2)))
 
 
-def _sketch(values: Array, known: Array) -> Array:
+def _interpolate(values: Array, known: Array) -> Array:
     """Fill smoothly between sparse samples, and leave NaN in wide holes."""
     seen = Measurement(np.where(known, values, 0), known.astype("f4"), np.zeros(len(values)))
     filled = np.where(known, values, seen.rough_fill())
-    return np.where(seen.distance <= 2 / np.sqrt(known[seen.nearness > 0].mean()), filled, np.nan)
+    spacing = 1 / np.sqrt(known[seen.nearness > 0].mean())  # The samples lie so far apart, outside wide holes.
+    return np.where(seen.distance <= 2 * spacing, filled, np.nan)
 
 
 def _thumbnail(image: MaskedImage, channels: "list[int] | slice", pixels: int) -> tuple[Array, Array, int]:
@@ -91,9 +100,11 @@ def _standard(plane: Array, known: Array) -> Array:
 def _found_pose(picture: Picture, target: Array, known: Array, starts: list[Pose]) -> Pose | None:
     """Search near the first start, then from each start at other sizes and tilts, then turned by quarters."""
     reach = max(known.shape)
-    near, far = Pose(reach / 24, reach / 24, 0.05, 0.05, 0.01, 0.01), Pose(reach / 5, reach / 5, 0.33, 0.2, 0.02, 0.02)
+    # These are standard deviations of x, y, log size, tilt, stretch and shear about a start.
+    near = Pose(reach / 24, reach / 24, 0.05, 0.05, 0.01, 0.01)
+    far = Pose(reach / 5, reach / 5, 0.33, 0.2, 0.02, 0.02)
     turned = [Freedom(starts[0]._replace(tilt=quarter * np.pi / 2), far._replace(tilt=0.05)) for quarter in (1, -1, 2)]
-    best = align(picture, target, 1.0 * known, Freedom(starts[0]))
+    best = align(picture, target, 1.0 * known, Freedom(starts[0]))  # With no freedom, this only scores the start.
     for freedom, enough, gain in [
         (Freedom(starts[0], near), 1, NEAR_GAIN),
         *((Freedom(start, far), SURE_LIKENESS, FAR_GAIN) for start in starts),
@@ -107,7 +118,11 @@ def _found_pose(picture: Picture, target: Array, known: Array, starts: list[Pose
 
 @dataclass(frozen=True, eq=False)
 class Moved:
-    """A reference as it is seen from an image of that `size`. `pose` takes the reference's pixels to the image's."""
+    """A reference, warped onto the grid of an image of shape `size`.
+
+    `pose` is the affine map from the reference's pixels to the image's, both measured from the top-left corner.
+    So `Pose(0, 0, 0)` is the identity, and `pose.width` is the scale factor.
+    """
 
     reference: MaskedImage
     pose: Pose
@@ -115,7 +130,10 @@ class Moved:
 
     @classmethod
     def aligned(cls, reference: MaskedImage, bands: Bands) -> "Moved":
-        """Find the pose. If none is believed, as for a photograph beside a depth map, both cover the same ground."""
+        """Align the reference with the image, on thumbnails.
+
+        If no match is reliable, as between a photograph and a depth map, assume that both show the same field of view.
+        """
         (height, width), (rows, columns) = bands.shape, reference.shape
         stretch = (width / columns - height / rows) / (width / columns + height / rows)
         covering = Pose(0, 0, np.log((width / columns + height / rows) / 2), 0, stretch)
@@ -143,6 +161,7 @@ class Moved:
             return np.moveaxis(self.reference.floats(window), 0, 2)
         (rows, columns), back = window, self.pose.inverse()
         middle = back.carry(Pose((columns.start + columns.stop) / 2, (rows.start + rows.stop) / 2, 0))
+        # Sizes are width + i·height. The interpolation needs 4 more pixels of each picture on every side.
         margin = (8 + 8j) * (1 + 1 / back.width)
         source = middle.window(complex(*windows.size(window)[::-1]) + margin, self.reference.shape)
         if not windows.area(source):
@@ -158,12 +177,15 @@ class Moved:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """A moved reference. A cubic in each channel takes its exposure and white balance to the image's."""
+    """An aligned reference, with a tone curve that matches its exposure and white balance to the image's.
+
+    Each of the image's channels is a weighted sum of x, x² and x³ of all the reference's. An offset may remain.
+    """
 
     name: str
     moved: Moved
-    ranges: Array  # The low and the high end of each of its channels, (2, channels).
-    transfer: Array  # The cubics' coefficients, (the image's channels, powers × its channels).
+    ranges: Array  # The 0.5% and 99.5% quantiles of each channel in the overlap, (2, channels).
+    transfer: Array  # The tone curve's weights, (the image's channels, powers × its channels).
     sparse: bool
 
     @staticmethod
@@ -175,7 +197,7 @@ class Reference:
 
     @classmethod
     def of(cls, name: str, image: MaskedImage, placed: bool, bands: Bands, sample: tuple[Window, ...]) -> "Reference":
-        """Align the reference, unless it is already `placed` on the image's grid, and fit the cubics on `sample`."""
+        """Align the reference, unless it is already `placed` on the image's grid, and fit its tones on `sample`."""
         moved = Moved(image, Pose(0, 0, 0), bands.shape) if placed else Moved.aligned(image, bands)
         pieces = [(bands.read(window), np.moveaxis(moved.read(window), 2, 0)) for window in sample]
         shared = [seen.known & np.isfinite(planes).all(0) for seen, planes in pieces]
@@ -184,11 +206,12 @@ class Reference:
         details = []
         for (seen, planes), where in zip(pieces, shared):
             both = np.concatenate([seen.values, np.nan_to_num(cls._powers(planes, ranges))]) * where
-            soft, broad = (local_mean(both, where, each) for each in (TONE_BLUR, 12 * TONE_BLUR))
+            soft, broad = (local_mean(both, where, each) for each in (TONE_BLUR, LIGHTING))
             details.append((soft - broad)[:, where])
         own, theirs = np.split(np.concatenate(details, axis=1).astype("f8"), [len(bands.channels)])
         plain = np.zeros((len(own), len(theirs)))
-        if len(common) == len(own):  # With a plain gain, colours that the two do not share stay as they are.
+        # With as many channels on both sides, the ridge pulls towards one factor, so unseen colours keep their hue.
+        if len(ranges[0]) == len(bands.channels):
             plain[:, : len(own)] = bands.basis.T * np.ptp(ranges, axis=0)
             plain *= np.sum(plain @ theirs * own) / (np.sum((plain @ theirs) ** 2) + 1e-300)
         among = theirs @ theirs.T
@@ -206,5 +229,5 @@ class Reference:
         powers = self._powers(np.moveaxis(self.moved.read(window), 2, 0), self.ranges)
         values = np.tensordot(self.transfer, powers, 1).astype("f4")
         known = np.isfinite(values[0])
-        values = _sketch(values, known).astype("f4") if self.sparse and known.any() else values
+        values = _interpolate(values, known).astype("f4") if self.sparse and known.any() else values
         return Other(self.name, values, known, self.sparse, True)
