@@ -13,7 +13,7 @@ import numpy as np
 from recon.common import Array, Window
 from recon.model.filters import blur
 from recon.pose.pose import Freedom, Pose, centres
-from recon.pose.sampling import cubic, even_ranks, linear
+from recon.pose.sampling import cubic, dither, linear
 
 MIN_CELLS = 20  # The coarsest level has at least this many cells along the window.
 CELL_BLUR = 0.8  # The cells' means are blurred by this many cells, or their edges would show.
@@ -195,7 +195,7 @@ def align(
     if len(rows) < 16 or min(picture.visible.shape) < 3:
         return Alignment(picture, freedom.centre, 0.0)
     if len(rows) > MAX_POINTS:
-        kept = even_ranks(columns, rows) < MAX_POINTS / len(rows)
+        kept = dither(columns, rows) < MAX_POINTS / len(rows)
         rows, columns = rows[kept], columns[kept]
     spacing = 4 * np.sqrt(len(np.unique(rows // 4 * weight.shape[1] + columns // 4)) / len(rows))
     sides = [max(finest, spacing if spacing < 1.2 else 1.5 * spacing)]

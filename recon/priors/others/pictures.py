@@ -63,9 +63,8 @@ class Page:
         known = np.isfinite(values[0])
         if self.sparse and known.any():
             key = (str(window), tuple(bands.channels))
-            if (
-                key not in self._interpolated
-            ):  # They are kept in the data's units, as each page has its own normalisation.
+            # It is kept in the data's units, as each page that asks has its own normalisation.
+            if key not in self._interpolated:
                 self._interpolated.clear()
                 self._interpolated[key] = bands.restore(_interpolate(values, known))
             values = np.moveaxis(bands.normalise(self._interpolated[key]), 2, 0).astype("f4")

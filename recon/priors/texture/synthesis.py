@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recon.common import SEED, Array, Window
+from recon.common import SEED, Array, Shape, Window
 from recon.grids import windows
 from recon.grids.morphology import dilate
 from recon.model.filters import blur
@@ -105,7 +105,7 @@ def _annealed(levels: list[Level], shifts: Shifts | None, seed: int, done: int =
     return shifts
 
 
-def synthesise(levels: list[Level], shape: tuple[int, ...], seed: int) -> tuple[Window, Array, Array]:
+def synthesise(levels: list[Level], shape: Shape, seed: int) -> tuple[Window, Array, Array]:
     """Return a window about the hole, and in it one sharp completion and the mean of several.
 
     The several go through the coarse levels only. The one nearest to their mean is carried on to the finest.
