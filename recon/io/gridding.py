@@ -20,9 +20,9 @@ EDGE_TOLERANCE = 1e-9  # A distance of less than this many pixels from the grid'
 class Gridding:
     """The options that say how a table is read and laid on a grid."""
 
-    size: tuple[int, int] | None = None  # width, height
+    size: tuple[int, int] | None = None  # (width, height)
     pixel_size: tuple[float, ...] | None = None
-    extent: tuple[float, ...] | None = None  # least x, least y, largest x, largest y
+    extent: tuple[float, ...] | None = None  # (least x, least y, largest x, largest y)
     y_up: bool = False
     columns: tuple[str, ...] | None = None
     encoding: str | None = None
@@ -39,9 +39,9 @@ class Gridding:
 class Gridded:
     means: Array  # (height, width, channels); NaN without a point
     weight: Array  # (height, width), in points of the usual noise
-    noise: float  # the geometric mean of the points' sigmas
+    noise: float  # The geometric mean of the points' sigmas.
     placement: Placement | None  # None where the coordinates are pixel indices
-    outside: int  # the number of points that missed the grid
+    outside: int  # The number of points that missed the grid.
 
     @property
     def extent(self) -> tuple[float, float, float, float] | None:

@@ -43,10 +43,10 @@ class Input:
     """An input and its holes. An alpha channel that marked them is no longer among the raster's channels."""
 
     raster: Raster
-    images: list[MaskedImage]  # one for each page
-    causes: tuple[str, ...]  # what marked pixels as missing; empty if nothing did
+    images: list[MaskedImage]  # There is one for each page.
+    causes: tuple[str, ...]  # These say what marked pixels as missing.
     notes: tuple[str, ...] = ()
-    noise: float | None = None  # the standard deviation, if the input states it
+    noise: float | None = None  # The standard deviation, if the input states it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class _Marker:
     raster: Raster
     marking: Marking
     mask: Mask | None
-    opaque: float  # the value of full alpha
+    opaque: float  # The value of full alpha.
 
     def marks(self, number: int, window: Window, pixels: Array) -> dict[str, Array]:
         """Return a mask of these pixels for each cause of holes."""

@@ -56,8 +56,8 @@ class Packing:
     dtype: np.dtype[Any]
     scale: float = 1.0
     offset: float = 0.0
-    valid: tuple[float, float] = (-math.inf, math.inf)  # as stored
-    fill_values: tuple[float, ...] = ()  # as stored
+    valid: tuple[float, float] = (-math.inf, math.inf)  # These are stored values, before unpacking.
+    fill_values: tuple[float, ...] = ()  # These are stored values, before unpacking.
 
     def within(self, low: float, high: float) -> tuple[float, float]:
         """Return the least and the largest value from `low` to `high` that the file can store."""
@@ -89,26 +89,26 @@ class Metadata:
     xmp: bytes | None = _named("XMP")
     nodata: float | None = _named("nodata value")
     placement: Placement | None = _named("pixel size")
-    georeferencing: dict[str, Any] | None = _named("georeferencing")  # crs, transform (six numbers), gcps, rpcs
-    bands: dict[str, list[Any]] | None = _named("scales, units or names of the bands")  # by rasterio's attributes
-    gdal_tags: list[dict[str, str]] | None = _named("GDAL tags")  # the file's, then each band's
-    palette: "Array | None" = _named("palette")  # (entries, 4) in 8 bits; the pixels are then indices
+    georeferencing: dict[str, Any] | None = _named("georeferencing")  # It has crs, transform, gcps and rpcs.
+    bands: dict[str, list[Any]] | None = _named("scales, units or names of the bands")  # The keys are rasterio's.
+    gdal_tags: list[dict[str, str]] | None = _named("GDAL tags")  # The file's come first, then each band's.
+    palette: "Array | None" = _named("palette")  # (entries, 4) in 8 bits. The pixels are then indices.
     tiff_tags: tuple[Any, ...] | None = _named("descriptive TIFF tags")
-    axes: dict[str, Any] | None = _named("axes and spacing")  # keywords of `tifffile.imwrite`
+    axes: dict[str, Any] | None = _named("axes and spacing")  # These are keywords of `tifffile.imwrite`.
     png_chunks: tuple[tuple[bytes, bytes], ...] | None = _named("PNG text and colour chunks")
     fits: Any = _named("FITS header and other units")
     netcdf: Any = _named("NetCDF attributes and other variables")
-    largest: int | None = _named("bit depth")  # the largest value, where the file's depth is less than its type's
-    later: tuple["Metadata", ...] = ()  # the later pages' metadata, if each page has a place and tags of its own
-    rgb: bool | None = None  # whether the first three channels are colours, if the file says
-    mosaic: int = 1  # the side of the square in which a camera's colour filter repeats
-    labels: bool = False  # whether the file says that its values are classes
-    wraps: bool = False  # whether it spans 360° of longitude
+    largest: int | None = _named("bit depth")  # The largest value, where the file's depth is less than its type's.
+    later: tuple["Metadata", ...] = ()  # The later pages' metadata, if each page has a place and tags of its own.
+    rgb: bool | None = None  # Whether the first three channels are colours, if the file says.
+    mosaic: int = 1  # The side of the square in which a camera's colour filter repeats.
+    labels: bool = False  # Whether the file says that its values are classes.
+    wraps: bool = False  # Whether it spans 360° of longitude.
     packing: "Packing | None" = None
-    lost: tuple[str, ...] = ()  # what no output can hold, or what describes the old pixels
-    compression: str | None = None  # the name of a TIFF's compression, in lower case
+    lost: tuple[str, ...] = ()  # What no output can hold, or what describes the old pixels.
+    compression: str | None = None  # The name of a TIFF's compression, in lower case.
     lossy: bool = False
-    masked: bool = False  # whether a mask band marks what is missing
+    masked: bool = False  # Whether a mask band marks what is missing.
 
     def of_page(self, page: int) -> "Metadata":
         return self.later[page - 1] if page and self.later else self
@@ -124,15 +124,15 @@ class Metadata:
 
 @dataclass(frozen=True, eq=False)
 class Raster:
-    pages: Sequence[Grid]  # each (height, width, channels), upright, in native byte order
-    alpha: bool = False  # whether the last channel is opacity
+    pages: Sequence[Grid]  # Each is (height, width, channels), upright, in native byte order.
+    alpha: bool = False  # Whether the last channel is opacity.
     metadata: Metadata = Metadata()
-    stack: tuple[int, ...] = ()  # the shape of the axes that number the pages
-    channel_axis: bool = False  # whether the file has one even for a single channel
-    invalid: Sequence[Grid] | None = None  # for each page, what GDAL takes as missing: (height, width, 1 or channels)
+    stack: tuple[int, ...] = ()  # The shape of the axes that number the pages.
+    channel_axis: bool = False  # Whether the file has one even for a single channel.
+    invalid: Sequence[Grid] | None = None  # What GDAL takes as missing on each page, (height, width, 1 or channels).
     stack_axes: str = ""  # The file may name them: T is time, Z depth, C channels, R places, and Q unknown.
-    orientation: int = 1  # by which the stored pixels were turned upright
-    coordinates: Mapping[int, Sequence[float]] = field(default_factory=dict)  # times or depths along a stack's axes
+    orientation: int = 1  # The stored pixels were turned upright by this EXIF orientation.
+    coordinates: Mapping[int, Sequence[float]] = field(default_factory=dict)  # Each axis may have times or depths.
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -199,7 +199,7 @@ def placed_apart(first: Raster, second: Raster) -> bool:
     size = max(first.pages[0].shape[:2])
     corners = np.array([(0, size, 0), (0, 0, size), (1, 1, 1)])
     ours, other = (np.reshape(place.get("transform", np.eye(2, 3)), (2, 3)) for place in (own, theirs))
-    back = np.linalg.lstsq(ours[:2, :2], (other - ours)[:2] @ corners)[0]  # the corners' shifts, in pixels
+    back = np.linalg.lstsq(ours[:2, :2], (other - ours)[:2] @ corners)[0]  # The corners' shifts, in pixels.
     return points[0] != points[1] or bool(np.abs(back).max() > 1e-3)
 
 
@@ -265,7 +265,7 @@ class OnDisk:
     stored_shape: tuple[int, ...]
     stored_dtype: np.dtype[Any]
     offset: int = 0
-    view: Callable[[Array], Array] = np.asarray  # from the stored array to (height, width, channels), without a copy
+    view: Callable[[Array], Array] = np.asarray  # It gives (height, width, channels) without a copy.
 
     def _mapped(self) -> Array:
         mode: Any = "r" if isinstance(self.file, Path) else "r+"

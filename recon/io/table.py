@@ -45,8 +45,8 @@ class Table:
     separator: str
     header: list[str] | None
     columns: list[list[str]]
-    lines: list[int]  # each row's line in the file
-    commented: int = 0  # rows of numbers that were taken for comments
+    lines: list[int]  # Each row's line in the file.
+    commented: int = 0  # Rows of numbers that were taken for comments.
 
     def label(self, column: int) -> str:
         return repr(self.header[column]) if self.header and self.header[column] else f"column {column + 1}"

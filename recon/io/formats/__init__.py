@@ -21,15 +21,15 @@ from recon.io.raster import Limits, Metadata, Raster, in_colours
 @dataclass(frozen=True)
 class Format:
     name: str
-    module: str  # the module of this package that reads and writes it
+    module: str  # The module of this package that reads and writes it.
     suffixes: tuple[str, ...]
     signatures: tuple[bytes, ...]  # A file starts with one of these.
     dtypes: tuple[str, ...] | None  # None for any; empty if it is only read
     channels: tuple[int, ...] = tuple(range(1, MAX_CHANNELS + 1))
-    metadata: frozenset[str] = frozenset()  # the entries of `Metadata` that it holds
+    metadata: frozenset[str] = frozenset()  # The entries of `Metadata` that it holds.
     stacks: bool = False
-    longest: int = 2**31 - 1  # the longest side that it holds, in pixels
-    selects: bool = False  # whether FILE[...] picks one of its images, which `read` then takes as a third argument
+    longest: int = 2**31 - 1  # The longest side that it holds, in pixels.
+    selects: bool = False  # Whether FILE[...] picks one of its images, which `read` then takes as a third argument.
 
     def holds(self, dtype: np.dtype[Any]) -> bool:
         return self.dtypes is None or dtype.name in self.dtypes
