@@ -16,14 +16,14 @@ from recon.grids.masked import MaskedImage
 from recon.model.labels import labelled
 
 # A mark is mended if its surest pixel has these log odds. --sensitivity moves them by up to half of this range.
-SURE = 1.0
+SURE = 1.3
 RANGE = 4.0
 # A mark reaches as far as its log odds stay within this many nats of that, or its faint rim would stay as a ring.
-RIM = 2.0
-# The network knows marks up to about 20 pixels wide. Wider ones are sought on a copy reduced so many times.
-REDUCTION = 3
+RIM = 2.3
+# The network knows marks up to about 20 pixels wide. Wider or softer ones are sought on a copy reduced so many times.
+REDUCTION = 5
 # A copy with a side of fewer pixels than this shows too little to judge by.
-LEAST_SIDE = 160
+MIN_SIDE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +34,11 @@ class Damage:
 
 
 def _odds(image: MaskedImage) -> Array:
-    """The highest that any channel or size gives each pixel. Three colours are judged together."""
+    """Return the highest odds that any channel or size gives each pixel. Three colours are judged together."""
     count = image.pixels.shape[2]
     groups = [[0, 1, 2]] if count in (3, 4) else [[channel] for channel in range(count)]
     odds = np.max([log_odds(image, channels, 1) for channels in groups], axis=0)
-    for channels in groups if min(image.shape) >= REDUCTION * LEAST_SIDE else ():
+    for channels in groups if min(image.shape) >= REDUCTION * MIN_SIDE else ():
         coarse = log_odds(image, channels, REDUCTION)
         np.maximum(odds, coarse.repeat(REDUCTION, 0).repeat(REDUCTION, 1)[windows.whole(image.shape)], out=odds)
     return np.asarray(odds)
@@ -47,7 +47,7 @@ def _odds(image: MaskedImage) -> Array:
 def find_damage(
     image: MaskedImage, area: Grid | None, sensitivity: float, neighbours: Sequence[MaskedImage] = ()
 ) -> Damage:
-    """The damage within `area`. What one of the `neighbours` in a series also shows is picture."""
+    """Find the damage within `area`. What one of the `neighbours` in a series also shows is picture."""
     odds, sure = _odds(image), SURE + RANGE * (0.5 - sensitivity)
     mask = odds > NAT * (sure - RIM)
     if area is not None:
