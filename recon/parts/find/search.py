@@ -144,6 +144,10 @@ def _faces(measurement: Measurement, guide: Array, query: Query) -> list[tuple[I
     return found
 
 
+def _is_upright(pose: Pose) -> bool:
+    return abs(pose.tilt) < 2 * TILT_SPREAD
+
+
 def _same_pose(a: Pose, b: Pose) -> bool:
     return abs(a.centre - b.centre) < 0.12 * a.width and abs(a.log_width - b.log_width) < 0.17
 
@@ -159,7 +163,7 @@ def _judge(
     skew = SKEW_SPREAD * free
     for share in shares:
         spread = Pose(pose.width / 4, pose.width / 4, 0.25 * (high > low), TILT_SPREAD * free, skew, skew)
-        usual_tilt = 0.0 if abs(pose.tilt) < 2 * TILT_SPREAD else pose.tilt  # Most things stand upright.
+        usual_tilt = 0.0 if _is_upright(pose) else pose.tilt  # Most things stand upright.
         freedom = Freedom(Pose(*pose[:3], usual_tilt), spread, (low, high))
         fit = refine(under(measurement, model, pose, points), model, pose, freedom, judge=True).relaxed(pose, share)
         pose = fit.pose
@@ -181,23 +185,25 @@ def _screen(measurement: Measurement, query: Query, queue: list[Candidate]) -> l
     """Give one part's candidates a first look in turn, until they stop yielding new instances."""
     found, tried = list[Instance](), list[Pose]()
 
-    def untried() -> Iterator[Candidate]:
-        for candidate in queue[:MAX_CANDIDATES]:
+    def untried(upright: bool) -> Iterator[Candidate]:
+        for candidate in [each for each in queue if _is_upright(each.pose) == upright][:MAX_CANDIDATES]:
             if not any(_same_pose(candidate.pose, pose) for pose in tried):
                 tried.append(candidate.pose)
                 yield candidate
 
-    pending, idle = untried(), 0
-    patience = PATIENCE * np.ceil(np.sqrt(measurement.known.size / USUAL_PIXELS))
-    while idle < patience and (batch := list(itertools.islice(pending, BATCH))):
-        idle, sure = idle + 1, [each.box for each in found if each.log_odds > 2 * ODDS_AGAINST]
-        batch = [each for each in batch if not any(_lies_in(each, box, query) for box in sure)]
-        for each in threads.each(functools.partial(_first_look, measurement, query), batch):
-            if each.log_odds > (FIRST_LOOK - 1) * ODDS_AGAINST:
+    # Tilted candidates wait in a queue of their own, with half the patience, or they would crowd the upright ones out.
+    for upright in dict.fromkeys(_is_upright(each.pose) for each in queue):
+        pending, idle = untried(upright), 0
+        patience = PATIENCE * (1 if upright else 0.5) * np.ceil(np.sqrt(measurement.known.size / USUAL_PIXELS))
+        while idle < patience and (batch := list(itertools.islice(pending, BATCH))):
+            idle, sure = idle + 1, [each.box for each in found if each.log_odds > 2 * ODDS_AGAINST]
+            batch = [each for each in batch if not any(_lies_in(each, box, query) for box in sure)]
+            for each in threads.each(functools.partial(_first_look, measurement, query), batch):
                 if each.log_odds > 0 and not any(share_a_place(each, other) for other in found):
                     idle = 0
-                found.append(each)
-                tried.append(each.fit.pose)
+                if each.log_odds > (FIRST_LOOK - 1) * ODDS_AGAINST:
+                    found.append(each)
+                    tried.append(each.fit.pose)
     return found
 
 
