@@ -84,8 +84,8 @@ def scratched(truth):
     return np.where(canvas, np.nan, truth).astype("f4")
 
 
-def thin(truth, keep, noise=0.0):
-    rng = np.random.default_rng(0)
+def thin(truth, keep, noise=0.0, seed=0):
+    rng = np.random.default_rng(seed)
     noisy = truth + noise * rng.standard_normal(truth.shape, "f4") if noise else truth
     return np.where(rng.random(truth.shape, "f4") < keep, noisy, np.nan).astype("f4")
 

@@ -30,6 +30,8 @@ def cases():
         damaged[window] = np.nan
         yield name, (astronaut, damaged, window, "face")
     yield "A face, 5% known", (portrait, thin(portrait, 0.05), ..., "face")
+    for seed in (1, 2):
+        yield f"Other pixels, seed {seed}", (portrait, thin(portrait, 0.05, seed=seed), ..., "face")
     yield "Coins, 5% known", (coins, thin(coins, 0.05), ..., coin_templates())
 
 
