@@ -1,6 +1,9 @@
-"""Train the network that ships as recon/damage/weights.npz. It is seeded, and takes about two hours on one core.
+"""Train the network that ships as recon/damage/weights.npz. It is seeded, and takes 6 minutes for 1000 steps.
 
-    python tools/train_damage.py unpacked
+    python tools/train_damage.py unpacked --start weights.npz
+
+The shipped weights started from those of version 0.3.0, which had learnt opaque dust in 25 000 steps, and took 11 000
+more. During the first 4000 of those, strong marks weighed more than they do here. A run from scratch needs far more.
 
 It needs what train_network.py needs. Unpack opencv-doc of Debian 12 and budgie-backgrounds of Debian 13 there too.
 All the damage that it sees is drawn by network/marks.py.
@@ -76,7 +79,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("unpacked", type=Path)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
-    parser.add_argument("--steps", type=int, default=20_000)
+    parser.add_argument("--steps", type=int, default=11_000)
     parser.add_argument("--start", type=Path, help="weights to go on from")
     options = parser.parse_args()
     torch.set_num_threads(1)
