@@ -3,7 +3,9 @@
     python tools/train_damage.py unpacked --start weights.npz
 
 The shipped weights started from those of version 0.3.0, which had learnt opaque dust in 25 000 steps, and took 11 000
-more. During the first 4000 of those, strong marks weighed more than they do here. A run from scratch needs far more.
+more. During the first 4000 of those, strong marks weighed more than they do here. What ships is the mean of
+the weights after 7000 and after 11 000.
+A run from scratch needs far more.
 
 It needs what train_network.py needs. Unpack opencv-doc of Debian 12 and budgie-backgrounds of Debian 13 there too.
 All the damage that it sees is drawn by network/marks.py.
@@ -61,7 +63,7 @@ def main(root: Path, output: Path, steps: int, start: Path | None) -> None:
     def loss(step: int) -> torch.Tensor:
         batch = torch.from_numpy(np.stack([example(root, rng) for _ in range(BATCH)]))
         network.mirrors = step % 4 > 0
-        odds = network(batch[..., :-2]).float()
+        odds = network(batch[..., :-2]).float().amax(-1)  # The start's two answers keep to light and dark marks.
         value = torch.nn.functional.binary_cross_entropy_with_logits(odds, batch[..., -2], batch[..., -1])
         losses.append(value.item())
         return 10 * value

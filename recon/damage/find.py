@@ -3,6 +3,7 @@
 The network was trained with the cost of each mistake, so its odds say whether mending does more good than harm.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,13 +14,18 @@ from recon.damage.neighbours import shown_by
 from recon.damage.odds import NAT, log_odds
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
+from recon.grids.morphology import dilate
 from recon.model.labels import labelled
 
 # A mark is mended if its surest pixel has these log odds. --sensitivity moves them by up to half of this range.
-SURE = 1.3
+SURE = 1.125
 RANGE = 4.0
-# A mark reaches as far as its log odds stay within this many nats of that, or its faint rim would stay as a ring.
-RIM = 2.3
+# Pixels beside a mark are mended too if their log odds lie within this many nats of that, or a ring would stay.
+RIM = 3.25
+# A scan's dirt is mostly light or mostly dark. The marks with at least these log odds show which.
+PLAIN = 3.0
+# The log of their ratio is added to the odds of each tone, within these limits in nats.
+TONE_LIMITS = (-2.0, 0.25)
 # The network knows marks up to about 20 pixels wide. Wider or softer ones are sought on a copy reduced so many times.
 REDUCTION = 5
 # A copy with a side of fewer pixels than this shows too little to judge by.
@@ -30,16 +36,28 @@ MIN_SIDE = 32
 class Damage:
     mask: Array
     marks: int  # How many connected marks the mask holds.
-    doubtful: int  # How many were left, though mending was as likely right as wrong.
+    doubtful: int  # How many were left, though they came close to being mended.
+
+
+def _by_tone(odds: Array) -> Array:
+    """Join the odds (height, width, 2) of light and dark marks. The tone that is rare on this scan counts less."""
+    light, dark = odds[..., 0], odds[..., 1]
+    # Two marks of each tone are counted beforehand, so that a few tell little.
+    counts = [
+        2 + len(labelled((own > NAT * PLAIN) & (own > other))[1]) for own, other in ((light, dark), (dark, light))
+    ]
+    shifts = np.rint(NAT * np.clip(np.log(np.divide(counts, counts[::-1])), *TONE_LIMITS)).astype("i2")
+    return np.asarray(np.maximum(light + shifts[0], dark + shifts[1]))
 
 
 def _odds(image: MaskedImage) -> Array:
     """Return the highest odds that any channel or size gives each pixel. Three colours are judged together."""
     count = image.pixels.shape[2]
     groups = [[0, 1, 2]] if count in (3, 4) else [[channel] for channel in range(count)]
-    odds = np.max([log_odds(image, channels, 1) for channels in groups], axis=0)
-    for channels in groups if min(image.shape) >= REDUCTION * MIN_SIDE else ():
-        coarse = log_odds(image, channels, REDUCTION)
+    odds = functools.reduce(np.maximum, (_by_tone(log_odds(image, channels, 1)) for channels in groups))
+    if min(image.shape) >= REDUCTION * MIN_SIDE:
+        rest = image.without(odds > 0)  # Thin marks are hidden from the copy, which would find them again, far wider.
+        coarse = np.max([log_odds(rest, channels, REDUCTION) for channels in groups], axis=(0, 3))
         np.maximum(odds, coarse.repeat(REDUCTION, 0).repeat(REDUCTION, 1)[windows.whole(image.shape)], out=odds)
     return np.asarray(odds)
 
@@ -49,13 +67,14 @@ def find_damage(
 ) -> Damage:
     """Find the damage within `area`. What one of the `neighbours` in a series also shows is picture."""
     odds, sure = _odds(image), SURE + RANGE * (0.5 - sensitivity)
-    mask = odds > NAT * (sure - RIM)
     if area is not None:
-        mask &= area[windows.whole(image.shape)]
+        odds[~area[windows.whole(image.shape)]] = -127
+    mask = odds > NAT * (sure - SURE)
     labels, boxes = labelled(mask)
     members, peaks = labels[mask] - 1, np.full(len(boxes), -np.inf)
     np.maximum.at(peaks, members, odds[mask] / NAT)
     for neighbour in neighbours if np.any(peaks > sure - SURE) else ():
         peaks[shown_by(neighbour, image, labels, len(boxes))] = -np.inf
     mask[mask] = peaks[members] > sure
-    return Damage(mask, int(np.sum(peaks > sure)), int(np.sum((peaks > sure - SURE) & (peaks <= sure))))
+    mask = dilate(mask, 3) & (odds > NAT * (sure - RIM))
+    return Damage(mask, int(np.sum(peaks > sure)), int(np.sum((peaks > sure - SURE / 2) & (peaks <= sure))))

@@ -56,7 +56,7 @@ def inputs(picture: Array) -> Array:
 
 
 def forward(x: Array, layers: Layers) -> Array:
-    """Return the log odds (..., height, width) that mending a pixel does more good than harm."""
+    """Return the log odds (..., height, width, 2) that a pixel needs mending, for a light mark and a dark one."""
 
     def refined(x: Array, blocks: int) -> Array:
         for _ in range(blocks):
@@ -70,6 +70,4 @@ def forward(x: Array, layers: Layers) -> Array:
         levels.append(x)
     for finer, blocks in reversed(list(zip(levels, BLOCKS_UP))):
         x = refined(finer + unfolded(layers.linear(x, 1, 4 * finer.shape[-1], False)), blocks)
-    # Each pixel gets two answers, of which the higher counts. One serves light marks, and the other dark ones.
-    answers = unfolded(layers.linear(x, 3, 8, True)) - 3  # Most pixels are clean.
-    return answers[..., 0].clip(min=answers[..., 1])
+    return unfolded(layers.linear(x, 3, 8, True)) - 3  # Most pixels are clean.

@@ -62,7 +62,7 @@ def _sharpness(image: MaskedImage, channels: list[int]) -> float:
 
 
 def log_odds(image: MaskedImage, channels: list[int], factor: int) -> Array:
-    """Return the odds for squares of side `factor`, in 1/NAT. The `channels` are one grey, or three colours."""
+    """Return the odds of light and dark marks on squares of side `factor`, in 1/NAT. `channels` are one or three."""
     shape, (black, white) = (-(-image.shape[0] // factor), -(-image.shape[1] // factor)), _usual_range(image, channels)
     cost = np.interp(_sharpness(image, channels), SHARPNESS, (0, CONTRAST_COST)) if factor > 1 else 0
 
@@ -75,10 +75,10 @@ def log_odds(image: MaskedImage, channels: list[int], factor: int) -> Array:
         inner = windows.within(core, window)
         answer = forward(inputs(picture), Trained("recon.damage"))[inner]
         if cost:
-            answer -= cost * np.sqrt(_contrast(picture.mean(0), 0.5, 1.5))[inner]
-        return np.where(counts[inner] > 0, np.clip(np.rint(NAT * answer), -127, 127), -127).astype("i1")
+            answer -= cost * np.sqrt(_contrast(picture.mean(0), 0.5, 1.5))[inner][..., None]
+        return np.where(counts[inner][..., None] > 0, np.clip(np.rint(NAT * answer), -127, 127), -127).astype("i1")
 
-    odds, cores = np.empty(shape, "i1"), windows.cut(shape, PIECE, HALO)
+    odds, cores = np.empty((*shape, 2), "i1"), windows.cut(shape, PIECE, HALO)
     for core, done in zip(cores, progress(threads.several(piece, cores, len(cores)), len(cores), "piece")):
         odds[core] = done
     return odds
