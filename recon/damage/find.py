@@ -21,7 +21,7 @@ from recon.model.labels import labelled
 SURE = 1.125
 RANGE = 4.0
 # Pixels beside a mark are mended too if their log odds lie within this many nats of that, or a ring would stay.
-RIM = 3.25
+RIM = 2.5
 # A scan's dirt is mostly light or mostly dark. The marks with at least these log odds show which.
 PLAIN = 3.0
 # The log of their ratio is added to the odds of each tone, within these limits in nats.
@@ -42,10 +42,8 @@ class Damage:
 def _by_tone(odds: Array) -> Array:
     """Join the odds (height, width, 2) of light and dark marks. The tone that is rare on this scan counts less."""
     light, dark = odds[..., 0], odds[..., 1]
-    # Two marks of each tone are counted beforehand, so that a few tell little.
-    counts = [
-        2 + len(labelled((own > NAT * PLAIN) & (own > other))[1]) for own, other in ((light, dark), (dark, light))
-    ]
+    plain = [(own > NAT * PLAIN) & (own > other) for own, other in ((light, dark), (dark, light))]
+    counts = [len(labelled(each)[1]) + 2 for each in plain]  # The 2 keeps a few marks from telling much.
     shifts = np.rint(NAT * np.clip(np.log(np.divide(counts, counts[::-1])), *TONE_LIMITS)).astype("i2")
     return np.asarray(np.maximum(light + shifts[0], dark + shifts[1]))
 
@@ -58,6 +56,8 @@ def _odds(image: MaskedImage) -> Array:
     if min(image.shape) >= REDUCTION * MIN_SIDE:
         rest = image.without(odds > 0)  # Thin marks are hidden from the copy, which would find them again, far wider.
         coarse = np.max([log_odds(rest, channels, REDUCTION) for channels in groups], axis=(0, 3))
+        # A wide mark has a wide rim, so the mark is grown by one cell of the copy.
+        coarse[dilate(coarse > NAT * SURE, 3) & (coarse < 1)] = 1
         np.maximum(odds, coarse.repeat(REDUCTION, 0).repeat(REDUCTION, 1)[windows.whole(image.shape)], out=odds)
     return np.asarray(odds)
 
