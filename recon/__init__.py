@@ -9,6 +9,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from recon.common import Box, InputError
+from recon.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from recon.app.compare import Comparison, compare
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from recon.app.templates.building import build_templates
     from recon.parts.query import FoundPart
 
-__version__ = "0.4.0"
 __all__ = [
     "Box",
     "Comparison",

@@ -14,10 +14,10 @@ from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
-import recon
 from recon.common import MAX_CHANNELS, STRIP_PIXELS, Array, InputError, Window
 from recon.grids.casting import Storage
 from recon.io.raster import Limits, Metadata, Packing, Raster, allocate
+from recon.version import __version__
 
 try:
     import netCDF4
@@ -178,7 +178,7 @@ def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
     try:
         with _opened(file.name, "r+") as copy:
             variable = copy[source.name]
-            line = f"recon {recon.__version__}: filled the missing values of {source.name}"
+            line = f"recon {__version__}: filled the missing values of {source.name}"
             # The rounding attributes are taken off and the file is opened anew, so that nothing written is rounded.
             # `actual_range` goes for good, since the filled values may lie outside it.
             rounding = {key: variable.getncattr(key) for key in variable.ncattrs() if key.startswith(ROUNDING)}
