@@ -15,7 +15,8 @@ from recon.grids import windows
 from recon.multigrid import Iterate, Multigrid, solve
 
 RIM = 4  # A solve on part of the image takes in this many pinned pixels around the free ones.
-MAX_CROP_SHARE = 0.8  # If that part is a larger share of the image than this, the whole image is solved.
+APART = 48  # Free pixels that lie further apart than this are solved separately.
+MAX_CROP_SHARE = 0.8  # If those parts are a larger share of the image than this, the whole image is solved.
 
 
 def _average(concepts: Sequence[Concept], whole: Laplacians, start: Array, tolerance: float) -> tuple[Array, Array]:
@@ -47,15 +48,15 @@ def minimise(concepts: Sequence[Concept], start: Array, tolerance: float) -> Ite
     """The template average (Σ K)⁻¹ Σ K t (Eq. 46), to about `tolerance` at each pixel."""
     whole = functools.reduce(operator.add, (each.operator.local() for each in concepts))
     average, free = _average(concepts, whole, start, tolerance)
-    if not free.any():
-        return Iterate(average, True)
-    window = windows.widened(windows.clusters(free, sum(free.shape))[0], RIM, free.shape)
+    crops = [windows.widened(each, RIM, free.shape) for each in windows.clusters(free, APART)]
     is_local = all(isinstance(each.operator, Laplacians) for each in concepts)
-    if windows.area(window) > MAX_CROP_SHARE * free.size or not is_local:
+    if crops and (sum(map(windows.area, crops)) > MAX_CROP_SHARE * free.size or not is_local):
         return _iterate(concepts, start, tolerance)
-    inner = _iterate([_cropped(each, window, start.shape) for each in concepts], start[..., *window], tolerance)
-    average[..., *window] = inner.x
-    return Iterate(average, inner.converged)
+    converged = True
+    for crop in crops:
+        inner = _iterate([_cropped(each, crop, start.shape) for each in concepts], start[..., *crop], tolerance)
+        average[..., *crop], converged = inner.x, converged and inner.converged
+    return Iterate(average, converged)
 
 
 def _iterate(concepts: Sequence[Concept], start: Array, tolerance: float) -> Iterate:

@@ -8,7 +8,7 @@ from recon.common import Array, Window, strips
 from recon.damage.layout import CELL, forward, inputs
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
-from recon.model.filters import blur, spread_in
+from recon.model.filters import spread_in
 from recon.native import threads
 from recon.native.progress import progress
 from recon.priors.network.layers import Trained
@@ -18,6 +18,8 @@ PIECE = 2**19
 HALO = 32
 # The odds are kept as whole numbers, so many to a nat.
 NAT = 8
+# They keep within this size, which leaves room in a byte to shift them.
+LIMIT = 96
 # The picture's range is taken from about so many pixels, without this share of them at either end.
 SAMPLED = 2**18
 TAIL = 0.001
@@ -25,11 +27,6 @@ TAIL = 0.001
 HEADROOM = 0.3
 # The range counts as at least this share of the brightest value, or a bare sky's grain would look like bold detail.
 MIN_RANGE = 0.6
-# In a sharp picture, a wide mark of strong contrast is more likely an eye or a button than dust.
-# So on a reduced copy, a contrast of the whole range costs this many nats.
-CONTRAST_COST = 60.0
-# That holds from the second of these values of `_sharpness` on. Below the first, a scan is soft, and its dust too.
-SHARPNESS = (0.33, 0.45)
 
 
 def _usual_range(image: MaskedImage, channels: list[int]) -> tuple[float, float]:
@@ -46,25 +43,9 @@ def _usual_range(image: MaskedImage, channels: list[int]) -> tuple[float, float]
     return middle - reach, middle + reach
 
 
-def _contrast(plane: Array, finest: float, coarsest: float) -> Array:
-    """Return the mean square nearby of the detail between these two sizes in pixels."""
-    return blur((blur(plane, finest) - blur(plane, coarsest)) ** 2, 2.0)
-
-
-def _sharpness(image: MaskedImage, channels: list[int]) -> float:
-    """Return the strength of the detail that a reduced copy loses, over that of the detail which it keeps."""
-    pieces, lost, kept = windows.cut(image.shape, SAMPLED, 0), 0.0, 1e-30
-    for window in pieces[:: 1 + len(pieces) // 12]:
-        planes, counts = image.reduced(2, window, channels)
-        grey = spread_in(planes, counts > 0).mean(0)
-        lost, kept = lost + _contrast(grey, 0.45, 1.25).sum(), kept + _contrast(grey, 1.25, 3.75).sum()
-    return math.sqrt(lost / kept)
-
-
 def log_odds(image: MaskedImage, channels: list[int], factor: int) -> Array:
     """Return the odds of light and dark marks on squares of side `factor`, in 1/NAT. `channels` are one or three."""
     shape, (black, white) = (-(-image.shape[0] // factor), -(-image.shape[1] // factor)), _usual_range(image, channels)
-    cost = np.interp(_sharpness(image, channels), SHARPNESS, (0, CONTRAST_COST)) if factor > 1 else 0
 
     def piece(core: Window) -> Array:
         window = windows.widened(core, HALO, shape)
@@ -74,9 +55,9 @@ def log_odds(image: MaskedImage, channels: list[int], factor: int) -> Array:
         picture = np.pad(spread_in(planes, counts > 0), rims, "symmetric").repeat(3 // len(planes), 0)
         inner = windows.within(core, window)
         answer = forward(inputs(picture), Trained("recon.damage"))[inner]
-        if cost:
-            answer -= cost * np.sqrt(_contrast(picture.mean(0), 0.5, 1.5))[inner][..., None]
-        return np.where(counts[inner][..., None] > 0, np.clip(np.rint(NAT * answer), -127, 127), -127).astype("i1")
+        return np.where(counts[inner][..., None] > 0, np.clip(np.rint(NAT * answer), -LIMIT, LIMIT), -LIMIT).astype(
+            "i1"
+        )
 
     odds, cores = np.empty((*shape, 2), "i1"), windows.cut(shape, PIECE, HALO)
     for core, done in zip(cores, progress(threads.several(piece, cores, len(cores)), len(cores), "piece")):
