@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike
 from recon.app import arrays, checks
 from recon.common import Array, InputError, Window, strips
 from recon.io import atomic, formats
+from recon.io.disk import allocate
 from recon.io.holes import own_holes
-from recon.io.raster import EVERYTHING, Limits, Raster, allocate, in_colours, placed_apart, rows_like
+from recon.io.raster import EVERYTHING, Limits, Raster, in_colours, placed_apart, rows_like
 
 SSIM_WINDOW = 7  # The side, in pixels, of scikit-image's window for structural similarity.
 FAINTEST = 64  # The grey level of the least difference in a picture of differences, so that it shows.

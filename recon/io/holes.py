@@ -11,9 +11,10 @@ from recon.grids.boxes import covered
 from recon.grids.mapped import channels_of
 from recon.grids.masked import MaskedImage
 from recon.grids.morphology import dilate
+from recon.io.disk import allocate
 from recon.io.masks import Mask, extremes
 from recon.io.nodata import Nodata, equal_to, is_picture, unmarked
-from recon.io.raster import Limits, Raster, allocate, opaque_value
+from recon.io.raster import Limits, Raster, opaque_value
 
 # Messages name these causes of holes.
 TRANSPARENCY = "transparency"

@@ -8,7 +8,8 @@ import numpy as np
 from recon.common import Array, Window
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
-from recon.io.raster import Limits, Raster, allocate, placed_apart
+from recon.io.disk import allocate
+from recon.io.raster import Limits, Raster, placed_apart
 
 PIECE_VALUES = 2**20  # About this many values of either raster are held at once.
 MARGIN = 4  # Cubic interpolation reads this many pixels beyond a window.

@@ -14,10 +14,14 @@ Border = Literal["constant", "symmetric", "reflect", "wrap"]  # These are the mo
 MIRRORED: tuple[Border, Border] = ("symmetric", "symmetric")
 
 
+def steps(planes: Array) -> Array:
+    """Return the step from each pixel to the one below it and to the one on its right, as (2, ..., height, width)."""
+    return np.stack([np.diff(planes, axis=axis, append=planes.take([-1], axis)) for axis in (-2, -1)])
+
+
 def roughness(planes: Array) -> Array:
-    """Return half the mean of the squared steps from each pixel to the next one down and the next one across."""
-    down, across = (np.diff(planes, axis=axis, append=planes.take([-1], axis)) for axis in (-2, -1))
-    return np.asarray((down**2 + across**2) / 4)
+    """Return half the mean of each pixel's two squared `steps`."""
+    return np.asarray(np.sum(steps(planes) ** 2, axis=0) / 4)
 
 
 def box_mean(planes: Array, side: int, borders: tuple[Border, Border] = MIRRORED) -> Array:
@@ -41,6 +45,11 @@ def blur(planes: Array, sigma: float, borders: tuple[Border, Border] = MIRRORED,
         arguments = (source[index], (taps / taps.sum()).astype("f4"), rows, columns, result[index])
         threads.split(_blur, planes.shape[-2], result[index].size, *arguments)
     return result
+
+
+def local_mean(planes: Array, weight: Array, sigma: float) -> Array:
+    """Return the weighted mean of the pixels within about `sigma`. It is 0 where none of them has any weight."""
+    return np.asarray(blur(planes * weight, sigma) / (blur(weight, sigma) + 1e-6))
 
 
 def spread_in(planes: Array, known: Array) -> Array:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from recon.common import Array, Window
-from recon.model.filters import blur
+from recon.model.filters import blur, local_mean, steps
 from recon.pose.pose import Freedom, Pose, centres
 from recon.pose.sampling import cubic, dither, linear
 
@@ -52,13 +52,8 @@ class Alignment:
     likeness: float  # It is 1 if the slopes are equal, and about 0 if they are unrelated.
 
 
-def _slopes(cells: Array) -> Array:
-    """Return each cell's differences to the cell below and to the one on the right: (..., 2, rows, columns)."""
-    return np.stack([np.diff(cells, axis=axis, append=cells.take([-1], axis)) for axis in (-2, -1)], axis=-3)
-
-
 def _pairs(weight: Array) -> Array:
-    """Return the weight of each of `_slopes`, which is that of its weaker cell."""
+    """Return the weight of each of the cells' `steps`, which is that of its weaker cell."""
     padded = np.pad(weight, ((0, 1), (0, 1)))
     return np.stack([np.minimum(weight, padded[1:, :-1]), np.minimum(weight, padded[:-1, 1:])])
 
@@ -92,8 +87,7 @@ class _Level:
     def _planes(self) -> Array:
         """The picture, where it is visible, and a copy as soft as a cell with its two slopes: (height, width, 5)."""
         plane, visible = self.picture.pixels[0], self.picture.visible
-        total, share = blur(np.stack([plane * visible, visible]), max(self.side * self.scale / 2, 0.5))
-        soft = total / (share + 1e-6)
+        soft = local_mean(plane, visible, max(self.side * self.scale / 2, 0.5))
         down, across = np.gradient(np.pad(soft, 1, "edge"))
         inner = np.pad(visible[1:-1, 1:-1], 1)
         return np.dstack([soft if self.scale > 1.5 else plane, inner, soft, across[1:-1, 1:-1], down[1:-1, 1:-1]])
@@ -111,7 +105,7 @@ class _Level:
         if used.sum() < 8:
             return 1.0, np.zeros((6, 6)), np.zeros(6)
         changes = pose.changes((cells[4] + 1j * cells[5]).ravel(), (cells[2] + 1j * cells[3]).ravel())
-        slopes = _slopes(np.concatenate([cells[:2], changes.T.reshape(6, *self.shape)]))[:, used]
+        slopes = steps(np.concatenate([cells[:2], changes.T.reshape(6, *self.shape)])).swapaxes(0, 1)[:, used]
         target, other, weight = slopes[0], slopes[1], weight[used]
         contrast = self.contrast or float((weight @ abs(target) + 1e-9) / (weight @ abs(other) + 1e-9))
         sizes, errors = target**2 + (contrast * other) ** 2, target - contrast * other
@@ -153,7 +147,7 @@ class _Level:
         _, visible, soft, *_ = np.moveaxis(linear(self._planes, self.picture.places(pose.to_own(grid))), 2, 0)
         (cells,), trust = self._means([self.values], self.weight)
         weight, seen = _pairs(trust), _pairs(1.0 * (visible > 0.99))
-        target, other = _squashed(_slopes(cells), weight), _squashed(_slopes(soft), seen)
+        target, other = _squashed(steps(cells), weight), _squashed(steps(soft), seen)
 
         def summed(a: Array, b: Array) -> Array:
             spectrum = (np.fft.rfft2(a, soft.shape).conj() * np.fft.rfft2(b)).sum(0)
@@ -177,8 +171,8 @@ def _squashed(slopes: Array, weight: Array) -> Array:
 
 def _turns(freedom: Freedom) -> list[Pose]:
     """Return the starting pose at each of the sizes and tilts that are searched."""
-    start, steps = freedom.centre, (int(2 * each / TURN_STEP) for each in freedom.spread[2:4])
-    sizes, tilts = (TURN_STEP * np.arange(-each, each + 1) for each in steps)
+    start, counts = freedom.centre, (int(2 * each / TURN_STEP) for each in freedom.spread[2:4])
+    sizes, tilts = (TURN_STEP * np.arange(-each, each + 1) for each in counts)
     return [
         start._replace(log_width=start.log_width + a, tilt=start.tilt + b) for a, b in itertools.product(sizes, tilts)
     ]

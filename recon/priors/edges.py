@@ -7,6 +7,7 @@ import numpy as np
 from recon.common import Array
 from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
+from recon.model.filters import steps
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Prior, Trial
 from recon.model.solve import TOLERANCE
@@ -23,8 +24,7 @@ MIN_GAIN_OVER_TEMPLATE = 0.25  # To replace a good template, the prior must remo
 
 
 def _squared_steps(planes: Array) -> Array:
-    """Return the squared differences down and across, summed over the planes: (2, height, width)."""
-    return np.stack([np.sum(np.diff(planes, axis=axis, append=planes.take([-1], axis)) ** 2, 0) for axis in (1, 2)])
+    return np.asarray(np.sum(steps(planes) ** 2, axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +47,8 @@ class Edges(Prior):
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
         """Weaken the reference's edges, and then those of a first solution too, so that its steps stay sharp."""
         assert measurement.reference is not None
-        steps = _squared_steps(np.tensordot(self.mixing, measurement.reference, 1)) / measurement.cell
-        weights = (1 + steps) ** -FALL_OFF
+        squares = _squared_steps(np.tensordot(self.mixing, measurement.reference, 1)) / measurement.cell
+        weights = (1 + squares) ** -FALL_OFF
         if measurement.known.any():
             first = self._solved(measurement, self._concept(measurement, weights), h)
             weights /= 1 + _squared_steps(first) / OWN_STEP**2
@@ -88,5 +88,5 @@ def _mixing(reference: Array) -> Array:
     """
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(reference.reshape(len(reference), -1))))
     mixing = (axes / (variances / (variances.max() + 1e-300) + 1e-3) ** 0.25).T
-    steps = _squared_steps(np.tensordot(mixing, reference, 1))
-    return np.asarray(mixing / np.sqrt(max(np.median(steps), 0.01 * steps.mean(), 1e-300)))
+    squares = _squared_steps(np.tensordot(mixing, reference, 1))
+    return np.asarray(mixing / np.sqrt(max(np.median(squares), 0.01 * squares.mean(), 1e-300)))

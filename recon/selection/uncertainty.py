@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from recon.common import Array
 from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
-from recon.model.filters import blur, roughness, spread_in
+from recon.grids.morphology import dilate
+from recon.model.filters import blur, local_mean, roughness, spread_in, steps
 from recon.model.measurement import Measurement
 from recon.model.prior import Trial
 from recon.model.solve import TOLERANCE, Solution
@@ -34,8 +34,8 @@ def variogram(image: Array) -> Array:
     """Half the mean squared difference at each of `LAGS`, never falling: (channels, lags)."""
     halves = np.zeros((len(image), len(LAGS)))
     for index, lag in enumerate(LAGS):
-        steps = [image[:, lag::3, ::3] - image[:, :-lag:3, ::3], image[:, ::3, lag::3] - image[:, ::3, :-lag:3]]
-        squares = np.concatenate([np.square(each).reshape(len(image), -1) for each in steps], axis=1)
+        differences = [image[:, lag::3, ::3] - image[:, :-lag:3, ::3], image[:, ::3, lag::3] - image[:, ::3, :-lag:3]]
+        squares = np.concatenate([np.square(each).reshape(len(image), -1) for each in differences], axis=1)
         halves[:, index] = squares.mean(1) / 2 if squares.size else 0
     return np.asarray(np.maximum.accumulate(halves, axis=1) + 1e-12)
 
@@ -64,20 +64,20 @@ def _hidden_edges(measurement: Measurement, image: Array) -> "Array | float":
     much steeper the fill is than the observed pixels around it, where enough of those are adjacent.
     """
     known, depth, excess = measurement.known, measurement.distance, np.zeros(image.shape, "f4")
-    for axis in (-2, -1):
+    for axis, squares in zip((-2, -1), steps(image) ** 2):
         pairs = known & np.roll(known, -1, axis)
         if pairs.mean() < MIN_PAIRS / 2:
             return 0.0
-        squares, share = np.diff(image, axis=axis, append=image.take([-1], axis)) ** 2, blur(pairs, 2)
+        share = blur(pairs, 2)
         inside = blur(squares * ~pairs, 1) / (blur(~pairs, 1) + 0.01)
-        outside = spread_in(blur(squares * pairs, 2) / (share + 1e-6), share > MIN_PAIRS)
+        outside = spread_in(local_mean(squares, pairs, 2), share > MIN_PAIRS)
         excess += np.maximum(inside - STEEPER * outside, 0) * np.where(
             depth > 2, 1, np.clip(share / MIN_PAIRS - 1, 0, 1)
         )
     variance = EDGE_SHARE * excess * (2 * depth + 1) ** 2 * ~known * (depth <= WIDEST_SHADOW)
     # The edge may lie anywhere in the gap, so what its middle shows holds out to its rim.
     for level in range(int(min(depth.max(), WIDEST_SHADOW)) - 1, 0, -1):
-        deeper = scipy.ndimage.maximum_filter(variance * (depth > level), 3, axes=(1, 2))
+        deeper = dilate(variance * (depth > level), 3)
         variance = np.where(depth == level, np.maximum(variance, deeper), variance)
     return np.asarray(variance)
 

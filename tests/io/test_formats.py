@@ -11,7 +11,8 @@ from PIL import Image, ImageCms, ImageOps
 
 from recon import InputError
 from recon.io import atomic, formats
-from recon.io.raster import Limits, Metadata, OnDisk, Raster
+from recon.io.disk import OnDisk
+from recon.io.raster import Limits, Metadata, Raster
 
 rng = np.random.default_rng(0)
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()

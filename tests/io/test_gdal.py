@@ -14,7 +14,8 @@ from rasterio.enums import ColorInterp
 
 import recon
 from recon.io import formats
-from recon.io.raster import Limits, OnDisk
+from recon.io.disk import OnDisk
+from recon.io.raster import Limits
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 HOLE = (ROWS // 16 == 1) & (COLUMNS // 16 == 1)

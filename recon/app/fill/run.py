@@ -14,7 +14,8 @@ from recon.common import Array, Grid, InputError, Window, strips
 from recon.grids import windows
 from recon.grids.mapped import Computed
 from recon.grids.masked import MaskedImage
-from recon.io.raster import Limits, allocate
+from recon.io.disk import allocate
+from recon.io.raster import Limits
 from recon.model.bands import Bands
 from recon.model.meaning import Meaning
 from recon.model.source import Source

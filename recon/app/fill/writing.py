@@ -12,12 +12,13 @@ from recon.common import Grid, InputError, strips
 from recon.grids.casting import Storage, convert
 from recon.grids.mapped import mapped
 from recon.io import formats
+from recon.io.disk import allocate
 from recon.io.formats import microscopy
 from recon.io.formats.sidecars import sidecars
 from recon.io.holes import TRANSPARENCY, Input
 from recon.io.inputs import is_table
 from recon.io.nodata import is_picture, storage
-from recon.io.raster import Limits, Metadata, Raster, allocate, opaque_value
+from recon.io.raster import Limits, Metadata, Raster, opaque_value
 
 LEAST_SPAN = 16  # A table's values are rounded for a picture format only if they span this many whole numbers.
 

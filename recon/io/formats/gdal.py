@@ -16,8 +16,9 @@ from rasterio.windows import Window
 
 from recon.common import Array, InputError, strips
 from recon.grids.mapped import mapped
+from recon.io.disk import allocate
 from recon.io.formats.sidecars import sidecars
-from recon.io.raster import Limits, Metadata, Raster, allocate, spans_globe, upright, upside_down
+from recon.io.raster import Limits, Metadata, Raster, spans_globe, upright, upside_down
 
 # None of these follows a name in the file to another one's pixels, as VRT and the web services do.
 DRIVERS = (

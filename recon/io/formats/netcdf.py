@@ -16,7 +16,8 @@ import numpy as np
 
 from recon.common import MAX_CHANNELS, STRIP_PIXELS, Array, InputError, Window
 from recon.grids.casting import Storage
-from recon.io.raster import Limits, Metadata, Packing, Raster, allocate
+from recon.io.disk import allocate
+from recon.io.raster import Limits, Metadata, Packing, Raster
 from recon.version import __version__
 
 try:

@@ -8,7 +8,8 @@ from typing import BinaryIO
 import numpy as np
 
 from recon.common import Array, InputError, strips
-from recon.io.raster import Limits, OnDisk, Raster, native
+from recon.io.disk import OnDisk
+from recon.io.raster import Limits, Raster, native
 
 MOST_CHANNELS = 16  # If the last of three axes is longer than this, it is the width of a stack's pages.
 

@@ -15,8 +15,9 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from recon.common import Array, Grid, InputError
 from recon.grids.mapped import mapped
+from recon.io.disk import OnDisk, allocate
 from recon.io.formats import microscopy, orientation
-from recon.io.raster import EVERYTHING, Limits, Metadata, OnDisk, Raster, allocate, in_colours, native, upright
+from recon.io.raster import EVERYTHING, Limits, Metadata, Raster, in_colours, native, upright
 
 # These are the codes of TIFF tags.
 DESCRIPTION = 270

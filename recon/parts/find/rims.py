@@ -8,7 +8,7 @@ import numpy as np
 from recon.common import SEED, Array, Box
 from recon.grids import windows
 from recon.model.bands import Bands
-from recon.model.filters import blur
+from recon.model.filters import blur, local_mean
 from recon.model.holes import Hole, find_holes
 from recon.model.source import Source
 from recon.parts.find.fit import Fit
@@ -66,11 +66,13 @@ def _log_density(rim: Array, covariance: Array, scales: tuple[float, ...]) -> fl
 
 def _rim_odds(model: PartModel, box: Box, brightness: Array, seen: Array) -> float:
     """Return the log odds that light and dark along the rim of `box` are as in the examples, and not as nearby."""
-    total, share = blur(np.stack([brightness * seen, seen]), max(0.75 * RIM_OFFSET * box.width, 1))
+    sigma = max(0.75 * RIM_OFFSET * box.width, 1)
     outline = _outline(complex(box.width, box.height) / 2 + RIM_OFFSET * box.width * (1 + 1j))
     others = np.random.default_rng(SEED).random((USUAL_RIMS, 2)) * seen.shape @ (1j, 1)
     places = np.append(complex(box.x + box.width / 2, box.y + box.height / 2), others)[:, None] + outline
-    values, shares = np.moveaxis(linear(np.dstack([total / (share + 1e-6), share]), places), 2, 0)
+    values, shares = np.moveaxis(
+        linear(np.dstack([local_mean(brightness, seen, sigma), blur(seen, sigma)]), places), 2, 0
+    )
     rims = _logarithm(values[np.append(True, shares[1:].min(1) > 0.3)], float(brightness.max()))
     if len(rims) < RIM_POINTS or shares[0].min() < 0.01:
         return -np.inf

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from recon.common import Array
+from recon.model.filters import local_mean
 from recon.model.measurement import Measurement
 from recon.parts.model import PartModel
 from recon.pose.pose import Pose, lattice
@@ -43,19 +44,12 @@ class Scan:
         trusted = measurement.distance <= max(1.2 / np.sqrt(density), step / 2)
         image, trust, samples = np.moveaxis(resized(np.dstack([guide, trusted, measurement.known]), self.shape), 2, 0)
         trust = trust.clip(0, 1)
-        detail = image - self._shading(image, trust + 0.01)
+        detail = image - local_mean(image, trust + 0.01, SHADING * self.cells)
         self.padded = tuple(fft.next_fast_len(length + int(longest / step) + 2, real=True) for length in self.shape)
         # Sums of these four planes under a moving template are products of spectra.
         planes = (trust * detail, trust * detail**2, trust, samples * step**2)
         self.detail, self.energy, self.trust, self.samples = (fft.rfft2(each, self.padded) for each in planes)
         self.floor = 1e-4 * float(np.mean(detail**2)) * self.cells**2 + 1e-12
-
-    def _shading(self, image: Array, weight: Array) -> Array:
-        """Return the weighted local mean, which is the lighting."""
-        total, count = (
-            ndimage.gaussian_filter(e, SHADING * self.cells, truncate=2.5) for e in (image * weight, weight)
-        )
-        return np.asarray(total / (count + 1e-6))
 
     def _spectrum(self, kernel: Array) -> Array:
         return np.asarray(fft.rfft2(kernel[::-1, ::-1].astype("f4"), self.padded))
@@ -82,7 +76,7 @@ class Scan:
         worth = np.sqrt(samples / (1 + samples / INDEPENDENT) / (energy + self.floor)) * (samples > MIN_SAMPLES)
         for variant, tilt in itertools.product(range(len(model.variants)), sorted(tilts, key=abs)):
             look = model.sample(planes[..., variant], offsets * np.exp(-1j * tilt))
-            detail = look - self._shading(look, inside)
+            detail = look - local_mean(look, inside, SHADING * self.cells)
             if tilt == min(tilts, key=abs):  # The share of the template on trusted pixels is alike for all tilts.
                 seen = np.maximum(self._correlate(self.trust, self._spectrum(inside * detail**2), inside), 0)
                 scale = worth / np.sqrt(seen + 0.15 * np.sum(inside * detail**2) + 1e-12)

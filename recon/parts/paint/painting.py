@@ -3,16 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft
 
 from recon.common import Array, Shape, Window
+from recon.grids.morphology import dilate
 from recon.model.measurement import Measurement
 from recon.parts.find.instance import Instance
 from recon.parts.find.points import Points, gather
 from recon.parts.model import TAPER, PartModel
 from recon.parts.paint.kriging import Channel, Kriging
 from recon.pose.pose import Pose, lattice
-from recon.pose.sampling import resized
+from recon.pose.sampling import linear, resized
 
 UNTAPERED = 0.5  # This share of the examples' covariance is kept at any distance.
 RESIDUAL_REACH = 0.16  # The residual field is correlated over this many part sizes.
@@ -59,22 +60,31 @@ def shading(seen: Array, colours: Array) -> Array:
     return np.asarray((centred @ grey + least * neutral) / (grey @ grey + least), "f4")
 
 
-def _planes(instance: Instance, colours: Array, points: Points, cell: int) -> Array:
+def _deviation(instance: Instance) -> float:
+    """Return the doubt over the part's place, in pixels. A hidden part has its parent's doubt too."""
+    return instance.fit.deviation * (1 if instance.well_seen else 2)
+
+
+def _as_seen(planes: Array, instance: Instance, cell: int) -> Array:
+    """Blur planes as a picture with cells of this side would show them. A hidden part is blurred by its doubt too."""
+    side = cell if instance.well_seen else np.hypot(cell, CELL_PER_DEVIATION * _deviation(instance))
+    return instance.model.blur(planes, instance.pose.width / side)
+
+
+def _planes(instance: Instance, colours: Array, points: Points) -> Array:
     """The means, the modes, and two more modes for the doubt over the pose: (rows, columns, channels, planes).
 
     `colours` is (the image's own channels, its decorrelated ones). Grey examples take the picture's shading.
     """
-    model, width = instance.model, instance.pose.width
-    deviation = instance.fit.deviation * (1 if instance.well_seen else 2)  # A hidden part has its parent's doubt too.
-    planes = model.blur(
-        model.planes, width / (cell if instance.well_seen else np.hypot(cell, CELL_PER_DEVIATION * deviation))
-    )
+    model, planes = instance.model, instance.model.planes
     if planes.shape[2] == len(colours) == 3:
         planes = colours.T.astype("f4") @ planes
     else:
         planes = planes.mean(2, keepdims=True) * shading(points.values, colours)[:, None]
     slopes = np.moveaxis(np.gradient(planes[..., instance.variant], axis=(0, 1)), 0, -1)
-    return np.concatenate([planes, slopes * np.float32(deviation * model.resolution / width)], axis=-1)
+    return np.concatenate(
+        [planes, slopes * np.float32(_deviation(instance) * model.resolution / instance.pose.width)], axis=-1
+    )
 
 
 def centres(shape: tuple[int, ...], most: float = np.inf) -> Array:
@@ -94,10 +104,10 @@ def _choose(measurement: Measurement, model: PartModel, pose: Pose, most: int) -
     points = gather(measurement, model, pose, model.extent, most)
     points = points.take(model.sample(model.outline, pose.to_own(points.places)) > 0.5)
     holes = measurement.distance > max(np.median(measurement.distance), 0.5)
-    beside = ndimage.maximum_filter(holes, 4 * points.cell + 1)
+    beside = dilate(holes, 4 * points.cell + 1)
     mirrored = pose.to_image(-pose.to_own(points.places).conj())
     places = np.array([points.places, mirrored] if model.symmetric else [points.places])
-    useful = ndimage.map_coordinates(beside, (places.imag - 0.5, places.real - 0.5), order=0).any(0)
+    useful = np.any(linear(beside, places) > 0.5, axis=0)
     return points.thin(most, np.where(useful, 8, 1))
 
 
@@ -155,7 +165,8 @@ def paint(seen: Measurement, window: Window, instance: Instance, colours: Array,
     if not len(points.places):
         return None
     gain, places = instance.gain or 1 / np.sqrt(len(colours)), pose.to_own(points.places).astype("c8")
-    planes = _planes(instance, colours, points, points.cell)
+    sharp = _planes(instance, colours, points)
+    planes = _as_seen(sharp, instance, points.cell)
     taper, residual = _taper(model, places, places), _residual(model, places[:, None] - places)
     noises = seen.noise[:, None] ** 2 / points.weight + (MIN_NOISE * gain) ** 2
     doubt = HIDDEN_GAIN_DOUBT if instance.exposure and not instance.well_seen else 1.0
@@ -169,10 +180,9 @@ def paint(seen: Measurement, window: Window, instance: Instance, colours: Array,
     if instance.children and instance.threshold is not None:
         evidence = (instance.log_odds + instance.threshold) / max(instance.fit.points, 1)
         trust = max(trust, float(np.interp(evidence, *PARENT_TRUST)))
-    if points.cell > 1:  # The points were averaged, but the picture should be as sharp as the model.
-        planes = _planes(instance, colours, points, 1)
     pixels, cells = pose.to_own(centres(seen.shape)), pose.to_own(centres(seen.shape, most / 3)).astype("c8")
-    means = model.sample(_shapes(model, planes, places, channels), pixels).transpose(2, 3, 0, 1)
+    # The points may be averages, but the picture should be as sharp as the model.
+    means = model.sample(_as_seen(_shapes(model, sharp, places, channels), instance, 1), pixels).transpose(2, 3, 0, 1)
     means += _residuals(model, pose.width, points, channels, seen.shape)
     taper, residual = _taper(model, cells.ravel(), places), _residual(model, cells.reshape(-1, 1) - places)
     modes = model.sample(planes, cells.ravel())[..., count:].swapaxes(0, 1)

@@ -12,7 +12,7 @@ from recon.common import Array
 from recon.concepts import Laplacians
 from recon.grids import windows
 from recon.grids.morphology import dilate, erode
-from recon.model.filters import blur, spread_in
+from recon.model.filters import blur, local_mean, spread_in, steps
 from recon.model.measurement import Measurement
 from recon.multigrid import Multigrid, Stencil, solve
 from recon.pose.pose import centres
@@ -32,11 +32,6 @@ class Blend(NamedTuple):
     template: Array  # (channels, height, width)
     shares: Array  # Each picture's mean weight in the gaps.
     explained: Array  # The share of the image's detail that the pictures predict, (height, width).
-
-
-def local_mean(planes: Array, known: Array, sigma: float) -> Array:
-    """Return the Gaussian mean of the known pixels nearby. The `planes` must be 0 at the others."""
-    return np.asarray(blur(planes, sigma) / (blur(known, sigma) + 1e-6))
 
 
 def _in_cells(planes: Array, cell: int) -> Array:
@@ -124,7 +119,7 @@ def blend(measurement: Measurement, pictures: Array) -> Blend:
 
     def template(planes: Array) -> Array:
         low = blur(planes, spacing * FINE_BLUR)
-        slopes = np.stack([np.sum(coarse * np.diff(low, axis=axis, append=low.take([-1], axis)), 0) for axis in (1, 2)])
+        slopes = np.sum(coarse * steps(low), axis=1)
         return np.asarray(np.sum(fine * (planes - low), 0) + _integrated(slopes, (measurement.cell / BROADEST) ** 2))
 
     shares = (fine + coarse)[:, ~known if not known.all() else known].mean(1) / 2

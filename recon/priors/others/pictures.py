@@ -11,11 +11,10 @@ from recon.grids import windows
 from recon.grids.masked import MaskedImage
 from recon.grids.units import Units
 from recon.model.bands import Bands
-from recon.model.filters import blur, spread_in
+from recon.model.filters import blur, local_mean, spread_in
 from recon.model.measurement import Measurement, Other, is_sparse
 from recon.pose.align import Picture, align
 from recon.pose.pose import Freedom, Pose
-from recon.priors.others.blending import local_mean
 
 THUMBNAIL_PIXELS = 2**17  # A reference is aligned on copies of about this many pixels.
 GIST_PIXELS = 2**12  # Pages are compared on copies of about this many pixels.
@@ -204,7 +203,7 @@ class Reference:
         ranges = np.quantile(common if common.size else np.tile([0.0, 1.0], (len(common), 1)), (0.005, 0.995), axis=1)
         details = []
         for (seen, planes), where in zip(pieces, shared):
-            both = np.concatenate([seen.values, np.nan_to_num(cls._powers(planes, ranges))]) * where
+            both = np.concatenate([seen.values, np.nan_to_num(cls._powers(planes, ranges))])
             soft, broad = (local_mean(both, where, each) for each in (TONE_BLUR, LIGHTING))
             details.append((soft - broad)[:, where])
         own, theirs = np.split(np.concatenate(details, axis=1).astype("f8"), [len(bands.channels)])

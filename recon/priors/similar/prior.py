@@ -25,8 +25,6 @@ POOLING = 0.3  # Each channel's covariance gets this share of all channels', so 
 MIN_NOISE = 0.006  # This least deviation of the noise keeps float32 factorisations sound.
 MAX_ODDS = 1.5  # The greatest odds against experts that adapt. In the loop each gains by the other, unseen by a trial.
 SAMPLES_PER_PATCH = 16  # A patch needs this many observed pixels in order to tell its matches apart.
-DENSE = (0.5, 0.7)  # Between these shares of observed pixels, the number of passes falls,
-DENSE_STEPS = 0.45  # down to this share of them. Amid dense data, the matches are right from the start.
 INERTIA = 0.5  # The image so far has this weight beside the patches, which counts where few of them reach.
 
 
@@ -59,9 +57,7 @@ class Similar(Expert):
         near = trial.training.nearness > 0
         experts = [each for each in trial.members if each.is_expert]
         partners = sum(weight for prior, weight in experts if prior.passes) / (1 + sum(each.weight for each in experts))
-        density = float(trial.training.known[near].mean())
-        steps = round(self.steps * float(np.interp(density, DENSE, (1, DENSE_STEPS))))
-        fitted = replace(self, steps=steps, density=density, partners=partners)
+        fitted = replace(self, density=float(trial.training.known[near].mean()), partners=partners)
         return fitted if min(trial.held.shape) >= fitted.side + 8 else None
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: "Array | None") -> Answer:

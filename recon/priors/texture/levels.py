@@ -9,7 +9,7 @@ import numpy as np
 from recon.common import Array, Window
 from recon.grids import windows
 from recon.grids.morphology import dilate
-from recon.model.filters import blur, box_mean, spread_in
+from recon.model.filters import blur, box_mean, local_mean, spread_in, steps
 from recon.priors.texture.kernels import FEATURES, SIDE
 
 COLOURS = 3  # So many of the features are colours, and the others say how much detail there is.
@@ -63,11 +63,9 @@ def _features(picture: Array, known: Array) -> Array:
     """Return each pixel's colours, and the usual size nearby of steps down, steps across and coarser detail."""
     features, grey = np.zeros((FEATURES, *known.shape), "f4"), picture[0]
     features[: min(len(picture), COLOURS)] = picture[:COLOURS]
-    steps = [np.abs(np.diff(grey, axis=axis, append=grey.take([-1], axis))) for axis in (0, 1)]
     clear = ~dilate(~known, 3)
-    sizes = np.stack([*steps, np.abs(blur(grey, 1.2) - blur(grey, 4.0))])
-    total, weight = blur(sizes * clear, 2.0), blur(clear, 2.0)
-    features[COLOURS:] = DETAIL * spread_in(total / (weight + 1e-6), clear)
+    sizes = np.abs([*steps(grey), blur(grey, 1.2) - blur(grey, 4.0)])
+    features[COLOURS:] = DETAIL * spread_in(local_mean(sizes, clear, 2.0), clear)
     return features
 
 

@@ -115,11 +115,9 @@ class Texture(Expert):
 def _invented(picture: Array, hole: Array, known: Array, depth: Array, seed: int) -> "tuple[Array, Array] | None":
     """Return one sharp completion of the picture and the mean of several, or None if there is nothing to copy."""
     alike, colour = _plain_surroundings(picture, hole, known)
-    material = picture
     if colour is not None and alike is not None:
-        np.copyto(picture, colour, where=hole)
-        material = np.where(alike, picture, colour)
-    if not (levels := pyramid(material, hole, known if alike is None else alike, depth)):
+        picture = np.where(alike & ~hole, picture, colour)
+    if not (levels := pyramid(picture, hole, known if alike is None else alike, depth)):
         return None if alike is None else (picture, picture)
     sharp, mean = picture.copy(), picture.copy()
     window, *completions = synthesise(levels, hole.shape, seed)
