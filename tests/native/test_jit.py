@@ -20,6 +20,7 @@ def test_a_later_fill_loads_neither_the_compiler_nor_scipy(tmp_path):
 import sys
 from recon.cli import main
 main(["fill", {str(SAMPLES / "camera-sparse.png")!r}, "-o", "out.png", "--overwrite"], standalone_mode=False)
+main(["fill", "out.png", "--hole", "130,25,55,52", "-o", "hole.png", "--overwrite"], standalone_mode=False)
 print(*sys.modules)
 """
     loaded = [set(python(script, cwd=tmp_path).split()) for _ in range(2)][-1]

@@ -10,6 +10,7 @@ from recon.native.simd import LANES, fma, load, minimum, splat, spread, store, z
 from recon.priors.patches.lanes import back_substitute, entry, factorise
 
 SPAN = 2 * LANES  # This many columns are searched at once.
+SUMS = 6  # So many rows of a covariance are summed at once, which is as many as the registers of AVX2 hold.
 STACKS = 8  # A column of distances is dealt into this many stacks. Only those with a small minimum are looked through.
 
 
@@ -121,26 +122,25 @@ def _learn(
     for k in range(len(places)):
         for row in range(side):  # A whole vector is copied, and the next row overwrites the excess.
             store(samples, k * size + row * side, load(guide, places[k] + row * width))
-    for p in range(0, size, LANES):
+    for p in range(0, pixels, LANES):
         total = splat(0)
         for k in range(len(places)):
             total = fma(splat(weights[k]), load(samples, k * size + p), total)
         store(mean, p, total)
     for k in range(len(places)):
         root = splat(np.sqrt(weights[k]))
-        for p in range(0, size, LANES):
+        for p in range(0, pixels, LANES):
             store(samples, k * size + p, (load(samples, k * size + p) - load(mean, p)) * root)
-    for i in range(0, pixels, 8):  # Eight sums at once keep the processor's multipliers busy.
-        for p in range(0, i + 8, LANES):
-            a = b = c = d = e = f = g = h = splat(0)
+    for i in range(0, pixels, SUMS):
+        for p in range(0, min(i + SUMS, pixels), LANES):
+            a = b = c = d = e = f = splat(0)
             for at in range(0, len(places) * size, size):
                 shared, q = load(samples, at + p), at + i
                 a, b = fma(spread(samples, q), shared, a), fma(spread(samples, q + 1), shared, b)
                 c, d = fma(spread(samples, q + 2), shared, c), fma(spread(samples, q + 3), shared, d)
                 e, f = fma(spread(samples, q + 4), shared, e), fma(spread(samples, q + 5), shared, f)
-                g, h = fma(spread(samples, q + 6), shared, g), fma(spread(samples, q + 7), shared, h)
             at = i * size + p
-            for total in (a, b, c, d, e, f, g, h):
+            for total in (a, b, c, d, e, f):
                 store(covariance, at, total)
                 at += size
     for i in range(pixels):
@@ -165,7 +165,9 @@ def condition(
     channel's row of `sharing`, plus `slack` (groups, channels) on the diagonal. `sums` has a row for each channel's
     means, one for each one's squared means, and a last for the weights.
     """
-    channels, pixels, size = len(guide), len(offsets), -(-len(offsets) // LANES) * LANES
+    channels, pixels = len(guide), len(offsets)
+    # Rows lie an odd number of cache lines apart, or a column's entries would all compete for one place in the cache.
+    size = (-(-(pixels + SUMS) // LANES) | 1) * LANES
     side, width = len(window), offsets[len(window)]
     samples, means, own = zeros((places.shape[1] + 1) * size), zeros(channels * size), zeros(channels * size * size)
     covariance = zeros(size * size) if channels > 1 else own
@@ -206,7 +208,7 @@ def condition(
             factorise(m, 0, n, n + 1)
             back_substitute(m, 0, n, n)
             for lane in range(LANES):
-                for p in range(0, size, LANES):
+                for p in range(0, pixels, LANES):
                     estimate = load(mean, p)
                     for i in range(counts[lane]):
                         pull = splat(m[np.uintp(entry(n, i) + lane)])
