@@ -3,9 +3,9 @@
     python tools/train_damage.py unpacked --start weights.npz
 
 The shipped weights started from those of version 0.3.0, which had learnt opaque dust in 25 000 steps, and took 11 000
-more. During the first 4000 of those, strong marks weighed more than they do here. What ships is the mean of
-the weights after 7000 and after 11 000.
-A run from scratch needs far more.
+more. During the first 4000 of those, strong marks weighed more than they do here. What ships is the mean of the
+weights after 7000 and after 11 000. A run from scratch needs far more. Ten thousand further steps did better on drawn
+damage and worse on real scans, so check new weights on real ones.
 
 It needs what train_network.py needs. Unpack opencv-doc of Debian 12 and budgie-backgrounds of Debian 13 there too.
 All the damage that it sees is drawn by network/marks.py.

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from recon.common import Array, Window, strips
+from recon.common import SEED, Array, Window, strips
 from recon.damage.layout import CELL, forward, inputs
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
-from recon.model.filters import spread_in
+from recon.model.filters import blur, spread_in
 from recon.native import threads
 from recon.native.progress import progress
 from recon.priors.network.layers import Trained
@@ -27,29 +27,47 @@ TAIL = 0.001
 HEADROOM = 0.3
 # The range counts as at least this share of the brightest value, or a bare sky's grain would look like bold detail.
 MIN_RANGE = 0.6
+# On a smooth ground without grain, rounding leaves blots of one level. Noise of this many levels hides them.
+DITHER = 0.8
+# A picture with fewer levels than this is a drawing, and its levels are no rounding.
+FEWEST_LEVELS = 32
 
 
-def _usual_range(image: MaskedImage, channels: list[int]) -> tuple[float, float]:
-    """Return the values that the network sees as 0 and 1. They follow the picture, whatever its type and exposure."""
+def _levels(image: MaskedImage, channels: list[int]) -> tuple[float, float, float]:
+    """Return the values that the network sees as 0 and 1, and the least step between two of the picture's values.
+
+    They follow the picture, whatever its type and exposure.
+    """
     step, seen = math.ceil(math.sqrt(math.prod(image.shape) / SAMPLED)), []
     for window in strips(image.pixels.shape, step):
         pixels, missing = (each[::step, ::step][..., channels] for each in image.read(window))
         seen.append(pixels[~missing].astype("f8"))
-    if not (values := np.concatenate(seen)).size:
-        return 0.0, 1.0
+    values = np.concatenate(seen)
+    if len(levels := np.unique(values)) < 2:
+        return 0.0, float(np.abs(levels).sum()) or 1.0, 0.0
     low, high = np.quantile(values, (TAIL, 1 - TAIL)).tolist()
-    span = max(high - low, MIN_RANGE * high) or float(np.ptp(values)) or 1.0
+    span = max(high - low, MIN_RANGE * high) or float(np.ptp(levels))
     middle, reach = (low + high) / 2, (0.5 + HEADROOM) * span
-    return middle - reach, middle + reach
+    return middle - reach, middle + reach, min(float(np.diff(levels).min()), span / FEWEST_LEVELS)
+
+
+def contrast(image: MaskedImage, channels: list[int], factor: int) -> Array:
+    """Return the size nearby of the finest detail on squares of side `factor`, as a share of the picture's range."""
+    black, white, _ = _levels(image, channels)
+    planes, counts = image.reduced(factor, windows.whole(image.shape), channels)
+    grey = np.clip(spread_in(planes - black, counts > 0).mean(0) / (white - black), -1e3, 1e3)
+    return np.sqrt(blur((blur(grey, 0.5) - blur(grey, 1.5)) ** 2, 2.0))
 
 
 def log_odds(image: MaskedImage, channels: list[int], factor: int) -> Array:
     """Return the odds of light and dark marks on squares of side `factor`, in 1/NAT. `channels` are one or three."""
-    shape, (black, white) = (-(-image.shape[0] // factor), -(-image.shape[1] // factor)), _usual_range(image, channels)
+    shape = (-(-image.shape[0] // factor), -(-image.shape[1] // factor))
+    black, white, step = _levels(image, channels)
 
     def piece(core: Window) -> Array:
         window = windows.widened(core, HALO, shape)
         planes, counts = image.reduced(factor, windows.scaled(window, factor, image.shape), channels)
+        planes += DITHER * step / factor * np.random.default_rng(SEED).standard_normal(counts.shape, "f4")
         planes = np.clip((planes - black) / (white - black), -1e3, 1e3).astype("f4")
         rims = [(0, 0), *((0, -length % CELL) for length in counts.shape)]
         picture = np.pad(spread_in(planes, counts > 0), rims, "symmetric").repeat(3 // len(planes), 0)

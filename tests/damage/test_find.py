@@ -49,8 +49,14 @@ def test_most_of_the_damage_goes(name, mode, tone):
     assert rms(found(scan.astype("u1")).image, truth) < 0.6 * rms(scan, truth)
 
 
-@known_fault("Buttons and the tips of masts are erased, and dark dust on hair is left.")
-@pytest.mark.parametrize(("name", "mode", "tone"), SCANS)
+@pytest.mark.parametrize(
+    ("name", "mode", "tone"),
+    [
+        pytest.param(*SCANS[0], marks=known_fault("Buttons and highlights are erased.")),
+        SCANS[1],
+        pytest.param(*SCANS[2], marks=known_fault("The tips of masts are erased.")),
+    ],
+)
 def test_the_marks_are_counted_and_little_else_changes(name, mode, tone):
     scan, cover = dusty(sample(name, mode), tone)
     result = found(scan.astype("u1"))
@@ -104,11 +110,7 @@ def share_left(mark, clean, result):
     [
         pytest.param(-11 * np.exp(-((COLUMNS - 70 + ROWS / 150) ** 2) / 1.5), id="faint scratch"),
         pytest.param(-18 * ndimage.gaussian_filter(discs(1, 3, 6), 2), id="soft spots"),
-        pytest.param(
-            90 * np.exp(-((ROWS - 40 - COLUMNS / 2 - 3 * wall(5)[0] % 1.5) ** 2) / 4),
-            id="crease",
-            marks=known_fault("A straight crease on a bare ground is taken for a wire."),
-        ),
+        pytest.param(90 * np.exp(-((ROWS - 40 - COLUMNS / 2 - 3 * wall(5)[0] % 1.5) ** 2) / 4), id="crease"),
     ],
 )
 def test_each_kind_of_damage_goes(mark):
@@ -129,6 +131,20 @@ def test_hot_pixels_and_a_bad_row_go_while_stars_stay():
     result = found((clean + faults).astype("u2")).image
     assert abs(share_left(faults, clean, result)) < 0.1
     assert abs(share_left(stars, clean, result)) < 0.02
+
+
+@pytest.mark.parametrize(("radius", "light"), [(1, 9000), (4, 600), (10, 400), (8, -200)])
+def test_stars_beads_and_cells_of_any_size_stay(radius, light):
+    things = light * ndimage.gaussian_filter(
+        np.block([[discs(2 * i + j, 8, radius) for i in (0, 1)] for j in (0, 1)]), 2
+    )
+    image = np.random.default_rng(0).poisson(300 + things)
+    assert abs(share_left(things, image, found(image.astype("u2")).image)) < 0.02
+
+
+def test_the_steps_of_rounding_on_a_smooth_ground_are_no_specks():
+    sky = (60 + ndimage.zoom(np.random.default_rng(0).normal(0, 0.4, (50, 50)), 6)).round().astype("u1")
+    assert found(sky).report.filled < 0.01 * sky.size
 
 
 def test_what_the_neighbours_also_show_is_picture():

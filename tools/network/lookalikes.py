@@ -1,4 +1,4 @@
-"""Drawn things that look like damage and are none: lettering, wires, twigs, rivets, clouds, stars and cells."""
+"""Drawn things that look like damage and are none: lettering, wires, twigs, rivets, stars and cells."""
 
 import string
 from pathlib import Path
@@ -26,10 +26,6 @@ def _lettering(pen: Pen, rng: Rng) -> None:
         rows, words = (int(2 * SIDE / size), 20) if page else rng.integers(1, 4, 2)
         lines = (" ".join("".join(rng.choice(letters, rng.integers(1, 8))) for _ in range(words)) for _ in range(rows))
         pen.text((0, 0) if page else tuple(rng.uniform(0, 1.7 * SIDE, 2)), "\n".join(lines), 255, font)
-    for _ in range(rng.integers(2, 9) if page and rng.random() < 0.6 else 0):  # Print has rules and underlines.
-        start, length = rng.uniform(-200, 2 * SIDE, 2), between(100, 2 * SIDE, rng)
-        end = start + length * np.array([1, 0] if rng.random() < 0.8 else [0, 1])
-        pen.line([*start, *end], int(rng.uniform(70, 255)), int(between(1.5, 5, rng)))
 
 
 def _wires(pen: Pen, rng: Rng) -> None:
@@ -102,16 +98,6 @@ def ground(rng: Rng) -> Image.Image:
     for knots in (3, 6, 14, 40):
         shades = shades + rng.exponential(30 / knots) * undulation(SIDE, knots, rng)[..., None] * rng.normal(1, 0.2, 3)
     return Image.fromarray(shades.clip(0, 255).astype("u1"))
-
-
-def clouds(rng: Rng) -> Image.Image:
-    """A sky with shreds of cloud, which look like the soft shadows of dirt on a sensor."""
-    roughness, sky = rng.uniform(0.5, 1.1), np.asarray(ground(rng))
-    field = sum(undulation(SIDE, knots, rng) * (4 / knots) ** roughness for knots in (4, 8, 16, 32, 64, 128))
-    cover = 1 / (1 + np.exp(-between(1.5, 8, rng) * (field / field.std() - rng.uniform(-0.5, 1.3))))
-    return Image.fromarray(
-        (sky + rng.choice([-1, 1]) * between(15, 110, rng) * cover[..., None]).clip(0, 255).astype("u1")
-    )
 
 
 def furnished(background: Image.Image, rng: Rng) -> Image.Image:

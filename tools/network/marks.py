@@ -104,7 +104,7 @@ def scratches(pen: Pen, rng: Rng) -> None:
 
 def _crack(pen: Pen, start: complex, way: float, length: float, width: float, rng: Rng) -> None:
     count = int(2 * length) + 8
-    heading = way + _wave(count, 80, rng) * rng.uniform(0, 0.25) + _wave(count, 3, rng) * between(0.05, 0.5, rng)
+    heading = way + _wave(count, 80, rng) * rng.uniform(0, 0.25) + _wave(count, 3, rng) * rng.uniform(0.1, 0.5)
     path = start + np.cumsum(np.exp(1j * heading)) / 2
     swell = _wave(count, 30, rng) * rng.uniform(0.15, 0.45) + _wave(count, 2, rng) * rng.uniform(0.1, 0.3)
     widths = width * np.exp(swell) * np.linspace(1, rng.uniform(0.2, 1), count)

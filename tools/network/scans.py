@@ -52,15 +52,14 @@ def _shelves(root: Path) -> list[tuple[float, list[Image.Image]]]:
     people = [astronaut, admiral, astronaut.crop((140, 40, 310, 210)), admiral.crop((130, 100, 400, 370))]
     grounds = [lookalikes.ground(rng) for _ in range(150)]
     return [
-        (0.48, photos),
+        (0.52, photos),
         (0.05, people),
         (0.07, [each.resize((184, 224), Image.Resampling.BICUBIC) for each in faces.photographed()]),
         (0.04, [faces.sharpened(each, rng) for each in 2 * faces.photographed()]),
         (0.05, [faces.drawn_features(rng) for _ in range(250)]),
         (0.05, [_tinted(drawn(photographs(root), rng), rng) for _ in range(120)]),
-        (0.15, [lookalikes.furnished(each, rng) for each in 6 * grounds + 4 * photos]),
-        (0.035, [lookalikes.clouds(rng) for _ in range(150)]),
-        (0.055, grounds),
+        (0.13, [lookalikes.furnished(each, rng) for each in 3 * grounds + 2 * photos]),
+        (0.07, grounds),
         (0.02, [Image.fromarray(skimage.data.hubble_deep_field())]),
     ]
 
