@@ -26,6 +26,7 @@ FLAT = 0.05  # Nor does a gap whose surroundings vary by less than this many sta
 def _structure(source: Source, window: Window, rows: Array, columns: Array) -> Array:
     """Return the mean squared step between known pixels about each of these cells, less what noise explains.
 
+    Steps across a gap count too, since a scratch that runs along an edge hides it.
     Every second pixel is read, up to half a cell away. A cell that has no such step gets infinity.
     """
     pixels, known = source.bands.image.pixels[window], source.bands.known(window)
@@ -36,8 +37,11 @@ def _structure(source: Source, window: Window, rows: Array, columns: Array) -> A
     values = source.bands.normalise(np.where(known[..., None], near, 0))
     squares, pairs = np.zeros((2, len(rows)))
     for lines, seen in ((values, known), (values.swapaxes(1, 2), known.swapaxes(1, 2))):
-        both = seen[:, 1:] & seen[:, :-1]
-        squares += np.einsum("nijc,nij->n", np.diff(lines, axis=1) ** 2, both)
+        # Each known pixel is paired with the last known one before it, which may lie across a gap.
+        last = np.maximum.accumulate(np.where(seen, np.arange(len(offsets))[:, None], 0), axis=1)[:, :-1]
+        both = seen[:, 1:] & np.take_along_axis(seen, last, 1)
+        steps = lines[:, 1:] - np.take_along_axis(lines, last[..., None], 1)
+        squares += np.einsum("nijc,nij->n", steps**2, both)
         pairs += both.sum((1, 2))
     noise = 2 * np.sum(source.noise.deviation**2)
     return np.where(pairs > 0, np.maximum(squares / np.maximum(pairs, 1) - noise, 0), np.inf)
@@ -83,7 +87,8 @@ class Gaps:
         busy = self.counts > 0
         busy[rows[calm], columns[calm]] = False
         busy[rows, columns] &= structure > FLAT**2
-        return busy
+        # Experts build on the fill next to them, so a blurred neighbour would spoil their own result.
+        return np.asarray(dilate(busy, 3) & (self.counts > 0))
 
     def tiles(self, cells: Array, pixels: int, regions: Sequence[Window], margin_per_width: float) -> list[Tile]:
         """Cover these `cells` with tiles of at most about `pixels`. No needless cut runs through a region."""

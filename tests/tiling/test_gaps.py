@@ -83,6 +83,20 @@ def test_a_speck_on_calm_ground_gets_no_expert(solved):
     assert 0 < len(plain) < len(solved) and np.abs(filled - 90)[:, 280:].max() < 0.5
 
 
+def test_a_scratch_along_an_edge_does_not_pass_for_calm_ground(monkeypatch):
+    truth = np.full((128, 256), 30.0)
+    truth[60:] = 200
+    truth[:, 192:] = sample("camera")[:128, 100:164]
+    mask = specks(truth.shape, 20) & (np.arange(256) > 200)
+    mask[57:63, 40:100] = True
+    filled = recon.fill(truth, mask).image
+    monkeypatch.setattr(gaps.Gaps, "busy", lambda self: self.counts > 0)
+    with_experts_everywhere = recon.fill(truth, mask).image
+    # Nothing tells in which row the edge lies, so only its steepness is compared.
+    steepness, full = (np.diff(each[56:64, 64:76], axis=0).max(0).mean() for each in (filled, with_experts_everywhere))
+    assert steepness > 0.8 * full > 40
+
+
 @pytest.mark.parametrize("rows", [slice(122, 128), slice(119, 128), slice(58, 71)])
 def test_a_long_gap_has_no_seam_where_it_is_cut(rows):
     truth = field((128, 400), 3)
