@@ -37,8 +37,9 @@ def plot(scores):
     for method, table in scores.items():
         (quality, seconds, _), offset = table[0].mean(0), (0, -13 if method in PEERS else 6)
         axes.semilogx(seconds, quality, "o", color="grey" if method in PEERS else "crimson")
-        axes.annotate(label(method), (seconds, quality), offset, textcoords="offset points", ha="center", size=8)
+        axes.annotate(method, (seconds, quality), offset, textcoords="offset points", ha="center", size=8)
     axes.set(xlabel="seconds (recon: the whole process; peers: the call alone)", ylabel="PSNR in dB, 20% known")
+    axes.set_title("recon's three qualities in red, and its peers in grey", size=10)
     axes.margins(0.15)
     Path("out").mkdir(exist_ok=True)
     figure.savefig("out/quality.png", dpi=100)
