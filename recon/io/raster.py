@@ -68,6 +68,12 @@ class Packing:
         return least, largest
 
 
+@dataclass(frozen=True)
+class Animation:
+    durations: tuple[float, ...]  # Each frame is shown for this many milliseconds.
+    plays: int = 0  # It is played this many times, or for ever if this is 0.
+
+
 def spans_globe(width: int, step: float) -> bool:
     """Whether `width` columns of `step` degrees go round the globe. The last may repeat the first."""
     return -0.1 < width - 360 / (abs(step) or math.nan) < 1.1
@@ -86,6 +92,10 @@ class Metadata:
     dpi: tuple[float, float] | None = _named("resolution")
     exif: bytes | None = _named("EXIF")
     xmp: bytes | None = _named("XMP")
+    iptc: bytes | None = _named("IPTC")
+    photoshop: bytes | None = _named("Photoshop's paths and rights")  # These are resources, as a file holds them.
+    comment: bytes | None = _named("comment")
+    animation: Animation | None = _named("frame durations")
     nodata: float | None = _named("nodata value")
     placement: Placement | None = _named("pixel size")
     georeferencing: dict[str, Any] | None = _named("georeferencing")  # It has crs, transform, gcps and rpcs.
@@ -97,9 +107,14 @@ class Metadata:
     png_chunks: tuple[tuple[bytes, bytes], ...] | None = _named("PNG text and colour chunks")
     fits: Any = _named("FITS header and other units")
     netcdf: Any = _named("NetCDF attributes and other variables")
+    described: dict[str, Any] | None = _named("description")  # tifffile stores these entries as JSON.
     largest: int | None = _named("bit depth")  # The largest value, where the file's depth is less than its type's.
     later: tuple["Metadata", ...] = ()  # The later pages' metadata, if each page has a place and tags of its own.
     rgb: bool | None = None  # Whether the first three channels are colours, if the file says.
+    inks: bool = False  # Whether the first four channels are cyan, magenta, yellow and black, with 0 for no ink.
+    jpeg: bytes | None = field(default=None, repr=False)  # The JPEG that was read, whose blocks a result can keep.
+    planar: bool = False  # Whether a TIFF stores each channel as a plane of its own.
+    inverted: str | None = None  # The type of a TIFF's values, if it has white at 0 and they were inverted on reading.
     mosaic: int = 1  # The side of the square in which a camera's colour filter repeats.
     labels: bool = False  # Whether the file says that its values are classes.
     wraps: bool = False  # Whether it spans 360° of longitude.
@@ -118,7 +133,8 @@ class Metadata:
     def dropped(self, held: frozenset[str]) -> list[str]:
         """Name what is lost in a format that holds only the entries in `held`."""
         present = [each for each in fields(self) if each.metadata and getattr(self, each.name) is not None]
-        return [each.metadata["name"] for each in present if each.name not in held] + list(self.lost)
+        names = [each.metadata["name"] for each in present if each.name not in held]
+        return list(dict.fromkeys([*names, *self.lost]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,6 +248,31 @@ def in_colours(raster: Raster) -> Raster:
     return replace(raster, pages=pages, alpha=alpha, metadata=replace(raster.metadata, palette=None, nodata=None))
 
 
+def from_inks(raster: Raster) -> Raster:
+    """Replace a raster's inks, if it has some, by RGB. No colour profile is applied."""
+    metadata = raster.metadata
+    if not metadata.inks:
+        return raster
+    largest = metadata.largest or np.iinfo(raster.dtype).max
+
+    def colours(inks: Array) -> Array:
+        light = np.rint((largest - inks[..., :3]) * (1 - inks[..., 3:4] / largest)).astype(inks.dtype)
+        return np.dstack([light, inks[..., 4:]])
+
+    metadata = metadata.losing("CMYK inks", *["CMYK profile"] * bool(metadata.profile))
+    metadata = replace(metadata, inks=False, profile=None, jpeg=None)
+    return replace(raster, pages=[mapped(page, colours) for page in raster.pages], metadata=metadata)
+
+
+def animated(raster: Raster, animation: Animation) -> Raster:
+    """Make a raster's pages, if there are several, the frames of an animation."""
+    if len(raster.pages) == 1:
+        return raster
+    starts = np.cumsum([0, *animation.durations[:-1]]).tolist()
+    metadata = replace(raster.metadata, animation=animation)
+    return replace(raster, metadata=metadata, stack=(len(raster.pages),), coordinates={0: starts})
+
+
 def opaque_value(largest: float, dtype: np.dtype[Any]) -> float:
     """Guess full opacity from an alpha channel's `largest` value: 12 bits may be stored in 16, and 8 in floats."""
     if dtype.kind in "fb":
@@ -254,3 +295,8 @@ def upright(page: Array, orientation: int) -> Array:
     row_step = -1 if orientation in (3, 4, 7, 8) else 1
     column_step = -1 if orientation in (2, 3, 6, 7) else 1
     return turned[::row_step, ::column_step]
+
+
+def as_stored(page: Array, orientation: int) -> Array:
+    """Undo `upright`. The two quarter turns undo each other, and every other orientation undoes itself."""
+    return upright(page, {6: 8, 8: 6}.get(orientation, orientation))

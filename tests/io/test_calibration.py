@@ -131,3 +131,12 @@ def test_another_scale_is_a_difference(cli):
     with geotiff("b.tif", RAMP) as file:
         file.offsets = [273.15]
     assert "offset" in cli("compare", "a.tif", "b.tif", status=1).stderr
+
+
+def test_a_fits_mask_has_the_world_coordinates_and_no_unit(cli):
+    place = {"CTYPE1": "RA---TAN", "CTYPE2": "DEC--TAN", "CRVAL1": 202.5, "CRPIX2": 9.0, "CD1_1": -1e-4}
+    fits.writeto("sky.fits", HOLED, fits.Header(place | {"BUNIT": "Jy", "OBJECT": "M 51"}))
+    cli("fill", "sky.fits", "-o", "out.fits", "--save-mask", "mask.fits", "--quality", "fast")
+    header = fits.getheader("mask.fits")
+    assert {key: header[key] for key in place} == place and "BUNIT" not in header and "OBJECT" not in header
+    assert fits.getheader("out.fits")["BUNIT"] == "Jy"

@@ -49,7 +49,7 @@ def test_tiff_layouts(tmp_path, limits, options, planar):
     read = formats.read(tmp_path / "a.tif", limits)
     assert isinstance(read.pages[0], OnDisk) == (limits == STREAMING)
     formats.write(tmp_path / "b.tif", read)
-    np.testing.assert_array_equal(tifffile.imread(tmp_path / "b.tif"), pixels)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "b.tif"), stored)
 
 
 @pytest.mark.parametrize("limits", [Limits(), STREAMING], ids=["in memory", "on disk"])
@@ -77,7 +77,8 @@ def test_orientation_is_applied_once(tmp_path, suffix, orientation):
     [
         ("png", []),
         ("jpg", []),
-        ("tif", ["EXIF"]),
+        ("tif", []),
+        ("avif", ["resolution"]),
         ("webp", ["resolution"]),
         ("npy", ["ICC profile", "resolution", "EXIF"]),
     ],

@@ -49,13 +49,20 @@ class Task:
     def written(self) -> list[Path]:
         return [self.output, *self.paths(*WRITTEN)]
 
+    @property
+    def keeps_inks(self) -> bool:
+        """Whether a CMYK picture is filled ink by ink. The result must hold inks, and no option may speak of RGB."""
+        settings = self.settings
+        in_rgb = settings["templates"] or settings["reference"] or any(len(each) != 4 for each in settings["nodata"])
+        return formats.for_output(self.output).inks and not in_rgb and not settings["dtype"]
+
     def check(self, replacing: bool, hint: str) -> None:
         """Refuse outputs that cannot be written."""
         if formats.for_output(self.output) is not formats.TIFF and self.settings["crs"]:
             raise InputError(f"Cannot write {self.output}: with --crs the result is a GeoTIFF, so name a .tif file.")
         if (path := self.settings["uncertainty"]) and formats.for_output(path).name not in ("TIFF", "FITS", "NPY"):
             raise InputError(f"Cannot write {path}: the uncertainty is in floats, so it needs TIFF, FITS or NPY.")
-        if (path := self.settings["save_mask"]) and formats.for_output(path).name in ("JPEG", "NetCDF"):
+        if (path := self.settings["save_mask"]) and formats.for_output(path).name in ("JPEG", "AVIF", "NetCDF"):
             raise InputError(f"Cannot write {path}: a mask needs a plain, lossless format, such as PNG or TIFF.")
         if self.settings["figure"]:
             from recon.app.figures import check_suffix

@@ -91,6 +91,21 @@ def _for_deviations(metadata: Metadata) -> Metadata:
     )
 
 
+def _for_mask(metadata: Metadata) -> Metadata:
+    """The metadata of the mask of what was filled. It keeps the place and the timing, but has no unit."""
+    own = _for_deviations(metadata)
+    if own.fits:
+        own.fits[0].remove("BUNIT", ignore_missing=True)
+    return Metadata(
+        dpi=own.dpi,
+        placement=own.placement,
+        georeferencing=own.georeferencing,
+        later=tuple(map(_for_mask, metadata.later)),
+        fits=own.fits,
+        animation=metadata.animation,
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Files:
     """A task's result files, and the arrays that hold them until they are written."""
@@ -110,11 +125,12 @@ class Files:
             metadata = replace(metadata, largest=None).losing("bit depth")
         partly = bool(settings["within"] or settings["enclosed"] or settings["max_distance"])
         channels = shape[3] + (partly and TRANSPARENCY in given.causes)
-        formats.for_output(task.output, metadata).check(task.output, (*shape[1:3], channels), dtype, shape[0])
+        chosen = formats.for_output(task.output, metadata)
+        chosen.check(task.output, (*shape[1:3], channels), dtype, shape[0], metadata)
         if path := settings["uncertainty"]:
             formats.for_output(path).check(path, shape[1:], np.dtype("f4"), shape[0])
         if path := settings["save_mask"]:
-            formats.for_output(path).check(path, (*shape[1:3], 1), np.dtype("u1"), shape[0])
+            formats.for_output(path).check(path, (*shape[1:3], 1), np.dtype("u1"), shape[0], _for_mask(metadata))
         limits = Limits.of(settings)
         nothing: list[Grid | None] = [None] * shape[0]
         deviations = allocate(shape, "f4", limits) if settings["uncertainty"] or settings["figure"] else nothing
@@ -141,7 +157,7 @@ class Files:
     def _widened(self, raster: Raster) -> Raster:
         """Stretch values of fewer than 8 bits for a picture format, in which only 255 is white."""
         largest = raster.metadata.largest
-        as_picture = formats.for_output(self.task.output).module in ("png", "pictures")
+        as_picture = formats.for_output(self.task.output).module in ("png", "jpeg", "pictures")
         if not largest or self.dtype != "u1" or not as_picture or self.task.settings["classes"]:
             return raster
         levels = np.rint(np.linspace(0, 255, largest + 1)).astype("u1")
@@ -150,10 +166,17 @@ class Files:
     def _mask(self, result: Raster) -> Raster:
         """The mask of what was filled, with the result's georeference."""
         pages = [mapped(each.filled, lambda on: on * np.uint8(255)) for each in self.outputs if each.filled is not None]
-        place = Metadata(
-            dpi=self.metadata.dpi, placement=self.metadata.placement, georeferencing=self.metadata.georeferencing
-        )
-        return Raster(pages, metadata=place, stack=result.stack)
+        return Raster(pages, metadata=_for_mask(self.metadata), stack=result.stack)
+
+    def _is_a_copy(self) -> bool:
+        """Whether the result is the input file itself: nothing was marked, and the pixels and format are the same."""
+        task, given = self.task, self.given
+        if given.causes or self.dtype != given.raster.dtype or not formats.can_copy(task.source, task.output):
+            return False
+        if (self.metadata.axes or {}).get("ome"):  # Its description may refer to other files by their names.
+            return False
+        pairs = zip(given.raster.pages, (each.image for each in self.outputs))
+        return all(np.array_equal(old[window], new[window]) for old, new in pairs for window in strips(old.shape))
 
     def write(self, reports: list[Report], messages: list[str]) -> list[str]:
         """Write all files, and return the names of the metadata that the result does not keep.
@@ -171,10 +194,15 @@ class Files:
             from recon.app.figures import draw_run
 
             draw_run(task.settings["figure"], task.source.name, self.given.images, self.outputs, reports)
-        if dropped := formats.write(task.output, result):
-            messages.append(f"Warning: {task.output.name} does not keep the input's {', '.join(dropped)}.")
-        if formats.for_output(task.output).name == "JPEG":
-            messages.append("Warning: JPEG is lossy, so it changes every pixel a little.")
+        dropped = list[str]()
+        if self._is_a_copy():
+            formats.copy(task.source, task.output)
+        else:
+            if dropped := formats.write(task.output, result):
+                messages.append(f"Warning: {task.output.name} does not keep the input's {', '.join(dropped)}.")
+            chosen = formats.for_output(task.output)
+            if chosen is formats.AVIF or (chosen is formats.JPEG and not result.metadata.jpeg):
+                messages.append(f"Warning: {chosen.name} is lossy, so it changes every pixel a little.")
         if stale := [each.name for each in sidecars(task.output) if each not in sidecars(task.source)]:
             messages.append(
                 f"Warning: GDAL will read {', '.join(stale)} with the result, but recon did not write that."

@@ -6,6 +6,7 @@ A file is read by what it holds and written by its suffix. A module is imported 
 import importlib
 import os
 import re
+import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,9 @@ import numpy as np
 from recon.common import MAX_CHANNELS, InputError
 from recon.io import atomic
 from recon.io.formats.sidecars import sidecars
-from recon.io.raster import Limits, Metadata, Raster, in_colours
+from recon.io.raster import Limits, Metadata, Raster, from_inks, in_colours
+
+_NONE = Metadata()
 
 
 @dataclass(frozen=True)
@@ -30,20 +33,24 @@ class Format:
     stacks: bool = False
     longest: int = 2**31 - 1  # The longest side that it holds, in pixels.
     selects: bool = False  # Whether FILE[...] picks one of its images, which `read` then takes as a third argument.
+    brands: tuple[bytes, ...] = ()  # A file that starts with an ftyp box names one of these in it.
+    inks: bool = False  # Whether it holds CMYK.
 
     def holds(self, dtype: np.dtype[Any]) -> bool:
         return self.dtypes is None or dtype.name in self.dtypes
 
-    def check(self, path: Path, shape: tuple[int, ...], dtype: np.dtype[Any], pages: int) -> None:
+    def check(
+        self, path: Path, shape: tuple[int, ...], dtype: np.dtype[Any], pages: int, metadata: Metadata = _NONE
+    ) -> None:
         """Refuse pages of `shape` (height, width, channels) that this format would have to cut."""
         if not self.holds(dtype):
             types = " or ".join(each for each in self.dtypes or () if each != "bool")
             other = "" if self.module == "gdal" else "Write a TIFF instead. "
             advice = f"{other}--dtype {types} would round and clip the values."
             raise InputError(f"{path}: {self.name} cannot hold {dtype}. {advice}")
-        if shape[2] not in self.channels:
+        if shape[2] - metadata.inks not in self.channels:  # Four inks take the place of three colours.
             excess = f"{shape[2]} channels"
-        elif pages > 1 and not self.stacks:
+        elif pages > 1 and not self.stacks and not (metadata.animation and "animation" in self.metadata):
             excess = f"a stack of {pages} pages"
         elif max(shape[:2]) > self.longest:
             excess = f"more than {self.longest} pixels a side"
@@ -53,12 +60,20 @@ class Format:
 
 
 _PHOTO = frozenset({"profile", "dpi", "exif", "xmp"})
+_ANIMATED = _PHOTO - {"dpi"} | {"animation"}
+_CAPTIONED = _PHOTO | {"iptc", "photoshop"}
 _GEO = frozenset({"nodata", "placement", "georeferencing", "bands", "gdal_tags", "palette"})
 _NUMBERS = (*(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u")), "float32", "float64")
 _PLAIN = ("uint8", "uint16", "bool")
 _FITS = (".fits", ".fit", ".fts")
 PNG = Format(
-    "PNG", "png", (".png",), (b"\x89PNG",), _PLAIN, (1, 2, 3, 4), _PHOTO | {"png_chunks", "placement", "palette"}
+    "PNG",
+    "png",
+    (".png",),
+    (b"\x89PNG",),
+    _PLAIN,
+    (1, 2, 3, 4),
+    _PHOTO | {"png_chunks", "placement", "palette", "animation"},
 )
 TIFF = Format(
     "TIFF",
@@ -67,10 +82,34 @@ TIFF = Format(
     (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
     None,
     stacks=True,
-    metadata=frozenset({"profile", "dpi", "xmp", "tiff_tags", "axes", "palette", "largest"}),
+    metadata=_CAPTIONED | {"tiff_tags", "axes", "described", "palette", "largest"},
+    inks=True,
     selects=True,
 )
-GEOTIFF = replace(TIFF, name="GeoTIFF", module="gdal", dtypes=_NUMBERS, metadata=_GEO | {"dpi", "largest"})
+GEOTIFF = replace(TIFF, name="GeoTIFF", module="gdal", dtypes=_NUMBERS, metadata=_GEO | {"dpi", "largest"}, inks=False)
+JPEG = Format(
+    "JPEG",
+    "jpeg",
+    (".jpg", ".jpeg", ".jpe", ".jfif"),
+    (b"\xff\xd8\xff",),
+    ("uint8",),
+    (1, 3),
+    _CAPTIONED | {"comment"},
+    longest=65500,
+    inks=True,
+)
+AVIF = Format(
+    "AVIF",
+    "pictures",
+    (".avif",),
+    (),
+    ("uint8", "uint16"),
+    (1, 2, 3, 4),
+    _ANIMATED,
+    longest=32768,
+    brands=(b"avif", b"avis"),
+)
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
 _ELEVATION_MODELS = (".hgt", ".dem", ".dt0", ".dt1", ".dt2")
 _RAW_BANDS = (".bil", ".bip", ".bsq", ".flt")
 GDAL = Format(
@@ -101,17 +140,10 @@ FORMATS = (
     ),
     NETCDF,
     Format("NPY", "npy", (".npy",), (b"\x93NUMPY",), None, stacks=True),
-    Format(
-        "JPEG",
-        "pictures",
-        (".jpg", ".jpeg", ".jpe", ".jfif"),
-        (b"\xff\xd8\xff",),
-        ("uint8",),
-        (1, 3),
-        _PHOTO,
-        longest=65500,
-    ),
-    Format("WebP", "pictures", (".webp",), (b"RIFF",), ("uint8",), (1, 2, 3, 4), _PHOTO - {"dpi"}, longest=16383),
+    JPEG,
+    Format("WebP", "pictures", (".webp",), (b"RIFF",), ("uint8",), (1, 2, 3, 4), _ANIMATED, longest=16383),
+    AVIF,
+    Format("HEIC", "heic", (".heic", ".heif", ".hif"), (), (), brands=_HEIC_BRANDS),
     Format("BMP", "pictures", (".bmp",), (b"BM",), ("uint8", "bool"), (1, 3), frozenset({"dpi"})),
     Format("GIF", "pictures", (".gif",), (b"GIF8",), ()),
     Format("PNM", "pnm", (".pnm", ".ppm"), (b"P3", b"P6"), _PLAIN, (1, 3), frozenset({"largest"})),
@@ -120,6 +152,16 @@ FORMATS = (
     GDAL,
 )
 VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts")  # These are refused.
+# Cameras' raw files are refused by their suffix, as most would pass for a TIFF that holds only their preview.
+CAMERA_RAW = (
+    *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".erf", ".iiq", ".kdc", ".mef", ".mos", ".mrw", ".nef"),
+    *(".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"),
+)
+# These suffixes name pictures too. In a folder they are tried, so that one which cannot be read is a named failure.
+OTHER_PICTURES = (
+    *(".apng", ".avifs", ".czi", ".dcm", ".dds", ".dib", ".exr", ".heics", ".jpf", ".jpx", ".jxl", ".jxr", ".lif"),
+    *(".lsm", ".mpo", ".nd2", ".pam", ".pcx", ".pfm", ".psb", ".psd", ".qoi", ".tga", ".xcf", ".xisf"),
+)
 BY_SUFFIX = {suffix: each for each in FORMATS for suffix in each.suffixes}
 
 
@@ -143,7 +185,8 @@ def stem(path: Path) -> str:
 
 def is_image(path: Path) -> bool:
     """Whether a file met in a folder is meant as an image."""
-    return suffix(path) in BY_SUFFIX and not path.name.startswith(".") and path.is_file()
+    known = suffix(path) in (*BY_SUFFIX, *CAMERA_RAW, *OTHER_PICTURES)
+    return known and not path.name.startswith(".") and path.is_file()
 
 
 def _module(of: Format) -> Any:
@@ -152,13 +195,18 @@ def _module(of: Format) -> Any:
 
 def _format_of(path: Path) -> Format:
     with atomic.os_errors("read", path), path.open("rb") as file:
-        start = file.read(16)
+        start = file.read(64)
     if suffix(path) in VIDEOS:
         advice = f"Turn it into frames, as in `ffmpeg -i {path.name} frames/%05d.png`, and fill those with --series."
         raise InputError(f"{path} is a video, which recon does not decode. {advice}")
+    if suffix(path) in CAMERA_RAW:
+        raise InputError(f"{path} is a camera's raw file, which recon does not develop. Export it as a TIFF.")
+    brands = start[8 : int.from_bytes(start[:4])] if start[4:8] == b"ftyp" else b""
     raw = suffix(path) in (*GDAL.suffixes, ".txt")  # Its first two bytes may be another format's by chance.
     for each in FORMATS:
         if any(start.startswith(signature) and (len(signature) > 2 or not raw) for signature in each.signatures):
+            return each
+        if any(brand in brands for brand in each.brands):
             return each
     if not raw:
         names = ", ".join(each.name for each in FORMATS)
@@ -172,13 +220,13 @@ def _decoded(path: Path, found: Format, limits: Limits, chosen: list[str]) -> Ra
         found = GEOTIFF
     raster: Raster = _module(found).read(path, limits, *chosen)
     # GDAL reads no sidecar for a page that is named.
-    if (found.module in ("tiff", "png", "pictures", "pnm") or (found is GEOTIFF and chosen)) and sidecars(path):
+    if (found.module in ("tiff", "png", "jpeg", "pictures", "pnm") or (found is GEOTIFF and chosen)) and sidecars(path):
         raster = _module(GDAL).with_sidecars(raster, path)
     return raster
 
 
-def read(path: Path, limits: Limits = Limits(), indexed: bool = False) -> Raster:  # noqa: B008  (frozen)
-    """Read an image file. A palette's indices are replaced by their colours, unless `indexed` is set."""
+def read(path: Path, limits: Limits = Limits(), indexed: bool = False, inks: bool = False) -> Raster:  # noqa: B008
+    """Read an image file. A palette's indices become colours unless `indexed` is set, and CMYK unless `inks` is."""
     path, chosen = split(path)
     found = _format_of(path)
     if chosen and not found.selects:
@@ -192,7 +240,12 @@ def read(path: Path, limits: Limits = Limits(), indexed: bool = False) -> Raster
         raise InputError(f"{path} cannot be read as {found.name}: {cause}.") from error
     if raster.dtype.kind not in "biuf":
         raise InputError(f"{path} holds values of type {raster.dtype}, which are not real numbers.")
+    raster = raster if inks and not _needs_geotiff(raster.metadata) else from_inks(raster)
     return raster if indexed else in_colours(raster)
+
+
+def _needs_geotiff(metadata: Metadata) -> bool:
+    return metadata.masked or any(getattr(metadata, name) is not None for name in _GEO - {"palette"})
 
 
 def for_output(path: Path, metadata: Metadata = Metadata()) -> Format:  # noqa: B008  (frozen)
@@ -201,7 +254,7 @@ def for_output(path: Path, metadata: Metadata = Metadata()) -> Format:  # noqa: 
     if found is None or found.dtypes == () or suffix(path).endswith(".fz"):
         suffixes = ", ".join(each.suffixes[0] for each in FORMATS if each.dtypes != ())
         raise InputError(f"Cannot write {path}: its suffix must name a format ({suffixes}).")
-    if found is TIFF and (metadata.masked or any(getattr(metadata, name) is not None for name in _GEO - {"palette"})):
+    if found is TIFF and _needs_geotiff(metadata):
         found = GEOTIFF
     _module(found)  # A missing extra must be an error now, not after the work.
     return found
@@ -214,20 +267,38 @@ def _is_depth(largest: int, dtype: np.dtype[Any]) -> bool:
 
 def write(path: Path, raster: Raster) -> list[str]:
     """Write an image file, and return the names of the metadata that the format could not hold."""
-    chosen, metadata = for_output(path, raster.metadata), raster.metadata
-    chosen.check(path, raster.pages[0].shape, raster.dtype, len(raster.pages))
+    chosen = for_output(path, raster.metadata)
+    raster = raster if chosen.inks else from_inks(raster)
+    metadata, held = raster.metadata, chosen.metadata
+    chosen.check(path, raster.pages[0].shape, raster.dtype, len(raster.pages), metadata)
+    if chosen is JPEG:
+        metadata = _module(JPEG).fitted(metadata)
+    if chosen is AVIF and raster.dtype == "u2":  # The library that writes more than 8 bits takes no metadata.
+        held = frozenset()
     if chosen is NETCDF and not metadata.netcdf:
         raise InputError(f"Cannot write {path}: a NetCDF result is its NetCDF input, filled. Write a TIFF instead.")
-    if metadata.profile and metadata.profile[16:20] == b"GRAY" and suffix(path) in (".webp", ".ppm"):
+    if metadata.profile and metadata.profile[16:20] == b"GRAY" and suffix(path) in (".webp", ".avif", ".ppm"):
         metadata = replace(metadata, profile=None).losing("grey ICC profile")
     if metadata.palette is not None and raster.dtype != "u1":
         metadata = replace(metadata, palette=None).losing("palette")
     if metadata.largest and chosen.module != "pnm" and not _is_depth(metadata.largest, raster.dtype):
         metadata = replace(metadata, largest=None).losing("bit depth")
-    if metadata.rgb is not None and raster.channels in (2, 4) and not raster.alpha and not chosen.stacks:
+    if metadata.rgb is not None and raster.channels in (2, 4) and not (raster.alpha or chosen.stacks or metadata.inks):
         metadata = metadata.losing("extra sample, which becomes transparency")
     if raster.invalid is not None and chosen is not GEOTIFF:
         metadata = metadata.losing("mask band")
     with atomic.writing(path) as file:
         _module(chosen).write(file, replace(raster, metadata=metadata), suffix(path))
-    return metadata.dropped(chosen.metadata)
+    return metadata.dropped(held)
+
+
+def can_copy(source: Path, path: Path) -> bool:
+    """Whether `source` is a whole picture file, with nothing beside it, in the format that `path` names."""
+    chosen = for_output(path)
+    is_picture = chosen.module in ("png", "jpeg", "pictures", "tiff")
+    return is_picture and source.is_file() and not sidecars(source) and _format_of(source) is chosen
+
+
+def copy(source: Path, path: Path) -> None:
+    with atomic.writing(path) as file, source.open("rb") as original:
+        shutil.copyfileobj(original, file)

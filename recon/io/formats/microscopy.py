@@ -29,6 +29,7 @@ def axes(tiff: Any, turned: bool) -> tuple[dict[str, Any] | None, tuple[str, ...
     elif tiff.is_imagej:
         described = {key: value for key, value in tiff.imagej_metadata.items() if key not in (*STRUCTURE, *SHAPES)}
         kept |= {"imagej": True, "metadata": order | described}
+        kept |= {"photometric": "miniswhite"} if page.photometric == 0 else {}  # It is ImageJ's inverting LUT.
         left_out = ("ImageJ overlays",) if any(key in tiff.imagej_metadata for key in SHAPES) else ()
     return kept or None, left_out or (("OME description",) if tiff.is_ome else ())
 

@@ -11,27 +11,24 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
 from recon.common import Array, Grid, InputError
 from recon.grids.mapped import mapped
 from recon.io.disk import OnDisk, allocate
-from recon.io.formats import microscopy, orientation
+from recon.io.formats import microscopy, tiff_captions
 from recon.io.raster import EVERYTHING, Limits, Metadata, Raster, in_colours, native, upright
 
 # These are the codes of TIFF tags.
 DESCRIPTION = 270
 ORIENTATION = 274
 X_RESOLUTION = 282
-XMP = 700
-EXIF = 34665
 PROFILE = 34675
 GDAL_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)  # They hold the place, GDAL's metadata, nodata and RPCs.
-DESCRIPTIVE = (269, 270, 271, 272, 285, 306, 315, 33432)  # They hold names, description, camera, date and authorship.
 LAYOUT = {  # These tags say how the pixels are stored, or are read here. Any other is named as dropped.
     *(254, 255, 256, 257, 258, 259, 262, 263, 266, 273, 277, 278, 279, 280, 281, 282, 283, 284, 292, 293, 296, 297),
     *(305, 317, 320, 322, 323, 324, 325, 330, 332, 338, 339, 340, 341, 347, 529, 530, 531, 532, 32997, 32998),
-    *(ORIENTATION, XMP, PROFILE, EXIF, *DESCRIPTIVE, 50838, 50839),
+    *(ORIENTATION, PROFILE, *tiff_captions.TAGS, 50838, 50839),
 }
 LOSSLESS = ("lzw", "zstd", "packbits", "lzma")  # These compressions are kept. Others become zlib.
 JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG)
@@ -96,44 +93,52 @@ def _palette(colours: Array) -> Array:
     return np.vstack([rgb, np.full_like(rgb[:1], 255)]).T.astype("u1")
 
 
+def _described(tiff: Any) -> dict[str, Any] | None:
+    """Return what tifffile's own description says besides the shape."""
+    entries = tiff.shaped_metadata[0] if tiff.is_shaped and tiff.shaped_metadata else {}
+    return {key: value for key, value in entries.items() if key not in ("shape", "truncated")} or None
+
+
+def _is_inverted(key: Any) -> bool:
+    """Whether white is at 0 in a picture. For ImageJ that is only a way to show the values, which stay as they are."""
+    return bool(key.photometric == PHOTOMETRIC.MINISWHITE and key.dtype.kind in "ub" and not key.parent.is_imagej)
+
+
 def _metadata(tiff: Any, page: Any, turn: int) -> Metadata:
-    structural = page.is_shaped or page.is_imagej or page.is_ome  # The description then only gives the axes.
-    inks = page.photometric == PHOTOMETRIC.SEPARATED
-    tags = [tag for code in DESCRIPTIVE if (tag := page.tags.get(code)) and not (code == DESCRIPTION and structural)]
     has_dpi = page.resolutionunit > 1 and X_RESOLUTION in page.tags
     dpi: Any = page.get_resolution(tifffile.RESUNIT.INCH) if has_dpi else (0, 0)
     axes, left_out = microscopy.axes(tiff, turn > 4)
     lost = {
-        "EXIF": EXIF in page.tags,
         "overviews": any(each.is_pyramidal or each.keyframe.is_reduced for each in tiff.series),
-        "CMYK profile": inks and PROFILE in page.tags,
         **{f"tag {tag.name}": True for tag in page.tags if tag.code not in LAYOUT},
     }
     shallow = page.dtype.kind == "u" and page.bitspersample != 8 * page.dtype.itemsize and page.colormap is None
     colours = page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None
-    return Metadata(
-        profile=None if inks else page.tags.valueof(PROFILE),
+    captions = tiff_captions.read(page, turn)
+    return replace(
+        captions,
+        profile=page.tags.valueof(PROFILE),
         dpi=dpi[:: -1 if turn > 4 else 1] if min(dpi) > 0 else None,
-        xmp=orientation.upright_xmp(page.tags.valueof(XMP), turn),
         palette=None if colours is None else _palette(colours),
-        tiff_tags=tuple((tag.code, "s", 0, str(tag.value).encode(), True) for tag in tags) or None,
         axes=axes,
+        described=_described(tiff),
+        inks=_is_inks(page),
+        planar=page.planarconfig == PLANARCONFIG.SEPARATE and page.samplesperpixel > 1,
+        inverted=page.dtype.name if _is_inverted(page) else None,
         largest=2**page.bitspersample - 1 if shallow and isinstance(page.bitspersample, int) else None,
         rgb=page.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE) if colours is None else None,
-        lost=(*(name for name, present in lost.items() if present), *left_out),
+        lost=(*(name for name, present in lost.items() if present), *left_out, *captions.lost),
         compression=page.compression.name.lower() if page.compression != COMPRESSION.NONE else None,
         lossy=page.compression in JPEG,
     )
 
 
 def _plain(key: Any, stored: Array) -> Array:
-    """Convert to grey or RGB with black at 0, then any further channels, then alpha that is not premultiplied."""
+    """Convert to colours (grey with black at 0), then any further channels, then alpha that is not premultiplied."""
     largest, colours = 2**key.bitspersample - 1, key.samplesperpixel - len(key.extrasamples)
     own, extra = stored[..., :colours], stored[..., colours:]
-    if key.photometric == PHOTOMETRIC.MINISWHITE and key.dtype.kind in "ub":
+    if _is_inverted(key):
         own = key.dtype.type(largest) ^ own
-    if key.photometric == PHOTOMETRIC.SEPARATED:
-        own = np.rint((largest - own[..., :3]) * (1 - own[..., 3:4] / largest)).astype(key.dtype)
     extra = extra[..., np.argsort(np.array(key.extrasamples) > 0, kind="stable")]
     if EXTRASAMPLE.ASSOCALPHA in key.extrasamples:
         full = own / np.maximum(extra[..., -1:] / (1 if key.dtype.kind == "f" else largest), 1e-9)
@@ -188,10 +193,11 @@ def _in_order(tiff: Any) -> list[Any]:
 
 def _read(path: Path, tiff: Any, series: Any, large: bool) -> Raster:
     key, turn = series.keyframe, int(series.keyframe.tags.valueof(ORIENTATION, 1))
-    if key.photometric > PHOTOMETRIC.MASK and not _is_inks(key) and key.compression not in JPEG:
+    becomes_rgb = key.photometric == PHOTOMETRIC.YCBCR and key.compression in JPEG
+    if key.photometric > PHOTOMETRIC.MASK and not _is_inks(key) and not becomes_rgb:
         raise InputError(f"{path} is in the colour space {key.photometric!r}, which is not supported. Save it as RGB.")
     pages = _pages(path, series, turn, large)
-    if _is_inks(key) or key.photometric == PHOTOMETRIC.MINISWHITE or any(key.extrasamples):
+    if _is_inverted(key) or any(key.extrasamples):
         pages = [mapped(page, functools.partial(_plain, key)) for page in pages]
     stack = tuple(n for n, axis in zip(series.shape, series.axes) if axis not in "YXS")
     letters = "".join(axis for axis in series.axes if axis not in "YXS")
@@ -203,7 +209,7 @@ def _joined(path: Path, rasters: list[Raster]) -> Raster:
     """Join a file's series into one stack. Those of an OME file get an axis of their own, R for positions."""
     if len({np.asarray(each.metadata.palette).tobytes() for each in rasters}) > 1:
         rasters = [in_colours(each) for each in rasters]
-    if len({(each.pages[0].shape, each.dtype, each.alpha) for each in rasters}) > 1:
+    if len({(each.pages[0].shape, each.dtype, each.alpha, each.metadata.inks) for each in rasters}) > 1:
         raise InputError(f"{path} holds images of different sizes or types. Name one, as in '{path}[1]'.")
     pages = [page for each in rasters for page in each.pages]
     first, metadata = rasters[0], rasters[0].metadata
@@ -232,14 +238,14 @@ def read(path: Path, limits: Limits, number: str | None = None) -> Raster:
 
 def _options(raster: Raster) -> dict[str, Any]:
     metadata, colours = raster.metadata, raster.channels - raster.alpha
-    tags = {tag[0]: tag for tag in metadata.tiff_tags or ()}
-    if metadata.xmp:
-        tags[XMP] = (XMP, "B", len(metadata.xmp), metadata.xmp, True)
+    tags = tiff_captions.tags(metadata)
     rgb = colours == 3 if metadata.rgb is None else metadata.rgb and colours >= 3
-    extra = ["unspecified"] * (colours - (3 if rgb else 1)) + ["unassalpha"] * raster.alpha
+    grey = "miniswhite" if metadata.inverted == raster.dtype.name else "minisblack"
+    photometric, own = ("separated", 4) if metadata.inks else ("rgb", 3) if rgb else (grey, 1)
+    extra = ["unspecified"] * (colours - own) + ["unassalpha"] * raster.alpha
     options: dict[str, Any] = {
-        "photometric": "rgb" if rgb else "minisblack",
-        "planarconfig": "contig" if raster.channels > 1 else None,
+        "photometric": photometric,
+        "planarconfig": None if raster.channels == 1 else "separate" if metadata.planar else "contig",
         "extrasamples": extra or None,
         "compression": metadata.compression and (metadata.compression if metadata.compression in LOSSLESS else "zlib"),
         "description": tags.pop(DESCRIPTION)[3] if DESCRIPTION in tags else None,
@@ -247,12 +253,17 @@ def _options(raster: Raster) -> dict[str, Any]:
         "iccprofile": metadata.profile,
         "metadata": {} if len(raster.stack) > 1 else None,
     }
+    if metadata.described:
+        fits = len(metadata.described.get("axes", "")) == len(raster.stack) + 2 + (raster.channels > 1)
+        options["metadata"] = {key: value for key, value in metadata.described.items() if key != "axes" or fits}
     if metadata.dpi:
         options |= {"resolution": metadata.dpi, "resolutionunit": "inch"}
     if metadata.largest:  # tifffile packs bits only without compression.
         options |= {"bitspersample": metadata.largest.bit_length(), "compression": None}
     if metadata.palette is not None:
         options |= {"photometric": "palette", "colormap": np.resize(metadata.palette, (256, 4)).T[:3] * np.uint16(257)}
+    if metadata.axes and "metadata" in metadata.axes and raster.channels > 1:  # These descriptions have samples last.
+        options["planarconfig"] = "contig"
     return options | microscopy.options(metadata.axes, raster)
 
 
@@ -266,20 +277,44 @@ def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
     options = _options(images[0])
     kind = {name: options.pop(name) for name in ("imagej", "ome") if name in options}
     big = math.prod(raster.shape) * raster.dtype.itemsize > MAX_CLASSIC_BYTES
-    with tifffile.TiffWriter(file, bigtiff=big, **kind) as writer:
+    with tifffile.TiffWriter(file, bigtiff=big, byteorder="<", **kind) as writer:
+        options["extratags"] += tiff_captions.write_directories(writer.filehandle, raster.metadata, big)
         for image in images:
-            _write_image(writer, image, options)
+            _write_image(writer, image, options, may_tile=not kind.get("imagej"))
 
 
-def _write_image(writer: Any, raster: Raster, options: dict[str, Any]) -> None:
-    """Write one series. Pages that are on disk go in tiles, so that they need not be in memory whole."""
-    height, width, channels = raster.pages[0].shape
-    data: Any = (page[EVERYTHING] for page in raster.pages)
+def _inverted(raster: Raster, pixels: Array) -> Array:
+    """Put white at 0 again, in the grey channel."""
+    white = raster.dtype.type(raster.metadata.largest or 2 ** (8 * raster.dtype.itemsize) - 1)
+    return np.dstack([white ^ pixels[..., :1], pixels[..., 1:]])
+
+
+def _write_image(writer: Any, raster: Raster, options: dict[str, Any], may_tile: bool) -> None:
+    """Write one series. Pages that are on disk go in tiles, so that they need not be in memory whole.
+
+    ImageJ opens no tiled file, so its stacks are written a page at a time.
+    """
+    pages, (height, width, channels) = raster.pages, raster.pages[0].shape
+    tiled = may_tile and isinstance(pages[0], OnDisk)
+    if raster.metadata.inverted == raster.dtype.name and options["photometric"] == "miniswhite":
+        pages = [mapped(page, functools.partial(_inverted, raster)) for page in pages]
+    planar = options["planarconfig"] == "separate"
+    shape = (channels, height, width) if planar else (height, width, channels)[: 2 + (channels > 1)]
+    data: Any = (np.moveaxis(page[EVERYTHING], 2, 0 if planar else 2) for page in pages)
     tile = None
     if raster.dtype.kind == "b" or raster.metadata.largest:
-        data = raster.array()
-    elif isinstance(raster.pages[0], OnDisk):
+        data = np.reshape(list(data), raster.stack + shape)
+    elif tiled:
         tile, corners = (TILE, TILE), list(itertools.product(range(0, height, TILE), range(0, width, TILE)))
-        data = (page[top : top + TILE, left : left + TILE] for page in raster.pages for top, left in corners)
-    shape = raster.stack + ((height, width, channels) if channels > 1 else (height, width))
-    writer.write(data, shape=shape, dtype=raster.dtype, tile=tile, software="recon", maxworkers=_threads(), **options)
+        planes = [slice(each, each + 1) for each in range(channels)] if planar else [slice(None)]
+        pieces = itertools.product(pages, planes, corners)
+        data = (page[top : top + TILE, left : left + TILE][..., plane] for page, plane, (top, left) in pieces)
+    writer.write(
+        data,
+        shape=raster.stack + shape,
+        dtype=raster.dtype,
+        tile=tile,
+        software="recon",
+        maxworkers=_threads(),
+        **options,
+    )

@@ -1,0 +1,19 @@
+"""The segments that a JPEG file consists of."""
+
+import re
+from collections.abc import Iterator
+
+# These are the markers that start segments.
+APP0, APP1, APP2, APP13, APP14, APP15, COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xEF, 0xFE
+SCAN, END = 0xDA, 0xD9
+HUFFMAN_FRAMES = (0xC0, 0xC1, 0xC2)  # The usual kinds of JPEG list their components in one of these.
+_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")  # The bytes that are left out start no segment.
+
+
+def segments(content: bytes) -> Iterator[tuple[int, bytes, int]]:
+    """Yield each segment's marker, its data and where it ends, up to the end of the picture."""
+    at, marker = 2, 0
+    while marker != END and (found := _MARKER.search(content, at)):
+        marker, start = found[0][1], found.end()
+        at = start if marker == END else start + int.from_bytes(content[start : start + 2])
+        yield marker, content[start + 2 : at], at
