@@ -95,6 +95,13 @@ class Sheet:
         """Assemble the sheet from an image (..., height, width) that is in memory."""
         return self.joined([planes[..., *each] for each in self.inside()])
 
+    def labels(self) -> Array:
+        """Return the index of the window to which each pixel of the sheet belongs."""
+        labels = np.zeros(self.shape, "i4")
+        for index, place in enumerate(self.places):
+            labels[place] = index
+        return labels
+
     def place(self, index: int, core: Window) -> Window:
         """Return where `core`, a part of the window with this `index`, lies on the sheet."""
         (rows, columns), own = self.places[index], self.windows[index]

@@ -44,6 +44,10 @@ class View:
         seen = {name: self.of(grid) for name, grid in vars(image).items() if grid is not None}
         return replace(image, **seen)
 
+    def pixel_out(self, x: int, y: int) -> tuple[int, int]:
+        """Convert a pixel's column and row from the view's to the image's."""
+        return int(self._columns[x]), int(self._rows[y])
+
     def box_in(self, box: Box) -> Box:
         """Convert a box from the image's coordinates to the view's."""
         x = (box.x + box.width / 2 - self.corner[1]) % self.shape[1] - box.width / 2

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from recon.grids.windows import block_sums, size
 from recon.model.measurement import Measurement
 
 BLOCK = 16  # Observed pixels are counted in squares of this many pixels a side.
+NEAR_DATA = 2  # Sparseness is judged within this many pixels of the data, so a strip over 4 pixels wide is dense.
 SAMPLED_PIXELS = 2**18  # The units are taken from about this many observed pixels.
 TAIL_SHARE = 0.002  # This share of the values at either end has no say in the units.
 FAINT_SHARE = 0.02  # A channel whose spread is below this share of the strongest one's is filled apart.
@@ -89,12 +91,14 @@ class Bands:
     spreads: Array  # Each channel's standard deviation, in the data's units.
     limit: float  # Larger values are read as missing.
     huge: int  # The number of pixels that have such a value.
+    has_markers: bool  # Whether those values are so large that they can only mark holes.
     changeable: "Array | None" = None  # (2, rows, columns). Each block's pixels in the area: all, and the missing ones.
 
     @classmethod
     def of(cls, image: MaskedImage, channels: list[int]) -> "Bands":
         counts, sample, ends = _survey(image, channels, np.inf)
         limit, everything = _plausible(sample, ends), counts.sum()
+        has_markers = bool(np.abs(ends).max() / MARKER_RATIO > max(limit / 2, 1))
         if limit < np.inf:
             counts, sample, ends = _survey(image, channels, limit)
         if np.abs(ends).max() > MAX_VALUE:
@@ -111,7 +115,8 @@ class Bands:
         spread = np.sqrt(max(variances[-1], 0)) if np.ptp(tamed, axis=0).any() else 0.1
         scale = float(max(spread, 1 / MAX_NORMALISED) * (extent or 1))
         spreads = centred.std(0) * extent
-        return cls(image, channels, counts, offset, basis, scale, spreads, limit, int(everything - counts.sum()))
+        huge = int(everything - counts.sum())
+        return cls(image, channels, counts, offset, basis, scale, spreads, limit, huge, has_markers)
 
     @classmethod
     def all_of(cls, image: MaskedImage) -> "list[Bands]":
@@ -162,8 +167,22 @@ class Bands:
         """The share of the pixels that are observed, in the area and up to two blocks around it."""
         if self.changeable is None or not self.changeable[1].any():
             return max(self.observed, 1) / max(self.observed + int(self.gaps().sum()), 1)
-        observed = max(int(self.counts[dilate(self.changeable[0] > 0, 5)].sum()), 1)
+        observed = max(int(self.counts[self._around_area()].sum()), 1)
         return max(observed / (observed + int(self.changeable[1].sum())), self.observed / math.prod(self.shape))
+
+    @cached_property
+    def density_near_data(self) -> float:
+        """The share of observed pixels among those near one. Unlike `density`, it ignores a wide sea or cloud."""
+        if self.density >= 0.5:  # The share near the data is no smaller, and only which half it lies in matters.
+            return self.density
+        pieces = strips(self.image.pixels.shape, BLOCK)
+        near = np.concatenate([block_sums(dilate(self.known(each), 2 * NEAR_DATA + 1), BLOCK) for each in pieces])
+        chosen = self._around_area() & (near > 0)
+        return float(self.counts[chosen].sum() / near[chosen].sum()) if chosen.any() else self.density
+
+    def _around_area(self) -> "Array | bool":
+        """Mark the blocks in the area and up to two blocks around it."""
+        return True if self.changeable is None else dilate(self.changeable[0] > 0, 5)
 
     def gaps(self) -> Array:
         """Return the number of missing pixels in each block that are to be filled."""
@@ -174,6 +193,12 @@ class Bands:
 
     def known(self, window: Window) -> Array:
         return _read(self.image, window, self.channels, self.limit)[0]
+
+    def huge_places(self) -> Array:
+        """Return the rows and columns (pixels, 2) of the values beyond the limit."""
+        pieces = list(strips(self.image.pixels.shape))
+        marks = (~self.known(each) & ~self.image.read(each)[1][..., self.channels[0]] for each in pieces)
+        return np.vstack([np.add(np.argwhere(mask), (rows.start, 0)) for mask, (rows, _) in zip(marks, pieces)])
 
     def read(self, window: Window) -> Measurement:
         known, pixels = _read(self.image, window, self.channels, self.limit)

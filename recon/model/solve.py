@@ -9,6 +9,8 @@ from recon.common import Array
 from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
 from recon.concepts.terms import weighed
+from recon.grids.morphology import dilate
+from recon.model.filters import steps
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Member, Trial
 from recon.native.progress import progress
@@ -33,6 +35,7 @@ class Model:
     restored: "Array | None" = None  # (channels,). This share of what plain priors take out of a sample is put back.
     tolerance: float = TOLERANCE
     settled: Mapping[str, Answer] = field(default_factory=dict)  # These answers are known, and are not asked for again.
+    pieces: "Array | None" = None  # (height, width). Labels of unrelated windows, if several lie side by side.
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +120,8 @@ def _plain(
     """Minimise the energy of the data and the plain priors, by multigrid."""
     heard = [each for each in model.members if not each.is_expert and each.prior.name in answers]
     concepts = weighed([answers[prior.name].term for prior, _ in heard], [each.weight for each in heard], h, beta)
-    solved = minimise([pooled.concept(), *concepts], start, model.tolerance)
+    apart = concepts if model.pieces is None else [_decoupled(each, model.pieces) for each in concepts]
+    solved = minimise([pooled.concept(), *apart], start, model.tolerance)
     if model.restored is not None:  # A stiff prior predicts gaps best, but takes more than the noise out of a sample.
         places = pooled.places
         weight = np.minimum(pooled.weight.take(places), 1)
@@ -125,6 +129,17 @@ def _plain(
             smoothed = channel.take(places)
             channel.put(places, smoothed + share * weight * (values.take(places) - smoothed))
     return _Plain(pooled, solved.x, concepts, solved.converged)
+
+
+def _decoupled(concept: Concept, pieces: Array) -> Concept:
+    """Cut the concept's couplings between pixels with different labels, so that no piece feels its neighbours.
+
+    A pixel on a piece's boundary loses its Laplacians, and is tied to its own piece's pixels by a membrane instead.
+    """
+    own = concept.operator.local()
+    inner = dilate(pieces, 3) == -dilate(-pieces, 3)
+    ties = (steps(pieces) == 0) & (~inner | (steps(inner.astype("i1")) != 0))
+    return Concept(concept.template, Laplacians(own.l0, own.l1 * inner, own.l2 * inner, ties * (own.l1 + own.l2) / 2))
 
 
 def _stiffness(plain: _Plain) -> "Array | float":

@@ -35,6 +35,7 @@ class Source:
     noise: Noise
     denoise: bool = True  # Whether the observed pixels need an estimate too.
     suspects: Array = field(default_factory=lambda: np.empty(0, SUSPECT))  # Possible outliers, with their new weights.
+    extremes: Array = field(default_factory=lambda: np.empty((0, 2), int))  # Rows and columns of kept stray values.
     reference: MaskedImage | None = None  # The first reference, on the image's grid.
     others: tuple[Callable[[Window], Other], ...] = ()
     earlier: MaskedImage | None = None  # The page before this one, as it was filled.
@@ -106,6 +107,12 @@ class Source:
         places, suspects = self._suspects_in(window)
         probability[places] = suspects["probability"]
         return probability
+
+    def is_extreme(self, window: Window) -> Array:
+        """Mark the values that look stray, but are kept as measured."""
+        marks, places = np.zeros(size(window), bool), self.extremes - (window[0].start, window[1].start)
+        marks[*places[np.all((places >= 0) & (places < marks.shape), axis=1)].T] = True
+        return marks
 
     def _suspects_in(self, window: Window) -> tuple[tuple[Array, Array], Array]:
         rows, columns = self.suspects["row"] - window[0].start, self.suspects["column"] - window[1].start

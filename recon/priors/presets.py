@@ -44,7 +44,7 @@ def has_experts(settings: Settings) -> bool:
 
 def grain(source: Source, settings: Settings) -> Grain | None:
     """Return what adds grain to narrow holes. It copies from known pixels, so most must be known and kept."""
-    shows_grain = not source.denoise and source.bands.density > 0.5
+    shows_grain = not source.denoise and source.bands.density_near_data > 0.5
     return Grain(settings["seed"]) if settings["texture"] and shows_grain else None
 
 

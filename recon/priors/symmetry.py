@@ -39,7 +39,9 @@ class Symmetry(Prior):
         findings = {"symmetry_axis": self.position, "symmetry_likeness": self.likeness}
         return Answer(Concept(0.0, Mirror(self.direction, self.position, metric)), findings=findings)
 
-    def fit(self, trial: Trial) -> "Symmetry":
+    def fit(self, trial: Trial) -> "Symmetry | None":
+        if not trial.training.known.any():  # A page that is made from its neighbours shows no axis.
+            return None
         position, likeness = _axis(trial.training, trial.image, self.direction)
         smooth = next((prior for prior, _ in trial.members if isinstance(prior, Smooth)), Smooth())
         return replace(self, position=position, likeness=likeness, smooth=smooth)

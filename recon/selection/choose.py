@@ -29,6 +29,7 @@ BEYOND_TESTS = 1.25  # A test speaks for pixels up to this many times as far fro
 CLEAR_GAIN = 0.1  # A plain prior is kept if it removes this share of the absolute error, which edges sway less.
 HARMLESS = 0.01  # It may raise the squared error by this share, as it may help where no error was measured.
 GAIN_BESIDE_OTHERS = 0.25  # In holes that other pictures saw, an expert must remove this share of the squared error.
+WILD_ERROR = 10.0  # An error of over this many times the median comes from an edge, and not from the usual gap.
 NEGLIGIBLE = 0.35  # The solver may be off by this share of the mean error at its worst pixel. Most are far closer.
 
 
@@ -57,11 +58,14 @@ class Choice:
 
     def model(self, measurement: Measurement) -> Model:
         """Return a tile's model. It is solved no more exactly than matters beside the held-out error."""
-        schedule, error = cooling(max(prior.passes for prior, _ in self.members)), (self.truth - self.estimate)[0]
-        usual = np.abs(error).mean() if error.size and not measurement.holes.any() else 0.0
-        return Model(
-            measurement, self.members, schedule, self.restored, max(tolerance_for(error[None]), NEGLIGIBLE * usual)
-        )
+        schedule, errors = cooling(max(prior.passes for prior, _ in self.members)), np.abs(self.truth - self.estimate)
+        if measurement.wanted is not None and errors.size:
+            # Separate gaps differ widely, so a cliff in one must not loosen the tolerance in the others.
+            tolerance = tolerance_for(np.minimum(errors, WILD_ERROR * np.median(errors[0])))
+        else:
+            usual = errors[0].mean() if errors.size and not measurement.holes.any() else 0.0
+            tolerance = max(tolerance_for(errors), NEGLIGIBLE * usual)
+        return Model(measurement, self.members, schedule, self.restored, tolerance)
 
 
 def best_step(before: Array, after: Array, usual: float = 1.0, groups: int = GROUPS) -> float:
@@ -153,7 +157,7 @@ def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
     """Choose on a sample of the image. The first candidate is always kept, and experts come last."""
     places = Sample.of(source.bands, [region for prior in candidates if is_tried(prior) for region in prior.regions()])
     sample = places.read(source.read)
-    unsuspected = places.join([source.outlying(each) < 0.2 for each in places.windows])
+    unsuspected = places.join([(source.outlying(each) < 0.2) & ~source.is_extreme(each) for each in places.windows])
     held = hold_back(sample, places.away_from_seams() & unsuspected)
     sample = replace(sample, wanted=None if sample.wanted is None else held, chance=np.inf)
     training = hidden_alike(sample, held)

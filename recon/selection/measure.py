@@ -9,6 +9,7 @@ from recon.grids import windows
 from recon.model.bands import Bands
 from recon.model.measurement import Measurement
 from recon.model.source import Source
+from recon.model.spectrum import has_peaks, without_waves
 from recon.native import threads
 from recon.native.mapper import Mapper
 from recon.selection import noise, outliers
@@ -27,14 +28,27 @@ def _suspects(piece: tuple[Measurement, Window], share: float) -> Array:
     return np.asarray(found[inside & (found["column"] >= columns.start) & (found["column"] < columns.stop)])
 
 
-def measure(bands: Bands, sample: Sample, deviation: float | None, robust: bool, mapper: Mapper) -> Source:
-    """`deviation` is the noise in the data's units, if it is known. With `robust`, outliers are discounted."""
-    found = noise.measure(
-        sample.read(bands.read), None if deviation is None else min(deviation / bands.scale, MAX_NOISE), robust
-    )
+def measure(
+    bands: Bands, sample: Sample, deviation: float | None, robust: bool, mapper: Mapper, keep_rare: bool = False
+) -> Source:
+    """Measure the noise, unless its `deviation` is given in the data's units. With `robust`, look for outliers.
+
+    Widespread outliers are discounted. So are rare ones, unless `keep_rare` is set: they may be a storm or a mast.
+    """
+    seen = sample.read(bands.read)
+    given = None if deviation is None else np.full(len(bands.channels), min(deviation / bands.scale, MAX_NOISE))
+    if (given is None or robust) and has_peaks(seen):
+        # The patch mixture knows photographs, so it would take a fine lattice for noise or outliers.
+        rest = noise.measure(sample.read(lambda window: without_waves(bands.read(window))), given, robust=False)
+        found = noise.measure(seen, rest.deviation, robust=False)
+    else:
+        found = noise.measure(seen, given, robust)
     if not robust:
         return Source(bands, found)
     cores = windows.cut(bands.shape, PIECE_PIXELS, windows.STEP)
     pieces = ((found.added_to(bands.read(windows.widened(core, windows.STEP, bands.shape))), core) for core in cores)
-    suspects = mapper(functools.partial(_suspects, share=found.outliers), pieces, len(cores), 1)
-    return Source(bands, found, suspects=np.concatenate(list(suspects)))
+    suspects = np.concatenate(list(mapper(functools.partial(_suspects, share=found.outliers), pieces, len(cores), 1)))
+    if keep_rare and found.outliers < outliers.WIDESPREAD:
+        strays = suspects[suspects["probability"] > 0.5]
+        return Source(bands, found, extremes=np.column_stack([strays["row"], strays["column"]]))
+    return Source(bands, found, suspects=suspects)

@@ -14,7 +14,6 @@ from recon.model.measurement import Measurement
 from recon.model.source import Noise
 from recon.priors.patches.kernels import JUDGED, SIDE
 from recon.priors.patches.mixture import log_evidence, sample_patches
-from recon.priors.spectral.spectrum import has_peaks
 from recon.selection import outliers
 
 SAMPLES = 8000  # The judged patches hold this many observed pixels, which tell σ to within 3%.
@@ -71,18 +70,19 @@ def _fit_channel(stack: Measurement, channel: int, noise: float | None, guess: f
     return contrast, (sigma if level > -10 and sigma > NOISE_FLOOR * contrast else 0.0) if noise is None else noise
 
 
-def _fit(stack: Measurement, noise: float | None, guesses: "Array | list[None]") -> Noise:
-    gains, sigmas = zip(*(_fit_channel(stack, channel, noise, guess) for channel, guess in enumerate(guesses)))
+def _fit(stack: Measurement, given: "Array | None", guesses: "Array | list[None]") -> Noise:
+    levels = [None] * len(guesses) if given is None else given.tolist()
+    gains, sigmas = zip(*(_fit_channel(stack, channel, *each) for channel, each in enumerate(zip(levels, guesses))))
     return Noise(gains, np.array(sigmas))
 
 
-def measure(measurement: Measurement, given: float | None, robust: bool) -> Noise:
-    """A `given` deviation holds for all channels. With `robust`, outliers are looked for and left out."""
+def measure(measurement: Measurement, given: "Array | None", robust: bool) -> Noise:
+    """`given` holds each channel's deviation, if known. With `robust`, outliers are looked for and left out."""
     channels, per_patch = len(measurement.values), np.clip(measurement.known.mean() * SIDE**2, 12, JUDGED)
     samples = SAMPLES if robust or measurement.known.mean() < 0.5 else DENSE_SAMPLES
     stack = sample_patches(measurement, int(samples / per_patch))
     if stack.shape[0] < MIN_PATCHES * SIDE:
-        return Noise((1.0,) * channels, np.full(channels, given or 0.0))
+        return Noise((1.0,) * channels, np.zeros(channels) if given is None else given)
     clean = noise = _fit(stack, given, [None] * channels)
     outlying, share, suspected = np.zeros(stack.shape, "f4"), 0.02, 0.0
     for _ in range(4 if robust else 0):
@@ -93,7 +93,7 @@ def measure(measurement: Measurement, given: float | None, robust: bool) -> Nois
         if suspected < outliers.WIDESPREAD * (1 if suspected <= before else 0.5):  # A refit may bring more to light.
             return clean
         noise = replace(_fit(stack.without(outlying > 0.5), given, noise.deviation), outliers=share)
-    if noise.outliers < outliers.WIDESPREAD or has_peaks(measurement):  # A sparse lattice looks like outliers.
+    if noise.outliers < outliers.WIDESPREAD:
         return clean
     return clean if outliers.borne_out(noise.added_to(measurement), SIDE // 2, share) else noise
 

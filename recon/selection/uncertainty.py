@@ -9,7 +9,7 @@ from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
 from recon.grids.morphology import dilate
 from recon.model.filters import blur, local_mean, roughness, spread_in, steps
-from recon.model.measurement import Measurement
+from recon.model.measurement import WIDE, Measurement
 from recon.model.prior import Trial
 from recon.model.solve import TOLERANCE, Solution
 
@@ -27,6 +27,8 @@ STEEPER = 8.0  # A squared slope inside a gap of this many times that around it 
 EDGE_SHARE = 1 / 3  # A ramp errs by this share of a step's square if the step lies at its end, as in a shadow.
 WIDEST_SHADOW = 16  # Gaps up to this many pixels deep are searched for an edge.
 MEMBRANE_SHARE = 0.55  # The deviation is at least this share of the distance to a membrane, which the bars then hold.
+SLOPE_BLUR = 3.0  # A slope that may run on past the data is a mean over this many pixels, so that texture cancels.
+SLOPE_SHARE = 0.6  # The deviation there is this share of the slope's whole rise, which the 95% bars then hold.
 MIN_COVERAGE = 0.94  # The 95% bars are widened until they hold this share of the held-back errors.
 
 
@@ -80,6 +82,22 @@ def _hidden_edges(measurement: Measurement, image: Array) -> "Array | float":
         deeper = dilate(variance * (depth > level), 3)
         variance = np.where(depth == level, np.maximum(variance, deeper), variance)
     return np.asarray(variance)
+
+
+def _beyond_the_data(measurement: Measurement, image: Array) -> Array:
+    """The variance from extrapolating towards the border, where the fill levels off and the picture's slope may not.
+
+    Held-back pixels have data on both sides, so they cannot tell of this.
+    """
+    variance, missing = np.zeros(image.shape, "f4"), ~measurement.known
+    reach = np.minimum(measurement.distance, WIDE)
+    for axis, slopes in zip((0, 1), steps(image)):
+        first, last = (np.logical_and.accumulate(each, axis) for each in (missing, np.flip(missing, axis)))
+        outside = first | np.flip(last, axis)
+        if outside.any():
+            at_data = spread_in(local_mean(slopes, measurement.known, SLOPE_BLUR), measurement.distance <= SLOPE_BLUR)
+            variance += outside * (SLOPE_SHARE * at_data * reach) ** 2
+    return variance
 
 
 def _between_priors(measurement: Measurement, image: Array) -> Array:
@@ -142,6 +160,7 @@ class Calibration:
             squares = (measurement.values - measurement.expected)[:, measurement.known] ** 2
             far = measurement.doubt + squares.sum(1)[:, None, None] / max(squares.shape[1], 1)
         variance = np.maximum(support * near + (1 - support) * far, _hidden_edges(measurement, solution.image))
+        variance = np.maximum(variance, _beyond_the_data(measurement, solution.image))
         if measurement.holes.any() and not measurement.others and measurement.expected is None:
             variance = np.maximum(variance, _between_priors(measurement, solution.image))
         # Where known pixels are kept, their noise is part of the picture, and no fill restores it.

@@ -158,6 +158,7 @@ def complete(
         # Experts that need a region whole know it by its place in the image, which a shared sheet has lost.
         members = tuple(each for each in batch.members if not (tiles[0].packs and each.prior.regions()))
         model = replace(choice, members=members).model(seen)
+        model = replace(model, pieces=sheet.labels()) if len(tiles) > 1 else model
         model = coarse.anchored(model) if coarse and not tiles[0].packs else model
         calibration = choice.calibration if batch is batches[0] else choice.calibration.without_experts()
         return _Work(model, cores, owned, outlying, calibration if with_variance else None, grain, choice.deepest)

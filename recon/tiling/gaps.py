@@ -1,7 +1,7 @@
 """Where known pixels are kept, the work is a list of gaps. Each gets a margin that follows its width."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,10 +17,10 @@ from recon.tiling.layout import CELL, Tile
 
 PLAIN_MARGIN = 6  # The plain priors need a margin of this many pixels around a gap.
 CUT_MARGIN = 16  # A gap as wide as a cell needs this many more, or a seam would show where it is cut.
-MARGIN_PER_WIDTH = 2.5  # Experts seek likenesses around a gap, so their margin grows by this many times its width.
+MARGIN_PER_WIDTH = 2.75  # Experts seek likenesses around a gap, so their margin grows by this many times its width.
 MOSTLY_MISSING = 0.75  # Adjacent cells with more than this share of missing pixels are a wide hole or sparse data.
 CALM_SHARE = 0.03  # The calmest gaps, which together should hold this share of the squared error, get no expert.
-FLAT = 0.05  # Nor does a gap whose surroundings vary by less than this many standard deviations of the image.
+FLAT = 0.05  # Nor does a gap whose surroundings vary by less than this share of the image's local contrast.
 
 
 def _structure(source: Source, window: Window, rows: Array, columns: Array) -> Array:
@@ -53,22 +53,32 @@ class Gaps:
 
     source: Source
     counts: Array  # The number of pixels in the cell that need an estimate.
+    missing: Array  # The number of missing pixels in the cell, whether they are to be filled or not.
     wide: Array  # Whether the cell lies in or beside a wide hole.
+    on_border: Array  # Whether the cell has a gap that reaches the image's border, which a shared sheet would hide.
 
     @classmethod
     def of(cls, source: Source) -> "Gaps":
         bands = source.bands
-        counts, blocks = np.zeros([-(-length // CELL) for length in bands.shape], "u1"), bands.gaps()
+        height, width = bands.shape
+        counts, missing, on_border = np.zeros((3, -(-height // CELL), -(-width // CELL)), "u1")
+        has_gaps = dilate(bands.gaps() > 0, 5)  # A strip also matters if it holds the margin of a gap.
         for rows, columns in strips(bands.shape, BLOCK):
-            if source.denoise or blocks[rows.start // BLOCK : -(-rows.stop // BLOCK)].any():
-                wanted = source.denoise | ~bands.known((rows, columns))
-                sums = windows.block_sums(wanted & bands.image.changeable((rows, columns)), CELL)
-                counts[rows.start // CELL :][: len(sums)] = sums
+            if source.denoise or has_gaps[rows.start // BLOCK : -(-rows.stop // BLOCK)].any():
+                cells, _ = _cells_of((rows, columns))
+                unknown = ~bands.known((rows, columns))
+                wanted = (source.denoise | unknown) & bands.image.changeable((rows, columns))
+                missing[cells] = windows.block_sums(unknown, CELL)
+                counts[cells] = windows.block_sums(wanted, CELL)
+                unknown[int(rows.start == 0) : len(unknown) - (rows.stop == height), 1:-1] = False
+                down, across = np.nonzero(unknown & wanted)
+                on_border[cells][down // CELL, across // CELL] = True
         suspects = source.suspects["row"] // CELL, source.suspects["column"] // CELL
         counts[suspects] = np.maximum(counts[suspects], 1)
         # A gap at the border has data on one side only, so it counts with its mirror image.
-        empty = np.pad(counts > MOSTLY_MISSING * CELL**2, 1, "edge")
-        return cls(source, counts, dilate(erode(empty, 2), 6)[1:-1, 1:-1])
+        empty = np.pad(missing > MOSTLY_MISSING * CELL**2, 1, "edge")
+        wide = dilate(erode(empty, 2), 6)[1:-1, 1:-1]
+        return cls(source, counts, missing, wide, on_border > 0)
 
     def busy(self) -> Array:
         """Return the cells in which experts are worth their time."""
@@ -86,7 +96,7 @@ class Gaps:
         calm = order[(np.cumsum(errors) < CALM_SHARE * errors.sum()) & np.isfinite(structure[order])]
         busy = self.counts > 0
         busy[rows[calm], columns[calm]] = False
-        busy[rows, columns] &= structure > FLAT**2
+        busy[rows, columns] &= structure > (FLAT * min(self.source.noise.contrast[0], 1)) ** 2
         # Experts build on the fill next to them, so a blurred neighbour would spoil their own result.
         return np.asarray(dilate(busy, 3) & (self.counts > 0))
 
@@ -101,11 +111,15 @@ class Gaps:
         least = widest if self.source.others or self.source.denoise else PLAIN_MARGIN
 
         def margin(box: Window) -> int:
-            count = int(self.counts[box].max())
-            goes_on = np.count_nonzero(marked[windows.widened(box, 1, marked.shape)]) > np.count_nonzero(marked[box])
+            """Return the margin in pixels. A margin is worth only its known pixels, so it grows with the others."""
+            if whole[box].any():
+                return widest
+            around = windows.widened(box, 1, marked.shape)
+            count = int(self.missing[around].max())
+            goes_on = np.count_nonzero(self.missing[around]) > np.count_nonzero(self.missing[box])
             is_cut = goes_on or windows.area(box) * CELL**2 > layout.SHEET_PIXELS
             own = least + round(max(margin_per_width * math.sqrt(count), is_cut * CUT_MARGIN * count / CELL**2))
-            return widest if whole[box].any() else min(own, widest)
+            return min(own, widest)
 
         def covering(piece: Window) -> list[Window]:
             """Return boxes of cells that cover a piece's gaps, so that few pixels are solved, margins included."""
@@ -124,15 +138,17 @@ class Gaps:
                 own = windows.clusters(cells[box], sum(shape)) if regions else [windows.whole(windows.size(box))]
                 cores = (windows.scaled(windows.moved(each, box[0].start, box[1].start), CELL, shape) for each in own)
                 for core in filter(None, (windows.shared(each, large.core) for each in cores)):
-                    tiles += _narrow(core, margin(box)) if margin(box) < widest else [Tile.around(core, shape)]
+                    tiles += self._narrow(core, margin(box)) if margin(box) < widest else [Tile.around(core, shape)]
         return tiles
 
-
-def _narrow(core: Window, margin: int) -> list[Tile]:
-    """Cut a box of narrow gaps into tiles that fit a sheet. Such gaps may be cut anywhere."""
-    pieces = windows.cut(windows.size(core), layout.SHEET_PIXELS, margin)
-    cores = (windows.moved(each, core[0].start, core[1].start) for each in pieces)
-    return [Tile(each, windows.padded(each, margin), packs=True) for each in cores]
+    def _narrow(self, box: Window, margin: int) -> Iterator[Tile]:
+        """Cut a box of narrow gaps into tiles that fit a sheet. Such gaps may be cut anywhere."""
+        for piece in windows.cut(windows.size(box), layout.SHEET_PIXELS, margin):
+            core = windows.moved(piece, box[0].start, box[1].start)
+            if self.on_border[_cells_of(core)].any():
+                yield Tile(core, windows.widened(core, 2 * margin, self.source.bands.shape))
+            else:
+                yield Tile(core, windows.padded(core, margin), packs=True)
 
 
 def _cells_of(window: Window) -> Window:

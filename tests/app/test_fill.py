@@ -101,24 +101,64 @@ def test_outliers_are_discounted(quality):
     assert rms(result.image, truth) < 0.8 * rms(recon.fill(sparse, quality=quality, outliers=False).image, truth)
 
 
-def test_a_single_spike_is_discounted():
+def test_a_single_spike_is_discounted_on_request():
     truth = field((80, 80))
     sparse = thin(truth, 0.3)
     sparse[40, 40] = 9999
-    result = recon.fill(sparse)
+    result = recon.fill(sparse, outliers=True)
     assert result.report.outliers == 1 and np.abs(result.image - truth)[30:50, 30:50].max() < 5
+
+
+@pytest.mark.parametrize(("keep", "noise", "storm"), [(0.03, 0.0, 95), (0.2, 0.5, 95), (0.2, 0.5, 1e6)])
+def test_a_rare_extreme_is_kept_and_its_place_is_named(keep, noise, storm):
+    rain = thin(field((90, 90), 10) / 15, keep, noise)
+    rain[50, 40] = storm
+    result = recon.fill(rain, quality="fast")
+    assert result.image[50, 40] == storm and result.report.extremes == ((40, 50),) and not result.report.outliers
+
+
+@pytest.mark.parametrize("shore", [30, 60, 84])
+def test_a_wide_sea_does_not_make_the_land_sparse(shore):
+    land = thin(field((96, 96)), 1, 2)
+    land[:, :shore] = np.nan
+    result = recon.fill(land, quality="fast")
+    assert not result.report.denoised
+    np.testing.assert_array_equal(result.image[:, shore:], land[:, shore:])
+
+
+@pytest.mark.parametrize(("period", "keep", "noise"), [(7.3, 0.05, 1), (5.1, 0.1, 8), (6, 0.3, 2), (9, 0.9, 3)])
+def test_the_noise_of_a_lattice_is_read_apart_from_its_waves(period, keep, noise):
+    rows, columns = 2 * np.pi / period * np.indices((128, 128))
+    lattice = 20 * sum(np.cos(columns * np.cos(turn) + rows * np.sin(turn)) for turn in (0.2, 1.25, 2.3))
+    assert recon.fill(thin(lattice, keep, noise), quality="fast").report.noise == pytest.approx(noise, rel=0.3)
+
+
+@pytest.mark.parametrize("width", [1, 3, 7])
+def test_error_bars_hold_where_a_slope_runs_on_to_the_border(width):
+    slope = thin(np.add.outer(np.arange(100.0), -3 * np.arange(100.0)), 1, 0.02)
+    frame = np.pad(np.zeros((100 - 2 * width,) * 2, bool), width, constant_values=True)
+    result = recon.fill(slope, frame, quality="fast", uncertainty=True)
+    errors, bars = np.abs(result.image - slope)[frame], result.uncertainty[frame]
+    assert np.mean(errors <= 1.96 * bars) > 0.85 and bars.mean() < 3 * errors.mean()
 
 
 @pytest.mark.parametrize(("huge", "count"), [(9.97e36, 1), (-1e9, 1), (9.97e36, 500)])
 @pytest.mark.parametrize("keep", [0.3, 0.9])
-def test_huge_samples_have_no_say(huge, count, keep):
+def test_huge_samples_take_no_part_in_the_fill(huge, count, keep):
     truth = field((80, 80))
     sparse = thin(truth, keep)
     sparse.flat[1000 : 1000 + 7 * count : 7] = huge
     result = recon.fill(sparse, quality="fast")
     assert result.report.huge == count and 0 < result.report.held_out_error < 1
     assert np.abs(result.image - truth)[sparse != huge].max() < 10
-    assert np.all((result.image == huge)[sparse == huge] == (keep > 0.5))  # as other known pixels are kept
+    is_denoised_marker = keep < 0.5 and huge > 1e30
+    assert np.all((result.image == huge)[sparse == huge] != is_denoised_marker)
+
+
+def test_a_page_without_data_is_mirrored_without_a_warning(recwarn):
+    stack = np.stack([with_hole(field((40, 40), seed=page), 3, 3, 6, 6) for page in range(3)])
+    stack[1] = np.nan
+    assert np.isfinite(recon.fill(stack, series=True, symmetry="left-right").image).all() and not recwarn
 
 
 @pytest.mark.parametrize("turn", [np.rot90, np.fliplr, np.transpose])

@@ -141,3 +141,11 @@ def test_what_stays_missing_keeps_its_marks():
 def test_bad_input_is_named(options, message):
     with pytest.raises(recon.InputError, match=message):
         recon.fill(np.where(COLUMNS < 20, np.nan, field((96, 96)) - 100), quality="fast", **options)
+
+
+def test_a_pixel_that_the_noise_map_lacks_has_the_usual_noise():
+    image, deviations = with_hole(thin(field((48, 48)), 1, 2), 5, 5, 6, 6), np.full((48, 48), 2.0)
+    partial = np.where(np.arange(48) < 24, deviations, np.nan)
+    whole, partly = (recon.fill(image, noise=each, quality="fast") for each in (deviations, partial))
+    np.testing.assert_allclose(partly.image, whole.image)
+    assert partly.report.filled == 36

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from helpers import camera, field, observe, thin
 
+from recon.model.spectrum import has_peaks
 from recon.priors.patches import mixture
 from recon.priors.similar.prior import Similar
 from recon.priors.smooth import Smooth
-from recon.priors.spectral.spectrum import has_peaks
 
 
 def test_tension_is_added_only_beyond_the_reach():

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from helpers import field, rms, sample, with_hole
-from hypothesis import given
+from helpers import field, rms, sample, thin, with_hole
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import recon
@@ -105,3 +105,37 @@ def test_a_long_gap_has_no_seam_where_it_is_cut(rows):
     options = {"quality": "fast", "smoothness": (0, 1e-4, 1e-4)}
     whole = recon.fill(holed, denoise=True, outliers=False, **options).image
     assert np.abs(recon.fill(holed, **options).image - whole).max() < 2
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 999), st.sampled_from([(0, 0, 1e-4), (0, 0.3, 1), (0, 30, 300)]), st.booleans())
+def test_distant_gaps_and_distant_brightness_change_no_fill(seed, smoothness, in_a_void):
+    rng, (rows, columns) = np.random.default_rng(seed), np.indices((120, 520))
+    land, gaps_ = field(rows.shape, 5, seed) / 10, np.zeros(rows.shape, bool)
+    for top, left, height, width in zip(*rng.integers((-4, 0, 2, 2), (120, 520, 9, 30), (40, 4)).T):
+        gaps_[max(top, 0) : top + height, left : left + width] = True
+    near, far = gaps_ & (columns < 150), gaps_ & (columns > 380)
+    void = in_a_void & (np.hypot(rows - 60, columns - 80) < 35)
+    options = {"quality": "fast", "smoothness": smoothness, "denoise": False}
+    alone = recon.fill(land, near | void, within=near, **options).image
+    beside = recon.fill(land + 3000 * (columns > 330), near | void | far, within=near | far, **options).image
+    assert np.abs(beside - alone)[near].max() < 0.3 * land.std()
+
+
+def test_a_distant_cliff_costs_the_experts_nothing():
+    photograph = np.hstack([sample("camera"), sample("coins")[:256]])
+    mask = specks(photograph.shape, 70) & (abs(np.arange(photograph.shape[1]) - 300) > 60)
+    level, cliff = (
+        recon.fill(photograph + rise * (np.arange(photograph.shape[1]) > 300), mask).image for rise in (0, 30_000)
+    )
+    near = mask & (np.arange(photograph.shape[1]) < 300)
+    assert rms(cliff, photograph, near) < 1.15 * rms(level, photograph, near)
+
+
+@pytest.mark.parametrize("place", [(2, 40), (50, 50), (95, 0)])
+@pytest.mark.parametrize("keep", [0.04, 0.1, 0.4])
+def test_a_lone_wanted_pixel_among_sparse_ones_is_filled_from_them(place, keep):
+    truth, within = field((96, 96), 6), np.zeros((96, 96), bool)
+    sparse = thin(truth, keep)
+    sparse[place], within[place] = np.nan, True
+    assert abs(recon.fill(sparse, within=within, denoise=False).image[place] - truth[place]) < 15

@@ -31,15 +31,17 @@ MIN_WEIGHT = 1e-12  # A pixel that weighs no more than this counts as missing.
 
 
 def _weights(deviations: MaskedImage, usual: float, window: Window) -> Array:
-    """Turn a window of a noise map into weights: (usual / deviation)²."""
+    """Turn a window of a noise map into weights: (usual / deviation)². A pixel without one has the usual noise."""
+    stated, absent = deviations.read(window)
+    filled = np.where(absent & (stated != np.inf), usual, stated.astype("f8"))
     with np.errstate(divide="ignore", over="ignore"):
-        weights = usual**2 / np.mean(deviations.floats(window) ** 2, axis=0)
+        weights = usual**2 / np.mean(filled**2, axis=2)
     weights = np.where(np.isinf(weights), EXACT_WEIGHT, np.minimum(weights, MAX_NOISY_WEIGHT))
     return np.asarray(np.where(weights > MIN_WEIGHT, weights, 0), "f4")
 
 
 def _weighed(image: MaskedImage, deviations: MaskedImage) -> tuple[MaskedImage, float]:
-    """Weigh an image by a noise map, whose holes become the image's. Also return the map's geometric mean."""
+    """Weigh an image by a noise map. Also return the map's geometric mean, which is the usual noise."""
     if image.weight is not None:
         raise InputError("Points carry their noise in a column `sigma`, so --noise cannot name a map.")
     logarithms, count = 0.0, 0

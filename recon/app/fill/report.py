@@ -74,6 +74,7 @@ class Report:
     empty_channels: tuple[int, ...] = ()  # The channels without any data, counted from 1.
     doubtful: int = 0  # Marks that `find_damage` left, though they may be damage.
     untested: int = 0  # Pixels that lie deeper in a gap than any held-back pixel did.
+    extremes: tuple[tuple[int, int], ...] = ()  # The x and y of each value that looks stray, but was kept.
 
     def record(self) -> dict[str, Any]:
         """Return the report as the JSON file holds it."""
@@ -95,6 +96,7 @@ class Report:
             "parts": [asdict(part) for part in self.parts],
             "uncovered": [{"box": each.box, "shaped_like": each.name} for each in self.uncovered],
             **fields("references", "neighbours", "made_from", "empty_channels", "specks", "doubtful", "findings"),
+            **fields("extremes"),
         }
 
 
@@ -168,6 +170,7 @@ def merged(reports: list[Report]) -> Report:
         clipped=sum(each.clipped for each in reports),
         converged=all(each.converged for each in reports),
         made_from=max(each.made_from for each in reports),
+        extremes=tuple(dict.fromkeys(place for each in reports for place in each.extremes)),
         **worst,
     )
 
@@ -191,7 +194,8 @@ def seen_from(view: View, report: Report) -> Report:
 
     own = (each for each in report.parts if view.core[1].start <= each.box.x + each.box.width / 2 < view.core[1].stop)
     uncovered = tuple(each._replace(box=view.box_out(each.box)) for each in report.uncovered)
-    return replace(report, parts=tuple(map(moved, own)), uncovered=uncovered)
+    extremes = tuple(view.pixel_out(*each) for each in report.extremes)
+    return replace(report, parts=tuple(map(moved, own)), uncovered=uncovered, extremes=extremes)
 
 
 def opening() -> dict[str, Any]:

@@ -124,9 +124,11 @@ def _decided(job: Job, groups: list[Bands]) -> Settings:
     settings, noise = job.settings, job.settings["noise"]
     if settings["classes"]:  # What photographs look like says nothing of labels.
         return {**settings, "denoise": False, "outliers": False, "texture": False, "quality": "fast"}
-    sparse = np.mean([each.density for each in groups if each.observed]) < 0.5 if job.sparse is None else job.sparse
+    densities = (each.density_near_data for each in groups if each.observed)
+    sparse = np.mean(list(densities)) < 0.5 if job.sparse is None else job.sparse
     denoise = bool(sparse if noise is None else noise) if settings["denoise"] is None else settings["denoise"]
-    outliers = denoise and noise != 0 if settings["outliers"] is None else settings["outliers"]
+    # Left at None, only widespread outliers are discounted. Pixels that may not change have none.
+    outliers = settings["outliers"] if denoise and noise != 0 else bool(settings["outliers"])
     texture = wants_texture(settings, job.image.pixels)
     return {**settings, "denoise": denoise, "outliers": outliers, "texture": texture}
 
@@ -165,7 +167,8 @@ class _GroupFill:
         refuse_if_too_large(source, candidates, pixels)
         choice = choose(source, candidates)
         totals = Totals(dict(choice.findings))
-        if not source.denoise or bands.image.area is not None or bands.image.weight is not None:
+        keeps_some = not source.denoise or bands.huge or len(source.extremes)
+        if keeps_some or bands.image.area is not None or bands.image.weight is not None:
             totals.clipped = self._keep_known(source)
         grain = presets.grain(source, settings)
         for piece in complete(source, choice, grain, pixels, self.output.deviation is not None, mapper):
@@ -181,7 +184,8 @@ class _GroupFill:
     def _measured(self, mapper: Mapper) -> Source:
         settings, given = self.job.settings, self.job.given_noise
         noise = self.meaning.noise if given is None else given / (self.unit or 1)
-        source = measure(self.bands, Sample.of(self.bands), noise, bool(settings["outliers"]), mapper)
+        robust, keep_rare = settings["outliers"] is not False, settings["outliers"] is None
+        source = measure(self.bands, Sample.of(self.bands), noise, robust, mapper, keep_rare)
         denoise = bool(settings["denoise"] and (source.noise.deviation.any() or settings["smoothness"]))
         return replace(source, denoise=denoise, margin=self.margin)
 
@@ -205,16 +209,28 @@ class _GroupFill:
             self.output.put_deviation(window, self.channels, deviation)
         return self.output.copy(replace(self.job.image, area=bands.image.area), self.channels)
 
+    def _replaces_huge(self) -> bool:
+        """Values too large to take part in the fill are kept, except that denoising replaces markers such as 10³⁷."""
+        settings = self.job.settings
+        return bool(settings["outliers"] or (settings["denoise"] and self.bands.has_markers))
+
+    def _extremes(self, source: Source) -> tuple[tuple[int, int], ...]:
+        """Return the x and y of the values that look stray, but are kept."""
+        places = source.extremes
+        if self.bands.huge and not (self.bands.has_markers or self._replaces_huge()):
+            places = np.vstack([self.bands.huge_places(), places])
+        return tuple((x, y) for y, x in places.tolist() if source.core[1].start <= x < source.core[1].stop)
+
     def _store(self, piece: Piece, source: Source) -> int:
         """Write a solved piece into the output. Return how many values were clipped."""
         bands, clipped = self.bands, 0
-        # Values that are too large to be measurements had no say, but they are kept.
-        keeps_huge = bands.huge and not (source.denoise or self.job.settings["outliers"])
         for core, place in piece.cores:
             owned, trusted = piece.owned[place] & bands.image.changeable(core), piece.trusted[place]
             changed = owned & ~np.asarray(self.job.exact(core)) & (source.denoise | ~trusted)
-            if keeps_huge:
-                changed &= bands.image.read(core)[1][..., bands.channels[0]]
+            if bands.huge and not self._replaces_huge():
+                changed &= bands.known(core) | bands.image.read(core)[1][..., bands.channels[0]]
+            if len(source.extremes):
+                changed &= ~source.is_extreme(core)
             coded = bands.restore(piece.image[:, *place])
             self.output.mark_filled(core, changed & ~trusted)
             if piece.variance is not None:
@@ -235,7 +251,8 @@ class _GroupFill:
             observed=counted.observed + counted.huge + avoided,
             filled=max(gaps - counted.huge, 0),
             left=math.prod(counted.shape) - counted.observed - gaps - avoided,
-            outliers=outliers + counted.huge * bool(source.denoise or self.job.settings["outliers"]),
+            outliers=outliers + counted.huge * self._replaces_huge(),
+            extremes=self._extremes(source),
             huge=counted.huge,
             denoised=source.denoise,
             noise=in_units(source.noise.deviation**2) if given is None else float(given),

@@ -56,7 +56,7 @@ class _Survey:
         counts, blocks = np.zeros((2, job.image.pixels.shape[2]))
         for bands in groups:
             counts[bands.channels], blocks[bands.channels] = bands.observed, np.count_nonzero(bands.counts)
-        density = float(np.mean([bands.density for bands in groups if bands.observed] or 0))
+        density = float(np.mean([bands.density_near_data for bands in groups if bands.observed] or 0))
         return cls(counts, blocks, density, bool(job.settings["period"]) and least_value(job.image) < 0, job.position)
 
 

@@ -35,6 +35,10 @@ def _warnings(report: Report, narrowed: bool) -> Iterator[str]:
     if report.huge:
         advice = "if they mark holes, give their value to --nodata"
         yield f"Warning: {report.huge} pixels are so far larger than the rest that they had no say; {advice}."
+    if report.extremes:
+        count, places = len(report.extremes), "; ".join(f"{x},{y}" for x, y in report.extremes[:MOST_NAMED])
+        subject = "a value looks stray, but was" if count == 1 else f"{count} values look stray, but were"
+        yield f"Warning: {subject} kept, at {places}{'; …' * (count > MOST_NAMED)}. --outliers discounts such values."
     if not report.converged:
         yield "Warning: the solver did not converge."
     if report.reference_gain == 0 and not report.reference_edges:

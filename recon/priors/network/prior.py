@@ -80,8 +80,11 @@ def corrected(
     sheets = _laid_out(measurement) if sheets is None else sheets
 
     def job(sheet: Sheet) -> Array:
-        seen = replace(measurement, values=sheet.of(measurement.values[: len(h)]), weight=sheet.of(measurement.weight))
-        own = sheet.of(h)
+        # Each window loses its mean brightness, or the network would see an edge where two windows meet.
+        means = np.stack([h[:, *each].mean((1, 2)) for each in sheet.inside()], axis=1)
+        level = means[:, sheet.labels()] if len(sheet.windows) > 1 else 0
+        values, own = sheet.of(measurement.values[: len(h)]) - level, sheet.of(h) - level
+        seen = replace(measurement, values=values, weight=sheet.of(measurement.weight))
         return np.asarray(sum(_run(seen, own, view) for view in views) / np.float32(len(views)))
 
     answers = threads.several(job, (sheet for sheet, _ in sheets), min(len(sheets), PIECES_AT_ONCE))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from recon.common import Array
+from recon.common import Array, Shape
 from recon.model.filters import blur
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Cue, Expert, Trial
@@ -51,6 +51,10 @@ class Similar(Expert):
     def side(self) -> int:
         return int(np.clip(2 * round(np.sqrt(SAMPLES_PER_PATCH / self.density) / 2), 8, 16))
 
+    def _has_room(self, shape: Shape) -> bool:
+        """Whether a patch can move by 8 pixels each way, which gives it more than a vector's worth of matches."""
+        return min(shape) >= self.side + 8
+
     def fit(self, trial: Trial) -> "Similar | None":
         if not trial.held.any():
             return None
@@ -58,12 +62,14 @@ class Similar(Expert):
         experts = [each for each in trial.members if each.is_expert]
         partners = sum(weight for prior, weight in experts if prior.passes) / (1 + sum(each.weight for each in experts))
         fitted = replace(self, density=float(trial.training.known[near].mean()), partners=partners)
-        return fitted if min(trial.held.shape) >= fitted.side + 8 else None
+        return fitted if fitted._has_room(trial.training.shape) else None
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: "Array | None") -> Answer:
         """The state is the mean square of what the last pass changed nearby, relative to the squared contrast."""
         channels, height, width = h.shape
         side, contrast = self.side, measurement.contrast
+        if not self._has_room(measurement.shape):
+            return Answer()
         power, image = np.square(contrast, dtype="f4"), h.astype("f4")
         padded = np.pad(image, ((0, 0), (0, 0), (0, kernels.SPAN)))
         noise = np.stack([measurement.noise_variance(c, 1.0, MIN_NOISE * g) for c, g in enumerate(contrast)])
@@ -75,7 +81,8 @@ class Similar(Expert):
             places = np.empty((len(corners), MATCHES * side), "i8")
             distances = np.empty(places.shape, "f4")
             kernels.match(padded[:, rows].copy(), width, corners, side, self.radius, places, distances)
-            weights = np.exp(-FALL_OFF * distances / (distances[:, -1:] + 1e-12))
+            worst = np.max(distances, 1, where=np.isfinite(distances), initial=0, keepdims=True)
+            weights = np.exp(-FALL_OFF * distances / (worst + 1e-12))  # A small window has too few matches to fill all.
             weights[:, 0] = weights[:, 1]  # The patch itself counts no more than its best match.
             weights /= weights.sum(1, keepdims=True)
             mismatch = (distances[:, LANES - 1] / power.sum() + MIN_MISMATCH) / USUAL_MISMATCH

@@ -8,8 +8,8 @@ import scipy
 from recon.common import Array
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Expert, Trial
+from recon.model.spectrum import detrend, has_peaks, periodogram
 from recon.multigrid import Multigrid, Stencil, solve
-from recon.priors.spectral.spectrum import detrend, has_peaks, periodogram
 
 ROUNDS = 4  # Spectrum and image are estimated in turn this often. Each round removes more of the holes' leakage.
 NOISE_FLOOR = 2.5  # Power below this many times the periodogram's median is leakage or noise.

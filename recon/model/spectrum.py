@@ -1,5 +1,7 @@
 """The periodogram of scattered samples."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from recon.common import Array
@@ -9,6 +11,9 @@ from recon.model.measurement import Measurement
 SMOOTHING = 0.8  # The periodogram is averaged over this many frequency cells.
 MIN_PEAK_SHARE = 0.12  # An image counts as a lattice if this share of its variance lies in sharp peaks.
 MAX_WAVELENGTH = 10  # Waves count up to this many spacings of the samples, since any prior can follow a longer one.
+MAX_WAVES = 40  # At most this many sinusoids are subtracted, which is enough for a lattice and its harmonics.
+SAMPLES_PER_WAVE = 18  # A sinusoid has six parameters, and all together may take a third of the degrees of freedom.
+PEAK_NATS = 3.0  # The highest of N cells of noise exceeds (ln N + this) times their mean in one image of twenty.
 
 
 def detrend(measurement: Measurement, channel: int) -> tuple[Array, Array]:
@@ -41,6 +46,33 @@ def has_peaks(measurement: Measurement) -> bool:
     Samples on regular lines or a grid cannot tell: any image gets peaks from them, which held-back pixels confirm.
     """
     known, density = measurement.known, float(measurement.known.mean())
-    if min(measurement.shape) < 32 or not _is_peaked(detrend(measurement, 0)[1], density):
+    if min(measurement.shape) < 32 or not density or not _is_peaked(detrend(measurement, 0)[1], density):
         return False
     return not _is_peaked(known - density, density)
+
+
+def without_waves(measurement: Measurement) -> Measurement:
+    """Subtract the sinusoids that stand out of the periodogram, the strongest first (matching pursuit).
+
+    Each is fitted with an amplitude that varies linearly across the image, which absorbs an error in its frequency.
+    The rest is scaled up for the degrees of freedom that the fits took, so that it has the samples' whole noise.
+    """
+    rows, columns = np.nonzero(measurement.known)
+    if len(rows) < SAMPLES_PER_WAVE:
+        return measurement
+    (height, width), values = measurement.shape, measurement.values.copy()
+    envelopes = np.column_stack([np.ones(len(rows)), rows / height - 0.5, columns / width - 0.5])
+    for channel, plane in enumerate(values):
+        trend, rest = detrend(measurement, channel)
+        parameters = 0
+        for _ in range(min(MAX_WAVES, len(rows) // SAMPLES_PER_WAVE)):
+            power = np.abs(np.fft.rfft2(rest, (2 * height, 2 * width))) ** 2
+            if power.max() <= (np.log(rest.size) + PEAK_NATS) * power.mean():
+                break
+            down, across = np.unravel_index(power.argmax(), power.shape)
+            wave = np.exp(1j * np.pi * (down * rows / height + across * columns / width))[:, None]
+            design = np.hstack([envelopes * wave.real, envelopes * wave.imag])
+            rest[rows, columns] -= design @ np.linalg.lstsq(design, rest[rows, columns])[0]
+            parameters += design.shape[1]
+        plane[:] = trend * measurement.known + rest * np.sqrt(len(rows) / (len(rows) - parameters))
+    return replace(measurement, values=values)
