@@ -1,6 +1,6 @@
 """From the arguments of `recon fill` to one task an input, with every clash refused before any work starts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,7 +43,7 @@ class _HeaderOnly(Limits):
         raise _HeaderFits
 
 
-def _sources(arguments: tuple[Path, ...]) -> Iterator[Path]:
+def _listed(arguments: tuple[Path, ...]) -> Iterator[Path]:
     for path in arguments:
         if not path.is_dir():
             yield path
@@ -51,6 +51,28 @@ def _sources(arguments: tuple[Path, ...]) -> Iterator[Path]:
             yield from found
         else:
             raise InputError(f"{path} holds no images or tables.")
+
+
+def _named(given: dict[str, Any], options: Iterable[str]) -> list[Path]:
+    """The paths that these options hold, with {stem} still in them."""
+    values = (given[name] if isinstance(given[name], tuple) else [given[name]] for name in options)
+    return [each for value in values for each in value if isinstance(each, Path)]
+
+
+def _for_source(path: Path, source: Path) -> Path:
+    return Path(str(path).replace(STEM, formats.stem(source)))
+
+
+def _sources(arguments: tuple[Path, ...], given: dict[str, Any]) -> list[Path]:
+    """The inputs, each once. A file that lies among them to serve another, as its mask does, is none."""
+    found = {atomic.real(path): path for path in _listed(arguments)}
+    # One reference for all may well be one of the shots, and need filling too.
+    serving = _named(given, (name for name in READ if name != "reference"))
+    serving += [path for path in _named(given, ["reference"]) if STEM in str(path)]
+    served = set[Path]()
+    for own, source in found.items():
+        served |= {atomic.real(formats.split(_for_source(path, source))[0]) for path in serving} - {own}
+    return [path for own, path in found.items() if own not in served] or list(found.values())
 
 
 def _is_small(source: Path) -> bool:
@@ -85,7 +107,7 @@ def _task(source: Path, given: dict[str, Any], jobs: int, in_batch: bool) -> Tas
     def with_stem(value: Any) -> Any:
         if type(value) is tuple:
             return tuple(map(with_stem, value))
-        return located(Path(str(value).replace(STEM, formats.stem(source)))) if isinstance(value, Path) else value
+        return located(_for_source(value, source)) if isinstance(value, Path) else value
 
     options = {name: with_stem(given[name]) for name in OPTIONS}
     if jobs > 1 and not given["scheduler"] and not given["series"]:
@@ -98,10 +120,10 @@ def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> Plan:
     if STEM in str(given["report"]):
         raise InputError(f"--report cannot take {STEM}: a batch has one report, with a line for each image.")
     for option in READ:
-        for path in given[option] if isinstance(given[option], tuple) else [given[option]]:
-            if isinstance(path, Path) and path.is_dir():
+        for path in _named(given, [option]):
+            if path.is_dir():
                 raise InputError(f"--{option} names a folder. For each input's own, give '{path}/{STEM}.png'.")
-    sources = list({atomic.real(path): path for path in _sources(arguments)}.values())
+    sources = _sources(arguments, given)
     in_batch = len(arguments) > 1 or arguments[0].is_dir()
     jobs = given["jobs"] or usual_jobs(sources, given)
     tasks = [_task(source, given, jobs, in_batch) for source in sources]

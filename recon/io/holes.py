@@ -1,6 +1,7 @@
 """Deciding which pixels are missing: NaN, nodata, transparency and masks."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,11 +16,13 @@ from recon.io.disk import allocate
 from recon.io.masks import Mask, extremes
 from recon.io.nodata import Nodata, equal_to, is_picture, unmarked
 from recon.io.raster import Limits, Raster, opaque_value
+from recon.io.strokes import can_be_painted, soft_edges
 
 # Messages name these causes of holes.
 TRANSPARENCY = "transparency"
 THE_MASK = "the mask"
 THE_BOXES = "--hole"
+SOFT_EDGE = "the paint's soft edge"
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class _Marker:
     marking: Marking
     mask: Mask | None
     opaque: float  # The value of full alpha.
+    edges: Sequence[Grid] = ()  # The soft edges of painted strokes on each page, if there can be any.
 
     def marks(self, number: int, window: Window, pixels: Array) -> dict[str, Array]:
         """Return a mask of these pixels for each cause of holes."""
@@ -71,6 +75,8 @@ class _Marker:
         for values in self.marking.nodata:
             together = len(values) > 1 or raster.alpha or is_picture(raster.dtype, colours)
             marks["the value " + ",".join(f"{v:g}" for v in values)] = equal_to(pixels[..., :colours], values, together)
+        if self.edges:
+            marks[SOFT_EDGE] = self.edges[number][window]
         if self.mask:
             marks[THE_MASK] = self.mask.marks(number, window)[..., None]
         if self.marking.boxes:
@@ -126,6 +132,16 @@ def _is_soft(raster: Raster, opaque: float) -> bool:
     return any(np.any((each >= opaque / 2) & (each < opaque)) for each in alphas)
 
 
+def _painted_edges(raster: Raster, nodata: Nodata, limits: Limits) -> list[Grid]:
+    """Return each page's soft edges of strokes in the `nodata` colours. Measurements and classes have none."""
+    metadata, colours = raster.metadata, raster.channels - raster.alpha
+    is_measured = metadata.georeferencing or metadata.fits or metadata.netcdf or metadata.nodata is not None
+    if not nodata or is_measured or metadata.palette is not None or not can_be_painted(raster.pages[0], colours):
+        return []
+    share = replace(limits, in_memory=limits.in_memory // len(raster.pages))
+    return [soft_edges(page, colours, nodata, share) for page in raster.pages]
+
+
 def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> Input:
     colours = raster.channels - raster.alpha
     wrong = [len(each) for each in marking.nodata if len(each) not in (1, colours)]
@@ -134,7 +150,8 @@ def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> 
         raise InputError(f"--nodata has {wrong[0]} values, but {path} has {colours} channels. {advice}")
     mask = Mask(marking.mask, marking.invert, raster, path, limits) if marking.mask else None
     clearest, densest = (float(each[-1]) for each in extremes(raster)) if raster.alpha else (1.0, 1.0)
-    marker = _Marker(raster, marking, mask, opaque_value(densest, raster.dtype))
+    edges = _painted_edges(raster, marking.nodata, limits)
+    marker = _Marker(raster, marking, mask, opaque_value(densest, raster.dtype), edges)
     corner = (slice(0, 1), slice(0, 1))  # One pixel shows whether each channel can have holes of its own.
     apart = raster.alpha or any(each.shape[2] > 1 for each in marker.marks(0, corner, raster.pages[0][corner]).values())
     holes = allocate((len(raster.pages), *raster.pages[0].shape[:2], raster.channels if apart else 1), bool, limits)

@@ -1,10 +1,12 @@
 """Values that mean "missing": those that the user names, and those that look as if they should have been named."""
 
 import itertools
+import math
+from typing import Any
 
 import numpy as np
 
-from recon.common import Array, strips
+from recon.common import SEED, Array, strips
 from recon.grids.casting import Storage
 from recon.grids.masked import MaskedImage
 from recon.io.raster import Raster
@@ -12,6 +14,9 @@ from recon.io.raster import Raster
 # Values past this share of the largest float all count as it: writers round it, and not alike in tag and pixels.
 EXTREME = 1 - 1e-5
 MIN_GUESSED_SHARE = 0.002  # A value is suggested for --nodata only if this share of the pixels have it.
+GUESSED_PIXELS = 2**16  # The guess looks at about so many pixels, of which that share is still over a hundred,
+GUESSED_PAGES = 16  # on at most so many pages.
+FILLER_LEAD = 3  # A filler is at least this many times as common as any other value; a histogram's own peak is not.
 # Files commonly mark their holes with these values.
 MARKERS = (-99, -999, -9999, -99999, -999999, -32767, -32768, 9999, 99999, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1)
 OTHER_WAYS = " Or give a box with --hole, seek dust with --find-damage, or use --denoise."
@@ -58,19 +63,42 @@ def unmarked(image: MaskedImage) -> list[str]:
     return warnings
 
 
+def _sample(raster: Raster) -> Array:
+    """Return about `GUESSED_PIXELS` pixels (count, colours) from all over the raster, at random to miss no lattice."""
+    rng, (height, width, _) = np.random.default_rng(SEED), raster.pages[0].shape
+    pages = raster.pages[:: len(raster.pages) // GUESSED_PAGES + 1]
+    share = GUESSED_PIXELS / (len(pages) * height * width)
+    blocks = (page[window].reshape(-1, raster.channels) for page in pages for window in strips(page.shape))
+    chosen = [each if share >= 1 else each[rng.integers(len(each), size=math.ceil(share * len(each)))] for each in blocks]
+    return np.concatenate(chosen)[:, : raster.channels - raster.alpha]
+
+
+def _filler(pixels: Array) -> list[tuple[Any, ...]]:
+    """Return the commonest of the `pixels` (count, colours), if it is far commoner than any other."""
+    values, counts = np.unique(pixels, axis=0, return_counts=True)
+    second, first = np.sort(np.append(counts, 1))[-2:]
+    return [tuple(values[counts.argmax()])] if first >= FILLER_LEAD * second else []
+
+
+def _spelt(values: tuple[Any, ...]) -> str:
+    """Spell a value for --nodata. NumPy prints the fewest digits that give the same number of its type."""
+    values = values[:1] if len(set(values)) == 1 else values
+    return ",".join(str(int(each) if isinstance(each, np.bool_) else each) for each in values)
+
+
 def guess_nodata(raster: Raster) -> str:
-    """Give advice for an image with nothing marked: suggest an extreme value or a pure colour, if one is common."""
+    """Give advice for an image with nothing marked: suggest an extreme, a pure colour or a filler, if one is common."""
     page = raster.pages[0]
     if raster.alpha and any(np.ptp(page[window][..., -1].astype("f8")) for window in strips(page.shape)):
         return (
             "; its alpha is only partly erased, and a pixel counts as a hole if it is under half opaque. "
             "Erase the holes fully, or mark them with --mask."
         )
-    pixels = page[next(strips(page.shape))][..., : raster.channels - raster.alpha]
-    suspects: list[tuple[object, ...]] = [(each,) for each in (pixels.dtype.type(0), pixels.min(), pixels.max())]
-    if is_picture(pixels.dtype, pixels.shape[2]):
+    pixels = _sample(raster)
+    suspects: list[tuple[Any, ...]] = [(each,) for each in (pixels.dtype.type(0), pixels.min(), pixels.max())]
+    if is_picture(pixels.dtype, pixels.shape[1]):
         suspects += itertools.product((0, np.iinfo(pixels.dtype).max), repeat=3)
-    shares = {",".join(map(str, each)): np.all(pixels == np.array(each), axis=2).mean() for each in suspects}
+    shares = {_spelt(each): np.all(pixels == np.array(each), axis=1).mean() for each in suspects + _filler(pixels)}
     value, share = max(shares.items(), key=lambda item: item[1])
     if share < MIN_GUESSED_SHARE:
         return ". Mark the holes with --mask or --nodata." + OTHER_WAYS
