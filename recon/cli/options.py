@@ -31,6 +31,7 @@ class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]  # gener
 
 PATH = click.Path(path_type=Path, readable=False)
 BOX = Parsed(kinds.BOX)
+REGION = Parsed(kinds.REGIONS)
 NON_NEGATIVE = Parsed(kinds.NON_NEGATIVE)
 overwrite = click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
 

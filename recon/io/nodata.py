@@ -69,7 +69,9 @@ def _sample(raster: Raster) -> Array:
     pages = raster.pages[:: len(raster.pages) // GUESSED_PAGES + 1]
     share = GUESSED_PIXELS / (len(pages) * height * width)
     blocks = (page[window].reshape(-1, raster.channels) for page in pages for window in strips(page.shape))
-    chosen = [each if share >= 1 else each[rng.integers(len(each), size=math.ceil(share * len(each)))] for each in blocks]
+    chosen = [
+        each if share >= 1 else each[rng.integers(len(each), size=math.ceil(share * len(each)))] for each in blocks
+    ]
     return np.concatenate(chosen)[:, : raster.channels - raster.alpha]
 
 

@@ -1,8 +1,8 @@
 """The soft edge of a stroke that was painted in the nodata colour.
 
-A brush leaves (1 − α) · picture + α · paint, and only its core, where α = 1, has the paint's exact colour. On a ray that
-leaves the core, a pixel's distance from that colour is (1 − α) times the picture's. Beside a hard edge, the distance is
-level from the first pixel on. Beside a soft edge, it rises and then levels off.
+A brush leaves (1 − α) · picture + α · paint, and only its core, where α = 1, has the paint's exact colour.
+On a ray that leaves the core, a pixel's distance from that colour is (1 − α) times the picture's. Beside a hard edge,
+the distance is level from the first pixel on. Beside a soft edge, it rises and then levels off.
 """
 
 import numpy as np
@@ -26,7 +26,8 @@ MIN_COVER = 0.2  # The median α beside the core is at least this. Anti-aliasing
 LEVEL = 0.025  # A profile has levelled off where it rises by less than this share.
 MIN_CONTRAST = 0.1  # Paint differs from the picture by at least this share of white.
 MAX_DRIFT = 0.35  # The drift is about 0.15 beside strokes on photographs, and 0.6 beside places that were clipped.
-MAX_SMALL_DRIFT = 0.15  # Small holes must drift less, as most of them are glints or print.
+FRINGE = 2  # At corners and tips, paint reaches up to so many pixels past the usual width.
+FRINGE_COVER = 0.1  # A pixel there counts as painted from this α on.
 
 
 def can_be_painted(page: Grid, colours: int) -> bool:
@@ -97,30 +98,41 @@ def _outlines(core: Array) -> tuple[Array, dict[int, Array]]:
     return numbers, dict(zip(present.tolist(), np.split(outline, firsts[1:])))
 
 
+def _widths(pixels: Array, colour: tuple[float, ...], core: Array, outlines: dict[int, Array]) -> Array:
+    """Return the width of each stroke's soft edge, by its number. It is 0 for a hard edge."""
+    widths, levelled = np.zeros(max(outlines, default=0) + 1, "u1"), dict[int, int]()
+    for number, outline in outlines.items():
+        profiles = _profiles(pixels, np.array(colour, "f4"), core, outline[:: len(outline) // MAX_RAYS + 1])
+        width = _width(profiles)
+        # Shadows, highlights and measurements are clipped to black or white, and slope away from it too. But their
+        # slopes are wider than one pixel, and they go on or turn back where a stroke's slope ends.
+        if len(set(colour)) > 1 or width == 1:
+            widths[number] = width
+        elif number and 0 < width <= WIDEST_GREY and _drift(profiles, width) < MAX_DRIFT:
+            levelled[number] = width
+    # Among many clipped places a few level off by chance, so these count only if they hold most of the outline.
+    undecided = {number: len(outline) for number, outline in outlines.items() if not widths[number]}
+    if 2 * sum(undecided[number] for number in levelled) > sum(undecided.values()):
+        widths[list(levelled)] = list(levelled.values())
+    return widths
+
+
 def _edge(pixels: Array, colour: tuple[float, ...]) -> Array:
     """Mark the soft edges (height, width) of the strokes in `pixels`."""
     core = equal_to(pixels, colour, True)[..., 0]
     if not core.any():
         return core
     numbers, outlines = _outlines(core)
-    widths, levelled = np.zeros(numbers.max() + 1, "u1"), dict[int, int]()
-    for number, outline in outlines.items():
-        profiles = _profiles(pixels, np.array(colour, "f4"), core, outline[:: len(outline) // MAX_RAYS + 1])
-        width = _width(profiles)
-        # Shadows, highlights and measurements are clipped to black or white, and slope away from it too. But their
-        # slopes are wider than one pixel, and go on or turn back where a stroke's end on the picture.
-        if len(set(colour)) > 1 or (width == 1 and number):
-            widths[number] = width
-        elif 0 < width <= WIDEST_GREY and _drift(profiles, width) < (MAX_DRIFT if number else MAX_SMALL_DRIFT):
-            levelled[number] = width
-    # Among many clipped places a few level off by chance, so these count only if they hold most of the outline.
-    undecided = {number: len(outline) for number, outline in outlines.items() if not widths[number]}
-    if 2 * sum(undecided[number] for number in levelled) > sum(undecided.values()):
-        widths[list(levelled)] = list(levelled.values())
+    widths = _widths(pixels, colour, core, outlines)
     if not widths.any():
         return np.zeros_like(core)
-    distance, nearest = scipy.ndimage.distance_transform_edt(~core, return_indices=True)
-    return np.asarray(~core & (distance < widths[numbers[tuple(nearest)]] + 0.5))
+    reach, nearest = scipy.ndimage.distance_transform_edt(~core, return_indices=True)
+    width = widths[numbers[tuple(nearest)]]
+    clean = reach > width + 0.5
+    distance = np.abs(pixels - np.array(colour, "f4")).max(2)
+    total, count = (scipy.ndimage.uniform_filter(clean * each, 4 * FRINGE + 1) for each in (distance, np.float32(1)))
+    fringe = (width > 0) & (reach < width + FRINGE + 0.5) & (distance * count < (1 - FRINGE_COVER) * total)
+    return np.asarray(~core & (~clean | fringe))
 
 
 def soft_edges(page: Grid, colours: int, nodata: Nodata, limits: Limits) -> Grid:

@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 import tifffile
-from helpers import SAMPLES, camera, field, thin
+from helpers import HOLE, RAMP, SAMPLES, camera, field, thin
 from PIL import Image
 
 from recon import InputError
@@ -169,3 +169,15 @@ def test_only_small_images_are_filled_side_by_side_by_default(folder, monkeypatc
     assert jobs() == 2
     np.save("in/large.npy", np.zeros((800, 800), "u1"))
     assert jobs() == 1
+
+
+@pytest.mark.parametrize("inputs", [["in"], ["in/a.png", "in/a_mask.png", "in/b.png", "in/b_mask.png"]])
+def test_files_that_serve_other_inputs_are_no_inputs(cli, inputs):
+    Path("in").mkdir()
+    for name in "ab":
+        Image.fromarray(RAMP.astype("u1")).save(f"in/{name}.png")
+        Image.fromarray(HOLE).save(f"in/{name}_mask.png")
+    Image.fromarray(HOLE | True).save("in/area.png")
+    beside = "--mask", "in/{stem}_mask.png", "--within", "in/area.png", "--reference", "in/a.png"
+    cli("fill", *inputs, *beside, "--out-dir", "out", "--quality", "fast")
+    assert sorted(each.name for each in Path("out").iterdir()) == ["a.png", "b.png"]
