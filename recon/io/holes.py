@@ -35,6 +35,7 @@ class Marking:
     nodata: Nodata = ()
     boxes: tuple[Box, ...] = ()
     in_series: bool = False
+    classes: bool = False  # Whether the values are labels, which never blend with paint.
 
     @property
     def drawn(self) -> bool:
@@ -132,14 +133,15 @@ def _is_soft(raster: Raster, opaque: float) -> bool:
     return any(np.any((each >= opaque / 2) & (each < opaque)) for each in alphas)
 
 
-def _painted_edges(raster: Raster, nodata: Nodata, limits: Limits) -> list[Grid]:
-    """Return each page's soft edges of strokes in the `nodata` colours. Measurements and classes have none."""
+def _painted_edges(raster: Raster, marking: Marking, limits: Limits) -> list[Grid]:
+    """Return each page's soft edges of strokes in the nodata colours. Measurements and classes have none."""
     metadata, colours = raster.metadata, raster.channels - raster.alpha
     is_measured = metadata.georeferencing or metadata.fits or metadata.netcdf or metadata.nodata is not None
-    if not nodata or is_measured or metadata.palette is not None or not can_be_painted(raster.pages[0], colours):
+    is_labelled = marking.classes or metadata.palette is not None
+    if not marking.nodata or is_measured or is_labelled or not can_be_painted(raster.pages[0], colours):
         return []
     share = replace(limits, in_memory=limits.in_memory // len(raster.pages))
-    return [soft_edges(page, colours, nodata, share) for page in raster.pages]
+    return [soft_edges(page, colours, marking.nodata, share) for page in raster.pages]
 
 
 def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> Input:
@@ -150,7 +152,7 @@ def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> 
         raise InputError(f"--nodata has {wrong[0]} values, but {path} has {colours} channels. {advice}")
     mask = Mask(marking.mask, marking.invert, raster, path, limits) if marking.mask else None
     clearest, densest = (float(each[-1]) for each in extremes(raster)) if raster.alpha else (1.0, 1.0)
-    edges = _painted_edges(raster, marking.nodata, limits)
+    edges = _painted_edges(raster, marking, limits)
     marker = _Marker(raster, marking, mask, opaque_value(densest, raster.dtype), edges)
     corner = (slice(0, 1), slice(0, 1))  # One pixel shows whether each channel can have holes of its own.
     apart = raster.alpha or any(each.shape[2] > 1 for each in marker.marks(0, corner, raster.pages[0][corner]).values())

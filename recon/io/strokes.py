@@ -9,10 +9,11 @@ import numpy as np
 import scipy
 
 from recon.common import Array, Grid, strips
+from recon.grids.masked import MaskedImage
 from recon.grids.morphology import dilate
 from recon.io.disk import allocate
 from recon.io.nodata import Nodata, equal_to, is_picture
-from recon.io.raster import Limits
+from recon.io.raster import EVERYTHING, Limits
 
 WIDEST = 48  # A soft edge may be this many pixels wide.
 WIDEST_GREY = 18  # In black, white or grey, a wider one looks too much like a smooth surface that was clipped.
@@ -144,3 +145,11 @@ def soft_edges(page: Grid, colours: int, nodata: Nodata, limits: Limits) -> Grid
         edge = np.any([_edge(pixels, colour) for colour in nodata], axis=0)
         edges[rows, columns] = edge[rows.start - top : rows.stop - top, :, None]
     return edges
+
+
+def without_soft_edges(image: MaskedImage, nodata: Nodata) -> MaskedImage:
+    """Return an array's image with the soft edges of its strokes missing too, if it is a picture."""
+    colours = image.pixels.shape[2]
+    if not nodata or not can_be_painted(image.pixels, colours):
+        return image
+    return image.without(soft_edges(image.pixels, colours, nodata, Limits())[EVERYTHING][..., 0])

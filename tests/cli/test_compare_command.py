@@ -223,3 +223,29 @@ def test_a_box_holds_for_folders_of_several_sizes(cli):
     cli("compare", "a", "b", "--ignore", "20,20,4,4", "--diff", "d", status=1)
     assert np.argwhere(np.array(Image.open("d/large.png.diff.png"))).tolist() == [[0, 0]]
     cli("compare", "a", "b", "--ignore", "absent.png", status=2)
+
+
+@pytest.mark.parametrize("suffix", ["png", "gif", "webp", "avif"])
+def test_every_frame_and_the_speed_of_an_animation_count(cli, suffix):
+    for name, (last, duration) in {"a": (GREY.T, 80), "b": (GREY.T, 80), "c": (~GREY, 80), "d": (GREY.T, 200)}.items():
+        first, *later = map(Image.fromarray, (GREY, GREY[::-1], last))
+        first.save(f"{name}.{suffix}", save_all=True, append_images=later, duration=duration)
+    cli("compare", f"a.{suffix}", f"b.{suffix}")
+    assert "pixels differ" in cli("compare", f"a.{suffix}", f"c.{suffix}", status=1).stderr
+    assert "durations differ" in cli("compare", f"a.{suffix}", f"d.{suffix}", status=1).stderr
+
+
+def test_a_folder_s_avif_is_compared_by_its_pixels(cli):
+    for folder, pixels in {"a": COLOUR, "b": COLOUR // 2}.items():
+        save(f"{folder}/x.png", GREY)
+        save(f"{folder}/y.avif", pixels)
+    assert "pixels differ" in cli("compare", "a", "b", status=1).stderr
+    cli("compare", "a", "b", "--atol", 200)
+
+
+def test_inks_count_even_where_they_give_one_colour(cli):
+    for name, inks in {"a.tif": (0, 0, 0, 255), "b.tif": (90, 90, 90, 255)}.items():
+        Image.new("CMYK", (8, 8), inks).save(name)
+    Image.new("RGB", (8, 8)).save("black.png")
+    cli("compare", "a.tif", "b.tif", status=1)
+    cli("compare", "a.tif", "black.png")

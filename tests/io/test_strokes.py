@@ -4,8 +4,10 @@ from helpers import field, sample
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
+from recon.app import arrays
 from recon.io.holes import Marking, find_holes
 from recon.io.raster import EVERYTHING, Limits, Metadata, Raster
+from recon.io.strokes import without_soft_edges
 
 SHAPE = (128, 128)
 PHOTO = np.dstack([field(SHAPE, 9, seed) / 2 + field(SHAPE, 1) / 6 + 60 for seed in range(3)]).round().astype("u1")
@@ -84,6 +86,13 @@ def test_measurements_lose_no_known_pixel():
         assert is_exact(coast[..., None], (0,))
 
 
+def test_a_thin_class_around_a_hole_is_no_soft_edge():
+    labels = np.full((*SHAPE, 1), 200, "u1")
+    labels[29:61, 29:61], labels[30:60, 30:60] = 100, 0
+    given = find_holes("in.png", Raster([labels]), Marking(nodata=((0,),), classes=True), Limits())
+    np.testing.assert_array_equal(given.images[0].read(EVERYTHING)[1], labels == 0)
+
+
 def test_a_stroke_is_followed_across_strips(monkeypatch):
     pixels = np.tile(painted(PHOTO, BRUSHES["feathered"], (255, 0, 0)), (9, 1, 1))[64:]
     whole = missing(pixels, (255, 0, 0))
@@ -98,3 +107,9 @@ def test_the_paint_is_gone_from_the_result(cli, mode):
     Image.fromarray(pixels).convert(mode, palette=Image.Palette.ADAPTIVE).save("in.png")
     assert "soft edge" in cli("fill", "in.png", "--nodata", "255,0,0", "-o", "out.png", "--quality", "fast").stderr
     assert np.abs(np.array(Image.open("out.png").convert("RGB"), float) - flat).max() < 15
+
+
+def test_an_array_has_the_holes_of_a_file():
+    pixels = painted(PHOTO, BRUSHES["feathered"], (255, 0, 0))
+    image = without_soft_edges(arrays.masked("image", pixels, None, ((255, 0, 0),)), ((255, 0, 0),))
+    np.testing.assert_array_equal(image.read(EVERYTHING)[1].any(2), missing(pixels, (255, 0, 0)))

@@ -12,6 +12,7 @@ from recon.io.raster import Raster, placed_apart
 
 # Readers name so the pictures in a file that they do not decode.
 UNREAD = ("later pictures", "later frames", "further pictures", "last unit")
+GIF_TICK = 10  # GIF rounds a frame's duration to so many milliseconds.
 
 
 def _calibration(raster: Raster, channels: int) -> list[tuple[float, ...]]:
@@ -31,9 +32,17 @@ def _lie_apart(first: Raster, second: Raster) -> bool:
 
 
 def _are_timed_apart(first: Raster, second: Raster) -> bool:
-    """Whether the pages have other times or depths, or the frames other durations, where both files give them."""
+    """Whether the pages have other times or depths, where both files give them."""
+    if first.metadata.animation or second.metadata.animation:
+        return False
     shared = first.coordinates.keys() & second.coordinates.keys() if first.stack == second.stack else ()
     return any(not np.allclose(first.coordinates[axis], second.coordinates[axis], 1e-12, 0, True) for axis in shared)
+
+
+def _play_apart(first: Raster, second: Raster) -> bool:
+    """Whether two animations that both state their speed show some frame for another time."""
+    own, theirs = (each.metadata.animation.durations if each.metadata.animation else () for each in (first, second))
+    return any(own) and any(theirs) and bool(np.abs(np.subtract(own, theirs)).max() >= GIF_TICK)
 
 
 def _are_coloured_apart(first: Raster, second: Raster) -> bool:
@@ -79,6 +88,7 @@ def differences(result: Path, golden: Path, first: Raster, second: Raster) -> tu
         "the scale or the offset of the values differs": not np.allclose(
             _calibration(first, channels), _calibration(second, channels), 1e-6, 0
         ),
+        "the frames' durations differ": _play_apart(first, second),
         "the classes' colours differ": _are_coloured_apart(first, second),
     }
     warnings = {

@@ -19,7 +19,7 @@ from recon.grids.boxes import covered
 from recon.io import atomic, formats
 from recon.io.disk import allocate
 from recon.io.masks import Mask
-from recon.io.raster import EVERYTHING, Limits, Raster, in_colours, rows_like
+from recon.io.raster import EVERYTHING, Limits, Raster, from_inks, in_colours, rows_like
 from recon.options.kinds import REGIONS
 
 SSIM_WINDOW = 7  # The side, in pixels, of scikit-image's window for structural similarity.
@@ -103,7 +103,7 @@ def _write_difference(path: Path, pair: Pair, largest: float) -> None:
 
 def _opened(name: str, image: "ArrayLike | Path") -> Raster:
     if isinstance(image, Path):
-        return formats.read(image, indexed=True)
+        return formats.read(image, indexed=True, inks=True)
     masked = arrays.masked(name, image)
     return Raster([masked.pixels], invalid=None if masked.mask is None else [masked.mask])
 
@@ -177,10 +177,8 @@ def compare_pair(
             str(each) if isinstance(each, Path) else role for each, role in ((result, "result"), (golden, "golden"))
         ]
         first, second = _opened("result", result), _opened("golden", golden)
-        if not (first.metadata.georeferencing and second.metadata.georeferencing):  # Maps keep their classes.
-            first, second = in_colours(first), in_colours(second)
-        first = rows_like(first, second)
         plain = [not isinstance(each, Path) or formats.suffix(each) == ".npy" for each in (result, golden)]
+        first, second = _coded_alike(first, second, plain)
         pair = Pair(*matched(first, second, plain))
         if not _have_one_shape(pair.result, pair.golden):
             return Comparison(names[0], names[1], [f"the shapes differ: {first.shape} and {second.shape}"])
@@ -198,6 +196,15 @@ def compare_pair(
             faults += [f"in {own.name}, {each}" for each in further.faults]
         faults, warnings = (faults + warnings, []) if tolerance.strict else (faults, warnings)
         return replace(found, faults=found.faults + faults, warnings=tuple(warnings))
+
+
+def _coded_alike(first: Raster, second: Raster, plain: Sequence[bool]) -> tuple[Raster, Raster]:
+    """Turn classes and inks into colours unless both have them, and let the rows run the same way."""
+    if not (first.metadata.georeferencing and second.metadata.georeferencing):  # Maps keep their classes.
+        first, second = in_colours(first), in_colours(second)
+    if not all(each.metadata.inks or (bare and each.channels >= 4) for each, bare in zip((first, second), plain)):
+        first, second = from_inks(first), from_inks(second)
+    return rows_like(first, second), second
 
 
 def _have_one_shape(first: Raster, second: Raster) -> bool:
