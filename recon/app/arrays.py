@@ -1,6 +1,5 @@
 """The arrays that users pass, checked and brought into the form that the model reads."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +8,9 @@ from numpy.typing import ArrayLike
 
 from recon.common import MAX_CHANNELS, Array, InputError
 from recon.grids.masked import MaskedImage
+from recon.io.axes import Axes
 from recon.io.nodata import Nodata, equal_to, is_picture
 from recon.io.raster import as_page
-
-# The usual names of an array's axes.
-TIMES = ("time", "t", "valid_time", "date", "frame")
-DEPTHS = ("depth", "z", "lev", "level", "plev", "height_above_ground", "altitude", "pressure")
-CHANNELS = ("band", "bands", "channel", "channels", "c", "rgb")
 
 
 def numeric(what: str, values: ArrayLike | Path) -> Array:
@@ -36,7 +31,8 @@ def page(what: str, image: ArrayLike | Path) -> Array:
     if pixels.ndim not in (1, 2, 3) or not pixels.size:
         raise InputError(f"The {what} must have the shape (height, width[, channels]), not {pixels.shape}.")
     if pixels.ndim == 3 and pixels.shape[2] > MAX_CHANNELS:
-        raise InputError(f"The {what} has {pixels.shape[2]} channels on its last axis; the limit is {MAX_CHANNELS}.")
+        advice = " If another axis counts channels, or none does, give `channel_axis`." if what == "image" else ""
+        raise InputError(f"The {what} has {pixels.shape[2]} channels; the limit is {MAX_CHANNELS}.{advice}")
     return as_page(np.atleast_2d(pixels))
 
 
@@ -59,34 +55,33 @@ def masked(what: str, image: Any, mask: Any = None, nodata: Nodata = ()) -> Mask
     return MaskedImage(pixels, missing)
 
 
-@dataclass(frozen=True, eq=False)
-class NamedAxes:
-    """How to read an xarray `DataArray`."""
-
-    order: tuple[int, ...]  # Its axes in the order of pages, rows, columns and channels.
-    stacked: bool  # Whether one of the axes counts pages.
-    positions: "Array | None"  # The pages' times or depths.
-
-    def turned(self, array: ArrayLike) -> Array:
-        """Put an array's axes in that order. One with fewer axes than the image stays as it is."""
-        array = np.asanyarray(array)
-        return array.transpose(self.order) if array.ndim == len(self.order) else array
+def pages(image: Any, mask: Any, nodata: Nodata, axes: Axes) -> list[MaskedImage]:
+    """Split an array into pages with their holes. The mask may lack the channels, the pages, or both."""
+    stack = axes.turned(np.asanyarray(image))
+    marks = None if mask is None else _spread(mask, getattr(image, "dims", ()), axes)
+    return [masked("image", stack[at], None if marks is None else marks[at], nodata) for at in np.ndindex(axes.stack)]
 
 
-def named_axes(image: Any, series: bool | None) -> NamedAxes | None:
-    """Find an axis of channels, times or depths by its name. Failing those, a `series` has its pages first."""
-    names = [str(each).lower() for each in getattr(image, "dims", ())]
-    if len(names) not in (3, 4):
-        return None
-    values = [np.asarray(image[name]) for name in image.dims]
-    times = [axis for axis, name in enumerate(names) if name in TIMES or values[axis].dtype.kind in "Mm"]
-    depths = [axis for axis, name in enumerate(names) if name in DEPTHS]
-    channels = [axis for axis, name in enumerate(names) if name in CHANNELS][:1]
-    pages = (times + depths + [0] * bool(series))[:1]
-    if not pages + channels or pages == channels:
-        return None
-    order = (*pages, *(axis for axis in range(len(names)) if axis not in pages + channels), *channels)
-    along = values[order[0]]
-    if hasattr(along[0], "calendar"):  # These are cftime's dates, which NumPy holds as objects.
-        along = np.array([each.total_seconds() for each in along - along[0]])
-    return NamedAxes(order, bool(pages), along.astype("f8") if along.dtype.kind in "iufMm" else None)
+def _spread(mask: Any, dims: tuple[Any, ...], axes: Axes) -> Array:
+    """Return a view of a mask that has the shape of the image's pages, (*stack, height, width, channels)."""
+    marks, every = numeric("mask", mask), range(len(axes.shape))
+    left_out = [(), (axes.channel,), axes.pages, (*axes.pages, axes.channel)]
+    choices = [[axis for axis in every if axis not in each] for each in left_out]
+    if hasattr(mask, "dims") and set(mask.dims) <= set(dims):
+        choices = [[dims.index(name) for name in mask.dims]]
+    if len(axes.plane) == 1:  # A signal's mask may be an image of one row.
+        marks = marks[0] if marks.shape == axes.page_shape[:2] else marks
+    for own in choices:
+        if marks.shape == tuple(axes.shape[axis] for axis in own):
+            lengths = [axes.shape[axis] if axis in own else 1 for axis in every]
+            return axes.turned(np.broadcast_to(marks.transpose(np.argsort(own)).reshape(lengths), axes.shape))
+    raise InputError(f"The mask has shape {marks.shape}, but the image has {axes.shape}.")
+
+
+def beside(array: Any, image: Any, axes: Axes) -> Any:
+    """Turn an area, a noise map or a reference as the pages of the `image` are turned."""
+    dims = getattr(image, "dims", ())
+    if hasattr(array, "dims") and set(array.dims) <= set(dims):
+        return array.transpose(*(dims[axis] for axis in axes.order if dims[axis] in array.dims))
+    own = axes.beside(array.shape) if getattr(array, "ndim", 0) == 3 else None
+    return own.turned(np.asanyarray(array)) if own and not own.pages else array

@@ -9,7 +9,7 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from recon.app import arrays, checks
+from recon.app import arrays, checks, layout
 from recon.app.templates import library
 from recon.common import Array, InputError
 from recon.grids import windows
@@ -38,7 +38,7 @@ SIMILAR_ROUNDS = 3  # What one round of that search finds teaches the next how t
 def detect(image: ArrayLike | str | Path, templates: str | Path, **options: Unpack[DetectOptions]) -> list[FoundPart]:
     """The parts in an array or a file, which may be whole or sparse, as `recon detect` finds them.
 
-    Of the options that say how a file is read, an array takes only `mask` and `nodata`.
+    Of the options that say how a file is read, an array takes only `mask`, `nodata` and `channel_axis`.
     """
     checks.path("templates", templates)
     settings = checked(options, DetectOptions, templates=templates)
@@ -47,12 +47,13 @@ def detect(image: ArrayLike | str | Path, templates: str | Path, **options: Unpa
         if isinstance(image, str | os.PathLike):
             settings["mask"] = None if mask is None else checks.path("mask", mask)
             images = open_as_asked(Path(image), settings).images
-        elif unknown := options.keys() & described(Reading).keys() - {"mask"}:
+        elif unknown := options.keys() & described(Reading).keys() - {"mask", "channel_axis"}:
             raise InputError(f"There is no option `{min(unknown)}` for an array.")
         else:
-            images = [arrays.masked("image", image, mask, settings["nodata"])]
+            images = arrays.pages(image, mask, settings["nodata"], layout.axes_of(image, mask, settings))
         if len(images) > 1:
-            raise InputError(f"{image!s} is a stack of {len(images)} pages; parts are sought in one image at a time.")
+            name = image if isinstance(image, str | os.PathLike) else "The image"
+            raise InputError(f"{name} is a stack of {len(images)} pages; parts are sought in one image at a time.")
         query = library.query(settings)
         assert query is not None
         return find(images[0], query)

@@ -47,8 +47,6 @@ def fill(inputs: tuple[Path, ...], **given: Any) -> None:
         raise click.UsageError("Give either -o FILE or --out-dir DIR.")
     if given["overwrite"] and given["skip_existing"]:
         raise click.UsageError("Give only one of --overwrite and --skip-existing.")
-    if given["count"] and given["templates"] is None:
-        raise click.UsageError("--count needs --templates.")
     if given["jobs"] and given["scheduler"]:
         click.echo("Warning: --jobs does nothing with --scheduler, whose workers decide.", err=True)
     plan = tasks.plan(inputs, given)

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from recon.common import InputError
-from recon.io import atomic, formats, table
+from recon.io import atomic, cubes, formats, table
+from recon.io.axes import ChannelAxis
 from recon.io.gridding import Gridding
 from recon.io.holes import Input, Marking, find_holes
 from recon.io.points import read_points
@@ -26,9 +27,9 @@ def is_table(path: Path) -> bool:
 
 def open_input(
     path: Path, marking: Marking, gridding: Gridding, limits: Limits, classes: bool | None = False,
-    like: Raster | None = None,
+    like: Raster | None = None, channel_axis: ChannelAxis = "auto",
 ) -> Input:  # fmt: skip
-    """Read an image or a table, and find its holes. An image's rows are turned to run as those of `like` do.
+    """Read an image or a table, and find its holes. An image's axes and rows are turned as those of `like` are.
 
     With `classes`, a palette's indices are kept. None keeps them if the raster is georeferenced.
     """
@@ -37,22 +38,30 @@ def open_input(
     if is_table(path):
         if marking.drawn or marking.grow:
             raise InputError(f"{path} is a table of points; --mask, --hole and --grow apply to images.")
+        if channel_axis != "auto":
+            raise InputError(f"{path} is a table of points; --channel-axis applies to NPY files.")
         return read_points(path, gridding, marking.nodata, limits)
     if gridding.crs:
         raise InputError(f"{path} is an image; --crs applies to tables of points.")
-    raster = formats.read(path, limits, indexed=True)
-    raster = rows_like(raster, like or raster)
+    notes: tuple[str, ...] = ()
+    if like:
+        raster = rows_like(cubes.read_beside(path, limits, like), like)
+    else:
+        raster, notes = cubes.read_image(path, limits, channel_axis, marking.nodata, marking.mask, marking.invert)
     indexed = bool(raster.metadata.georeferencing) if classes is None else classes
     given = find_holes(path, raster if indexed else in_colours(raster), marking, limits)
-    if replace(gridding, classes=None, period=None) == Gridding():
-        return given
-    return replace(given, notes=(*given.notes, "Warning: this is an image, so the options for tables do not apply."))
+    if raster.metadata.netcdf and (name := raster.metadata.netcdf.unread_mapping):
+        notes += (f"Warning: the grid mapping {name} of {path} is absent or incomplete, so its system is unknown.",)
+    if replace(gridding, classes=None, period=None) != Gridding():
+        notes += ("Warning: this is an image, so the options for tables do not apply.",)
+    return replace(given, notes=(*given.notes, *notes))
 
 
 def open_as_asked(path: Path, settings: Settings, classes: bool | None = False) -> Input:
     marking = Marking(settings["mask"], settings["invert_mask"], settings["grow"], settings["nodata"], settings["hole"])
     marking = replace(marking, in_series=bool(settings["series"]))
-    return open_input(path, marking, Gridding.of(settings), Limits.of(settings), classes)
+    gridding, limits = Gridding.of(settings), Limits.of(settings)
+    return open_input(path, marking, gridding, limits, classes, channel_axis=settings["channel_axis"])
 
 
 def _natural(path: Path) -> tuple[list[str | int], str]:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,10 @@ from recon.common import Array, Grid, InputError, Window, strips
 from recon.grids.mapped import Computed
 from recon.grids.masked import MaskedImage
 from recon.grids.morphology import erode
-from recon.io import formats
+from recon.io.cubes import read_beside
+from recon.io.nodata import equal_to, is_picture
 from recon.io.placing import lies_otherwise, misplaced, placed
-from recon.io.raster import Limits, Raster, rows_like
+from recon.io.raster import Limits, Raster, in_colours, rows_like
 
 MAX_MIDDLE_TONES = 0.25  # A mask with a larger share of middle tones is more likely a picture,
 MAX_MASK_LEVELS = 32  # if it also has more than this many levels.
@@ -28,15 +30,39 @@ def extremes(raster: Raster) -> tuple[Array, Array]:
     return np.min(lows, axis=0), np.max(highs, axis=0)
 
 
+def _without_data(raster: Raster, page: int, window: Window) -> Array:
+    """Mark a mask's own nodata (height, width, 1 or channels): NaN, its nodata value, and what its mask band hides."""
+    pixels = raster.pages[page][window]
+    void = np.isnan(pixels)
+    if raster.invalid is not None:
+        void |= raster.invalid[page][window]
+    if raster.metadata.nodata is not None:
+        void |= equal_to(pixels, (raster.metadata.nodata,), False)
+    # In a picture, the nodata value names a whole colour.
+    return np.asarray(void.all(2, keepdims=True) if raster.alpha or is_picture(raster.dtype, raster.channels) else void)
+
+
+def _blanked(page: Grid, void: Grid, window: Window) -> Array:
+    return np.where(void[window], page.dtype.type(0), page[window])
+
+
 class Mask:
     """A mask file, laid on the grid of the `image` that is called `name`.
 
     A drawing marks the pixels that pass half of its largest value in any colour channel or, if its alpha varies, in
-    alpha. Flags and labels mark every pixel that is not 0.
+    alpha. Flags and labels mark every pixel that is not 0. The file's own nodata marks nothing, inverted or not.
     """
 
     def __init__(self, path: Path, invert: bool, image: Raster, name: Path, limits: Limits) -> None:
-        self.raster = mask = rows_like(formats.read(path, limits), image)
+        stored = rows_like(read_beside(path, limits, image), image)
+        mask, (height, width, _) = in_colours(stored), stored.pages[0].shape
+        self.voids: list[Grid] = []
+        if stored.dtype.kind == "f" or stored.invalid is not None or stored.metadata.nodata is not None:
+            readers = (functools.partial(_without_data, stored, page) for page in range(len(stored.pages)))
+            self.voids = [Computed((height, width), each) for each in readers]
+            blanked = (functools.partial(_blanked, *each) for each in zip(mask.pages, self.voids))
+            mask = replace(mask, pages=[Computed((height, width), each) for each in blanked])
+        self.raster = mask
         if len(mask.pages) not in (1, len(image.pages)):
             raise InputError(f"The mask {path} has {len(mask.pages)} pages, but {name} has {len(image.pages)}.")
         low, high = extremes(mask)
@@ -52,13 +78,12 @@ class Mask:
         self.faint = next((each for each in self._strengths() if np.any((each > 0) & (each <= self.half))), None)
         is_drawing = layer or clear or mask.metadata.lossy
         self.flags = self.faint is not None and not is_drawing and self._are_flags(self.faint)
-        (height, width, _), size = mask.pages[0].shape, image.pages[0].shape[:2]
+        size = image.pages[0].shape[:2]
         drawn = [Computed((height, width), functools.partial(self._drawn, page)) for page in range(len(mask.pages))]
         self.pages, self.misplaced = list[Grid](drawn), False
         if lies_otherwise(mask, image):
-            moved = [placed(MaskedImage(page), mask, image, False, limits) for page in drawn]
-            self.pages = [each.pixels for each in moved if each] or self.pages
-            self.misplaced = not all(moved)
+            moved = placed(path, [MaskedImage(page) for page in drawn], mask, image, False, limits)
+            self.pages, self.misplaced = [each.pixels for each in moved] if moved else self.pages, not moved
         if self.pages[0].shape[:2] != size:
             hint = " One of them may have been turned by its EXIF orientation." if (width, height) == size else ""
             hint = " By their georeferencing, they do not overlap." if self.misplaced else hint
@@ -94,7 +119,16 @@ class Mask:
 
     def _drawn(self, page: int, window: Window) -> Array:
         """Return the marks (height, width, 1) on the mask's own grid."""
-        return np.asarray((self._strength(page, window) > (0 if self.flags else self.half)) != self.invert)[..., None]
+        marked = self._strength(page, window) > (0 if self.flags else self.half)
+        if self.invert:
+            marked = ~(marked | self.voids[page][window].all(2)) if self.voids else ~marked
+        return np.asarray(marked)[..., None]
+
+    def _is_all_nodata_or_unmarked(self) -> bool:
+        """Whether nothing is marked though there is nodata, which the user may then have meant as the marks."""
+        parts = [(page, window) for page, void in enumerate(self.voids) for window in strips(void.shape)]
+        unmarked = not any(self._drawn(*each).any() for each in parts)
+        return unmarked and any(self.voids[page][window].any() for page, window in parts)
 
     def marks(self, page: int, window: Window) -> Array:
         """Return the marks on the image's grid. What the mask does not cover is not marked."""
@@ -110,8 +144,10 @@ class Mask:
         """Look for signs of a wrong mask on its first page. In a series, clouds may cover most of a date, or all."""
         if self.misplaced:
             return (misplaced(self.path),)
-        shape = self.raster.pages[0].shape
-        first = self._strength(0, next(strips(shape))).astype("f4")
+        if not in_series and self._is_all_nodata_or_unmarked():
+            advice = "If its nodata is meant to mark the holes, save it without a nodata value."
+            return (f"Warning: the mask {self.path} marks nothing, as its own nodata does not count. {advice}",)
+        first = self._strength(0, next(strips(self.raster.pages[0].shape))).astype("f4")
         middle_tones = np.abs(first - self.half) < 0.6 * self.half  # They lie between 20% and 80% of the largest.
         if np.mean(middle_tones) > MAX_MIDDLE_TONES and np.unique(first).size > MAX_MASK_LEVELS:
             advice = "If it is the picture with its holes painted in one colour, fill that, with --nodata R,G,B."
@@ -119,8 +155,9 @@ class Mask:
         if self.invert or in_series:
             return ()
         kept = clumped = 0
+        shape = self.pages[0].shape  # On its own grid, a mask that covers part of the image may well be all set.
         for window in strips(shape):
-            known = ~self._drawn(0, window)[..., 0]
+            known = ~self.marks(0, window)
             kept += int(np.count_nonzero(known))
             clumped += int(np.count_nonzero(erode(known, 2)))
         if not kept and len(self.raster.pages) == 1:

@@ -97,7 +97,9 @@ class Options(Searching, total=False):
         FLAG, VALUES, "Whether observed pixels may change. They do if under half are observed, or --noise is positive.",
         off="--keep-known")]
     outliers: Annotated[bool | None, Option(
-        FLAG, VALUES, "Discount stray observations; on by default when denoising.", off="--no-outliers")]
+        FLAG, VALUES,
+        "Discount every stray value. By default, only widespread strays are discounted, and a rare extreme is kept.",
+        off="--no-outliers")]
     bounds: Annotated[tuple[float, float] | None, Option(
         several("LO,HI", "two numbers, the lower first", lambda low, high: low < high),
         VALUES, "The result lies within them; inf is allowed.")]
@@ -147,7 +149,14 @@ class Points(TypedDict, total=False):
         FLAG, TABLES, "The table's y grows upwards.", False)]
 
 
-class Reading(Points, total=False):
+class Layout(TypedDict, total=False):
+    """The option that says what an array's axes are."""
+
+    channel_axis: Annotated[int | Literal["auto", "none"] | None, Option(
+        kinds.AXIS, VALUES, "The axis of an NPY file that counts channels. Else its shape and holes say.", "auto")]
+
+
+class Reading(Points, Layout, total=False):
     """The options that say how a file is read."""
 
     mask: Annotated[ArrayLike | Path | None, Option(
@@ -176,6 +185,10 @@ class FileOptions(Options, Reading, total=False):
 # fmt: on
 
 
+class ArrayOptions(Options, Layout, total=False):
+    pass
+
+
 class PointOptions(Options, Points, total=False):
     pass
 
@@ -192,6 +205,7 @@ class Settings(FileOptions):
 
     nodata: tuple[tuple[float, ...], ...]
     adapt: Adapt
+    channel_axis: int | Literal["auto", "none"]
     hole: tuple[Box, ...]
     avoid: "tuple[Box | Array | pathlib.Path, ...]"
     templates: str | pathlib.Path | None
@@ -238,8 +252,13 @@ def checked(given: Mapping[str, Any], group: type, **more: Any) -> Settings:
             values[name] = option.default if given.get(name) is None else option.kind.check(given[name])
         except (ValueError, TypeError, OverflowError):
             raise InputError(f"`{name}`, or {flag(name)}, must be {option.kind.rule}; not {given[name]!r}.") from None
-    _refuse_contradictions(values)
+    _refuse_contradictions(values, given)
     return cast(Settings, values)
+
+
+def as_in_scikit_image(keywords: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Take `channel_axis=None` to say that there are no channels. For other options, None asks for the default."""
+    return {**keywords, "channel_axis": "none"} if keywords.get("channel_axis", "auto") is None else keywords
 
 
 def is_given(settings: Mapping[str, Any], name: str) -> bool:
@@ -248,10 +267,11 @@ def is_given(settings: Mapping[str, Any], name: str) -> bool:
     return hasattr(value, "shape") or (value != default if default else value not in (None, False, default))
 
 
-def _refuse_contradictions(settings: Mapping[str, Any]) -> None:
+def _refuse_contradictions(settings: Mapping[str, Any], stated: Mapping[str, Any]) -> None:
     given = functools.partial(is_given, settings)
     for name, needed in NEEDS.items():
-        if given(name) and not given(needed) and (name, settings[name]) != ("count", 1):
+        # To choose a default by name, as in `--adapt scale`, asks for something too.
+        if (given(name) or isinstance(stated.get(name), str)) and not given(needed):
             raise InputError(f"{flag(name)} needs {flag(needed)}.")
     for name, (reason, others) in EXCLUDES.items():
         for other in others:

@@ -169,4 +169,9 @@ COUNT = Kind(
     "N|any", "a positive whole number, or any", lambda value: value if value == "any" else integer(1).check(value),
     lambda text: "any" if text.lower() == "any" else int(text),
 )  # fmt: skip
+AXIS = Kind(
+    "N|none", "an axis's number, such as 0 or -1, or none",
+    lambda value: value if value in ("auto", "none") else int(_provided(not _real(value) % 1, value)),
+    lambda text: text.lower() if text.isalpha() else int(text),
+)  # fmt: skip
 COLUMNS = Kind("X,Y,VALUE", "a list of columns", lambda names: tuple(map(str, names)), lambda text: text.split(","))

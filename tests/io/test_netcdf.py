@@ -149,3 +149,62 @@ def test_a_classic_file_is_refused_only_if_it_is_cut(cli, monkeypatch, kind, sma
     netcdf("whole.nc", np.stack([HOLED] * 2), kind)
     Path("cut.nc").write_bytes(Path("whole.nc").read_bytes()[:-2])
     assert "cut off" in cli("fill", "cut.nc", "-o", "cut.tif", status=2).output
+
+
+@pytest.mark.parametrize(
+    ("hole", "limit"),
+    [
+        (-9000, {"valid_min": np.int16(-5000)}),
+        (9000, {"valid_max": np.int16(5000)}),
+        (9000, {"valid_min": np.float32(0)}),
+        (-9000, {"valid_max": np.float32(500)}),
+        (9000, {"valid_range": np.float32([0, 500])}),
+        (9000, {"valid_range": np.int32([-99999, 5000])}),
+    ],
+)
+def test_a_negative_scale_keeps_the_valid_range(cli, hole, limit):
+    raw(np.where(HOLE, hole, RAMP * -10).astype("i2"), scale_factor=-0.1, **limit).close()
+    cli("fill", "in.nc", "-o", "out.nc", *FAST)
+    np.testing.assert_allclose(values("out.nc", stored=True) / -10, RAMP, atol=1)
+
+
+@pytest.mark.parametrize("limits", [np.int16([1, 255]), np.int8([1, -1])])
+def test_bytes_are_unsigned_if_their_valid_range_says_so(cli, limits):
+    raw(np.where(HOLE, 0, RAMP).astype("u1").view("i1"), kind="NETCDF3_CLASSIC", valid_range=limits).close()
+    cli("fill", "in.nc", "-o", "out.nc", *FAST)
+    np.testing.assert_allclose(values("out.nc", stored=True).view("u1"), RAMP, atol=1.5)
+
+
+def test_an_enum_holds_classes_and_may_keep_holes(cli):
+    columns = np.indices(HOLE.shape)[1]
+    cover = np.ma.masked_array(np.where(columns < 30, 10, 90).astype("u1"), HOLE | (columns > 60))
+    with raw(RAMP) as file:
+        kind = file.createEnumType("u1", "kind", {"crops": 10, "water": 90})
+        variable = file.createVariable("cover", kind, ("lat", "lon"), fill_value=255)
+        for row, line in enumerate(cover):
+            for run in np.ma.clump_unmasked(line):
+                variable[row, run] = line[run].data
+    cli("fill", "in.nc[cover]", "-o", "out.nc", "--enclosed")
+    result = values("out.nc", "cover")
+    assert np.array_equal(result.mask, columns > 60) and np.mean(result == cover.data) > 0.995
+    assert "enum" in cli("fill", "in.nc[cover]", "-o", "free.nc", "--bounds", "0,99", *FAST, status=2).output
+
+
+@pytest.mark.parametrize("name", ["crs", "/crs", "../crs", "other: lat lon /crs: x y"])
+def test_a_grid_mapping_is_found_and_its_false_origin_has_the_axes_unit(cli, name):
+    mapping = {"grid_mapping_name": "lambert_azimuthal_equal_area", "false_easting": 30.0, "false_northing": 20.0}
+    mapping |= {"longitude_of_projection_origin": 10.0, "latitude_of_projection_origin": 52.0}
+    with raw(RAMP, "y x") as file:
+        file.createVariable("crs", "i4").setncatts(mapping)
+        file["x"].units = file["y"].units = "km"
+        inner = file.createGroup("data").createVariable("wind", "f4", ("y", "x"))
+        inner[:], inner.grid_mapping = HOLED, name
+    cli("fill", "in.nc[wind]", "-o", "out.tif", *FAST)
+    with rasterio.open("out.tif") as file:
+        origin = rasterio.warp.transform(file.crs, "EPSG:4326", *np.reshape(file.xy(47 - 20, 30), (2, 1)))
+        np.testing.assert_allclose(np.ravel(origin), (10, 52))
+
+
+def test_an_absent_grid_mapping_is_named(cli):
+    raw(HOLED, "y x", grid_mapping="lambert").close()
+    assert "grid mapping lambert" in cli("fill", "in.nc", "-o", "out.tif", *FAST).output

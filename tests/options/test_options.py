@@ -16,6 +16,10 @@ def test_sizes_count_in_powers_of_two(text, size):
     [
         ({"sensitivity": 0.9}, "--sensitivity needs --find-damage"),
         ({"invert_mask": True}, "--invert-mask needs --mask"),
+        ({"count": 1}, "--count needs --templates"),
+        ({"count": "any"}, "--count needs --templates"),
+        ({"adapt": "scale"}, "--adapt needs --templates"),
+        ({"scale_range": (1, 2)}, "--scale-range needs --templates"),
         ({"period": 360, "bounds": (0, 1)}, "--period .* does not go with --bounds"),
     ],
 )

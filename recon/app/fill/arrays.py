@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from recon.app import arrays
+from recon.app import arrays, layout
 from recon.app.fill.job import Job
 from recon.app.fill.output import Output
 from recon.app.fill.report import Report, summed
@@ -19,11 +19,12 @@ from recon.common import Array, Box, InputError
 from recon.concepts import Term
 from recon.grids.boxes import covered
 from recon.grids.masked import MaskedImage
+from recon.io.axes import Axes
 from recon.io.gridding import Gridding, grid_points
 from recon.io.nodata import is_picture, storage
 from recon.io.raster import EVERYTHING, Limits
 from recon.native.mapper import here
-from recon.options import Options, PointOptions, Settings, checked, with_keywords
+from recon.options import ArrayOptions, PointOptions, Settings, as_in_scikit_image, checked, with_keywords
 from recon.options.idle import idle_options
 from recon.parts.query import Query
 
@@ -42,44 +43,32 @@ class Result:
         return f"Result(shape={self.image.shape}, dtype={self.image.dtype}, uncertainty={bars}, {figures})"
 
 
-@with_keywords(Options)
+@with_keywords(ArrayOptions)
 def fill(
     image: ArrayLike,
     mask: ArrayLike | None = None,
     *,
     priors: Sequence[Term] = (),
     uncertainty: bool = False,
-    **options: Unpack[Options],
+    **options: Unpack[ArrayOptions],
 ) -> Result:
     """Complete `image`, of shape (height, width) or (height, width, channels). It is not modified.
 
-    With `series`, a first axis counts pages that are neighbours in time or depth. An xarray `DataArray` names its axes.
+    With `series`, a first axis counts pages that are neighbours in time or depth. `channel_axis` is the axis of the
+    channels, or None if there are none, as in scikit-image. An xarray `DataArray` names its axes.
 
     Missing are NaN and infinity, masked entries of a masked array, values equal to `nodata`, and pixels where
     `mask` is true. `place` maps a part's name to its box (x, y, width, height), and `max_memory` is in bytes.
     `priors` are terms of `recon.concepts` that join the model, with their templates in the data's units.
     The other keywords are the options of `recon fill`, with arrays for files. Bad input raises `InputError`.
     """
-    settings = checked(options, Options)
-    axes = arrays.named_axes(image, settings["series"])
-    if axes is None:
-        return _filled(image, _pages(image, mask, settings["series"], settings), settings, priors, uncertainty)
-    image, mask = axes.turned(image), None if mask is None else axes.turned(mask)
-    result = _filled(image, _pages(image, mask, axes.stacked, settings), settings, priors, uncertainty, axes.positions)
-    back = np.argsort(axes.order)
-    bars = None if result.uncertainty is None else result.uncertainty.transpose(back)
-    return replace(result, image=result.image.transpose(back), uncertainty=bars)
-
-
-def _pages(image: ArrayLike, mask: ArrayLike | None, stacked: bool | None, settings: Settings) -> list[MaskedImage]:
-    """Split an array into pages with their holes. A stack's mask may be one for each page, or one for all."""
-    if not stacked:
-        return [arrays.masked("image", image, mask, settings["nodata"])]
-    if arrays.numeric("image", image).ndim not in (3, 4) or not np.size(image):
-        raise InputError(f"A series has the shape (pages, height, width[, channels]), not {np.shape(image)}.")
-    stack = np.asanyarray(image)
-    masks = list(np.asarray(mask)) if np.asarray(mask).shape[:3] == stack.shape[:3] else [mask] * len(stack)
-    return [arrays.masked("image", page, own, settings["nodata"]) for page, own in zip(stack, masks)]
+    settings = checked(as_in_scikit_image(options), ArrayOptions)
+    axes = layout.axes_of(image, mask, settings)
+    for name in ("within", "noise"):
+        settings[name] = arrays.beside(settings[name], image, axes)
+    for names in ("reference", "avoid"):
+        settings[names] = tuple(arrays.beside(each, image, axes) for each in settings[names])
+    return _filled(image, axes, arrays.pages(image, mask, settings["nodata"], axes), settings, priors, uncertainty)
 
 
 def _mask(option: str, given: Any) -> Array:
@@ -103,11 +92,10 @@ def _job(masked: MaskedImage, settings: Settings, query: Query | None, priors: A
 
 
 def _filled(
-    image: ArrayLike, pages: list[MaskedImage], settings: Settings, priors: Any, uncertainty: bool,
-    positions: "Array | None" = None,
-) -> Result:  # fmt: skip
+    image: ArrayLike, axes: Axes, pages: list[MaskedImage], settings: Settings, priors: Any, uncertainty: bool
+) -> Result:
     """Fill the `pages` of `image`. The result is a masked array if `image` is one and pixels stay missing."""
-    pixels, shape = pages[0].pixels, np.shape(image)
+    pixels, (lines, positions) = pages[0].pixels, layout.series_of(image, axes)
     filled = np.empty((len(pages), *pixels.shape), settings["dtype"] or pixels.dtype)
     deviation = np.zeros(filled.shape, "f4") if uncertainty else None
     left = np.zeros(filled.shape, bool)
@@ -119,13 +107,12 @@ def _filled(
         return Output(filled[page], stored, None if deviation is None else deviation[page], left[page])
 
     def job(page: int) -> Job:
-        position = None if positions is None else positions[page]
-        return replace(_job(pages[page], settings, query, priors), position=position)
+        return replace(_job(pages[page], settings, query, priors), position=positions.get(page))
 
-    for message in idle_options(settings, wants_texture(settings, pixels), len(pages)):
+    for message in idle_options(settings, wants_texture(settings, pixels), len(lines[0])):
         logging.getLogger("recon").warning(message)
-    numbers = range(len(pages))
-    lines = [[page] for page in numbers] if settings["series"] is False else [list(numbers)]
+    if settings["series"] is False:
+        lines = [[page] for page in range(len(pages))]
     reports = fill_stack(Series(lines, job, output), here)
     report = reports[0]
     if len(reports) > 1:
@@ -133,7 +120,7 @@ def _filled(
         report = replace(summed(tested_first), made_from=(), empty_channels=(), pages=tuple(reports))
     if report.left and isinstance(image, np.ma.MaskedArray):
         filled = np.ma.masked_array(filled, left)
-    return Result(filled.reshape(shape), None if deviation is None else deviation.reshape(shape), report)
+    return Result(axes.restored(filled), None if deviation is None else axes.restored(deviation), report)
 
 
 @with_keywords(PointOptions)
@@ -170,4 +157,5 @@ def fill_points(
         settings["noise"] = grid.noise
     means = grid.means if samples.ndim == 2 else grid.means[..., 0]
     masked = replace(arrays.masked("image", means, mask), weight=grid.weight)
-    return replace(_filled(means, [masked], settings, priors, uncertainty), extent=grid.extent)
+    axes = Axes.of(means.shape, 2 if means.ndim == 3 else None)
+    return replace(_filled(means, axes, [masked], settings, priors, uncertainty), extent=grid.extent)

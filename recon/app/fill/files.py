@@ -31,7 +31,7 @@ from recon.io.placing import both_placed, lies_otherwise, misplaced, placed
 from recon.io.raster import EVERYTHING, Limits, Raster, placed_apart
 from recon.native.mapper import Mapper, here
 from recon.native.progress import progress
-from recon.options import EXCLUDES, FileOptions, checked, is_given, with_keywords
+from recon.options import EXCLUDES, FileOptions, as_in_scikit_image, checked, is_given, with_keywords
 from recon.options.idle import idle_options
 from recon.parts.query import Query
 
@@ -61,7 +61,7 @@ def fill_file(
     The keywords are that command's options, with `_` for `-`. Its messages go to the logger `recon`.
     """
     with checks.on_files():
-        task = Task.of(source, output, options)
+        task = Task.of(source, output, as_in_scikit_image(options))
         path = None if report is None else checks.path("report", report)
         refuse_clashes([task], path)
         task.check(overwrite, "overwrite=True")
@@ -103,9 +103,8 @@ class _Opened:
             raise InputError(f"{path} has {len(other.images)} pages, but {self.task.source} has {pages}.")
         images, in_place = other.images, both_placed(other.raster, own)
         if lies_otherwise(other.raster, own):
-            share = replace(limits, in_memory=limits.in_memory // len(images))
-            moved = [placed(each, other.raster, own, smooth, share) for each in images]
-            images, in_place = [new or old for new, old in zip(moved, images)], any(moved)
+            moved = placed(path, images, other.raster, own, smooth, limits)
+            images, in_place = moved or images, bool(moved)
             if not in_place:
                 self.notes.append(misplaced(path))
         return [(images[page % len(images)], in_place) for page in range(pages)]
@@ -207,7 +206,8 @@ def _refuse_if_unlike(path: Path, raster: Raster, first_path: Path, first: Raste
     if raster.pages[0].shape != first.pages[0].shape:
         sizes = ["{1} x {0} x {2}".format(*each.pages[0].shape) for each in (raster, first)]
         raise InputError(f"{path} is {sizes[0]}, but {first_path} is {sizes[1]}. A series has one size.")
-    if placed_apart(raster, first) or raster.metadata.placement != first.metadata.placement:
+    elsewhere = placed_apart(raster, first) or lies_otherwise(raster, first)
+    if elsewhere or raster.metadata.placement != first.metadata.placement:
         raise InputError(f"{path} lies elsewhere than {first_path}. A series has one place.")
 
 
@@ -243,7 +243,8 @@ def _as_the_file_says(task: Task, given: Input) -> Task:
     """Add the settings that follow from the file's metadata: that its values are labels, or that it wraps."""
     metadata, settings = given.raster.metadata, task.settings.copy()
     if metadata.palette is not None:
-        settings = checked(settings, FileOptions, classes=True)
+        adapt = settings["adapt"] if settings["templates"] else None  # Its default must not look like a choice.
+        settings = checked(settings, FileOptions, classes=True, adapt=adapt)
     if metadata.labels and not any(is_given(settings, name) for name in EXCLUDES["classes"][1]):
         settings["classes"] = settings["classes"] is not False
     if metadata.wraps and settings["wrap"] is None:

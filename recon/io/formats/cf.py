@@ -1,59 +1,87 @@
 """What the CF conventions say of a NetCDF variable: its packing, its axes and its place."""
 
 import math
+import posixpath
+import re
 from contextlib import suppress
 from typing import Any
 
 import netCDF4
 import numpy as np
 import pyproj
-import xarray
 
 from recon.common import Array
+from recon.io.frames import Rectilinear
 from recon.io.raster import Packing, spans_globe
 
 # A coordinate has the role whose words hold its name, axis, standard name or units, in lower case.
 AXES = {
     "longitude": {"lon", "longitude", "degrees_east", "degree_east", "degrees_e", "degree_e", "degreese", "degreee"},
-    "x": {"x", "projection_x_coordinate"},
+    "x": {"x", "projection_x_coordinate", "grid_longitude"},
     "latitude": {"lat", "latitude", "degrees_north", "degree_north", "degrees_n", "degree_n", "degreesn", "degreen"},
-    "y": {"y", "projection_y_coordinate"},
+    "y": {"y", "projection_y_coordinate", "grid_latitude"},
     "time": {"t", "time", "valid_time"},
 }
-KILOMETRES = ("km", "kilometer", "kilometers", "kilometre", "kilometres")
+# A projected coordinate in one of these units is so many metres long.
+METRES = dict.fromkeys(("km", "kilometer", "kilometers", "kilometre", "kilometres"), 1000.0)
+METRES |= {"ft": 0.3048, "foot": 0.3048, "feet": 0.3048, "us_survey_foot": 1200 / 3937, "us_survey_feet": 1200 / 3937}
+
+
+def _numbers(variable: Any, key: str, default: Any = ()) -> Array:
+    given = np.atleast_1d(getattr(variable, key, default))
+    return given if given.dtype.kind in "iuf" else np.empty(0)
+
+
+def _limits(variable: Any) -> tuple[Array, Array]:
+    """Return the least and the largest valid value as the file gives them. Each array has one number or none."""
+    both = _numbers(variable, "valid_range")
+    if len(both) == 2:
+        return both[:1], both[1:]
+    return _numbers(variable, "valid_min")[:1], _numbers(variable, "valid_max")[:1]
+
+
+def _held_type(variable: Any) -> np.dtype[Any]:
+    """Return the type that is meant. Classic files have only signed integers, and say otherwise by attributes."""
+    dtype, (low, high) = np.dtype(variable.dtype).newbyteorder("="), _limits(variable)
+    # By the NetCDF guide, bytes are unsigned if their valid range goes past 127. In bytes, such a range ends below 0.
+    past_127 = np.any((high > 127) & (high < 256)) or (high.dtype == "i1" and low.size and np.any(high < 0))
+    by_range = dtype == "i1" and high.dtype.kind != "f" and past_127 and np.all(low >= 0)
+    unsigned = str(getattr(variable, "_Unsigned", bool(by_range))).lower() == "true"
+    return np.dtype(f"u{dtype.itemsize}") if unsigned and dtype.kind == "i" else dtype
 
 
 def packing(variable: Any) -> Packing:
-    """Read the packing attributes in the variable's own type. Files often use another, and libraries miss those."""
-    dtype = np.dtype(variable.dtype).newbyteorder("=")
-    unsigned = dtype.kind == "i" and str(getattr(variable, "_Unsigned", "")).lower() == "true"
-    held = np.dtype(f"u{dtype.itemsize}") if unsigned else dtype
+    """Read the attributes that say how values are stored.
+
+    No library's decoder serves: netCDF4 takes a valid range in unpacked units for a packed one, xarray knows no valid
+    range, and both miss a `missing_value` that has a wider type than its variable.
+    """
+    dtype, held = np.dtype(variable.dtype).newbyteorder("="), _held_type(variable)
     scale, offset = float(getattr(variable, "scale_factor", 1)), float(getattr(variable, "add_offset", 0))
 
-    def stored(key: str, default: Any = ()) -> list[Any]:
-        """Return an attribute's numbers as the variable would store them, less those that it cannot."""
-        given = np.atleast_1d(getattr(variable, key, default))
-        if given.dtype.kind not in "iuf":
-            return []
-        if key.startswith("valid") and given.dtype.kind == "f" and dtype.kind != "f":  # It is in unpacked units.
-            return list(np.round((given.astype("f8") - offset) / scale, 2).tolist())
+    def as_held(given: Array) -> list[Any]:
+        """Return numbers as the variable would hold them, less those that it cannot."""
         with np.errstate(all="ignore"):
             cast = given.astype(dtype).view(held)
         return list(cast[(dtype.kind == "f") | (cast == given) | (cast.view(dtype) == given)].tolist())
 
-    ends = [*stored("valid_min"), -math.inf * scale][0], [*stored("valid_max"), math.inf * scale][0]
-    low, high = sorted(stored("valid_range") if len(stored("valid_range")) == 2 else ends)
+    valid, limits = [-math.inf, math.inf], _limits(variable)
+    for end, given in enumerate(limits):
+        if given.size and given.dtype.kind == "f" and dtype.kind != "f":
+            # It is in unpacked units, so a negative scale makes the least value the largest stored one.
+            valid[1 - end if scale < 0 else end] = round((float(given[0]) - offset) / scale, 2)
+        elif given.size:
+            valid[end] = (as_held(given) or given.tolist())[0]
     default = netCDF4.default_fillvals[dtype.str[1:]] if dtype.itemsize > 1 else ()  # Bytes have none.
-    return Packing(held, scale, offset, (low, high), (*stored("_FillValue", default), *stored("missing_value")))
+    fills = as_held(_numbers(variable, "_FillValue", default)) + as_held(_numbers(variable, "missing_value"))
+    return Packing(held, scale, offset, (min(valid), max(valid)), tuple(fills))
 
 
 def unpacked(stored: Array, how: Packing) -> Array:
     """Return the physical values in float64, with NaN where they are missing."""
     held = stored.astype(how.dtype)
-    attributes = {"scale_factor": np.float64(how.scale), "add_offset": np.float64(how.offset)}
-    marked = {"missing_value": np.array(how.fill_values, how.dtype)} if how.fill_values else {}
-    decoded = xarray.decode_cf(xarray.Dataset({"values": ("all", held.ravel(), attributes | marked)}))["values"]
-    return np.where((held < how.valid[0]) | (held > how.valid[1]), np.nan, decoded.to_numpy().reshape(held.shape))
+    missing = (held < how.valid[0]) | (held > how.valid[1]) | np.isin(held, np.array(how.fill_values, how.dtype))
+    return np.where(missing, np.nan, held.astype("f8") * how.scale + how.offset)
 
 
 def _coordinate(variable: Any, axis: int) -> Any:
@@ -92,40 +120,82 @@ def positions(variable: Any, axis: int) -> list[float]:
     return list(values.tolist())
 
 
-def _spacing(variable: Any, axis: int) -> "Array | None":
-    """Return the first cell's outer edge and the step, if the coordinate is evenly spaced."""
+def _centres(variable: Any, axis: int) -> "Array | None":
+    """Return an axis's coordinates, if they only rise or only fall."""
     values = np.array(positions(variable, axis))
-    if len(values) < 2:
-        return None
     values = np.unwrap(values, period=360) if role(variable, axis) == "longitude" else values
-    step = float(values[-1] - values[0]) / (len(values) - 1)
-    even = np.abs(values - values[0] - step * np.arange(len(values))).max() < 0.05 * abs(step)
-    return np.array([values[0] - step / 2, step]) if even else None
+    steps = np.diff(values)
+    return values if len(steps) and (np.all(steps > 0) or np.all(steps < 0)) else None
 
 
-def _system(variable: Any, units: str) -> tuple[Any, float]:
-    """Return the coordinate system of the variable's grid mapping, and the length of one of `units` in it."""
-    name, group = str(getattr(variable, "grid_mapping", "")).partition(":")[0].strip(), variable.group()
-    while name not in group.variables and group.parent:
-        group = group.parent
-    mapping = dict(vars(group.variables[name])) if name in group.variables else {}
-    crs = pyproj.CRS.from_cf(mapping)
-    if units in KILOMETRES:
-        return crs.to_wkt(), 1000 / crs.axis_info[0].unit_conversion_factor
-    return crs.to_wkt(), float(mapping.get("perspective_point_height", 1)) if units.startswith("rad") else 1.0
+def _spacing(centres: "Array | None") -> tuple[float, float] | None:
+    """Return the first cell's outer edge and the step, if the centres are evenly spaced."""
+    if centres is None:
+        return None
+    step = float(centres[-1] - centres[0]) / (len(centres) - 1)
+    even = np.abs(centres - centres[0] - step * np.arange(len(centres))).max() < 0.05 * abs(step)
+    return (float(centres[0]) - step / 2, step) if even else None
 
 
-def described(variable: Any, order: tuple[int, ...]) -> dict[str, Any]:
-    """Return the variable's place and units, as entries of `Metadata`. `order` is what `axes` returned."""
-    rows, columns = (_spacing(variable, axis) for axis in order[-2:])
-    kind, place = role(variable, order[-1]), None
-    if rows is not None and columns is not None and kind in ("longitude", "x"):
-        crs, unit = "EPSG:4326" if kind == "longitude" else None, 1.0
-        with suppress(pyproj.exceptions.CRSError, KeyError):  # It has no grid mapping, or half of one.
-            crs, unit = _system(variable, str(getattr(_coordinate(variable, order[-1]), "units", "")).lower())
-        (left, across), (top, down) = (unit * columns).tolist(), (unit * rows).tolist()
-        place = {"transform": (across, 0.0, left, 0.0, down, top)} | ({"crs": crs} if crs else {})
-    wraps = columns is not None and kind == "longitude" and spans_globe(variable.shape[order[-1]], columns[1])
+def _mapping_name(variable: Any, axis: int) -> str:
+    """Return the name of the grid mapping for an axis. Several are listed as in "osgb: x y wgs84: lat lon"."""
+    first, *pairs = re.split(r"(\S+):", str(getattr(variable, "grid_mapping", "")))
+    names = dict(zip(pairs[::2], pairs[1::2]))
+    own = [name for name, axes in names.items() if variable.dimensions[axis] in map(posixpath.basename, axes.split())]
+    return (*own, *names, first.strip())[0]
+
+
+def _referred_to(variable: Any, name: str) -> Any:
+    """Find a variable by its path, or by its bare name in the nearest group above. None means that there is none."""
+    groups = [variable.group()]
+    while groups[-1].parent is not None:
+        groups.append(groups[-1].parent)
+    for group in groups:
+        with suppress(IndexError, KeyError):
+            return groups[-1][posixpath.normpath(posixpath.join(group.path, name))]
+    return None
+
+
+def _system(variable: Any, axis: int) -> tuple[str | None, float]:
+    """Return the coordinate system of the grid mapping, if it can be read, and the length of the axis's unit in it."""
+    name, units = _mapping_name(variable, axis), str(getattr(_coordinate(variable, axis), "units", "")).lower()
+    mapping = dict(getattr(_referred_to(variable, name), "__dict__", {})) if name else {}
+    try:
+        height = float(mapping.get("perspective_point_height", 1))
+        metres = height if units.startswith("rad") else METRES.get(units)
+        # The false origin is in the unit of the coordinates, but pyproj takes it in metres.
+        mapping |= {key: float(mapping[key]) * (metres or 1) for key in mapping if key.startswith("false_")}
+        crs = pyproj.CRS.from_cf(mapping)
+    except (pyproj.exceptions.CRSError, KeyError, ValueError):  # It has no grid mapping, or half of one.
+        return None, 1.0
+    return crs.to_wkt(), metres / crs.axis_info[0].unit_conversion_factor if metres else 1.0
+
+
+def unread_mapping(variable: Any, order: tuple[int, ...]) -> str:
+    """Return the name of a grid mapping that projected coordinates need, and that cannot be read."""
+    needed = role(variable, order[-1]) == "x" and not _system(variable, order[-1])[0]
+    return _mapping_name(variable, order[-1]) if needed else ""
+
+
+def grid(variable: Any, order: tuple[int, ...]) -> Rectilinear | None:
+    """Return where the cells' centres lie, if the variable is a map. `order` is what `axes` returned."""
+    y, x = (_centres(variable, axis) for axis in order[-2:])
+    kind = role(variable, order[-1])
+    if x is None or y is None or kind not in ("longitude", "x"):
+        return None
+    crs, unit = _system(variable, order[-1])
+    crs = crs or ("EPSG:4326" if kind == "longitude" else None)
+    return Rectilinear(tuple((unit * x).tolist()), tuple((unit * y).tolist()), crs)
+
+
+def described(variable: Any, order: tuple[int, ...], cells: Rectilinear | None) -> dict[str, Any]:
+    """Return the variable's place and units, as entries of `Metadata`. `cells` is what `grid` returned."""
+    place = None
+    if cells and (columns := _spacing(np.array(cells.x))) and (rows := _spacing(np.array(cells.y))):
+        (left, across), (top, down) = columns, rows
+        place = {"transform": (across, 0.0, left, 0.0, down, top)} | ({"crs": cells.crs} if cells.crs else {})
+    longitudes = _spacing(_centres(variable, order[-1])) if role(variable, order[-1]) == "longitude" else None
+    wraps = longitudes is not None and spans_globe(variable.shape[order[-1]], longitudes[1])
     bands = {"scales": [1.0], "units": [str(variable.units)]} if "units" in variable.ncattrs() else None
     lost = ("actual_range",) if "actual_range" in variable.ncattrs() else ()
     return {"georeferencing": place, "bands": bands, "wraps": wraps, "lost": lost}

@@ -142,12 +142,18 @@ def _stack(path: Path, numbers: list[str], limits: Limits) -> Raster:
 def read(path: Path, limits: Limits, page: str | None = None) -> Raster:
     with _opened(path, page) as file:
         limits.check(path, file.height, file.width, file.count)
-        if not page and (numbers := _page_numbers(file)):
-            return _stack(path, numbers, limits)
         if file.driver in ("AAIGrid", "GRASSASCIIGrid"):
             return _ascii_grid(path, limits, file.dtypes[0] == "int32")
-        raster = _page(file, limits)
-    return replace(raster, metadata=_with_projection(raster.metadata, path, raster.pages[0].shape[1]))
+        numbers = [] if page else _page_numbers(file)
+        raster = _stack(path, numbers, limits) if numbers else _page(file, limits)
+    width, first = raster.pages[0].shape[1], raster.metadata
+    later = tuple(_with_projection(_with_place_of(first, each), path, width) for each in first.later)
+    return replace(raster, metadata=replace(_with_projection(first, path, width), later=later))
+
+
+def _with_place_of(first: Metadata, page: Metadata) -> Metadata:
+    """Give a later page without a place that of the first. GDAL applies a world file to the first page alone."""
+    return page if page.georeferencing else replace(page, georeferencing=first.georeferencing)
 
 
 def _with_projection(metadata: Metadata, path: Path, width: int) -> Metadata:

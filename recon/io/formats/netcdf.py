@@ -4,6 +4,7 @@ import itertools
 import math
 import mmap
 import os
+import posixpath
 import shutil
 import warnings
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ import numpy as np
 from recon.common import MAX_CHANNELS, STRIP_PIXELS, Array, InputError, Window
 from recon.grids.casting import Storage
 from recon.io.disk import allocate
+from recon.io.frames import Rectilinear
 from recon.io.raster import Limits, Metadata, Packing, Raster
 from recon.version import __version__
 
@@ -41,6 +43,8 @@ class Variable:
     path: Path
     name: str
     axes: tuple[int, ...]  # The stored axes, in the order of pages, rows and columns.
+    cells: Rectilinear | None = None  # It places a map even if that is unevenly spaced, and so has no transform.
+    unread_mapping: str = ""  # The name of its grid mapping, if that cannot be read.
 
     def pieces(self, index: tuple[slice, ...], block: Array, stack: tuple[int, ...]) -> Iterator[Any]:
         """Yield the number, the window and a view of each page's part of a `block` that is stored at `index`."""
@@ -74,7 +78,8 @@ def _chosen(path: Path, file: Any, wanted: str | None) -> str:
         found = [name for name in images if name == wanted.strip("/")]
         found = found or [name for name in images if wanted.lower() in (name.lower(), every[name].name.lower())]
     else:
-        helpers = " ".join(str(getattr(each, key, "")) for each in every.values() for key in HELPERS).split()
+        listed = " ".join(str(getattr(each, key, "")) for each in every.values() for key in HELPERS)
+        helpers = set(map(posixpath.basename, listed.split()))
         found = [name for name in images if every[name].name not in helpers and not name.endswith(("_bnds", "_bounds"))]
     if not images:
         raise InputError(f"{path} holds no variable of two or more dimensions.")
@@ -129,10 +134,12 @@ def read(path: Path, limits: Limits, name: str | None = None) -> Raster:
             _refuse_if_cut(path, file)
         name = _chosen(path, file, name)
         variable = file[name]
-        source, packing = Variable(path, name, cf.axes(variable)), cf.packing(variable)
+        order, packing = cf.axes(variable), cf.packing(variable)
+        source = Variable(path, name, order, cf.grid(variable, order), cf.unread_mapping(variable, order))
         *lengths, height, width = (variable.shape[axis] for axis in source.axes)
         stack = tuple(lengths)
         flagged = {"flag_values", "flag_masks"} & set(variable.ncattrs())
+        is_enum = isinstance(variable.datatype, netCDF4.EnumType)
         limits.check(path, height, width, pages=math.prod(stack))
         pages = allocate((math.prod(stack), height, width, 1), _unpacked_type(packing), limits)
         labels = np.empty(0)
@@ -141,13 +148,13 @@ def read(path: Path, limits: Limits, name: str | None = None) -> Raster:
             values = cf.unpacked(variable[index], packing)
             for number, window, piece in source.pieces(index, values, stack):
                 pages[number][window] = piece
-            if flagged and len(labels) <= MAX_CHANNELS:
+            if (flagged or is_enum) and len(labels) <= MAX_CHANNELS:
                 labels = np.union1d(labels, values[np.isfinite(values)])
-        # The variable holds classes if it has `flag_masks`, or if all its values are among its `flag_values`.
+        # The variable holds classes if it is an enum, has `flag_masks`, or has only values among its `flag_values`.
         # A continuous quantity may have a few flags too, as snow cover has for cloud and night.
-        listed = "flag_masks" in flagged or np.isin(labels, getattr(variable, "flag_values", ())).all()
+        listed = is_enum or "flag_masks" in flagged or np.isin(labels, getattr(variable, "flag_values", ())).all()
         metadata = Metadata(netcdf=source, packing=packing, labels=bool(listed and 0 < len(labels) <= MAX_CHANNELS))
-        metadata = replace(metadata, **cf.described(variable, source.axes))
+        metadata = replace(metadata, **cf.described(variable, order, source.cells))
         # T marks a time axis, and Q an axis of unknown kind.
         letters = "".join("T" if cf.role(variable, axis) == "time" else "Q" for axis in source.axes[:-2])
         along = {number: cf.positions(variable, axis) for number, axis in enumerate(source.axes[:-2])}
@@ -168,7 +175,21 @@ def _replace_values(variable: Any, source: Variable, raster: Raster) -> None:
         changed = np.isfinite(values) & (values != cf.unpacked(stored, packing))
         if changed.any():
             stored[changed] = storage.store((values[changed] - packing.offset) / packing.scale)[0].astype(stored.dtype)
-            variable[index] = stored
+            if isinstance(variable.datatype, netCDF4.EnumType):
+                _store_members(variable, index, stored, changed)
+            else:
+                variable[index] = stored
+
+
+def _store_members(variable: Any, index: tuple[slice, ...], stored: Array, changed: Array) -> None:
+    """Store the changed runs of an enum. The library takes only its members, which its fill value need not be."""
+    if not np.isin(stored[changed], list(variable.datatype.enum_dict.values())).all():
+        raise InputError(f"{variable.name} is an enum, which holds only its labels. Give --classes, or write a TIFF.")
+    start = index[-1].start
+    for line in map(tuple, np.argwhere(changed.any(-1))):
+        before = [span.start + step for span, step in zip(index, line)]
+        for first, stop in np.flatnonzero(np.diff(changed[line], prepend=False, append=False)).reshape(-1, 2):
+            variable[(*before, slice(start + first, start + stop))] = stored[line][first:stop]
 
 
 def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
