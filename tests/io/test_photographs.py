@@ -60,6 +60,8 @@ JPEGS = {
     "progressive": encoded(progressive=True),
     "restarts": encoded(restart_marker_blocks=3),
     "three tables": encoded(qtables=[[3] * 64, range(2, 66), [9] * 64]),
+    "tables of 16 bits": encoded(qtables=[[2] * 40 + [400] * 24]),
+    "many segments": encoded(extra=segment(0xFE, b"said") * 300),
     "grey": encoded(PICTURE.convert("L"), subsampling=2),
     "RGB": encoded(keep_rgb=True),
     "CMYK": encoded(CMYK, dpi=(300, 300)),
@@ -96,6 +98,13 @@ def test_a_turned_jpeg_keeps_its_blocks_and_its_orientation(tmp_path, turn):
         assert result.getexif().get_ifd(0x8769) == {0xA002: 101, 0xA003: 75} and result.info["dpi"] == (100, 200)
         shown = np.array(ImageOps.exif_transpose(result))
     assert shown[:10, :10].min() > 220 and np.array_equal(shown[40:], page[40:])
+
+
+def test_a_video_frame_without_huffman_tables_is_encoded_whole(cli):
+    content = encoded()
+    Path("in.jpg").write_bytes(content[: content.index(b"\xff\xc4")] + content[content.index(b"\xff\xda") :])
+    assert "lossy" in cli("fill", "in.jpg", "-o", "out.jpg", *FILL).stderr
+    assert np.abs(np.array(Image.open("out.jpg"), int) - Image.open("in.jpg")).mean() < 2
 
 
 def test_a_filled_jpeg_is_the_same_away_from_the_hole(cli):

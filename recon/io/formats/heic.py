@@ -18,7 +18,8 @@ except ImportError as error:
 
 def read(path: Path, limits: Limits) -> Raster:
     """Read the file's pictures, which libheif turns upright. Several of one size are a stack."""
-    file = pillow_heif.open_heif(path, convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    content = path.read_bytes()
+    file = pillow_heif.open_heif(content, convert_hdr_to_8bit=False, hdr_to_16bit=False)
     main = file[file.primary_index]
     if any((each.size, each.mode) != (main.size, main.mode) for each in file):
         raise InputError(f"{path} holds pictures of different sizes or types. Export the one that you need.")
@@ -29,6 +30,7 @@ def read(path: Path, limits: Limits) -> Raster:
     lost = {
         "thumbnail": info.get("thumbnails"),
         "depth or gain maps": info.get("depth_images") or info.get("aux"),
+        "appended video": b"mvhd" in content,  # Every video has this box.
         "colour space": colours and not is_srgb(colours["color_primaries"], colours["transfer_characteristics"]),
     }
     metadata = metadata.losing(*(name for name, present in lost.items() if present))

@@ -14,7 +14,20 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from recon.common import Array
 from recon.io.formats import captions, exif, photoshop, xmp
-from recon.io.formats.jpeg_segments import APP0, APP1, APP2, APP13, APP14, APP15, COMMENT, END, HUFFMAN_FRAMES, segments
+from recon.io.formats.jpeg_segments import (
+    APP0,
+    APP1,
+    APP2,
+    APP13,
+    APP14,
+    APP15,
+    COMMENT,
+    END,
+    HUFFMAN_FRAMES,
+    HUFFMAN_TABLES,
+    segments,
+    without_metadata,
+)
 from recon.io.raster import EVERYTHING, Limits, Metadata, Raster, as_page, as_stored, upright
 
 # A segment starts with a name that says what it holds.
@@ -53,6 +66,8 @@ def read(path: Path, limits: Limits) -> Raster:
     comment = b"\n".join(data for marker, data in parts if marker == COMMENT)
     if exif.JPEG_START in comment or xmp.without_base64(comment) != comment:
         comment, metadata = b"", metadata.losing("picture in a comment")
+    markers = {marker for marker, _ in parts}  # jpeglib reads no arithmetic coding, and no frame without its tables.
+    has_blocks = HUFFMAN_TABLES in markers and not markers.isdisjoint(HUFFMAN_FRAMES)
     metadata = replace(
         metadata.losing(*_left_behind(content)),
         profile=info.get("icc_profile") or None,
@@ -60,7 +75,7 @@ def read(path: Path, limits: Limits) -> Raster:
         comment=comment or None,
         inks=inks,
         lossy=True,
-        jpeg=content if any(marker in HUFFMAN_FRAMES for marker, _ in parts) else None,
+        jpeg=content if has_blocks else None,
     )
     return Raster([upright(stored, turn)], metadata=metadata, orientation=turn)
 
@@ -98,10 +113,10 @@ def _described(metadata: Metadata, turn: int, jfif: bool) -> Iterator[tuple[int,
     yield from ((COMMENT, each) for each in _pieces(metadata.comment or b"", LONGEST_SEGMENT))
 
 
-def _encoded(page: Array) -> bytes:
+def _encoded(page: Array, dpi: tuple[float, float] | None) -> bytes:
     mode = {1: "L", 3: "RGB", 4: "CMYK"}[page.shape[2]]
     picture = Image.frombytes(mode, (page.shape[1], page.shape[0]), page.tobytes())
-    picture.save(encoded := io.BytesIO(), "JPEG", quality=QUALITY, subsampling=0)
+    picture.save(encoded := io.BytesIO(), "JPEG", quality=QUALITY, subsampling=0, dpi=dpi or (0, 0))
     return encoded.getvalue()
 
 
@@ -119,13 +134,12 @@ def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
         turn, model = raster.orientation, metadata.jpeg  # Turning the pixels would move the blocks' borders.
         content = retouched(model, stored)
     else:
-        turn, model = 1, (content := _encoded(page))
+        turn, model = 1, (content := _encoded(page, metadata.dpi))
     # The decoder tells the colour space by the Adobe segment, unless there is a JFIF one, which means grey or YCbCr.
     own = [(marker, data) for marker, data, _ in segments(model)]
     adobe = [(marker, data) for marker, data in own if marker == APP14 and data.startswith(ADOBE)]
-    jfif = any(marker == APP0 and data.startswith(JFIF) for marker, data in own) or bool(metadata.dpi and metadata.inks)
+    jfif = any(marker == APP0 and data.startswith(JFIF) for marker, data in own)
     file.write(content[:2])
     for marker, data in (*_described(metadata, turn, jfif), *adobe):
         file.write(struct.pack(">BBH", 0xFF, marker, len(data) + 2) + data)
-    first_table = next(end - len(data) - 4 for marker, data, end in segments(content) if marker < APP0)
-    file.write(content[first_table:])
+    file.write(without_metadata(content))

@@ -11,7 +11,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from scipy.fft import dctn
 
 from recon.common import Array
-from recon.io.formats.jpeg_segments import HUFFMAN_FRAMES, SCAN, segments
+from recon.io.formats.jpeg_segments import HUFFMAN_FRAMES, SCAN, segments, without_metadata
 from recon.io.raster import as_page
 
 BLOCK = 8  # A block has this many samples a side.
@@ -58,7 +58,6 @@ def _rewritten(content: bytes, matrix: Array, levels: Array, new: Array, changed
         (path := Path(folder, "blocks.jpg")).write_bytes(content)
         picture = jpeglib.read_dct(str(path))
         picture.load()
-        picture.markers = []
         components = (picture.Y, picture.Cb, picture.Cr)  # They have these names in any colour space.
         for own, weights, factors, table in zip(components, matrix, picture.samp_factor, picture.quant_tbl_no):
             steps = picture.samp_factor.max(0) // factors
@@ -95,6 +94,7 @@ def retouched(content: bytes, new: Array) -> bytes:
     with JpegImageFile(io.BytesIO(content)) as file:
         changed = (as_page(np.asarray(file)) != new).any(2)
         matrix, levels = _to_components(file)
+    content = content[:2] + without_metadata(content)
     if len(matrix) == 4:  # jpeglib writes no change to a fourth component, so black takes a turn as the first.
         content = _ends_swapped(_rewritten(_ends_swapped(content), matrix[3:], levels, new, changed))
     return _rewritten(content, matrix[:3], levels, new, changed)

@@ -81,6 +81,7 @@ def read(path: Path, limits: Limits) -> Raster:
     lost = {
         "comment": "comment" in info,
         "colour space": is_avif and _has_other_colours(content),
+        "gain map": is_avif and b"tmap" in content[: int.from_bytes(content[:4])],  # The first box lists the brands.
         "later frames, as the file is cut off": file.format == "GIF" and not content.rstrip(b"\0\r\n").endswith(b";"),
     }
     metadata = replace(
