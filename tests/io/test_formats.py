@@ -25,7 +25,15 @@ STREAMING = Limits(in_memory=0)
     [("png", dtype, count) for dtype in ("u1", "u2") for count in (1, 2, 3, 4)]
     + [("tif", dtype, count) for dtype in ("u1", "i2", "f2", "f4", "f8") for count in (1, 3, 5)]
     + [("fits", dtype, 1) for dtype in ("u1", "i1", "u2", "i2", "u4", "f4")]
-    + [("npy", "f8", 7), ("webp", "u1", 4), ("bmp", "u1", 3), ("ppm", "u2", 3), ("pgm", "u1", 1), ("TIFF", "?", 1)],
+    + [
+        ("npy", "f8", 7),
+        ("webp", "u1", 4),
+        ("avif", "u1", 1),
+        ("bmp", "u1", 3),
+        ("ppm", "u2", 3),
+        ("pgm", "u1", 1),
+        ("TIFF", "?", 1),
+    ],
 )
 def test_pixels_survive_a_round_trip(tmp_path, suffix, dtype, channels):
     page = rng.integers(0, 2 if dtype == "?" else 60_000, (20, 30, channels)).astype(dtype)

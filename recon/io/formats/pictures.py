@@ -119,6 +119,8 @@ def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
         "xmp": metadata.xmp,
     }
     options = {key: value for key, value in known.items() if value} | OPTIONS[suffix]
+    if suffix == ".avif" and raster.channels == 1:  # Grey would otherwise come back as RGB.
+        options["subsampling"] = "4:0:0"
     first, *others = (Image.fromarray(page[..., 0] if raster.channels == 1 else page) for page in pages)
     if others and (animation := metadata.animation):
         durations = [round(each) for each in animation.durations]
