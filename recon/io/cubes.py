@@ -46,14 +46,14 @@ def _has_spectra(
 
 
 def read_image(
-    path: Path, limits: Limits, channel_axis: ChannelAxis, nodata: Nodata, mask: Path | None, invert: bool
+    path: Path, limits: Limits, channel_axis: ChannelAxis, nodata: Nodata, mask: Path | None, invert: bool, inks: bool
 ) -> tuple[Raster, tuple[str, ...]]:
     """Read an input of any format, with its palette. If its axes are in doubt, a note says how they were taken."""
     shape = _shape(path)
     if shape and channel_axis != "auto":
         return npy.read(path, limits, Axes.stated(path, shape, channel_axis)), ()
     if not shape or len(shape) != 3 or shape[2] <= FEW:
-        raster = formats.read(path, limits, indexed=True)
+        raster = formats.read(path, limits, indexed=True, inks=inks)
         as_stated = channel_axis == "none" if raster.channels == 1 else channel_axis in (-1, len(raster.shape) - 1)
         if channel_axis != "auto" and not as_stated:
             raise InputError(f"{path} states its own axes. --channel-axis applies to NPY files, so leave it out.")

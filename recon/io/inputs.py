@@ -27,11 +27,12 @@ def is_table(path: Path) -> bool:
 
 def open_input(
     path: Path, marking: Marking, gridding: Gridding, limits: Limits, classes: bool | None = False,
-    like: Raster | None = None, channel_axis: ChannelAxis = "auto",
+    like: Raster | None = None, channel_axis: ChannelAxis = "auto", inks: bool = False,
 ) -> Input:  # fmt: skip
     """Read an image or a table, and find its holes. An image's axes and rows are turned as those of `like` are.
 
     With `classes`, a palette's indices are kept. None keeps them if the raster is georeferenced.
+    With `inks`, CMYK is kept.
     """
     if path.suffix.lower() in SPREADSHEETS:
         raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
@@ -47,7 +48,7 @@ def open_input(
     if like:
         raster = rows_like(cubes.read_beside(path, limits, like), like)
     else:
-        raster, notes = cubes.read_image(path, limits, channel_axis, marking.nodata, marking.mask, marking.invert)
+        raster, notes = cubes.read_image(path, limits, channel_axis, marking.nodata, marking.mask, marking.invert, inks)
     indexed = bool(raster.metadata.georeferencing) if classes is None else classes
     given = find_holes(path, raster if indexed else in_colours(raster), marking, limits)
     if raster.metadata.netcdf and (name := raster.metadata.netcdf.unread_mapping):
@@ -57,11 +58,11 @@ def open_input(
     return replace(given, notes=(*given.notes, *notes))
 
 
-def open_as_asked(path: Path, settings: Settings, classes: bool | None = False) -> Input:
+def open_as_asked(path: Path, settings: Settings, classes: bool | None = False, inks: bool = False) -> Input:
     marking = Marking(settings["mask"], settings["invert_mask"], settings["grow"], settings["nodata"], settings["hole"])
     marking = replace(marking, in_series=bool(settings["series"]))
     gridding, limits = Gridding.of(settings), Limits.of(settings)
-    return open_input(path, marking, gridding, limits, classes, channel_axis=settings["channel_axis"])
+    return open_input(path, marking, gridding, limits, classes, channel_axis=settings["channel_axis"], inks=inks)
 
 
 def _natural(path: Path) -> tuple[list[str | int], str]:

@@ -132,11 +132,11 @@ def test_the_old_thumbnail_orientation_and_sizes_go(fill):
     exif = b"Exif\0\0II*\0\x08\0\0\0" + directory({256: 64, 257: 48, 274: 6}, 50)
     exif += directory({513: 80, 514: len(small.getvalue())}, 0) + small.getvalue()
     Image.fromarray(RAMP.astype("u1")).save("in.jpg", exif=exif, xmp=b'<x tiff:Orientation="6" dc:title="kept"/>')
-    assert "thumbnail" in fill("in.jpg", "--nodata", 120, "-o", "out.jpg")
-    with Image.open("out.jpg") as result:
+    assert "thumbnail" in fill("in.jpg", "--nodata", 120, "-o", "out.png")
+    with Image.open("out.png") as result:
         assert result.size == (48, 64) and dict(result.getexif()) == {256: 48, 257: 64, 274: 1}
         assert result.info["xmp"] == b'<x tiff:Orientation="1" dc:title="kept"/>'
-    assert small.getvalue() not in Path("out.jpg").read_bytes()
+    assert small.getvalue() not in Path("out.png").read_bytes()
 
 
 @pytest.mark.parametrize("kind", ["imagej", "ome"])

@@ -86,7 +86,7 @@ class _Opened:
     @classmethod
     def of(cls, task: Task) -> "_Opened":
         query = library.query(task.settings)
-        given = open_as_asked(task.source, task.settings, task.settings["classes"])
+        given = open_as_asked(task.source, task.settings, task.settings["classes"], task.keeps_inks)
         task = _as_the_file_says(task, given)
         opened = cls(task, given, query, _is_passing(task, given), list(given.notes))
         if task.settings["wrap"] and given.raster.metadata.mosaic > 1:
