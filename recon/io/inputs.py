@@ -60,7 +60,7 @@ def open_input(
 
 def open_as_asked(path: Path, settings: Settings, classes: bool | None = False, inks: bool = False) -> Input:
     marking = Marking(settings["mask"], settings["invert_mask"], settings["grow"], settings["nodata"], settings["hole"])
-    marking = replace(marking, in_series=bool(settings["series"]))
+    marking = replace(marking, in_series=bool(settings["series"]), classes=bool(settings["classes"]))
     gridding, limits = Gridding.of(settings), Limits.of(settings)
     return open_input(path, marking, gridding, limits, classes, channel_axis=settings["channel_axis"], inks=inks)
 
