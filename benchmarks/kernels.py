@@ -16,11 +16,11 @@ from recon.model.measurement import Measurement  # noqa: E402
 from recon.multigrid import Multigrid, Stencil, level, stencil, transfer  # noqa: E402
 from recon.native import threads  # noqa: E402
 from recon.native.jit import kernel  # noqa: E402
+from recon.patches import kernels as patch_kernels  # noqa: E402
+from recon.patches import lanes  # noqa: E402
 from recon.priors.network import kernels as network_kernels  # noqa: E402
 from recon.priors.network.layers import Convolution  # noqa: E402
 from recon.priors.network.prior import corrected  # noqa: E402
-from recon.priors.patches import kernels as patch_kernels  # noqa: E402
-from recon.priors.patches import lanes  # noqa: E402
 from recon.priors.similar import kernels as similar_kernels  # noqa: E402
 from recon.priors.similar.prior import Similar  # noqa: E402
 

@@ -13,12 +13,11 @@ from recon.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from recon.app.compare import Comparison, compare
-    from recon.app.detect import detect
     from recon.app.fill.arrays import Result, fill, fill_points
     from recon.app.fill.files import fill_file
-    from recon.app.fill.report import Report
     from recon.app.templates.building import build_templates
-    from recon.parts.query import FoundPart
+    from recon.app.templates.detect import detect
+    from recon.model.report import FoundPart, Report
 
 __all__ = [
     "Box",
@@ -39,10 +38,10 @@ _MODULE_OF = {
     **dict.fromkeys(("fill", "fill_points", "Result"), "app.fill.arrays"),
     **dict.fromkeys(("compare", "Comparison"), "app.compare"),
     "build_templates": "app.templates.building",
-    "detect": "app.detect",
+    "detect": "app.templates.detect",
     "fill_file": "app.fill.files",
-    "Report": "app.fill.report",
-    "FoundPart": "parts.query",
+    "Report": "model.report",
+    "FoundPart": "model.report",
 }
 
 

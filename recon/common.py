@@ -19,6 +19,7 @@ MAX_PIXELS = 2 * 10**9  # An input with more pixels is refused, unless --max-pix
 MAX_CHANNELS = 256  # An image with more channels is refused.
 MAX_PARTS = 200  # A template directory with more parts is refused.
 MAX_EXAMPLES = 20_000  # A template directory with more examples, of all parts together, is refused.
+MOST_NAMED = 4  # A summary names at most this many parts, holes or pages. The report has them all.
 MAX_MEMORY = 4 * 2**30  # A job may use this many bytes, unless --max-memory says otherwise.
 STRIP_PIXELS = 2**21  # A pass over a whole image reads this many pixels at once, which bounds its memory.
 SEED = 9_808_039  # It seeds every random choice. It is not 0 or 1, which may have drawn the holes in a test image.
@@ -27,6 +28,21 @@ GC_THRESHOLD = 500_000  # New objects between garbage collections. With Python's
 
 class InputError(ValueError):
     """The input cannot be used. The message names the cause and the way out."""
+
+
+class Message(NamedTuple):
+    """A sentence or two for the user, with a level of the `logging` module."""
+
+    text: str
+    level: int = logging.INFO
+
+    def __str__(self) -> str:
+        prefixes = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}
+        return prefixes.get(self.level, "") + self.text
+
+
+def warning(text: str) -> Message:
+    return Message(text, logging.WARNING)
 
 
 class Grid(Protocol):

@@ -17,15 +17,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from recon.app.detect import find
-from recon.app.templates import library
+from recon.app.templates.detect import find
 from recon.common import Box, Drawn
 from recon.grids.masked import MaskedImage
 from recon.native import threads
-from recon.parts.learn.build import build
-from recon.parts.learn.examples import learn_all
-from recon.parts.query import Query
 from recon.pose.pose import Pose
+from recon.priors.parts import reading
+from recon.priors.parts.learn.build import build
+from recon.priors.parts.learn.examples import learn_all
+from recon.priors.parts.query import Query
 
 OUTPUT = Path(__file__).parents[1] / "templates" / "face"
 INTACT = 10_318  # bytes; the package's other files have damaged line endings
@@ -75,7 +75,7 @@ def main() -> None:
     built = build(rows, faces.__getitem__, mirror=True)
     mouths = built["mouth"].examples
     mouths[:] = [replace(each, variant="open" if number in OPEN else "closed") for number, each in enumerate(mouths, 1)]
-    library.write(OUTPUT, built, np.dtype("u1"))
+    reading.write(OUTPUT, built, np.dtype("u1"))
     print(f"{len(frontal)} pictures of {len(by_person)} people")
 
 

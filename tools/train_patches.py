@@ -1,4 +1,4 @@
-"""Train the patch mixture that ships as recon/priors/patches/mixture.npy. Seeded; some minutes on two cores.
+"""Train the patch mixture that ships as recon/patches/mixture.npy. Seeded; some minutes on two cores.
 
     apt-get download lomiri-wallpapers-16.04 libjxl-testdata
     for package in *.deb; do dpkg -x "$package" unpacked; done
@@ -20,7 +20,7 @@ SIDE, COMPONENTS = 12, 128
 ROUNDS, BATCH = 70, 60_000
 FLOOR = 0.1  # grey levels squared: about the variance of rounding to 8 bits
 UNIT = 50.0  # grey levels in one unit of the stored mixture: a photograph's usual standard deviation
-OUTPUT = Path(__file__).parents[1] / "recon" / "priors" / "mixture.npy"
+OUTPUT = Path(__file__).parents[1] / "recon" / "patches" / "mixture.npy"
 
 
 def photographs(root: Path) -> list[Image.Image]:

@@ -1,4 +1,4 @@
-"""Sheets for people to look at: one for a run, one for a template directory."""
+"""The figure of a fill, for people to look at."""
 
 import math
 import warnings
@@ -11,22 +11,17 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from recon.app.fill.output import Output
-from recon.app.fill.report import Report
 from recon.common import Array, InputError, strips
 from recon.grids.masked import MaskedImage
 from recon.grids.windows import block_sums
 from recon.io import atomic
-from recon.parts.model import PartModel
-from recon.parts.query import FoundPart
+from recon.model.report import FoundPart, Report
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 LONGEST_SIDE = 1200  # At most this many pixels are shown along a side. Larger images are sampled.
 HOLE_COLOUR = (0.1, 0.2, 0.45)  # Missing pixels are dark blue.
 DAMAGE_COLOUR = (1.0, 0.0, 0.6)  # Damage that was found is magenta.
 HISTORIES_SHOWN = 8  # A run's sheet plots the annealing of at most this many parts.
-ROWS_SHOWN = 60  # A directory's sheet shows at most this many variants of parts, one in each row.
-EXAMPLES_SHOWN = 6  # Each row begins with up to this many examples.
-MODES_SHOWN = 4  # Each row ends with up to this many modes of variation.
 
 
 def check_suffix(path: Path) -> None:
@@ -34,23 +29,23 @@ def check_suffix(path: Path) -> None:
         raise InputError(f"Cannot write {path}: a figure's suffix is one of {', '.join(SUFFIXES)}.")
 
 
-def _save(figure: Figure, path: Path) -> None:
+def save(figure: Figure, path: Path) -> None:
     with atomic.writing(path) as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # A letter that the font lacks is drawn as a box.
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=100)
 
 
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
     """Replace what cannot be drawn, as a file's name need not be UTF-8."""
     return name.encode(errors="replace").decode()
 
 
-def _rgb(pixels: Array, low: float, high: float) -> Array:
+def rgb(pixels: Array, low: float, high: float) -> Array:
     shown = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1].repeat(3, 2)
     return np.asarray(np.clip((np.nan_to_num(shown.astype("f8")) - low) / (high - low or 1), 0, 1))
 
 
-def _show(axes: Any, picture: Array, title: str = "", **options: Any) -> Any:
+def show(axes: Any, picture: Array, title: str = "", **options: Any) -> Any:
     axes.set_title(title, fontsize=10, parse_math=False)
     axes.axis("off")
     return axes.imshow(picture, **options)
@@ -63,10 +58,10 @@ def draw_run(path: Path, name: str, given: list[MaskedImage], outputs: list[Outp
     parts = any(reports[page].parts for page in pages)
     size = (19 if parts else 16, 0.9 + 3 * len(pages) * min(max(height / width, 0.7), 1.5))
     figure = Figure(size, layout="constrained")
-    figure.suptitle(_printable(name), parse_math=False)
+    figure.suptitle(printable(name), parse_math=False)
     for axes, page in zip(figure.subplots(len(pages), 5 + parts, squeeze=False), pages):
         _draw_page(axes, f"Page {page + 1}" if count > 1 else "Input", given[page], outputs[page], reports[page])
-    _save(figure, path)
+    save(figure, path)
 
 
 def _draw_page(axes: Any, title: str, masked: MaskedImage, output: Output, report: Report) -> None:
@@ -77,23 +72,23 @@ def _draw_page(axes: Any, title: str, masked: MaskedImage, output: Output, repor
     (given, missing), filled = masked.read(window), output.image[window]
     doubt, frame = np.nan_to_num(output.deviation[window].mean(2)), (0, width, height, 0)
     low, high = (0, 255) if filled.dtype == "u1" else np.nanquantile(filled[..., :3].astype("f8"), (0.002, 0.998))
-    result, holes = _rgb(filled, low, high), missing.any(2, keepdims=True)
-    _show(axes[0], np.where(holes, HOLE_COLOUR, _rgb(given, low, high)), title, extent=frame)
-    _show(axes[1], result, "Result", extent=frame)
+    result, holes = rgb(filled, low, high), missing.any(2, keepdims=True)
+    show(axes[0], np.where(holes, HOLE_COLOUR, rgb(given, low, high)), title, extent=frame)
+    show(axes[1], result, "Result", extent=frame)
     if report.specks is None:
-        _show(axes[2], result, "Parts (dashed: invented)" if report.parts else "No parts", extent=frame)
+        show(axes[2], result, "Parts (dashed: invented)" if report.parts else "No parts", extent=frame)
     else:  # Blocks are summed, so that no speck falls between the samples.
         found = np.concatenate([block_sums(output.filled[each][..., 0], step) for each in strips(masked.shape, step)])
         marked = np.where((found > 0)[..., None] & ~holes, DAMAGE_COLOUR, result)
-        _show(axes[2], marked, f"Damage found: {report.specks} specks", extent=frame)
+        show(axes[2], marked, f"Damage found: {report.specks} specks", extent=frame)
     for part in report.parts:
         colour, style = ("orangered", "--") if part.invented else ("cyan", "-")
-        corner, size, name = part.box[:2], part.box[2:], _printable(part.name)
+        corner, size, name = part.box[:2], part.box[2:], printable(part.name)
         outline = Rectangle(corner, *size, angle=part.tilt, rotation_point="center", fill=False, color=colour, ls=style)
         axes[2].add_patch(outline)
         axes[2].text(*corner, name, color=colour, fontsize=7, va="bottom", parse_math=False, clip_on=True)
     brightest = np.quantile(doubt, 0.999) or None
-    shown = _show(axes[3], doubt, "Standard deviation", extent=frame, cmap="magma", vmin=0, vmax=brightest)
+    shown = show(axes[3], doubt, "Standard deviation", extent=frame, cmap="magma", vmin=0, vmax=brightest)
     axes[3].figure.colorbar(shown, shrink=0.7)
     _draw_annealing(axes[4], report)
     if report.parts:
@@ -118,30 +113,8 @@ def _draw_histories(axes: Any, parts: Sequence[FoundPart]) -> None:
         weights = [stage.probability * stage.variants.get(part.variant or "", 1) for stage in part.history]
         (line,) = axes.plot(betas, weights, "o-")
         moves.plot(betas, [math.dist(stage.box, part.box) for stage in part.history], ":", color=line.get_color())
-    names = [f" {_printable(part.name)}" for part in parts]
+    names = [f" {printable(part.name)}" for part in parts]
     for text in axes.legend(axes.lines, names, fontsize=7, loc="center left").texts:
         text.set_parse_math(False)
     axes.set(xscale="log", xlabel="β", ylim=(0, 1.05))
     moves.set(ylabel="pixels", ylim=(0, None))
-
-
-def draw_library(path: Path, models: dict[str, PartModel]) -> None:
-    """Draw a row for each variant of each part: examples, the mean, and the first modes of variation."""
-    variants = [(name, *each) for name, model in models.items() for each in enumerate(model.variants)]
-    rows, columns = min(len(variants), ROWS_SHOWN), EXAMPLES_SHOWN + 1 + MODES_SHOWN
-    figure = Figure((1.15 * columns, 1.4 * rows), layout="constrained")
-    for axes, (name, index, variant) in zip(figure.subplots(rows, columns, squeeze=False), variants):
-        model = models[name]
-        examples = model.examples[index]
-        for each in axes:
-            each.axis("off")
-        for each, example in zip(axes, examples[:: max(len(examples) // EXAMPLES_SHOWN, 1)][:EXAMPLES_SHOWN]):
-            _show(each, _rgb(example.pixels, float(example.pixels.min()), float(example.pixels.max())))
-        label = f"{name}/{variant}" if variant else name
-        title = axes[0].set_title(f"{_printable(label)} ({len(examples)})", fontsize=10, loc="left", parse_math=False)
-        title.set_in_layout(False)
-        mean, modes = model.planes[..., index], model.planes[..., len(model.variants) :].mean(2)
-        _show(axes[EXAMPLES_SHOWN], np.dstack([_rgb(mean, mean.min(), mean.max()), model.outline.clip(0, 1)]), "mean")
-        for number, (each, mode) in enumerate(zip(axes[EXAMPLES_SHOWN + 1 :], np.moveaxis(modes, 2, 0))):
-            _show(each, mode, f"mode {number + 1}", cmap="RdBu_r", vmin=-abs(mode).max(), vmax=abs(mode).max())
-    _save(figure, path)

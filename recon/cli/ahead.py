@@ -9,7 +9,8 @@ import numpy as np
 
 from recon.model.measurement import Measurement
 from recon.native import jit
-from recon.priors.presets import EXPERTS
+from recon.priors.network.prior import Network
+from recon.priors.similar.prior import Similar
 
 
 @contextmanager
@@ -32,6 +33,5 @@ def compiling(worthwhile: bool) -> Iterator[None]:
 
 if __name__ == "__main__":
     ramp = np.linspace(0, 1, 32 * 32, dtype="f4").reshape(1, 32, 32)
-    for expert in EXPERTS["balanced"]:
-        if expert.passes:
-            expert.answer(Measurement(ramp, np.ones((32, 32), "f4"), np.zeros(1)), ramp, 1.0, None)
+    for expert in (Network(), Similar()):
+        expert.answer(Measurement(ramp, np.ones((32, 32), "f4"), np.zeros(1)), ramp, 1.0, None)

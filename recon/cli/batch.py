@@ -18,7 +18,7 @@ from recon.app.fill.report import FORMAT, to_json
 from recon.app.fill.task import Task
 from recon.cli import ahead
 from recon.cli.tasks import Plan
-from recon.common import InputError
+from recon.common import MOST_NAMED, InputError
 from recon.io import atomic
 from recon.native import mapper, threads
 from recon.native.progress import progress
@@ -133,12 +133,14 @@ def _series_summary(told: list[tuple[Task, Outcome]]) -> list[str]:
     each_asked = [outcome.asked for _, outcome in told if outcome.asked]
     causes = tuple(dict.fromkeys(cause for each in each_asked for cause in each.causes))
     asked = replace(each_asked[0], causes=causes, passing=all(each.passing for each in each_asked))
-    return notes + summary.of_series({task.source.name: outcome.reports[0] for task, outcome in told}, asked)
+    return notes + list(
+        map(str, summary.of_series({task.source.name: outcome.reports[0] for task, outcome in told}, asked))
+    )
 
 
 def run_series(plan: Plan) -> int:
     """Fill the files in order in this process, as each builds on the one before. Tiles go to the workers."""
-    in_sum = len(plan.pending) > summary.MOST_NAMED
+    in_sum = len(plan.pending) > MOST_NAMED
     told = list[tuple[Task, Outcome]]()
     with _tile_mapper(plan) as tiles:
         outcomes = perform_series(plan.tasks, plan.skipped, tiles)

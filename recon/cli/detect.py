@@ -17,10 +17,11 @@ from recon.options import DetectOptions
 @options.all_of(DetectOptions)
 def detect(image: Path, **given: Any) -> None:
     """Print, as JSON, the parts found in IMAGE, which may be whole or sparse. Exits with 1 if there are none."""
-    from recon.app.fill import report, summary
+    from recon.app.fill import report
+    from recon.priors.parts.prior import listed
 
     parts = recon.detect(image, **given)
     entry = report.opening() | {"input": image, "found": bool(parts), "parts": [asdict(each) for each in parts]}
     click.echo(report.to_json(entry, 2), nl=False)
-    click.echo(f"Parts: {summary.list_parts(parts)}.", err=True)
+    click.echo(f"Parts: {listed(parts)}.", err=True)
     click.get_current_context().exit(0 if parts else 1)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from recon.app.fill.task import READ, Task, refuse_clashes
-from recon.app.templates import library
 from recon.common import InputError
 from recon.io import atomic, formats, inputs
 from recon.io.raster import Limits
 from recon.native import threads
 from recon.options import OPTIONS
+from recon.priors import candidates
 
 STEM = "{stem}"  # In a path, this stands for each input's name without its suffix.
 SMALL_PIXELS = 2**19  # An image of up to this many pixels keeps few threads busy, and needs little memory.
@@ -137,5 +137,5 @@ def plan(arguments: tuple[Path, ...], given: dict[str, Any]) -> Plan:
     if given["report"]:
         atomic.check_target(given["report"], replacing)
     if in_batch and pending:
-        library.query(pending[0].settings)  # Faulty templates fail once, and not for each image.
+        candidates.check(pending[0].settings)  # Faulty templates fail once, and not for each image.
     return Plan(tasks, pending, skipped, given["report"], jobs, given["scheduler"])

@@ -47,11 +47,12 @@ def add(part: Path, image: Path, boxes: tuple[Box, ...], find_similar: bool) -> 
 def show(directory: str, output: Path, overwrite: bool) -> None:
     """Draw the examples, mean and modes of variation of each part in DIRECTORY, or in the built-in `face`."""
     from recon.app import figures
-    from recon.app.templates import library
+    from recon.app.templates.figure import draw_library
     from recon.io import atomic, templates
+    from recon.priors.parts import reading
 
     figures.check_suffix(output)
     if atomic.real(output) in templates.files_read(directory):
         raise InputError(f"{output} is one of the templates, and would be lost. Write the sheet elsewhere.")
     atomic.check_target(output, overwrite)
-    figures.draw_library(output, library.load(directory))
+    draw_library(output, reading.load(directory))

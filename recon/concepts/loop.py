@@ -23,7 +23,6 @@ class Step:
     change: float  # The largest change of a pixel that the step asked for, before relaxation.
     converged: bool  # The step's equations were solved, and it changed no pixel by more than the tolerance.
     solved: bool  # The step's equations were solved to the tolerance.
-    state: object = None  # It is always None.
 
 
 def anneal(

@@ -91,9 +91,13 @@ class Sheet:
             sheet[..., *place] = piece
         return sheet
 
+    def assembled(self, read: Callable[[Window], Array]) -> Array:
+        """Assemble the sheet from planes that are read a window at a time."""
+        return self.joined([read(each) for each in self.inside()])
+
     def of(self, planes: Array) -> Array:
         """Assemble the sheet from an image (..., height, width) that is in memory."""
-        return self.joined([planes[..., *each] for each in self.inside()])
+        return self.assembled(lambda window: planes[..., *window])
 
     def labels(self) -> Array:
         """Return the index of the window to which each pixel of the sheet belongs."""

@@ -113,3 +113,15 @@ def block_sums(planes: Array, side: int) -> Array:
         later = planes[..., first::side, :]
         rows[..., : later.shape[-2], :] += later
     return np.asarray(np.add.reduceat(rows, np.arange(0, planes.shape[-1], side), axis=-1))
+
+
+def block_means(planes: Array, weight: Array, side: int) -> tuple[Array, Array]:
+    """Return the weighted means over squares of `side`, and each square's total weight. Without any, the mean is 0."""
+    total = block_sums(weight, side)
+    return block_sums(planes * weight, side) / np.where(total > 0, total, 1), total
+
+
+def random_blocks(shape: tuple[int, ...], side: int, rng: np.random.Generator) -> Array:
+    """Return uniform random numbers that are constant on squares of `side`."""
+    draws = rng.random((-(-shape[0] // side), -(-shape[1] // side)), "f4")
+    return draws.repeat(side, 0).repeat(side, 1)[: shape[0], : shape[1]]

@@ -22,7 +22,7 @@ class Area:
         within, avoided = (None if each is None else view.of(each) for each in (self.within, self.avoided))
         return replace(self, within=within, avoided=avoided)
 
-    def of(self, image: MaskedImage, channel: int, may_be_empty: bool = True) -> Grid | None:
+    def of(self, image: MaskedImage, channel: int) -> Grid | None:
         """Return the pixels that may change, given the holes of one channel, or None if all may."""
         if self.within is None and self.avoided is None and not self.enclosed and self.max_distance is None:
             return image.area
@@ -31,16 +31,27 @@ class Area:
         area = np.broadcast_to(image.changeable(everything), image.shape).copy()
         if self.within is not None:
             area &= self.within[everything]
-            if not (may_be_empty or area.any()):
-                raise InputError("The mask of --within is set nowhere, so there is nothing to fill.")
         if self.enclosed:
             area &= scipy.ndimage.binary_fill_holes(~missing)
         if self.max_distance is not None:
-            wanted = np.any(area & missing)
             area &= _near(missing, self.max_distance)
-            if wanted and not (may_be_empty or missing.all() or np.any(area & missing)):
-                raise InputError(f"No pixel that is to be filled has data within --max-distance {self.max_distance:g}.")
         return area if self.avoided is None else area & (missing | ~self.avoided[everything])
+
+    def check(self, image: MaskedImage) -> None:
+        """Refuse an area in which nothing could be filled."""
+        pieces = list(strips(image.pixels.shape))
+        if self.within is not None and not any(self.within[window].any() for window in pieces):
+            raise InputError("The mask of --within is set nowhere, so there is nothing to fill.")
+
+    def check_distance(self, image: MaskedImage) -> None:
+        """After a fill that filled nothing, refuse the `max_distance` if that was the cause."""
+        if self.max_distance is None:
+            return
+        everything, unlimited = windows.whole(image.shape), replace(self, max_distance=None)
+        for channel, *_ in image.groups():
+            missing, area = image.read(everything)[1][..., channel], unlimited.of(image, channel)
+            if not missing.all() and np.any(missing & (True if area is None else area[everything])):
+                raise InputError(f"No pixel that is to be filled has data within --max-distance {self.max_distance:g}.")
 
 
 def _near(missing: Array, distance: float) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -26,16 +26,6 @@ def is_sparse(known: Array) -> bool:
     return bool(4 * erode(known, 3).sum() < known.sum())
 
 
-class Other(NamedTuple):
-    """Another picture of the scene, in the measurement's window and units."""
-
-    name: str
-    values: Array  # (channels, height, width) float32. It is NaN in holes, but filled between sparse samples.
-    known: Array  # (height, width)
-    sparse: bool
-    moves: bool  # Whether its motion against the image is to be estimated.
-
-
 @dataclass(frozen=True, eq=False)
 class Measurement:
     """A window of an image, in normalised and decorrelated channels that share their holes, the strongest first."""
@@ -45,16 +35,10 @@ class Measurement:
     noise: Array  # (channels,). The standard deviation of a sample of weight 1.
     contrast: tuple[float, ...] = (1.0,)  # Each channel's contrast within patches, relative to a photograph's.
     wanted: "Array | None" = None  # The pixels that need an estimate, or None if all do.
-    reference: "Array | None" = None  # (its channels, height, width). The first reference as it is, for its edges.
-    others: tuple[Other, ...] = ()
-    earlier: "Array | None" = None  # (channels, height, width). The page before this one, as it was filled.
-    expected: "Array | None" = None  # (channels, height, width). What the pages on either side predict.
-    doubt: "Array | None" = None  # (channels, height, width). The variance of that prediction.
     origin: tuple[int, int] = (0, 0)  # The window's first row and column in the image.
     cell: int = 1  # Each pixel here is the mean of a square of this side in the image.
     chance: float = np.inf  # No gap gets this many pixels deep by chance. A trial has infinity, and so no wide holes.
     area: "Array | None" = None  # The pixels that may change, or None if all may.
-    lent: "Array | None" = None  # The missing pixels that other pictures show. They are left out of the `area`.
 
     @property
     def shape(self) -> Shape:
@@ -135,10 +119,7 @@ class Measurement:
     def first_guess(self) -> Array:
         """Fill each gap with the mean of the nearest samples. This start saves a solve about one iteration in four."""
         sigma = min(0.5 / np.sqrt(self.known.mean() + 1e-3), 4)
-        guess = blur(self.values if self.expected is None else (self.values - self.expected) * self.known, sigma)
-        guess /= blur(self.known, sigma) + np.float32(1e-4)
-        if self.expected is not None:
-            guess += self.expected
+        guess = blur(self.values, sigma) / (blur(self.known, sigma) + np.float32(1e-4))
         np.copyto(guess, self.values, where=self.known)
         return guess
 
@@ -155,19 +136,13 @@ class Measurement:
     @staticmethod
     def mapped(function: Callable[[list[Array]], Array], pieces: "list[Measurement]") -> "Measurement":
         """Return the first piece, with each of its planes replaced by `function` of that plane in all pieces."""
-
-        def arrays(owners: list[Any], *names: str) -> dict[str, Any]:
-            present = (name for name in names if getattr(owners[0], name) is not None)
-            return {name: function([getattr(each, name) for each in owners]) for name in present}
-
-        alike = zip(*(each.others for each in pieces))
-        others = tuple(each[0]._replace(**arrays(list(each), "values", "known")) for each in alike)
-        names = ("values", "weight", "wanted", "reference", "earlier", "expected", "doubt", "area", "lent")
-        return replace(pieces[0], others=others, **arrays(pieces, *names))
+        names = [name for name in ("values", "weight", "wanted", "area") if getattr(pieces[0], name) is not None]
+        planes: dict[str, Any] = {name: function([getattr(each, name) for each in pieces]) for name in names}
+        return replace(pieces[0], **planes)
 
     def less(self, template: "Array | float") -> "Measurement":
         """Return the measurement of what a template leaves unexplained."""
-        return replace(self, values=((self.values - template) * self.known).astype("f4"), expected=None, doubt=None)
+        return replace(self, values=((self.values - template) * self.known).astype("f4"))
 
     def without(self, hidden: Array) -> "Measurement":
         """Return the measurement with the `hidden` pixels missing too."""

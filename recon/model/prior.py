@@ -1,17 +1,23 @@
 """What a prior is, what it answers, and the trial on which it is tuned."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from recon.common import Array, Window
+from recon.common import Array, Message, Window
 from recon.concepts import And, Term
 from recon.model.filters import box_mean
+from recon.model.inputs import Context, Frame
 from recon.model.measurement import Measurement
+from recon.model.report import Report
+from recon.options import Settings
+
+# This takes a measurement, its solution and a mask of pixels to leave alone, and returns an image to add.
+Finish = Callable[[Measurement, Array, Array], Array]
 
 
 class Cue(NamedTuple):
@@ -48,14 +54,46 @@ class Answer:
     marks: Mapping[str, Array] = field(default_factory=dict)  # The report counts the pixels of these masks.
     cues: Sequence[Cue] = ()
     doubts: Sequence[Doubt] = ()
+    is_guided: bool = False  # Whether another picture gave the template, so that a wide hole is no extrapolation.
+    deep_variance: "Array | None" = None  # The error's variance far from the data, if the prior knows it.
     mean: "Array | None" = None  # If pixels are marked as "textured", this is the image without the invented detail.
 
 
-class Prior(ABC):
-    """Only `name` and `answer` are needed. A prior is a frozen value: what it learns in the loop is in its state."""
+class Preset:
+    """An entry in the list of priors. It reads its own options, and words its own findings."""
+
+    @classmethod
+    def check(cls, settings: Settings) -> None:
+        """Raise `InputError` if the files that the settings name for this prior are faulty."""
+
+    @classmethod
+    def prepared(cls, context: Context) -> "Sequence[Prior]":
+        """Return the priors of this kind that apply to an image, with the inputs that they need."""
+        return []
+
+    @classmethod
+    def described(cls, report: Report, settings: Settings) -> Iterable[Message]:
+        """Put its findings into words."""
+        return ()
+
+
+class Prior(Preset, ABC):
+    """Only `name` and `answer` are needed. A prior is a frozen value: what it learns in the loop is in its state.
+
+    A prior is `prepared` once for an image. It is then `cropped` to a sample and `fit` there, and `cropped` to each
+    tile, where it gives its `answer` at each step. At the end its findings are `reported` and `described`.
+    """
 
     name: str
     replaces: str | None = None  # The name of the prior that this one stands in for.
+
+    @classmethod
+    def prepared(cls, context: Context) -> "Sequence[Prior]":
+        return [cls()]
+
+    def cropped(self, frame: Frame) -> Self:
+        """Return the prior with its own inputs cut to the pixels that it will be asked about."""
+        return self
 
     @abstractmethod
     def answer(self, measurement: Measurement, h: Array, beta: float, state: Any) -> Answer:
@@ -79,9 +117,30 @@ class Prior(ABC):
         """Return the windows that the prior must see whole. An expert that has some is silent elsewhere."""
         return ()
 
+    @property
+    def is_guided(self) -> bool:
+        """Whether it takes a gap's content from another picture. It then needs a wide margin to align that."""
+        return False
+
+    @property
+    def covered(self) -> int:
+        """The number of missing pixels that it fills by itself, whatever other priors say."""
+        return 0
+
+    @property
+    def finish(self) -> Finish | None:
+        """What it adds to each tile's solution after the loop, even if it took no part in that."""
+        return None
+
+    def reported(self, report: Report, context: Context) -> Report:
+        """Move its findings from `report.findings` to the report's own fields. This is asked even if it was dropped."""
+        return report
+
 
 class Expert(Prior):
     """A prior with a dense covariance, which makes its own image from the observed pixels (Remark 11)."""
+
+    is_short_range = True  # Whether it knows nothing beyond `REACH` pixels from the data.
 
     @property
     def odds(self) -> tuple[float, float]:

@@ -1,17 +1,15 @@
 """The measurement of a whole image, which may be too large for memory."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from recon.common import Array, Grid, Window, strips
-from recon.grids.masked import MaskedImage
+from recon.common import Array, Window, strips
 from recon.grids.sheets import Sheet
-from recon.grids.windows import block_sums, size, whole
+from recon.grids.windows import block_means, size, whole
 from recon.model.bands import Bands
-from recon.model.measurement import Measurement, Other
+from recon.model.measurement import Measurement
 
 BY_CHANCE = 2.2  # If samples are scattered at random, one pixel in 10⁸ lies this many spacings from all of them.
 SUSPECT = np.dtype([("row", "i4"), ("column", "i4"), ("probability", "f4"), ("weight", "f4")])
@@ -36,10 +34,6 @@ class Source:
     denoise: bool = True  # Whether the observed pixels need an estimate too.
     suspects: Array = field(default_factory=lambda: np.empty(0, SUSPECT))  # Possible outliers, with their new weights.
     extremes: Array = field(default_factory=lambda: np.empty((0, 2), int))  # Rows and columns of kept stray values.
-    reference: MaskedImage | None = None  # The first reference, on the image's grid.
-    others: tuple[Callable[[Window], Other], ...] = ()
-    earlier: MaskedImage | None = None  # The page before this one, as it was filled.
-    expected: tuple[MaskedImage, Grid] | None = None  # What the pages on either side predict, and its deviations.
     margin: int = 0  # This many columns on each side repeat those of the other side, and serve only as neighbours.
 
     def _annotated(self, measurement: Measurement, outlying: "Array | bool") -> Measurement:
@@ -54,22 +48,12 @@ class Source:
         places, suspects = self._suspects_in(window)
         measurement.weight[places] = suspects["weight"]
         measurement.values[:, *places] *= suspects["weight"] > 0
-        if self.expected:
-            deviations = self.expected[1][window][..., self.bands.channels] / self.bands.scale
-            doubt = np.moveaxis(deviations**2 @ self.bands.basis**2, 2, 0)
-            expected = np.nan_to_num(self.bands.like(self.expected[0], window))
-            measurement = replace(measurement, expected=expected, doubt=doubt)
-        return replace(
-            self._annotated(measurement, not self.denoise and self.outlying(window) > 0.5),
-            reference=_without_holes(self.reference.floats(window)) if self.reference else None,
-            others=tuple(each(window) for each in self.others),
-            earlier=self.bands.like(self.earlier, window) if self.earlier else None,
-        )
+        return self._annotated(measurement, not self.denoise and self.outlying(window) > 0.5)
 
     def on_sheet(self, sheet: Sheet) -> tuple[Measurement, Array]:
         """Return the measurement of a sheet's windows, and which of its pixels are outliers."""
         inside = sheet.inside()
-        if len(inside) == 1 or len(self.suspects) or self.others or self.expected:
+        if len(inside) == 1 or len(self.suspects):
             outlying = sheet.joined([self.outlying(each) > 0.5 for each in inside])
             return Measurement.mapped(sheet.joined, [self.read(each) for each in inside]), outlying
         # Joining the stored pixels first takes far fewer calls.
@@ -95,11 +79,7 @@ class Source:
     def binned(self, factor: int) -> Measurement:
         """Return the whole measurement on a grid that is `factor` times coarser."""
         pieces = [_binned(self.read(window), factor) for window in strips(self.bands.image.pixels.shape, factor)]
-        binned = Measurement.mapped(lambda planes: np.concatenate(planes, axis=-2), pieces)
-        if self.expected:
-            means = self.expected[0].reduced(factor, whole(self.bands.shape), self.bands.channels)[0]
-            binned = replace(binned, expected=np.moveaxis(self.bands.normalise(np.moveaxis(means, 0, 2)), 2, 0))
-        return binned
+        return Measurement.mapped(lambda planes: np.concatenate(planes, axis=-2), pieces)
 
     def outlying(self, window: Window) -> Array:
         """Return each pixel's probability of being an outlier."""
@@ -123,35 +103,5 @@ class Source:
 
 def _binned(seen: Measurement, factor: int) -> Measurement:
     """Return the weighted means over squares of side `factor`. The weights in a square add up."""
-    weight = block_sums(seen.weight, factor)
-    values = block_sums(seen.values * seen.weight, factor) / np.maximum(weight, 1e-30)
-    others = tuple(_binned_other(each, factor) for each in seen.others if not each.sparse)
-    binned = Measurement(
-        values.astype("f4"), weight.astype("f4"), seen.noise, seen.contrast, others=others, cell=factor
-    )
-    if seen.reference is None:
-        return binned
-    same_pixels = seen.weight + np.float32(1e-9)  # A square without observed pixels takes the mean of all.
-    return replace(binned, reference=block_sums(seen.reference * same_pixels, factor) / block_sums(same_pixels, factor))
-
-
-def _binned_other(other: Other, factor: int) -> Other:
-    """Return another picture's means over squares. A square is missing unless most of its pixels are known."""
-    counts = block_sums(other.known, factor)
-    means = block_sums(np.nan_to_num(other.values), factor) / np.where(2 * counts > factor**2, counts, np.nan)
-    values = means.astype("f4")
-    return Other(other.name, values, np.isfinite(values[0]), sparse=False, moves=False)
-
-
-def _without_holes(planes: Array) -> Array:
-    """Fill the holes of planes (channels, height, width) smoothly and in place, so that they lend no detail."""
-    for channel in planes:
-        known = np.isfinite(channel)
-        if not known.any():
-            channel[:] = 0
-        elif not known.all():
-            level, spread = channel[known].mean(), channel[known].std() or 1.0
-            values = np.where(known, channel - level, 0)[None] / spread
-            sparse = Measurement(values.astype("f4"), known.astype("f4"), np.zeros(1))
-            channel[~known] = level + spread * sparse.rough_fill()[0, ~known]
-    return planes
+    values, weight = block_means(seen.values, seen.weight, factor)
+    return Measurement(values.astype("f4"), weight.astype("f4"), seen.noise, seen.contrast, cell=factor)

@@ -1,12 +1,14 @@
 """The smooth prior λ₀ + λ₁(−Δ) + λ₂Δ² (Eq. 97)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from recon.common import Array
+from recon.common import Array, Window
 from recon.concepts import Concept, Laplacians
+from recon.model.inputs import Context, Frame, Planes
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Member, Prior, Trial
 from recon.model.solve import TOLERANCE, Model, solve_in
@@ -29,6 +31,20 @@ def _weights_at(tension: float, stiffness: float) -> Weights:
     return 0.0, total * share, total * (1 - share)
 
 
+def predicted_planes(context: Context) -> Planes | None:
+    """Return the context's prediction in normalised units: its channels, and then their variances."""
+    bands, prediction = context.source.bands, context.prediction
+    if prediction is None:
+        return None
+
+    def read(window: Window) -> Array:
+        deviations = prediction.deviation[window][..., bands.channels] / bands.scale
+        variances = np.moveaxis(deviations**2 @ bands.basis**2, 2, 0)
+        return np.concatenate([np.nan_to_num(bands.like(prediction.mean, window)), variances], dtype="f4")
+
+    return Planes(read)
+
+
 @dataclass(frozen=True, eq=False)
 class Smooth(Prior):
     """The weights are tuned on held-back pixels, unless they are `fixed`.
@@ -41,14 +57,38 @@ class Smooth(Prior):
     fixed: bool = False
     reach: float = np.inf
     close: bool = False  # Whether it must stay close to a hole's rim, because another plain prior builds on that.
-    template_gain: float = 0.0  # The share of the held-out squared error that the template removed.
+    template_gain: float = 0.0  # The share of the held-out squared error that a subclass's template removed.
+    predicted: Planes | None = None  # The channels of a `Prediction`, and then their variances.
+
+    @classmethod
+    def prepared(cls, context: Context) -> Sequence[Prior]:
+        settings, predicted = context.settings, predicted_planes(context)
+        if settings["smoothness"]:
+            return [cls(settings["smoothness"], fixed=True, predicted=predicted)]
+        has_builders = bool(context.terms or settings["symmetry"])
+        return [cls(close=has_builders and not context.source.denoise, predicted=predicted)]
+
+    def for_wide_holes(self) -> Self:
+        """Return the prior with weights that suit wide holes without tuning, unless the user has fixed others."""
+        return self if self.fixed else replace(self, weights=_weights_at(3, 0), fixed=True, reach=MIN_REACH)
+
+    def cropped(self, frame: Frame) -> Self:
+        return replace(self, predicted=self.predicted.cropped(frame)) if self.predicted else self
 
     def template(self, measurement: Measurement) -> "Array | float":
-        return 0.0 if measurement.expected is None else measurement.expected
+        return self.predicted.values[: len(measurement.values)] if self.predicted else 0.0
+
+    def _deep_variance(self, measurement: Measurement) -> "Array | None":
+        """Return the prediction's variance, plus its mean squared error at the observed pixels."""
+        if self.predicted is None:
+            return None
+        mean, variance = (each[: len(measurement.values)] for each in np.split(self.predicted.values, 2))
+        squares = (measurement.values - mean)[:, measurement.known] ** 2
+        return np.asarray(variance + squares.sum(1)[:, None, None] / max(squares.shape[1], 1))
 
     def operator(self, measurement: Measurement) -> Laplacians:
         (l0, l1, l2), cell = self.weights, measurement.cell
-        if measurement.expected is not None:  # Tension and a weak pull lead back to the template.
+        if self.predicted:  # Tension and a weak pull lead back to the template.
             l1 += l2 * (2 / MIN_REACH) ** 2
             l0 += l1 / FADING**2
         if np.isinf(self.reach) or measurement.distance.max() * cell <= self.reach:
@@ -57,8 +97,12 @@ class Smooth(Prior):
         return Laplacians(l0 * cell**2, l1 + l2 * (2 / self.reach) ** 2 * beyond, l2 / cell**2)
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
-        findings = {"smoothness": self.weights}
-        return Answer(Concept(self.template(measurement), self.operator(measurement)), findings=findings)
+        return Answer(
+            Concept(self.template(measurement), self.operator(measurement)),
+            findings={"smoothness": self.weights},
+            is_guided=bool(self.predicted),
+            deep_variance=self._deep_variance(measurement),
+        )
 
     def fit(self, trial: Trial) -> Self | None:
         if self.fixed:
@@ -74,9 +118,9 @@ class Smooth(Prior):
 
     def _walk(self, trial: Trial, start: tuple[int, int]) -> dict[tuple[int, int], float]:
         """Walk downhill on the grid, and return the first channel's error at each point that was tried."""
-        expected = None if trial.training.expected is None else trial.training.expected[:1]
-        first = replace(trial.training, values=trial.training.values[:1], expected=expected)
-        errors, image = dict[tuple[int, int], float](), first.first_guess()
+        first = replace(trial.training, values=trial.training.values[:1])
+        template = self.template(first)
+        errors, image = dict[tuple[int, int], float](), template + first.less(template).first_guess()
         stiffest = start[1] if self.close and trial.in_pieces else len(STIFFNESSES) - 1
 
         def error(tension: int, stiffness: int) -> float:
@@ -94,6 +138,3 @@ class Smooth(Prior):
             while error(tension, stiffness) * (1 - MIN_GAIN) > error(tension + tenser, stiffness + stiffer):
                 tension, stiffness = tension + tenser, stiffness + stiffer
         return errors
-
-
-FOR_WIDE_HOLES = Smooth(_weights_at(3, 0), fixed=True, reach=MIN_REACH)

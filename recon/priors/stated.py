@@ -1,6 +1,5 @@
 """The user's own terms, which are stated in the data's units."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +8,7 @@ from recon.common import Array, InputError, Window
 from recon.concepts import And, Concept, Term
 from recon.grids.windows import whole
 from recon.model.bands import Bands
+from recon.model.inputs import Context
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Prior
 
@@ -25,6 +25,15 @@ class Stated(Prior):
     name: str
     bands: Bands
     others: Array  # (channels, height, width), in the data's units
+
+    @classmethod
+    def prepared(cls, context: Context) -> list[Prior]:
+        if not context.terms:  # The whole image is then not read.
+            return []
+        bands = context.source.bands
+        others = np.ma.masked_invalid(bands.image.floats(whole(bands.shape)))
+        filled = np.stack([channel.filled(channel.mean()) for channel in others])
+        return [cls(term, f"priors[{index}]", bands, filled) for index, term in enumerate(context.terms)]
 
     @property
     def passes(self) -> int:
@@ -48,11 +57,3 @@ class Stated(Prior):
             raise InputError(f"The prior {self.name} has a template or a weight that is not finite.")
         normalised = (np.moveaxis(self.bands.normalise(np.moveaxis(each, 0, 2)), 2, 0) for each in templates)
         return Answer(And([Concept(template, each.operator) for each, template in zip(concepts, normalised)]))
-
-
-def stated(terms: Sequence[Term], bands: Bands) -> list[Stated]:
-    if not terms:  # The whole image is then not read.
-        return []
-    others = np.ma.masked_invalid(bands.image.floats(whole(bands.shape)))
-    filled = np.stack([channel.filled(channel.mean()) for channel in others])
-    return [Stated(term, f"priors[{index}]", bands, filled) for index, term in enumerate(terms)]

@@ -7,6 +7,7 @@ import numpy as np
 from recon.common import Array, Shape, Window
 from recon.concepts import Concept, Laplacians, Mirror
 from recon.grids.windows import whole
+from recon.model.inputs import Context
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Prior, Trial
 from recon.options import Direction
@@ -29,6 +30,11 @@ class Symmetry(Prior):
     likeness: float = 0.0
     smooth: Smooth = Smooth()  # The chosen smooth prior, whose weights set the scale of this one's.
 
+    @classmethod
+    def prepared(cls, context: Context) -> list[Prior]:
+        direction = context.settings["symmetry"]
+        return [cls(direction, context.source.bands.shape)] if direction else []
+
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
         """The weight makes a hidden side about ρ times the visible one, which is its best linear guess.
 
@@ -44,7 +50,7 @@ class Symmetry(Prior):
             return None
         position, likeness = _axis(trial.training, trial.image, self.direction)
         smooth = next((prior for prior, _ in trial.members if isinstance(prior, Smooth)), Smooth())
-        return replace(self, position=position, likeness=likeness, smooth=smooth)
+        return replace(self, position=position, likeness=likeness, smooth=Smooth(smooth.weights, reach=smooth.reach))
 
     def regions(self) -> list[Window]:
         return [whole(self.shape)]

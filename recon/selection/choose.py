@@ -8,12 +8,13 @@ import numpy as np
 
 from recon.common import SEED, Array
 from recon.model.filters import roughness
+from recon.model.inputs import Frame
 from recon.model.measurement import WIDE, Measurement, is_sparse
 from recon.model.prior import Expert, Member, Prior, Trial, is_tried
+from recon.model.sample import Sample
 from recon.model.solve import Model, Solution, cooling, solve_in, tolerance_for
 from recon.model.source import Source
-from recon.selection.holdout import hidden_alike, hold_back, likeness_to_gaps
-from recon.selection.sample import Sample
+from recon.selection.holdout import hold_back, likeness_to_gaps
 from recon.selection.uncertainty import Z95, Calibration
 
 GROUPS = 96  # So many stretches of scattered held-back pixels count as independent,
@@ -56,7 +57,7 @@ class Choice:
         odds |= {each.prior.name: each.weight for each in self.members if each.is_expert and not each.prior.regions()}
         return {name: each / sum(odds.values()) for name, each in odds.items()}
 
-    def model(self, measurement: Measurement) -> Model:
+    def model(self, measurement: Measurement, frame: Frame) -> Model:
         """Return a tile's model. It is solved no more exactly than matters beside the held-out error."""
         schedule, errors = cooling(max(prior.passes for prior, _ in self.members)), np.abs(self.truth - self.estimate)
         if measurement.wanted is not None and errors.size:
@@ -65,7 +66,8 @@ class Choice:
         else:
             usual = errors[0].mean() if errors.size and not measurement.holes.any() else 0.0
             tolerance = max(tolerance_for(errors), NEGLIGIBLE * usual)
-        return Model(measurement, self.members, schedule, self.restored, tolerance)
+        members = [Member(prior.cropped(frame), weight) for prior, weight in self.members]
+        return Model(measurement, members, schedule, self.restored, tolerance)
 
 
 def best_step(before: Array, after: Array, usual: float = 1.0, groups: int = GROUPS) -> float:
@@ -95,8 +97,7 @@ def _weigh(prior: Prior, trial: Trial, plain: Array, after: Array) -> tuple[floa
     A later prior has usually built on the earlier ones. But an expert lacks what a reference has told them.
     """
     before = trial.errors_of(trial.image)
-    guided = trial.members[0].prior.replaces and (trial.training.others or trial.training.reference is not None)
-    informed = guided and isinstance(prior, Expert) and not prior.regions()
+    informed = trial.members[0].prior.is_guided and isinstance(prior, Expert) and not prior.regions()
     in_pieces = trial.in_pieces and isinstance(prior, Expert)
     step = best_step(
         before, after, 0.0 if informed else UNPROVEN_STEP if in_pieces else 1.0, PIECES if in_pieces else GROUPS
@@ -148,11 +149,6 @@ def _try(prior: Prior, trial: Trial, plain: Array, before: Solution) -> tuple[Tr
     return replace(trial, training=training, members=(*others, member), image=image), replace(after, image=image)
 
 
-def _mostly_wide(sample: Measurement) -> bool:
-    """Whether the gaps are mostly wide, as under clouds. There only pieces as wide as they give an honest error."""
-    return bool(5 * np.sum(sample.distance > WIDE) > np.sum(~sample.known))
-
-
 def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
     """Choose on a sample of the image. The first candidate is always kept, and experts come last."""
     places = Sample.of(source.bands, [region for prior in candidates if is_tried(prior) for region in prior.regions()])
@@ -160,16 +156,12 @@ def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
     unsuspected = places.join([(source.outlying(each) < 0.2) & ~source.is_extreme(each) for each in places.windows])
     held = hold_back(sample, places.away_from_seams() & unsuspected)
     sample = replace(sample, wanted=None if sample.wanted is None else held, chance=np.inf)
-    training = hidden_alike(sample, held)
+    training = sample.without(held)
     trial = plain = Trial(training, held, sample.values[:, held], (), training.values, likeness_to_gaps(sample, held))
     solution, dropped, findings = Solution(training.first_guess(), {}), [], dict[str, Any]()
     for candidate in candidates:
-        prior = candidate.fit(trial)
+        prior = candidate.cropped(places).fit(trial)
         better, tried = _try(prior, trial, plain.image, solution) if prior else (None, solution)
-        if source.others and candidate.replaces and not better and (source.reference or not _mostly_wide(sample)):
-            # They shaped the held-back pixels. Start afresh, so that pictures of something else change nothing.
-            alone = choose(replace(source, others=()), [each for each in candidates if each is not candidate])
-            return replace(alone, dropped=(candidate.name, *alone.dropped))
         if prior is None:
             dropped += [candidate.name] * bool(candidate.replaces)
             continue

@@ -1,11 +1,10 @@
 """Holding observed pixels back, shaped like the real gaps, to try priors on (3.2)."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from recon.common import SEED, Array
 from recon.grids.morphology import dilate, erode
+from recon.grids.windows import random_blocks
 from recon.model.measurement import Measurement
 
 MAX_SHARE = 0.1  # At most this share of the observed pixels is held back.
@@ -23,12 +22,6 @@ def _piece(measurement: Measurement) -> int:
     return int(np.clip(10 * depth, PIECE, 6 * PIECE))
 
 
-def _blocks(shape: tuple[int, ...], side: int, rng: np.random.Generator) -> Array:
-    """Uniform random numbers, constant on square blocks."""
-    draws = rng.random((-(-shape[0] // side), -(-shape[1] // side)), "f4")
-    return draws.repeat(side, 0).repeat(side, 1)[: shape[0], : shape[1]]
-
-
 def _copies_of_gaps(measurement: Measurement, allowed: Array, count: float, rng: np.random.Generator) -> Array:
     """Pieces of the real gaps, moved a little onto observed pixels."""
     known, held = measurement.known, np.zeros(measurement.shape, bool)
@@ -40,7 +33,7 @@ def _copies_of_gaps(measurement: Measurement, allowed: Array, count: float, rng:
         tries = (np.roll(~known, rng.integers(-reach, reach + 1), (0, 1)) & clear for _ in range(8))
         moved = max(tries, key=np.count_nonzero)  # This is the copy that real gaps cut into least.
         if moved.any():
-            held |= moved & (_blocks(held.shape, piece, rng) < min((count - held.sum()) / moved.sum(), 0.5))
+            held |= moved & (random_blocks(held.shape, piece, rng) < min((count - held.sum()) / moved.sum(), 0.5))
             if held.sum() > known.sum() / 2:
                 held &= ~moved
             clear &= ~dilate(held, 5)
@@ -67,17 +60,6 @@ def hold_back(measurement: Measurement, allowed: Array) -> Array:
     weight, held = turned(measurement.weight).copy(), np.zeros(measurement.shape, bool)
     turned(held)[:] = _draw(Measurement(weight[None], weight, np.zeros(1)), turned(allowed))
     return held
-
-
-def hidden_alike(measurement: Measurement, held: Array) -> Measurement:
-    """Hide the held-back pixels. Other pictures lose them too, as far as they lack the real gaps."""
-    draws, gaps, others = _blocks(held.shape, 2 * PIECE, np.random.default_rng(SEED)), ~measurement.known, []
-    for each in measurement.others:
-        lacking, anyway = (np.mean(~each.known[where]) if where.any() else 0 for where in (gaps, held))
-        share = (lacking - anyway) / (1 - anyway + 1e-9)
-        hidden = held & (draws < (share if abs(share - 0.5) < 0.4 else round(share)))
-        others.append(each._replace(values=np.where(hidden, np.nan, each.values), known=each.known & ~hidden))
-    return replace(measurement.without(held), others=tuple(others))
 
 
 def likeness_to_gaps(measurement: Measurement, held: Array) -> Array:
@@ -109,11 +91,11 @@ def _scattered(measurement: Measurement, allowed: Array, share: float, rng: np.r
     """Hold back single pixels, or blocks where samples in lines or clumps lie nearer each other than the gaps."""
     known = measurement.known
     gap = 0.0 if known.all() else measurement.distance[~known].mean()
-    held = known & allowed & (_blocks(known.shape, 1, rng) < share)
+    held = known & allowed & (random_blocks(known.shape, 1, rng) < share)
     for side in (4, 8, 16, 32):
         if not held.any() or measurement.without(held).distance[held].mean() >= AS_DEEP[side > 4] * gap:
             break
-        draws = _blocks(known.shape, side, rng)
+        draws = random_blocks(known.shape, side, rng)
         blocks = known & allowed & (draws <= np.quantile(draws[known & allowed], share, method="lower"))
         held = blocks if blocks.sum() <= known.sum() / 3 else held
     return np.asarray(held)

@@ -8,12 +8,12 @@ from recon.common import Array, Window
 from recon.grids import windows
 from recon.model.bands import Bands
 from recon.model.measurement import Measurement
+from recon.model.sample import Sample
 from recon.model.source import Source
 from recon.model.spectrum import has_peaks, without_waves
 from recon.native import threads
 from recon.native.mapper import Mapper
 from recon.selection import noise, outliers
-from recon.selection.sample import Sample
 
 PIECE_PIXELS = 2**20  # Outliers are judged in pieces of this many pixels.
 MAX_NOISE = 1e3  # More noise than this many of the image's deviations changes nothing, and would overflow.

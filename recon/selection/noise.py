@@ -12,8 +12,8 @@ import numpy as np
 from recon.common import Array
 from recon.model.measurement import Measurement
 from recon.model.source import Noise
-from recon.priors.patches.kernels import JUDGED, SIDE
-from recon.priors.patches.mixture import log_evidence, sample_patches
+from recon.patches.kernels import JUDGED, SIDE
+from recon.patches.mixture import log_evidence, sample_patches
 from recon.selection import outliers
 
 SAMPLES = 8000  # The judged patches hold this many observed pixels, which tell σ to within 3%.

@@ -12,7 +12,7 @@ from recon.grids.morphology import dilate
 from recon.model.filters import box_mean
 from recon.model.measurement import Measurement
 from recon.model.source import SUSPECT
-from recon.priors.patches.mixture import LEAST_NOISE, log_density_given_others
+from recon.patches.mixture import LEAST_NOISE, log_density_given_others
 
 STRIDE = 4  # The judging patches lie this many pixels apart, so each pixel is near the middle of one.
 ROUNDS = 3  # Judging is repeated so many times, since two outliers side by side hide each other at first.

@@ -156,17 +156,16 @@ class Calibration:
             for weights in (self.near, self.far)
         )
         support = measurement.nearness
-        if measurement.expected is not None and measurement.doubt is not None:
-            squares = (measurement.values - measurement.expected)[:, measurement.known] ** 2
-            far = measurement.doubt + squares.sum(1)[:, None, None] / max(squares.shape[1], 1)
+        answers = solution.answers.values()
+        far = next((each.deep_variance for each in answers if each.deep_variance is not None), far)
         variance = np.maximum(support * near + (1 - support) * far, _hidden_edges(measurement, solution.image))
         variance = np.maximum(variance, _beyond_the_data(measurement, solution.image))
-        if measurement.holes.any() and not measurement.others and measurement.expected is None:
+        if measurement.holes.any() and not any(each.is_guided for each in answers):
             variance = np.maximum(variance, _between_priors(measurement, solution.image))
         # Where known pixels are kept, their noise is part of the picture, and no fill restores it.
         most = GRAIN * np.array(measurement.contrast) if measurement.wanted is None else np.inf
         variance += np.minimum(measurement.noise, most)[:, None, None] ** 2
-        for answer in solution.answers.values():
+        for answer in answers:
             for window, share, own in answer.doubts:
                 variance[:, *window] += share * (own - variance[:, *window])
             if answer.mean is not None:  # The truth lies about that mean, and not about the invented detail.

@@ -10,6 +10,7 @@ from recon.concepts import Concept, Laplacians
 from recon.grids.windows import size
 from recon.model.bands import BLOCK
 from recon.model.filters import blur
+from recon.model.inputs import Reduction
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Member, Prior
 from recon.model.solve import TOLERANCE, Model, solve
@@ -53,7 +54,6 @@ def _cuts_a_hole(tile: Tile, source: Source) -> bool:
 class Coarse:
     """The solution of the whole image with only its first prior, on a grid `factor` times coarser."""
 
-    base: Prior
     factor: int
     image: Array  # (channels, rows, columns)
     hold: Array  # (rows, columns). It is 0 near the data, and 1 deep inside holes.
@@ -66,7 +66,8 @@ class Coarse:
         factor, margin = coarsening(source.bands.shape), overlap(source.bands.shape)
         binned = source.binned(factor)
         depth = (binned.distance * factor / margin - ANCHOR_FROM) / (ANCHOR_FULL - ANCHOR_FROM)
-        return cls(base, factor, solve(Model(binned, [Member(base)])).image, np.clip(depth, 0, 1))
+        reduced = base.cropped(Reduction(source.bands.shape, factor))
+        return cls(factor, solve(Model(binned, [Member(reduced)])).image, np.clip(depth, 0, 1))
 
     def anchored(self, model: Model) -> Model:
         """Return a tile's model, with its wide holes pulled to the coarse solution."""
@@ -75,7 +76,7 @@ class Coarse:
         if not hold.any():
             return model
         coarse = np.stack([self._enlarge(channel, window, 3) for channel in self.image])
-        anchor = _Anchor(self.base, coarse, self.factor, ANCHOR_WEIGHT * hold**4)
+        anchor = _Anchor(model.members[0].prior, coarse, self.factor, ANCHOR_WEIGHT * hold**4)
         return replace(model, members=(*model.members, Member(anchor)), tolerance=TOLERANCE / FINER)
 
     def _enlarge(self, plane: Array, window: Window, order: int) -> Array:

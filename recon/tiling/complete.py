@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from recon.common import Array, InputError, Shape, Window
 from recon.grids import windows
 from recon.grids.sheets import Sheet, pack
 from recon.model.measurement import Measurement
-from recon.model.prior import Member, Prior
+from recon.model.prior import Finish, Member, Prior
 from recon.model.solve import Model, Solution, solve
 from recon.model.source import Source
 from recon.native import threads
@@ -22,9 +22,6 @@ from recon.selection.choose import Choice
 from recon.selection.uncertainty import Calibration
 from recon.tiling import gaps, layout
 from recon.tiling.coarse import Coarse
-
-# A grain function takes the measurement, the solution and a mask of pixels to leave alone, and returns what to add.
-Grain = Callable[[Measurement, Array, Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +49,7 @@ class _Work:
     owned: Array
     outlying: Array
     calibration: Calibration | None
-    grain: Grain | None
+    finishes: Sequence[Finish]
     deepest: float  # The error on held-back pixels does not speak for pixels further from the data than this.
 
 
@@ -92,9 +89,10 @@ def _batches(source: Source, choice: Choice, pixels: int) -> list[_Batch]:
 
     if source.denoise and source.bands.changeable is None:
         return [_Batch(finished(layout.cut(shape, pixels), regions), members)]
-    found, plain = gaps.Gaps.of(source), tuple(each for each in members if not each.is_expert)
+    is_guided = any(prior.is_guided for prior, _ in members)
+    found, plain = gaps.Gaps.of(source, is_guided), tuple(each for each in members if not each.is_expert)
     has_general_expert = any(each.is_expert and not each.prior.regions() for each in members)
-    if source.denoise or source.others or not has_general_expert:
+    if source.denoise or is_guided or not has_general_expert:
         return [_Batch(finished(found.tiles(found.counts > 0, pixels, regions, 0), regions), members)]
     busy = found.busy() | (gaps.under(regions, shape) & (found.counts > 0))
     first = found.tiles(busy, pixels, regions, gaps.MARGIN_PER_WIDTH)
@@ -119,9 +117,9 @@ def _solve(work: _Work) -> Piece:
         variance = work.calibration.variance(measurement, solution) if work.calibration else None
         image = solution.image
         findings, marks = _found(measurement, solution)
-        if work.grain:
+        for finish in work.finishes:
             left_alone = functools.reduce(np.logical_or, marks.values(), ~owned)
-            added = work.grain(measurement, image, left_alone)
+            added = finish(measurement, image, left_alone)
             image, marks["grained"] = image + added, np.asarray(added.any(0))
             variance = None if variance is None else variance + added**2
     trusted, misfit = measurement.known & ~work.outlying, 0.0
@@ -139,7 +137,7 @@ def _solve(work: _Work) -> Piece:
 
 
 def complete(
-    source: Source, choice: Choice, grain: Grain | None, pixels: int, with_variance: bool, mapper: Mapper
+    source: Source, choice: Choice, finishes: Sequence[Finish], pixels: int, with_variance: bool, mapper: Mapper
 ) -> Iterator[Piece]:
     """Solve the chosen model in tiles of at most about `pixels`. If known pixels are kept, tiles cover only gaps."""
     batches, shape = _batches(source, choice, pixels), source.bands.shape
@@ -157,11 +155,11 @@ def complete(
             seen = replace(seen, wanted=seen.wanted & busy & (owned if tiles[0].packs else True))
         # Experts that need a region whole know it by its place in the image, which a shared sheet has lost.
         members = tuple(each for each in batch.members if not (tiles[0].packs and each.prior.regions()))
-        model = replace(choice, members=members).model(seen)
+        model = replace(choice, members=members).model(seen, sheet)
         model = replace(model, pieces=sheet.labels()) if len(tiles) > 1 else model
         model = coarse.anchored(model) if coarse and not tiles[0].packs else model
         calibration = choice.calibration if batch is batches[0] else choice.calibration.without_experts()
-        return _Work(model, cores, owned, outlying, calibration if with_variance else None, grain, choice.deepest)
+        return _Work(model, cores, owned, outlying, calibration if with_variance else None, finishes, choice.deepest)
 
     jobs = [(batch, sheet) for batch in batches for sheet in batch.sheets(shape, pixels)]
     largest = max((math.prod(sheet.shape) for _, sheet in jobs), default=1)

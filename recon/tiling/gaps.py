@@ -56,9 +56,10 @@ class Gaps:
     missing: Array  # The number of missing pixels in the cell, whether they are to be filled or not.
     wide: Array  # Whether the cell lies in or beside a wide hole.
     on_border: Array  # Whether the cell has a gap that reaches the image's border, which a shared sheet would hide.
+    is_guided: bool  # Whether a prior takes the gaps' content from another picture.
 
     @classmethod
-    def of(cls, source: Source) -> "Gaps":
+    def of(cls, source: Source, is_guided: bool) -> "Gaps":
         bands = source.bands
         height, width = bands.shape
         counts, missing, on_border = np.zeros((3, -(-height // CELL), -(-width // CELL)), "u1")
@@ -78,7 +79,7 @@ class Gaps:
         # A gap at the border has data on one side only, so it counts with its mirror image.
         empty = np.pad(missing > MOSTLY_MISSING * CELL**2, 1, "edge")
         wide = dilate(erode(empty, 2), 6)[1:-1, 1:-1]
-        return cls(source, counts, missing, wide, on_border > 0)
+        return cls(source, counts, missing, wide, on_border > 0, is_guided)
 
     def busy(self) -> Array:
         """Return the cells in which experts are worth their time."""
@@ -108,7 +109,7 @@ class Gaps:
             whole[_cells_of(region)] = marked[_cells_of(region)] = True
         widest = layout.overlap(shape)
         # Another picture's motion must be followed from far outside a gap.
-        least = widest if self.source.others or self.source.denoise else PLAIN_MARGIN
+        least = widest if self.is_guided or self.source.denoise else PLAIN_MARGIN
 
         def margin(box: Window) -> int:
             """Return the margin in pixels. A margin is worth only its known pixels, so it grows with the others."""
@@ -131,7 +132,7 @@ class Gaps:
             boxes = cover(marked[piece], cost, -(-least // CELL), whole[piece])
             return [windows.moved(each, piece[0].start, piece[1].start) for each in boxes]
 
-        tiles = []
+        tiles = list[Tile]()
         for large in layout.cut(shape, pixels):
             for box in covering(_cells_of(large.core)):
                 # A box that grew to hold a region shrinks back to its gaps.

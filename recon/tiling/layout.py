@@ -9,6 +9,7 @@ import numpy as np
 from recon.common import Array, Shape, Window
 from recon.grids import windows
 from recon.grids.windows import STEP
+from recon.options import Settings
 
 OVERHEAD_BYTES = 380 * 2**20  # The interpreter, its libraries and the trials take this much memory.
 LARGEST_TILE = 4_700_000  # Tiles of more pixels than this are no faster, and leave fewer to share out.
@@ -43,11 +44,15 @@ class Tile:
         return owned
 
 
-def pixel_budget(max_memory: int, channels: int, experts: bool, others: int = 0) -> int:
-    """Return how many pixels can be solved at once in `max_memory` bytes, beside this many other pictures."""
+def pixel_budget(settings: Settings, channels: int, others: int) -> int:
+    """Return how many pixels can be solved at once within the memory allowed, beside this many other pictures.
+
+    The bytes for each pixel were measured as the growth of a process's peak memory with the tile's size.
+    """
+    experts = settings["quality"] != "fast" or settings["texture"] or settings["templates"]
     bytes_per_pixel = 200 + 170 * channels if experts else 170 + 70 * channels
     bytes_per_pixel += others * (40 + 12 * channels)
-    return int(max_memory - OVERHEAD_BYTES) // bytes_per_pixel
+    return int(settings["max_memory"] - OVERHEAD_BYTES) // bytes_per_pixel
 
 
 def coarsening(shape: Shape) -> int:

@@ -12,6 +12,7 @@ from PIL import Image
 
 import recon
 from recon.app.fill import summary
+from recon.options import Options, checked
 
 FAST = ("--quality", "fast")
 
@@ -47,8 +48,8 @@ def test_pixels_are_counted_once_where_channels_have_other_holes():
 
 def test_only_pages_that_helped_are_said_to_have():
     report = replace(recon.fill(HOLED, quality="fast").report, neighbours={"a": -0.4, "b": 0.2, "c": 0.9})
-    asked = summary.Asked(("NaN",), 1, False, False, False, False, False)
-    assert "Neighbours that helped most: c, b." in summary.of_page(report, asked)
+    asked = summary.Asked(("NaN",), 1, checked({}, Options), False, False)
+    assert "Neighbours that helped most: c, b." in map(str, summary.of_page(report, asked))
 
 
 def test_a_result_prints_briefly():

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import ndimage
 
 from recon import InputError
-from recon.app.templates import library
+from recon.priors.parts import reading
 
 FACE, EYE = np.array([55, 62, 84, 92]), np.array([63, 80, 32, 22])
 
@@ -30,12 +30,12 @@ def boxes(cli):
 
 def test_a_part_s_own_folder_is_one_part(cli):
     cli("templates", "add", "coin", SAMPLES / "coins.png", "--box", "75,170,55,50", "--box", "130,170,50,50")
-    assert {name: len(part.examples) for name, part in library.read(Path("coin")).items()} == {"coin": 2}
+    assert {name: len(part.examples) for name, part in reading.read(Path("coin")).items()} == {"coin": 2}
 
 
 def test_build_aligns_nests_and_is_found_again(cli, boxes):
     cli("templates", "build", boxes, "-o", "parts")
-    built = library.read(Path("parts"))
+    built = reading.read(Path("parts"))
     assert built["left_eye"].relation.parent == "fa'ce.1"
     examples = np.array([each.pixels for each in built["fa'ce.1"].examples], "f4")
     assert examples.std(0).mean() < 0.25 * np.abs(examples[0] - np.roll(examples[0], 2, 1)).mean() + 2
@@ -51,7 +51,7 @@ def test_build_aligns_nests_and_is_found_again(cli, boxes):
 
 def test_mirror_swaps_left_and_right(cli, boxes):
     cli("templates", "build", boxes, "--mirror", "-o", "parts")
-    left, right = (library.load("parts")[name] for name in ("left_eye", "right_eye"))
+    left, right = (reading.load("parts")[name] for name in ("left_eye", "right_eye"))
     np.testing.assert_allclose(left.planes[..., 0], right.planes[:, ::-1, :, 0], atol=1e-4)
     assert left.part.relation.place.x == -right.part.relation.place.x < 0
 
@@ -103,13 +103,13 @@ def crops(tmp_path):
 
 
 def test_plain_crops_among_stray_files(crops):
-    assert {name: model.variants for name, model in library.load(crops).items()} == {
+    assert {name: model.variants for name, model in reading.load(crops).items()} == {
         "eye": [None, "open"],
         "face": [None],
     }
     (crops / "eye" / "bad.png").write_bytes(b"\x89PNG")
     with pytest.raises(InputError, match=r"bad\.png"):
-        library.load(crops)
+        reading.load(crops)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_plain_crops_among_stray_files(crops):
 def test_a_wrong_layout_is_named(crops, text, message):
     (crops / "layout.toml").write_text(text)
     with pytest.raises(InputError, match=f"layout.toml.*{message}"):
-        library.load(crops)
+        reading.load(crops)
 
 
 @pytest.fixture

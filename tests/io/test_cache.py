@@ -5,8 +5,8 @@ import pytest
 from helpers import sample
 from PIL import Image
 
-from recon.app.templates import library
 from recon.io import cache
+from recon.priors.parts import reading
 
 
 @pytest.fixture(autouse=True)
@@ -39,8 +39,8 @@ def test_the_entries_that_were_used_longest_ago_go(folder, monkeypatch):
 
 def test_templates_are_learnt_again_only_if_their_content_changes(tmp_path, monkeypatch):
     def planes():
-        library._loaded.cache_clear()
-        return library.load(tmp_path / "parts")["coin"].planes
+        reading._loaded.cache_clear()
+        return reading.load(tmp_path / "parts")["coin"].planes
 
     (tmp_path / "parts").mkdir()
     path, coin = tmp_path / "parts" / "coin.bmp", sample("coins")[25:85, 15:75].astype("u1")
@@ -50,5 +50,5 @@ def test_templates_are_learnt_again_only_if_their_content_changes(tmp_path, monk
     os.utime(path, ns=(stamp, stamp))
     np.testing.assert_allclose(planes(), first[::-1], atol=1e-4)
     Image.fromarray(coin).save(path)
-    monkeypatch.setattr(library, "_learnt", lambda directory: pytest.fail("learnt again"))
+    monkeypatch.setattr(reading, "_learnt", lambda directory: pytest.fail("learnt again"))
     np.testing.assert_array_equal(planes(), first)

@@ -11,19 +11,20 @@ import pytest
 from helpers import ROOT, camera, rms, sample, thin, with_hole
 
 import recon
-from recon.app.templates import library
 from recon.concepts import Concept, Laplacians
 from recon.grids.masked import MaskedImage
 from recon.grids.windows import whole
 from recon.model.bands import Bands
+from recon.model.inputs import Companion, Context, Role
+from recon.model.meaning import Meaning
 from recon.model.prior import Expert, Member, Prior, Trial
+from recon.model.sample import Sample
 from recon.model.solve import Model, solve
 from recon.model.source import Noise, Source
 from recon.native.mapper import here
 from recon.options import Options, checked
-from recon.parts.query import Place, Query
-from recon.priors import presets
-from recon.priors.edges import Edges
+from recon.priors import candidates, presets
+from recon.priors.others.edges import Edges
 from recon.selection.holdout import hold_back
 
 
@@ -33,18 +34,19 @@ def setting():
     rows, columns = np.indices(sample("portrait").shape)
     truth = sample("portrait") + 40 * np.cos(0.9 * rows + 0.3 * columns)
     bands = Bands.of(MaskedImage(with_hole(thin(truth, 0.3, 3), 18, 42, 24, 20)[..., None]), [0])
-    source = Source(bands, Noise((1.0,), np.array([0.05])), reference=MaskedImage(truth[..., None]))
-    reference = presets.Reference.of("it", source.reference, False, bands, (whole(bands.shape),))
-    source = replace(source, others=(reference.seen,))
+    source, frame = Source(bands, Noise((1.0,), np.array([0.05]))), Sample((whole(bands.shape),))
+    reference = Companion("reference", MaskedImage(truth[..., None]), Role.REFERENCE)
     terms = (Concept(truth, Laplacians(0, 0.1)) | Concept(-truth, Laplacians(0, 0.1)),)
-    parts = Query(library.load("face"), place=(Place("face", recon.Box(15, 33, 62, 69)),), count=1)
-    settings = checked({"symmetry": "left-right", "texture": True}, Options)
-    candidates = presets.candidates(source, settings, parts, terms, 10**6, here)
+    options = {"symmetry": "left-right", "texture": True, "templates": "face", "count": 1}
+    settings = checked(options | {"place": {"face": (15, 33, 62, 69)}}, Options)
+    context = Context(source, settings, Meaning(), 10**6, here, (reference,), terms=terms)
+    priors = [each.cropped(frame) for each in candidates.prepared(context)]
     seen = source.read(whole(bands.shape))
-    held, first = hold_back(seen, seen.known), (Member(candidates[0]),)
+    held, first = hold_back(seen, seen.known), (Member(priors[0]),)
     trial = Trial(seen.without(held), held, seen.values[:, held], first, solve(Model(seen.without(held), first)).image)
-    fitted = {type(each): each.fit(trial) for each in candidates}
-    return seen, trial.image, fitted | {Edges: Edges(replaces="smooth", mixing=np.full((1, 1), 0.1))}
+    fitted = {type(each): each.fit(trial) for each in priors}
+    edges = replace(next(each for each in priors if isinstance(each, Edges)), mixing=np.full((1, 1), 0.1))
+    return seen, trial.image, {kind: each.cropped(frame) for kind, each in (fitted | {Edges: edges}).items()}
 
 
 def every_prior():
@@ -90,7 +92,7 @@ def test_a_prior_added_by_the_manuals_recipe_is_used_or_dropped(monkeypatch):
     exec(re.search(r"```python\n(.*?)```", recipe, re.DOTALL)[1], module := {"__name__": "recipe"})
     striped = np.tile(np.random.default_rng(0).uniform(0, 255, (80, 1)), 80)
     plain = recon.fill(thin(striped, 0.2), quality="fast")
-    monkeypatch.setitem(presets.EXPERTS, "fast", (module["Rows"](),))
+    monkeypatch.setattr(presets, "PRIORS", [*presets.PRIORS, module["Rows"]])
     result = recon.fill(thin(striped, 0.2), quality="fast")
     assert result.report.weights["rows"] > 0.9 and rms(result.image, striped) < 0.1 * rms(plain.image, striped)
     assert result.report.findings == {"empty_rows": 0}

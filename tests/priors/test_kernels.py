@@ -7,9 +7,9 @@ from scipy import ndimage
 from scipy.special import logsumexp, softmax
 
 from recon.native.jit import kernel
-from recon.priors.patches import kernels as patch_kernels
-from recon.priors.patches import lanes, mixture
-from recon.priors.patches.kernels import PIXELS
+from recon.patches import kernels as patch_kernels
+from recon.patches import lanes, mixture
+from recon.patches.kernels import PIXELS
 from recon.priors.similar import kernels as similar_kernels
 from recon.priors.spectral import prior as spectral
 

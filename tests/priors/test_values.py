@@ -7,7 +7,7 @@ import pytest
 from helpers import camera, field, observe, thin
 
 from recon.model.spectrum import has_peaks
-from recon.priors.patches import mixture
+from recon.patches import mixture
 from recon.priors.similar.prior import Similar
 from recon.priors.smooth import Smooth
 

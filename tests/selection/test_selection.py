@@ -9,6 +9,7 @@ from helpers import camera, field, observe, sample, thin
 from recon.grids.masked import MaskedImage
 from recon.model.bands import Bands
 from recon.model.prior import Answer, Cue, Expert, Trial
+from recon.model.sample import Sample
 from recon.model.solve import Solution
 from recon.native.mapper import here
 from recon.priors.smooth import Smooth
@@ -16,7 +17,6 @@ from recon.selection.choose import best_step, choose
 from recon.selection.holdout import hold_back
 from recon.selection.measure import measure
 from recon.selection.noise import looks_like_counts
-from recon.selection.sample import Sample
 from recon.selection.uncertainty import Calibration, variogram
 
 

@@ -9,12 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from recon.app import arrays, layout
-from recon.app.fill.job import Job
+from recon.app.fill.job import Job, wants_texture
 from recon.app.fill.output import Output
-from recon.app.fill.report import Report, summed
-from recon.app.fill.run import wants_texture
-from recon.app.fill.series import Series, fill_stack
-from recon.app.templates import library
+from recon.app.fill.report import summed
+from recon.app.series.order import Page, Series, fill_stack
 from recon.common import Array, Box, InputError
 from recon.concepts import Term
 from recon.grids.boxes import covered
@@ -23,10 +21,12 @@ from recon.io.axes import Axes
 from recon.io.gridding import Gridding, grid_points
 from recon.io.nodata import is_picture, storage
 from recon.io.raster import EVERYTHING, Limits
+from recon.io.strokes import without_soft_edges
+from recon.model.report import Report
 from recon.native.mapper import here
 from recon.options import ArrayOptions, PointOptions, Settings, as_in_scikit_image, checked, with_keywords
 from recon.options.idle import idle_options
-from recon.parts.query import Query
+from recon.priors import candidates
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,21 +68,22 @@ def fill(
         settings[name] = arrays.beside(settings[name], image, axes)
     for names in ("reference", "avoid"):
         settings[names] = tuple(arrays.beside(each, image, axes) for each in settings[names])
-    return _filled(image, axes, arrays.pages(image, mask, settings["nodata"], axes), settings, priors, uncertainty)
+    paints = () if settings["classes"] else settings["nodata"]  # Labels never blend with paint.
+    pages = [without_soft_edges(each, paints) for each in arrays.pages(image, mask, settings["nodata"], axes)]
+    return _filled(image, axes, pages, settings, priors, uncertainty)
 
 
 def _mask(option: str, given: Any) -> Array:
     return np.asarray(arrays.page(f"mask of `{option}`", given).any(2))
 
 
-def _job(masked: MaskedImage, settings: Settings, query: Query | None, priors: Any) -> Job:
+def _job(masked: MaskedImage, settings: Settings, priors: Any) -> Job:
     within, noise, nodata = settings["within"], settings["noise"], settings["nodata"]
     if isinstance(noise, str) and noise != "poisson":
         raise InputError(f"The noise is a standard deviation of 0 or more, a map, or poisson; not {noise!r}.")
     return Job.of(
         masked.without(covered(settings["hole"], masked.shape, "The hole")) if settings["hole"] else masked,
         settings,
-        query,
         terms=tuple(priors) if isinstance(priors, Iterable) else (priors,),
         references=[(arrays.masked("reference", each, None, nodata), False) for each in settings["reference"]],
         within=None if within is None else _mask("within", within),
@@ -101,19 +102,19 @@ def _filled(
     left = np.zeros(filled.shape, bool)
     colours = 3 if is_picture(pixels.dtype, pixels.shape[2]) else 0
     stored = storage(filled.dtype, settings["bounds"], settings["nodata"], colours)
-    query = library.query(settings)
+    candidates.check(settings)
 
     def output(page: int) -> Output:
         return Output(filled[page], stored, None if deviation is None else deviation[page], left[page])
 
-    def job(page: int) -> Job:
-        return replace(_job(pages[page], settings, query, priors), position=positions.get(page))
+    def page_of(number: int) -> Page:
+        return Page(_job(pages[number], settings, priors), position=positions.get(number))
 
     for message in idle_options(settings, wants_texture(settings, pixels), len(lines[0])):
         logging.getLogger("recon").warning(message)
     if settings["series"] is False:
         lines = [[page] for page in range(len(pages))]
-    reports = fill_stack(Series(lines, job, output), here)
+    reports = fill_stack(Series(lines, page_of, output), here)
     report = reports[0]
     if len(reports) > 1:
         tested_first = sorted(reports, key=lambda each: not each.held_out_pixels)  # The sum has the first's choices.

@@ -12,15 +12,14 @@ import numpy as np
 
 from recon.app import checks
 from recon.app.fill import summary, writing
-from recon.app.fill.job import Job
+from recon.app.fill.job import Job, wants_texture
 from recon.app.fill.output import Output
-from recon.app.fill.report import Report, opening, to_json
-from recon.app.fill.run import wants_texture
-from recon.app.fill.series import PAGES_HELD, Series, fill_series, fill_stack
+from recon.app.fill.report import opening, to_json
 from recon.app.fill.task import Task, refuse_clashes
-from recon.app.templates import library
-from recon.common import InputError
+from recon.app.series.order import PAGES_HELD, Page, Series, fill_series, fill_stack
+from recon.common import MOST_NAMED, InputError
 from recon.grids.masked import MaskedImage
+from recon.grids.units import Units
 from recon.io import atomic
 from recon.io.gridding import Gridding
 from recon.io.holes import Input, Marking
@@ -29,11 +28,12 @@ from recon.io.masks import Mask
 from recon.io.nodata import Nodata, guess_nodata
 from recon.io.placing import both_placed, lies_otherwise, misplaced, placed
 from recon.io.raster import EVERYTHING, Limits, Raster, placed_apart
+from recon.model.report import Report
 from recon.native.mapper import Mapper, here
 from recon.native.progress import progress
 from recon.options import EXCLUDES, FileOptions, as_in_scikit_image, checked, is_given, with_keywords
 from recon.options.idle import idle_options
-from recon.parts.query import Query
+from recon.priors import candidates
 
 
 @dataclass(frozen=True)
@@ -79,16 +79,15 @@ class _Opened:
 
     task: Task
     given: Input
-    query: Query | None
     passing: bool  # Whether nothing is marked as missing, so that the image passes through.
     notes: list[str]
 
     @classmethod
     def of(cls, task: Task) -> "_Opened":
-        query = library.query(task.settings)
+        candidates.check(task.settings)
         given = open_as_asked(task.source, task.settings, task.settings["classes"], task.keeps_inks)
         task = _as_the_file_says(task, given)
-        opened = cls(task, given, query, _is_passing(task, given), list(given.notes))
+        opened = cls(task, given, _is_passing(task, given), list(given.notes))
         if task.settings["wrap"] and given.raster.metadata.mosaic > 1:
             opened.notes.append("Warning: --wrap does nothing, as a mosaic is filled colour by colour.")
         return opened
@@ -127,7 +126,7 @@ class _Opened:
         self.notes.extend(misplaced(path) for path, mask in masks.items() if mask.misplaced)
         return masks
 
-    def job(self, page: int) -> Job:
+    def page(self, page: int) -> Page:
         settings, raster = self.task.settings, self.given.raster
         if settings["noise"] is None and not settings["classes"]:
             settings = {**settings, "noise": self.given.noise}
@@ -135,14 +134,13 @@ class _Opened:
         job = Job.of(
             self.given.images[page],
             settings,
-            self.query,
             references=[each[page] for each in self._references],
             within=marks.get(settings["within"]),
             avoid=[marks.get(each, each) for each in settings["avoid"]],
             noise_map=self._noise_maps[page][0] if self._noise_maps else None,
         )
-        units = job.units if settings["classes"] else raster.units(page)
-        return replace(job, mosaic=raster.metadata.mosaic, units=units, position=raster.position(page))
+        units = Units() if settings["classes"] else raster.units(page)
+        return Page(replace(job, mosaic=raster.metadata.mosaic), units, raster.position(page))
 
     def lines(self) -> list[list[int]]:
         """The pages in groups of neighbours. Pages that lie in different places have none."""
@@ -159,7 +157,7 @@ def perform(task: Task, mapper: Mapper = here, report: Path | None = None) -> Ou
     files = writing.Files.planned(opened.task, opened.given, opened.notes)
     lines = opened.lines()
     try:
-        reports = fill_stack(Series(lines, opened.job, files.outputs.__getitem__), mapper)
+        reports = fill_stack(Series(lines, opened.page, files.outputs.__getitem__), mapper)
     except InputError as error:
         raise InputError(f"{task.source}: {error}") from error
     outcome = _written(opened, files, reports, len(lines[0]))
@@ -178,13 +176,13 @@ def perform_series(tasks: list[Task], skipped: list[Task], mapper: Mapper) -> It
     first = opened(0).given.raster
     under_way = dict[int, tuple[_Opened, writing.Files]]()
 
-    def job(index: int) -> Job:
+    def page(index: int) -> Page:
         _refuse_if_unlike(tasks[index].source, opened(index).given.raster, tasks[0].source, first)
-        return opened(index).job(0)
+        return opened(index).page(0)
 
     def output(index: int) -> Output:
         own = opened(index)
-        own.job(0)  # Making the job notes what is wrong with the files beside the input.
+        own.page(0)  # Making the job notes what is wrong with the files beside the input.
         under_way[index] = own, writing.Files.planned(own.task, own.given, own.notes)
         return under_way[index][1].outputs[0]
 
@@ -197,7 +195,7 @@ def perform_series(tasks: list[Task], skipped: list[Task], mapper: Mapper) -> It
 
     if len(skipped) == len(tasks):
         return iter(())
-    return outcomes(fill_series(Series([range(len(tasks))], job, output, lambda at: tasks[at].source.name), mapper))
+    return outcomes(fill_series(Series([range(len(tasks))], page, output, lambda at: tasks[at].source.name), mapper))
 
 
 def _refuse_if_unlike(path: Path, raster: Raster, first_path: Path, first: Raster) -> None:
@@ -220,16 +218,14 @@ def _written(opened: _Opened, files: writing.Files, reports: list[Report], joine
     asked = summary.Asked(
         causes=given.causes,
         channels=given.raster.channels,
-        parts=tuple(opened.query.models) if opened.query else (),
-        texture=textured,
-        classes=bool(settings["classes"]),
+        settings={**settings, "texture": textured},
         narrowed=not np.can_cast(given.raster.dtype, files.dtype) or settings["bounds"] is not None,
         passing=opened.passing,
     )
     if len(reports) == 1:
-        lines = summary.of_page(reports[0], asked)
-    elif len(reports) > summary.MOST_NAMED or opened.passing:
-        lines = summary.of_series({f"page {page}": each for page, each in enumerate(reports, 1)}, asked)
+        lines = list(map(str, summary.of_page(reports[0], asked)))
+    elif len(reports) > MOST_NAMED or opened.passing:
+        lines = list(map(str, summary.of_series({f"page {page}": each for page, each in enumerate(reports, 1)}, asked)))
     else:
         lines = [
             f"Page {page}: {line}" for page, each in enumerate(reports, 1) for line in summary.of_page(each, asked)

@@ -1,10 +1,9 @@
-"""What a run found and guessed, as a value and as JSON."""
+"""Adding up the reports of tiles, channels and pages, and writing a report as JSON."""
 
-import itertools
 import json
 import math
 from collections import Counter
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numba
@@ -13,95 +12,10 @@ import scipy
 
 import recon
 from recon.grids.views import View
-from recon.parts.query import FoundPart, Place
-from recon.pose.pose import Pose
-from recon.priors.presets import Reference
+from recon.model.report import COUNTS, FoundPart, Report
 from recon.tiling.complete import Piece
 
 FORMAT = 1  # The version of the JSON report's layout.
-MIN_SHARE = 0.01  # A neighbouring page with a smaller share of the fill is not listed.
-LENDING_SHARE = 0.3  # If references have a larger share of the fill, they are named as the source of invented parts.
-# These fields of a report count the pixels that priors have marked.
-MARKS = ("wide", "under_parts", "textured", "grained", "untested")
-# These fields count pixels, and so add up over pages.
-COUNTS = ("filled", "left", "outliers", "huge", *MARKS)
-# These findings of priors have fields of their own.
-FOUND = ("smoothness", "parts", "reference_edges", "symmetry_axis", "symmetry_likeness", *MARKS)
-
-
-@dataclass(frozen=True)
-class Report:
-    """What a fill found and guessed.
-
-    Errors and noise are root mean squares in the data's units. `clipped` counts values, and other counts are of pixels.
-    """
-
-    observed: int
-    filled: int
-    outliers: int
-    clipped: int
-    denoised: bool
-    noise: float
-    smoothness: tuple[float, float, float]
-    weights: dict[str, float]
-    training_error: float
-    held_out_pixels: int
-    held_out_error: float | None
-    coverage: float | None
-    converged: bool
-    annealing: tuple[tuple[float, float], ...]
-    tiles: int
-    parts: tuple[FoundPart, ...] = ()
-    reference_gain: float | None = None
-    symmetry_axis: float | None = None
-    symmetry_likeness: float | None = None
-    dropped_priors: tuple[str, ...] = ()
-    huge: int = 0  # Pixels so far larger than the rest that they had no say.
-    wide: int = 0  # Pixels in wide holes.
-    under_parts: int = 0  # Pixels in those wide holes that a part covers.
-    textured: int = 0  # Pixels given sharp detail, which is plausible but invented.
-    left: int = 0  # Missing pixels that were not to be filled.
-    reference_edges: bool = False
-    like_counts: bool = False  # Whether the noise, which was not given, looks like that of photon counts.
-    uncovered: tuple[Place, ...] = ()  # Wide holes that no part covers, each with the part that has its shape.
-    references: tuple[dict[str, Any], ...] = ()  # Each reference's `pose` and `share`.
-    neighbours: dict[str, float] = field(default_factory=dict)  # The shares of the pages that had one, by their names.
-    made_from: tuple[str, ...] = ()  # The pages that a page with next to no data was made from.
-    pages: tuple["Report", ...] = ()  # The report of each page, for a series in one array.
-    findings: dict[str, Any] = field(default_factory=dict)  # What priors report that has no field of its own.
-    grained: int = 0  # Pixels in narrow holes that were given the grain or the pattern around them.
-    specks: int | None = None  # How many specks `find_damage` found.
-    empty_channels: tuple[int, ...] = ()  # The channels without any data, counted from 1.
-    doubtful: int = 0  # Marks that `find_damage` left, though they may be damage.
-    untested: int = 0  # Pixels that lie deeper in a gap than any held-back pixel did.
-    extremes: tuple[tuple[int, int], ...] = ()  # The x and y of each value that looks stray, but was kept.
-
-    def record(self) -> dict[str, Any]:
-        """Return the report as the JSON file holds it."""
-
-        def fields(*names: str) -> dict[str, Any]:
-            return {name: getattr(self, name) for name in names}
-
-        steps = [{"beta": beta, "change": change} for beta, change in self.annealing]
-        reference = {"gain": self.reference_gain, "edges": self.reference_edges}
-        symmetry = {"axis": self.symmetry_axis, "likeness": self.symmetry_likeness}
-        return {
-            "counts": fields("observed", *COUNTS, "clipped"),
-            **fields("denoised", "noise", "like_counts", "smoothness", "weights", "dropped_priors"),
-            **fields("training_error", "held_out_error", "held_out_pixels", "coverage"),
-            "convergence": {"converged": self.converged, "steps": steps},
-            "tiles": self.tiles,
-            "reference": None if self.reference_gain is None else reference,
-            "symmetry": None if self.symmetry_axis is None else symmetry,
-            "parts": [asdict(part) for part in self.parts],
-            "uncovered": [{"box": each.box, "shaped_like": each.name} for each in self.uncovered],
-            **fields("references", "neighbours", "made_from", "empty_channels", "specks", "doubtful", "findings"),
-            **fields("extremes"),
-        }
-
-
-# The report of a page in which nothing could be filled.
-NOTHING = Report(0, 0, 0, 0, False, 0.0, (0.0, 0.0, 0.0), {}, 0.0, 0, None, None, True, (), 0)
 
 
 @dataclass
@@ -127,35 +41,12 @@ class Totals:
             self.findings[key] = self.findings.get(key, {}) | value if isinstance(value, dict) else value
 
     def report(self, **measured: Any) -> Report:
+        """Return the report. A finding or a count with the name of one of its fields goes there."""
         found: dict[str, Any] = self.findings | self.counts
-        if parts := found.pop("parts", None):
-            found["parts"] = tuple(itertools.chain(*(parts[number] for number in sorted(parts))))
-        named = {name: found.pop(name) for name in FOUND if name in found}
+        named = {each.name: found.pop(each.name) for each in fields(Report) if each.name in found}
         return Report(
             **named, **measured, clipped=self.clipped, tiles=self.tiles, converged=self.converged, findings=found
         )
-
-
-def with_others(report: Report, references: list[Reference], scale: float) -> Report:
-    """Add the shares that references and neighbouring pages had. `scale` is that of the normalised values."""
-    findings, listed = dict(report.findings), list[dict[str, Any]]()
-    shares = {name: round(share, 3) for name, share in findings.pop("shares", {}).items()}
-    for each in references:
-        corner, (height, width) = each.moved.pose, each.moved.reference.shape
-        pose = corner.carry(Pose(width / 2, height / 2, 0))
-        place = {"x": pose.x, "y": pose.y, "scale": pose.width, "tilt": math.degrees(pose.tilt)}
-        place |= {"stretch": pose.stretch, "shear": pose.shear}
-        rounded = {key: round(value, 4) for key, value in place.items()}
-        listed.append({"pose": rounded, "share": shares.pop(each.name, 0.0)})
-    gains = [abs(entry["share"]) * each.gain * scale for entry, each in zip(listed, references)]
-    gain = sum(gains) if gains else None
-    if sum(entry["share"] for entry in listed) > LENDING_SHARE:
-        parts = (
-            replace(each, source="reference") if each.invented and not each.source else each for each in report.parts
-        )
-        report = replace(report, parts=tuple(parts))
-    neighbours = {name: share for name, share in shares.items() if abs(share) >= MIN_SHARE}
-    return replace(report, findings=findings, references=tuple(listed), reference_gain=gain, neighbours=neighbours)
 
 
 def merged(reports: list[Report]) -> Report:

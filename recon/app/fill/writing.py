@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from recon.app.fill.output import Output
-from recon.app.fill.report import Report
 from recon.app.fill.task import Task
 from recon.common import Grid, InputError, strips
 from recon.grids.casting import Storage, convert
@@ -19,6 +18,7 @@ from recon.io.holes import TRANSPARENCY, Input
 from recon.io.inputs import is_table
 from recon.io.nodata import is_picture, storage
 from recon.io.raster import Limits, Metadata, Raster, opaque_value
+from recon.model.report import Report
 
 LEAST_SPAN = 16  # A table's values are rounded for a picture format only if they span this many whole numbers.
 

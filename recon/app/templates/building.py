@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from recon.app import checks
-from recon.app.detect import find_similar
-from recon.app.templates import library
+from recon.app.templates.detect import find_similar
 from recon.common import Array, Box, InputError
 from recon.io import atomic, layout, templates
 from recon.io.boxes import read_boxes
 from recon.native import threads
-from recon.parts.learn import build
-from recon.parts.library import Library
 from recon.pose.pose import Pose
+from recon.priors.parts import reading
+from recon.priors.parts.learn import build
+from recon.priors.parts.library import Library
 
 
 def _fault(box: Box, picture: Array) -> str | None:
@@ -69,7 +69,7 @@ def _build(path: Path, directory: Path, mirror: bool, encoding: str | None, over
 
     with threads.using(None):
         built = build.build(rows, fetch, mirror)
-    library.write(directory, built, np.result_type(*dtypes))
+    reading.write(directory, built, np.result_type(*dtypes))
     return built
 
 
@@ -81,7 +81,7 @@ def add_examples(folder: Path, image: Path, drawn: list[Box], similar: bool) -> 
             raise InputError(f"{image}: {problem}.")
     real = atomic.real(folder)
     for part in (real, real.parent):  # New examples need the margin of the part's old ones.
-        if (part.parent / layout.NAME).is_file() and (known := library.read(part.parent).get(part.name)):
+        if (part.parent / layout.NAME).is_file() and (known := reading.read(part.parent).get(part.name)):
             margin = known.margin
     aspect = float(np.median([box.height / box.width for box in drawn]))
     poses = [Pose.of(box, aspect) for box in drawn]

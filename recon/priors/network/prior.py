@@ -9,6 +9,7 @@ import numpy as np
 from recon.common import Array, Window
 from recon.grids import windows
 from recon.grids.sheets import Sheet, cover, pack
+from recon.model.inputs import Context
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Cue, Expert
 from recon.model.solve import cooling
@@ -104,6 +105,10 @@ class Network(Expert):
     opens = True
     steps: int = 3
     views: int = 1
+
+    @classmethod
+    def prepared(cls, context: Context) -> "list[Network]":
+        return {"fast": [], "balanced": [cls()], "best": [cls(steps=4, views=2)]}[context.settings["quality"]]
 
     @property
     def passes(self) -> int:

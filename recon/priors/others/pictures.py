@@ -1,23 +1,25 @@
 """References and neighbouring pages, brought to the image's grid and units a window at a time."""
 
+import functools
 import math
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from recon.common import Array, Shape, Window, strips
+from recon.common import Array, Shape, Window
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
-from recon.grids.units import Units
 from recon.model.bands import Bands
 from recon.model.filters import blur, local_mean, spread_in
-from recon.model.measurement import Measurement, Other, is_sparse
+from recon.model.inputs import Companion, Context, Frame, Planes, Role
+from recon.model.measurement import Measurement
+from recon.model.sample import Sample
+from recon.model.thumbnails import standardised, thumbnail
 from recon.pose.align import Picture, align
 from recon.pose.pose import Freedom, Pose
 
 THUMBNAIL_PIXELS = 2**17  # A reference is aligned on copies of about this many pixels.
-GIST_PIXELS = 2**12  # Pages are compared on copies of about this many pixels.
 # A likeness compares two pictures' gradients. It is 1 if they are equal, and about 0 if they are unrelated.
 MIN_LIKENESS = 0.45  # Below this, quarter turns are tried too. If they do no better, the alignment fails.
 SURE_LIKENESS = 0.8  # From this on, the wide search is skipped.
@@ -31,48 +33,51 @@ OVERSAMPLING = 1.5  # A finer reference is first reduced, to at least this many 
 MIN_MOVE = 0.15  # A reference that would move by fewer than this many of a thumbnail's pixels is left in place.
 
 
-@dataclass(frozen=True, eq=False)
-class Page:
-    """A neighbouring page. If it is sparse, its last interpolated window is kept, as the next page will ask for it."""
+class Other(NamedTuple):
+    """Another picture of the scene, in a measurement's frame and units."""
 
     name: str
-    image: MaskedImage
-    _interpolated: dict[object, Array] = field(default_factory=dict)
-
-    @cached_property
-    def sparse(self) -> bool:
-        return _is_sparse(self.image)
-
-    def converted(self, own: Units, target: Units) -> "Page":
-        image = own.converted(self.image, target)
-        return self if image is self.image else Page(self.name, image)
-
-    def gist(self) -> Array:
-        """Return the detail of a thumbnail, with NaN in its holes. That is enough to tell which pages are alike."""
-        planes, known, _ = _thumbnail(self.image, slice(None), GIST_PIXELS)
-        grey = _standard(planes.mean(0), known)
-        return np.where(known, grey - local_mean(grey, known, 3.0), np.nan)
-
-    def seen(self, coded: MaskedImage, bands: Bands, moves: bool, window: Window) -> Other:
-        """Return a window of the page, in the normalised units of `bands`.
-
-        `coded` is the page with its values coded like the image's. `moves` says whether to follow its motion.
-        """
-        values = bands.like(coded, window)
-        known = np.isfinite(values[0])
-        if self.sparse and known.any():
-            key = (str(window), tuple(bands.channels))
-            # It is kept in the data's units, as each page that asks has its own normalisation.
-            if key not in self._interpolated:
-                self._interpolated.clear()
-                self._interpolated[key] = bands.restore(_interpolate(values, known))
-            values = np.moveaxis(bands.normalise(self._interpolated[key]), 2, 0).astype("f4")
-        return Other(self.name, values, known, self.sparse, moves)
+    values: Array  # (channels, height, width) float32. It is NaN in holes, but filled between sparse samples.
+    known: Array  # (height, width)
+    sparse: bool
+    moves: bool  # Whether its motion against the image is to be estimated.
 
 
-def _is_sparse(image: MaskedImage) -> bool:
-    _, missing = image.read(next(strips(image.pixels.shape)))  # The first strip stands for the whole.
-    return is_sparse(np.asarray(~missing.any(2)))
+@dataclass(frozen=True, eq=False)
+class Lender:
+    """Another picture of the scene, on the whole image's grid and in its normalised units."""
+
+    name: str
+    planes: Planes  # Its channels, and then a plane that is 1 where it is known.
+    sparse: bool
+    moves: bool
+
+    @classmethod
+    def of_page(cls, page: Companion, context: Context) -> "Lender":
+        read = functools.partial(_page, page, context.meaning.coded(page.image), context.source.bands)
+        return cls(page.name, Planes(read), page.sparse, page.role is Role.NEAR_PAGE)
+
+    def cropped(self, frame: Frame) -> "Lender":
+        return replace(self, planes=self.planes.cropped(frame))
+
+    @property
+    def local(self) -> Other:
+        planes = self.planes.values
+        return Other(self.name, planes[:-1], planes[-1] > 0.5, self.sparse, self.moves)
+
+
+def _page(page: Companion, coded: MaskedImage, bands: Bands, window: Window) -> Array:
+    """Return a window of a neighbouring page as a `Lender` holds it. `coded` is the page, coded like the image."""
+    values = bands.like(coded, window)
+    known = np.isfinite(values[0])
+    if page.sparse and known.any():
+        key = (str(window), tuple(bands.channels))
+        # It is kept in the data's units, as each page that asks has its own normalisation.
+        if key not in page.memo:
+            page.memo.clear()
+            page.memo[key] = bands.restore(_interpolate(values, known))
+        values = np.moveaxis(bands.normalise(page.memo[key]), 2, 0)
+    return np.concatenate([values, known[None]], dtype="f4")
 
 
 def _interpolate(values: Array, known: Array) -> Array:
@@ -81,18 +86,6 @@ def _interpolate(values: Array, known: Array) -> Array:
     filled = np.where(known, values, seen.rough_fill())
     spacing = 1 / np.sqrt(known[seen.nearness > 0].mean())  # The samples lie so far apart, outside wide holes.
     return np.where(seen.distance <= 2 * spacing, filled, np.nan)
-
-
-def _thumbnail(image: MaskedImage, channels: "list[int] | slice", pixels: int) -> tuple[Array, Array, int]:
-    """Return a copy (channels, height, width) with 0 in its holes, its known pixels, and the factor of reduction."""
-    factor = math.ceil(math.sqrt(math.prod(image.shape) / pixels))
-    means, counts = image.reduced(factor, windows.whole(image.shape), channels)
-    return means, counts > 0, factor
-
-
-def _standard(plane: Array, known: Array) -> Array:
-    seen = plane[known] if known.any() else plane
-    return np.asarray((plane - seen.mean()) / (seen.std() or 1) * known, "f4")
 
 
 def _found_pose(picture: Picture, target: Array, known: Array, starts: list[Pose]) -> Pose | None:
@@ -135,16 +128,16 @@ class Moved:
         (height, width), (rows, columns) = bands.shape, reference.shape
         stretch = (width / columns - height / rows) / (width / columns + height / rows)
         covering = Pose(0, 0, np.log((width / columns + height / rows) / 2), 0, stretch)
-        own, known, factor = _thumbnail(bands.image, bands.channels, THUMBNAIL_PIXELS)
-        theirs, visible, their_factor = _thumbnail(reference, slice(None), THUMBNAIL_PIXELS)
+        own, known, factor = thumbnail(bands.image, bands.channels, THUMBNAIL_PIXELS)
+        theirs, visible, their_factor = thumbnail(reference, slice(None), THUMBNAIL_PIXELS)
         if not (visible.any() and known.any()):
             return cls(reference, covering, bands.shape)
         frame = Pose(columns / 2 / their_factor, rows / 2 / their_factor, -np.log(their_factor))
-        grey, nearby = _standard(theirs.mean(0), visible), blur(visible, 1.0)
+        grey, nearby = standardised(theirs.mean(0), visible), blur(visible, 1.0)
         picture = Picture(spread_in(grey[None], visible), nearby > 0.6 * nearby[visible].mean(), frame)
         sizes = [covering.log_width, 0.0] if abs(covering.log_width) > 0.2 else [covering.log_width]
         starts = [Pose(width / 2 / factor, height / 2 / factor, size - np.log(factor)) for size in sizes]
-        found = _found_pose(picture, _standard(own.mean(0), known), known, starts)
+        found = _found_pose(picture, standardised(own.mean(0), known), known, starts)
         if found is None:
             return cls(reference, covering, bands.shape)
         pose = Pose(0, 0, np.log(factor)).carry(found).carry(Pose(-columns / 2, -rows / 2, 0))
@@ -194,8 +187,9 @@ class Reference:
         return np.concatenate([scaled, inside**2, inside**3]).astype("f4")
 
     @classmethod
-    def of(cls, name: str, image: MaskedImage, placed: bool, bands: Bands, sample: tuple[Window, ...]) -> "Reference":
-        """Align the reference, unless it is already `placed` on the image's grid, and fit its tones on `sample`."""
+    def of(cls, name: str, given: Companion, bands: Bands) -> "Reference":
+        """Align the reference, unless it is already placed on the image's grid, and fit its tones on a sample."""
+        image, placed, sample = given.image, given.role is Role.PLACED_REFERENCE, Sample.of(bands).windows
         moved = Moved(image, Pose(0, 0, 0), bands.shape) if placed else Moved.aligned(image, bands)
         pieces = [(bands.read(window), np.moveaxis(moved.read(window), 2, 0)) for window in sample]
         shared = [seen.known & np.isfinite(planes).all(0) for seen, planes in pieces]
@@ -215,7 +209,7 @@ class Reference:
         among = theirs @ theirs.T
         ridge = np.eye(len(among)) * (RIDGE * np.trace(among) / len(among) + 1e-12)
         transfer = plain + np.linalg.solve(among + ridge, theirs @ (own - plain @ theirs).T).T
-        return cls(name, moved, ranges, transfer, _is_sparse(image))
+        return cls(name, moved, ranges, transfer, given.sparse)
 
     @property
     def gain(self) -> float:
@@ -223,9 +217,30 @@ class Reference:
         linear = 2 * self.transfer[:, : self.ranges.shape[1]] / (np.ptp(self.ranges, axis=0) + 1e-300)
         return float(np.linalg.norm(linear, 2))
 
-    def seen(self, window: Window) -> Other:
+    @property
+    def lender(self) -> Lender:
+        return Lender(self.name, Planes(self._read), self.sparse, moves=True)
+
+    def _read(self, window: Window) -> Array:
         powers = self._powers(np.moveaxis(self.moved.read(window), 2, 0), self.ranges)
         values = np.tensordot(self.transfer, powers, 1).astype("f4")
         known = np.isfinite(values[0])
-        values = _interpolate(values, known).astype("f4") if self.sparse and known.any() else values
-        return Other(self.name, values, known, self.sparse, True)
+        values = _interpolate(values, known) if self.sparse and known.any() else values
+        return np.concatenate([values, known[None]], dtype="f4")
+
+    @property
+    def placement(self) -> "Placement":
+        """Where the reference's centre lies in the image, as the report gives it."""
+        height, width = self.moved.reference.shape
+        pose = self.moved.pose.carry(Pose(width / 2, height / 2, 0))
+        place = {"x": pose.x, "y": pose.y, "scale": pose.width, "tilt": math.degrees(pose.tilt)}
+        place |= {"stretch": pose.stretch, "shear": pose.shear}
+        return Placement(self.name, {key: round(value, 4) for key, value in place.items()}, self.gain)
+
+
+class Placement(NamedTuple):
+    """What the report says of a reference."""
+
+    name: str
+    pose: dict[str, float]
+    gain: float

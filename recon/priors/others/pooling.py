@@ -8,10 +8,11 @@ import numpy as np
 from recon.common import Array
 from recon.grids import windows
 from recon.model.filters import blur
-from recon.model.measurement import Measurement, Other
+from recon.model.measurement import Measurement
 from recon.native import threads
 from recon.pose import flow
 from recon.pose.pose import centres
+from recon.priors.others.pictures import Other
 
 REACH = 1.6  # A misfit is averaged over this many spacings of the samples.
 EXPOSURE = 5.0  # A difference in brightness that is this many times as broad counts as exposure, and is taken out.

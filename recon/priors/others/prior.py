@@ -1,22 +1,29 @@
 """The smooth prior with a template from other pictures, and with the samples of those that are sparse."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
-from weakref import WeakKeyDictionary
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from recon.common import Array
+from recon.common import MOST_NAMED, SEED, Array, Message, warning
 from recon.concepts import Concept
+from recon.grids import windows
 from recon.grids.morphology import dilate, erode
-from recon.model.measurement import Measurement, Other, is_sparse
-from recon.model.prior import Answer, Member, Trial
+from recon.model.inputs import Context, Frame, Role
+from recon.model.measurement import Measurement, is_sparse
+from recon.model.prior import Answer, Member, Prior, Trial
+from recon.model.report import Report
 from recon.model.solve import Model, solve
 from recon.native import threads
+from recon.options import Settings
 from recon.pose import flow
 from recon.priors.others.blending import blend
+from recon.priors.others.edges import Edges
+from recon.priors.others.pictures import Lender, Other, Placement, Reference
 from recon.priors.others.pooling import pooled
-from recon.priors.smooth import Smooth
+from recon.priors.smooth import Smooth, predicted_planes
 
 PATCH_SIDE = 12  # The patches that follow a motion are this many pixels wide.
 SPARSE_PATCH_SIDE = 8.0  # Among sparse samples, they are this many of the samples' spacings wide.
@@ -29,6 +36,9 @@ REST_REACH = 1.0  # The slopes of what a good template leaves unexplained reach 
 SURE_GAIN = 0.5  # Below this gain, a template must show that it was not just lucky.
 MIN_SIGMAS = 1.4  # It shows that by a gain of this many standard errors.
 BLOCK = 16  # Neighbours err alike, so a square of this many pixels a side counts as one witness.
+HIDDEN_BLOCK = 48  # Another picture loses held-back pixels in squares of this side, which hold a whole piece of them.
+ROUNDED = 0.1  # A share within this of none or all is rounded, as a few blocks cannot represent it.
+MIN_SHARE = 0.01  # A neighbouring page with a smaller share of the fill is not listed in the report.
 
 
 class _Lent(NamedTuple):
@@ -37,9 +47,6 @@ class _Lent(NamedTuple):
     template: "Array | float"
     measurement: Measurement  # It includes their samples, and its area excludes the holes that they show.
     shares: dict[str, float]
-
-
-_cache = WeakKeyDictionary[Measurement, _Lent]()  # A trial and a tile's anchor ask for the same one again.
 
 
 def _fields(measurement: Measurement, others: list[Other]) -> list["Array | None"]:
@@ -54,35 +61,47 @@ def _fields(measurement: Measurement, others: list[Other]) -> list["Array | None
         side = max(4 * round(SPARSE_PATCH_SIDE / np.sqrt(density) / 4), PATCH_SIDE)
     levels = flow.pyramid(own, side)
 
-    def field(other: Other) -> "Array | None":
+    def motion(other: Other) -> "Array | None":
         found = flow.flow(levels, flow.pyramid(other.values[0], side), side) if other.moves else None
         return found if found is not None and np.abs(found).mean() > MIN_MOTION else None
 
-    return list(threads.each(field, others))
+    return list(threads.each(motion, others))
 
 
-def _lent(measurement: Measurement) -> _Lent:
-    if measurement in _cache:
-        return _cache[measurement]
-    others = [each for each in measurement.others if each.known.any() and measurement.known.any()]
+def _lend(measurement: Measurement, template: "Array | float", others: list[Other]) -> _Lent:
+    """Add the dense pictures to the smooth prior's own `template`, and the sparse ones' samples to the measurement."""
+    if measurement.cell > 1:  # On a reduced copy, samples have merged and motions are under a pixel.
+        others = [each._replace(moves=False) for each in others if not each.sparse]
+    others = [each for each in others if each.known.any() and measurement.known.any()]
     moving = list(zip(others, _fields(measurement, others)))
-    dense = [(other, field) for other, field in moving if not other.sparse]
-    sparse = [(other, field) for other, field in moving if other.sparse]
-    template = Smooth().template(measurement)
-    shares = dict[str, float]()
-    seen = replace(measurement, others=tuple(other for other, _ in dense))
+    dense = [(other, motion) for other, motion in moving if not other.sparse]
+    sparse = [(other, motion) for other, motion in moving if other.sparse]
+    seen, shares = measurement, dict[str, float]()
     if dense:
         pictures = [(other.name, other.values) for other, _ in dense]
-        pictures += [(other.name, flow.moved(other.values, field)) for other, field in dense if field is not None]
+        pictures += [(other.name, flow.moved(other.values, motion)) for other, motion in dense if motion is not None]
         blended = blend(seen.less(template), np.stack([each - template for _, each in pictures]))
         for (name, _), share in zip(pictures, blended.shares.tolist()):
             shares[name] = shares.get(name, 0) + share
         template, unknown = template + blended.template, dilate(erode(blended.explained < MIN_EXPLAINED, 3), 3)
-        seen = replace(seen, area=unknown if seen.area is None else unknown & seen.area, lent=~unknown & ~seen.known)
+        seen = replace(seen, area=unknown if seen.area is None else unknown & seen.area)
     if sparse:
         seen, own = pooled(seen, sparse)
         shares |= {other.name: share for (other, _), share in zip(sparse, own)}
-    return _cache.setdefault(measurement, _Lent(template, seen, shares))
+    return _Lent(template, seen, shares)
+
+
+def _hidden_alike(other: Other, trial: Trial) -> Other:
+    """Hide the held-back pixels in another picture too, as far as it also lacks the real gaps.
+
+    Otherwise a page under the same cloud would look far more useful than it is.
+    """
+    held, gaps = trial.held, ~trial.training.known & ~trial.held
+    in_gaps, in_held = (np.mean(~other.known[where]) if where.any() else 0 for where in (gaps, held))
+    share = (in_gaps - in_held) / (1 - in_held + 1e-9)
+    share = share if ROUNDED < share < 1 - ROUNDED else round(share)
+    hidden = held & (windows.random_blocks(held.shape, HIDDEN_BLOCK, np.random.default_rng(SEED)) < share)
+    return other._replace(values=np.where(hidden, np.nan, other.values), known=other.known & ~hidden)
 
 
 def _by_chance(trial: Trial, errors: Array) -> bool:
@@ -96,20 +115,79 @@ def _by_chance(trial: Trial, errors: Array) -> bool:
 class Others(Smooth):
     replaces = Smooth.name
     name: str = "neighbours"
+    lenders: tuple[Lender, ...] = ()
+    placements: tuple[Placement, ...] = ()  # One for each reference.
+    # Within one frame the pictures are aligned and blended only once, though several priors ask for the result.
+    _memo: list[_Lent] = field(default_factory=list)
+
+    @classmethod
+    def prepared(cls, context: Context) -> list[Prior]:
+        bands, smoothness = context.source.bands, context.settings["smoothness"]
+        given = context.in_role(Role.REFERENCE, Role.PLACED_REFERENCE)
+        references = [Reference.of(f"reference {number}", each, bands) for number, each in enumerate(given, 1)]
+        pages = [Lender.of_page(each, context) for each in context.in_role(Role.NEAR_PAGE, Role.FAR_PAGE)]
+        if not references and not pages:
+            return []
+        others = cls(
+            smoothness or cls.weights,
+            fixed=bool(smoothness),
+            predicted=predicted_planes(context),
+            name="reference" if references else "neighbours",
+            lenders=(*(each.lender for each in references), *pages),
+            placements=tuple(each.placement for each in references),
+        )
+        return [others, Edges.of(references[0].moved)] if references and not smoothness else [others]
+
+    def cropped(self, frame: Frame) -> Self:
+        return replace(super().cropped(frame), lenders=tuple(each.cropped(frame) for each in self.lenders), _memo=[])
+
+    @property
+    def is_guided(self) -> bool:
+        return bool(self.placements) or not all(each.sparse for each in self.lenders)
+
+    def _lent(self, measurement: Measurement, others: list[Other] | None = None) -> _Lent:
+        if not self._memo:
+            others = others or [each.local for each in self.lenders]
+            self._memo.append(_lend(measurement, super().template(measurement), others))
+        return self._memo[0]
 
     def template(self, measurement: Measurement) -> "Array | float":
-        return _lent(measurement).template
+        return self._lent(measurement).template
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
-        template, seen, shares = _lent(measurement)
-        findings = {"smoothness": self.weights, "shares": shares}
-        return Answer(Concept(template, self.operator(seen)), measurement=seen, findings=findings)
+        _, seen, shares = self._lent(measurement)
+        own = super().answer(measurement, h, beta, state)
+        term = Concept(self.template(measurement), self.operator(seen))
+        return replace(own, term=term, measurement=seen, findings={**own.findings, "shares": shares}, is_guided=True)
+
+    def reported(self, report: Report, context: Context) -> Report:
+        findings = dict(report.findings)
+        shares = {name: round(share, 3) for name, share in findings.pop("shares", {}).items()}
+        references: list[dict[str, Any]] = [
+            {"pose": each.pose, "share": shares.pop(each.name, 0.0)} for each in self.placements
+        ]
+        gains = [abs(entry["share"]) * each.gain for entry, each in zip(references, self.placements)]
+        return replace(
+            report,
+            findings=findings,
+            references=tuple(references),
+            reference_gain=sum(gains) * context.source.bands.scale if gains else None,
+            neighbours={name: share for name, share in shares.items() if abs(share) >= MIN_SHARE},
+        )
+
+    @classmethod
+    def described(cls, report: Report, settings: Settings) -> Iterator[Message]:
+        if report.reference_gain == 0 and not report.reference_edges:
+            cause = "did not help" if report.held_out_pixels else "could not be tested"
+            yield warning(f"the reference {cause}, and was not used.")
+        if helpers := [name for name, share in Counter(report.neighbours).most_common(MOST_NAMED) if share > 0]:
+            yield Message(f"Neighbours that helped most: {', '.join(helpers)}.")
 
     def fit(self, trial: Trial) -> Self | None:
         """Tune the smooth prior on what the other pictures leave unexplained."""
-        if not trial.held.any():
+        if not trial.held.any() or not trial.errors.any():
             return None
-        template, seen, _ = _lent(trial.training)
+        template, seen, _ = self._lent(trial.training, [_hidden_alike(each.local, trial) for each in self.lenders])
         has_template, template = np.ndim(template) > 0, np.broadcast_to(template, trial.image.shape)
         rest = replace(trial, training=seen.less(template), truth=trial.truth - template[:, trial.held])
         smooth = Smooth(self.weights, self.fixed).fit(rest)

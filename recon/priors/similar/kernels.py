@@ -7,7 +7,7 @@ import numpy as np
 from recon.common import Array
 from recon.native.jit import helper, kernel
 from recon.native.simd import LANES, fma, load, minimum, splat, spread, store, zeros
-from recon.priors.patches.lanes import back_substitute, entry, factorise
+from recon.patches.lanes import back_substitute, entry, factorise
 
 SPAN = 2 * LANES  # This many columns are searched at once.
 SUMS = 6  # So many rows of a covariance are summed at once, which is as many as the registers of AVX2 hold.

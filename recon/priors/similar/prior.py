@@ -6,10 +6,11 @@ import numpy as np
 
 from recon.common import Array, Shape
 from recon.model.filters import blur
+from recon.model.inputs import Context
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Cue, Expert, Trial
 from recon.native.simd import LANES
-from recon.priors.patches import grid
+from recon.patches import grid
 from recon.priors.similar import kernels
 
 # Variances here are relative to the squared contrast of the channels, and deviations to the contrast.
@@ -38,6 +39,11 @@ class Similar(Expert):
     settled: float = 0.017  # Where a pass changes less than this deviation, the next ones are skipped until the last.
     density: float = 0.2  # The share of pixels that are observed, away from wide holes.
     partners: float = 0.0  # The share of the earlier priors' weight that is held by experts which adapt.
+
+    @classmethod
+    def prepared(cls, context: Context) -> "list[Similar]":
+        best = cls(steps=10, radius=79, settled=0.01)
+        return {"fast": [], "balanced": [cls()], "best": [best]}[context.settings["quality"]]
 
     @property
     def passes(self) -> int:

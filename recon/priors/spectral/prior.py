@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from recon.common import Array
+from recon.model.inputs import Context
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Expert, Trial
 from recon.model.spectrum import detrend, has_peaks, periodogram
@@ -38,6 +39,10 @@ def krige(spectrum: Array, shape: tuple[int, ...], samples: Array, known: Array,
 @dataclass(frozen=True)
 class Spectral(Expert):
     name = "spectral"
+
+    @classmethod
+    def prepared(cls, context: Context) -> "list[Spectral]":
+        return [] if context.settings["quality"] == "fast" else [cls()]
 
     def fit(self, trial: Trial) -> "Spectral | None":
         sparse = trial.training.known.mean() < MAX_DENSITY

@@ -1,21 +1,28 @@
 """The texture prior: for each wide hole, an OR over shifted copies of the picture, under a Laplacian."""
 
+import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from recon.common import Array, Window
+from recon.common import Array, Message, Window
 from recon.concepts import And
 from recon.grids import windows
 from recon.grids.morphology import dilate
 from recon.model.detail import Detail, Details
 from recon.model.filters import blur, roughness
 from recon.model.holes import find_holes
+from recon.model.inputs import Context, Frame, Planes, Role
 from recon.model.labels import labelled
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Expert, Trial
+from recon.model.prior import Answer, Expert, Finish, Trial
+from recon.model.report import Report
 from recon.model.source import Source
 from recon.native.progress import progress
+from recon.options import Settings
+from recon.priors.texture.grain import Grain
 from recon.priors.texture.kernels import SIDE
 from recon.priors.texture.levels import pyramid
 from recon.priors.texture.synthesis import synthesise
@@ -35,6 +42,7 @@ HAS_DETAIL = 0.1  # A fill with more than this share of the roughness around it 
 CUT = 0.25
 # and this many times their roughness, which grain alone would explain.
 BEYOND_GRAIN = 2.5
+WORTH_SAYING = 0.05  # The summary speaks of smooth fills if they are over this share of the wide holes.
 MOTION_GAIN = 1.2  # Moving a page blurs it, so it must lower the misfit by this factor.
 
 
@@ -44,26 +52,71 @@ def _surroundings(box: Window, share: float, shape: tuple[int, int]) -> Window:
     return windows.widened(box, max(round(share * margin), 2), shape)
 
 
+def _areas(source: Source, budget: int) -> tuple[tuple[Window, ...], int]:
+    """Return windows around the groups of wide holes, and the number of pixels in those holes.
+
+    The surroundings shrink until each group fits into a `budget` of pixels. Groups that never do stay smooth.
+    """
+    holes, shape = find_holes(source), source.bands.shape
+    for share in (1.0, 0.5, 0.0):
+        areas = windows.merged(_surroundings(each.window, share, shape) for each in holes)
+        if all(windows.area(each) <= budget for each in areas):
+            break
+    kept = tuple(each for each in areas if windows.area(each) <= budget)
+    return kept, sum(each.area for each in holes if any(windows.holds(area, each.window) for area in kept))
+
+
 @dataclass(frozen=True, eq=False)
 class Texture(Expert):
     name = "texture"
+    is_short_range = False
     areas: tuple[Window, ...]  # Each window holds some holes with their surroundings.
     pixels: int  # The number of pixels in those holes.
     seed: int
+    has_grain: bool = False  # Whether narrow holes get grain. It is copied, so most pixels must be known and kept.
+    earlier: Planes | None = None  # The page before this one, as it was filled.
+    changeable: Planes | None = None  # The pixels that the user allows to change, if not all may.
     modest: bool = False  # Whether a symmetry or the user's own terms may know what lies in a hole.
 
     @classmethod
-    def proposed(cls, source: Source, pixels: int, seed: int = 0) -> "Texture":
-        """Surroundings shrink until each group of holes fits into so many `pixels`. Those that never do stay smooth."""
-        holes, shape = find_holes(source), source.bands.shape
-        for share in (1.0, 0.5, 0.0):
-            areas = windows.merged(_surroundings(each.window, share, shape) for each in holes)
-            if all(windows.area(each) <= pixels for each in areas):
-                break
-        kept = tuple(each for each in areas if windows.area(each) <= pixels)
-        return cls(
-            kept, sum(each.area for each in holes if any(windows.holds(area, each.window) for area in kept)), seed
-        )
+    def prepared(cls, context: Context) -> "list[Texture]":
+        source, bands = context.source, context.source.bands
+        if not context.settings["texture"] or context.prediction or not bands.spreads.any():
+            return []
+        areas, pixels = _areas(source, context.budget)
+        has_grain = not source.denoise and bands.density_near_data > 0.5
+        pages = [context.meaning.coded(each.image) for each in context.in_role(Role.PREVIOUS_RESULT)]
+        earlier = Planes(functools.partial(bands.like, pages[0])) if pages else None
+        changeable = None if bands.image.area is None else Planes(bands.image.area.__getitem__)
+        return [cls(areas, pixels, context.settings["seed"], has_grain, earlier, changeable)]
+
+    def cropped(self, frame: Frame) -> Self:
+        earlier, changeable = (each and each.cropped(frame) for each in (self.earlier, self.changeable))
+        return replace(self, earlier=earlier, changeable=changeable)
+
+    @property
+    def covered(self) -> int:
+        return self.pixels
+
+    @property
+    def finish(self) -> Finish | None:
+        return Grain(self.seed) if self.has_grain else None
+
+    @classmethod
+    def described(cls, report: Report, settings: Settings) -> Iterator[Message]:
+        """Say what was invented, and which wide holes got no detail."""
+        counts = {"detail": report.textured, "grain": report.grained}
+        invented = [f"{what} of {count} pixels" for what, count in counts.items() if count]
+        if invented:
+            verb = "are" if len(invented) > 1 else "is"
+            yield Message(f"The {' and the '.join(invented)} {verb} invented; --no-texture gives the mean instead.")
+        smooth = report.wide - report.textured
+        if smooth > WORTH_SAYING * report.wide and not (report.neighbours or report.reference_gain):
+            cause = ", as --texture had too little to copy from, or other priors knew them"
+            advice = "; --texture gives them sharp, plausible detail"
+            yield Message(
+                f"{smooth} pixels in wide holes were filled smoothly{cause if settings['texture'] else advice}."
+            )
 
     @property
     def passes(self) -> int:
@@ -88,10 +141,11 @@ class Texture(Expert):
         picture, (labels, boxes) = measurement.picture(h).astype("f4"), labelled(measurement.holes)
         mean, copies = picture.copy(), []
         # Nothing is copied from pixels that the user has set aside, nor from deep in another gap.
-        barred = np.zeros(labels.shape, bool) if measurement.area is None else ~(measurement.known | measurement.area)
+        changeable = self.changeable.values if self.changeable else np.ones(labels.shape, bool)
+        barred = ~(measurement.known | changeable)
         usable = (labels == 0) & (measurement.distance < measurement.depth) & ~barred
-        if measurement.lent is not None:
-            usable, barred = usable | measurement.lent, barred & ~measurement.lent
+        if measurement.area is not None:  # An earlier prior takes the gaps that it has filled out of the area.
+            usable |= changeable & ~measurement.area
         for label, box in enumerate(progress(boxes, len(boxes), "hole"), 1):
             at = _surroundings(box, 1.0, measurement.shape)
             own, hole, known, depth = picture[:, *at], labels[at] == label, usable[at], measurement.distance[at]
@@ -100,7 +154,7 @@ class Texture(Expert):
                 continue
             if self.modest and _has_detail(own[0], hole & (depth >= measurement.depth), known):
                 continue
-            carried = None if measurement.earlier is None else _carried(measurement.earlier[:, *at], own, hole, known)
+            carried = _carried(self.earlier.values[:, *at], own, hole, known) if self.earlier else None
             completion = _invented(own, hole, known, depth, self.seed) if carried is None else (carried, carried)
             if completion is not None:
                 np.copyto(mean[:, *at], completion[1], where=hole)

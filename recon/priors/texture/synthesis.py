@@ -13,7 +13,7 @@ from recon.grids import windows
 from recon.grids.morphology import dilate
 from recon.model.filters import blur
 from recon.native import threads
-from recon.priors.patches.grid import gaussian_window
+from recon.patches.grid import gaussian_window
 from recon.priors.texture import kernels
 from recon.priors.texture.kernels import FEATURES, SIDE
 from recon.priors.texture.levels import Level

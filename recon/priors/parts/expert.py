@@ -1,0 +1,97 @@
+"""The parts prior: for each proposal, an OR over its poses, its variants and "absent"."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Array, Window
+from recon.grids import windows
+from recon.model.inputs import Context
+from recon.model.measurement import Measurement
+from recon.model.prior import Answer, Expert, Trial
+from recon.model.report import FoundPart, Report
+from recon.model.source import Source
+from recon.native import threads
+from recon.native.mapper import Mapper
+from recon.priors.parts import reading
+from recon.priors.parts.find.propose import Proposal, propose
+from recon.priors.parts.find.rims import HIDDEN, uncovered
+from recon.priors.parts.paint.canvas import Canvas
+from recon.priors.parts.paint.overlay import usual_error
+from recon.priors.parts.query import Query
+
+MONOCHROME = 0.02  # In a channel with less than this share of the first one's contrast, the examples' colours fade.
+LENDING_SHARE = 0.3  # If references have a larger share of the fill, they are named as the source of invented parts.
+TWINS_WITHIN = 4.0  # A twin that lends its detail lies within this many sides of the hidden part's region.
+
+
+@dataclass(frozen=True, eq=False)
+class ProposedParts(Expert):
+    name = "parts"
+    is_short_range = False
+    passes = 3
+    proposals: Sequence[Proposal]
+    colours: Array  # The matrix (the image's own channels, its decorrelated ones).
+    black: Array  # The normalised value of the data's 0, (channels,).
+    density: float  # The share of the image that is observed.
+    sharp: bool  # Whether hidden parts get one example's detail rather than the mean.
+    least_odds: float  # This is above 0 if a part was placed or is hidden, since no held-back pixel can judge those.
+    twins: tuple[Window, ...]  # Each window holds a hidden proposal and those that might lend it their detail.
+    error: float = 1.0  # The other priors' squared error, in units of `usual_error`.
+
+    @classmethod
+    def proposed(cls, source: Source, query: Query, sharp: bool, mapper: Mapper) -> "ProposedParts":
+        with threads.using(None):
+            proposals = propose(source, query, mapper)
+        hidden = [each for each in proposals if source.read(each.region).gaps(HIDDEN).any()]
+        least_odds = (0.1 if source.denoise else 1.0) if hidden or query.place else 0.0
+        contrast = np.array(source.noise.contrast)
+        colours = source.bands.basis * np.minimum(contrast / contrast[0] / MONOCHROME, 1)
+        black = source.bands.normalise(0 * source.bands.offset)
+        twins = tuple(_with_twins(each, proposals) for each in hidden)
+        return cls(proposals, colours, black, source.bands.density, sharp, least_odds, twins)
+
+    @property
+    def odds(self) -> tuple[float, float]:
+        return self.least_odds, 1.0
+
+    def regions(self) -> list[Window]:
+        return [*(each.region for each in self.proposals), *self.twins]
+
+    def reported(self, report: Report, context: Context) -> Report:
+        findings, query = dict(report.findings), reading.query(context.settings)
+        parts = in_order(findings.pop("families", {}))
+        if sum(each["share"] for each in report.references) > LENDING_SHARE:
+            parts = [replace(each, source=each.source or "reference") if each.invented else each for each in parts]
+        bare = uncovered(context.source, query, parts) if report.wide > report.under_parts else ()
+        return replace(report, parts=tuple(parts), uncovered=bare, findings=findings)
+
+    def fit(self, trial: Trial) -> "ProposedParts | None":
+        if not self.proposals or not trial.held.any():
+            return self if self.proposals else None
+        squares = np.maximum(trial.errors**2 - trial.training.scatter[:, trial.held] / 2, 0).sum(0)
+        return replace(self, error=float(squares.mean() / usual_error(trial.image, trial.training)[trial.held].mean()))
+
+    def answer(self, measurement: Measurement, h: Array, beta: float, state: Canvas | None) -> Answer:
+        canvas = state or Canvas.of(self.proposals, measurement, self.colours, self.black, h, self.error)
+        if not canvas.families:
+            return Answer(state=canvas)
+        with threads.using(None):
+            return canvas.cooled(h, beta).answer(h, beta, self.sharp, self.density)
+
+
+def in_order(families: Mapping[int, list[FoundPart]]) -> list[FoundPart]:
+    """List the parts that the tiles found. They come by the numbers of their proposals."""
+    return [part for number in sorted(families) for part in families[number]]
+
+
+def _with_twins(hidden: Proposal, proposals: Sequence[Proposal]) -> Window:
+    """Return a window around a hidden proposal and its nearest possible twins. A parent has no twin."""
+
+    def apart(other: Proposal) -> float:
+        return float(max(abs(a.start - b.start) / (b.stop - b.start) for a, b in zip(other.region, hidden.region)))
+
+    names = (hidden.root.name, hidden.root.model.part.mirror)
+    alike = [hidden] if hidden.root.children else [each for each in proposals if each.root.name in names]
+    return windows.around(each.region for each in sorted(alike, key=apart)[:4] if apart(each) < TWINS_WITHIN)

@@ -1,0 +1,146 @@
+"""Refining a pose by the marginal likelihood of the observed pixels (3.4), and weighing it against "absent".
+
+Both sides take the kind of background that suits them best.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from recon.common import Array
+from recon.model.measurement import Measurement
+from recon.pose.pose import Freedom, Pose
+from recon.priors.parts.find.background import Background, unevenness
+from recon.priors.parts.find.match import Match
+from recon.priors.parts.find.points import Points, gather
+from recon.priors.parts.model import PartModel
+
+MIN_POINTS = 8  # A part with fewer points under it is not fitted.
+REACH = 0.3  # The background is correlated over this share of a part's size.
+ROUGH_NOISES = (0.1, 0.005, 2.0)  # These noise variances are tried on a rough background, relative to its own,
+SMOOTH_NOISES = (0.002, 0.04)  # and these on a smooth one. Without that kind, any soft blob would pass for a part.
+OWN = 0.8  # Under a part that is present, this share of the background varies where and how the examples do,
+OWN_NOISES = (0.15, 0.02, 0.8)  # and these noise variances are tried.
+STRIDE = 0.05  # A Gauss-Newton step is damped to about this, in part widths, log size and radians.
+STEPS = 8  # A climb ends after this many steps,
+SETTLED = 0.05  # or when one gains fewer nats than this.
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    pose: Pose
+    variants: Array  # Their log posterior, up to a constant.
+    deviation: float  # The posterior standard deviation of a point of the part, in pixels.
+    points: int = 0
+    gain: float = 0.0  # The factor from the examples' contrast to the picture's.
+    evidence: float = 0.0  # ln p(y | present) − ln p(y | absent), if that was asked for.
+    spanned: float = 0.0  # The share of the part's middle that has points.
+    density: float = 0.0  # The share of its pixels that is observed.
+
+    @classmethod
+    def blind(cls, model: PartModel, freedom: Freedom) -> "Fit":
+        """Return the fit of a part of which nothing is seen."""
+        return cls(freedom.centre, model.log_prior, min(freedom.spread.x, STRIDE * freedom.centre.width))
+
+    def relaxed(self, start: Pose, share: float) -> "Fit":
+        """Go only a `share` of the way from `start`. A climb keeps the start's background, so it overshoots."""
+        return replace(self, pose=Pose(*(start + share * np.subtract(self.pose, start)).tolist()))
+
+
+class _Likelihood:
+    """The likelihood of a part near the pose `start`.
+
+    The points stay fixed, so that poses are compared fairly. Their noise variance is proportional to 1/β.
+    """
+
+    def __init__(self, points: Points, model: PartModel, start: Pose, beta: float, blur: float) -> None:
+        self.points, self.model, self.beta = points, model, beta
+        self.planes = model.grey(start.width / max(points.cell, np.sqrt(12) * blur))
+        near = ((points.places - points.places[0]) / (REACH * start.width * np.sqrt(model.aspect))).astype("c8")
+        self.apart = np.abs(near[:, None] - near)
+        self.rough = np.exp(-self.apart)
+        self.backgrounds = self._own(start) if self.planes.shape[2] > len(model.variants) else self._stationary
+
+    @cached_property
+    def _stationary(self) -> list[Background]:
+        """The backgrounds that are alike everywhere. They also stand for "absent"."""
+        smooth = (1 + 2 * self.apart) * self.rough**2  # This is Matérn's correlation of order 3/2.
+        kinds = [(self.rough, noise) for noise in ROUGH_NOISES] + [(smooth, noise) for noise in SMOOTH_NOISES]
+        return [Background(correlation, noise / self.beta, self.points) for correlation, noise in kinds]
+
+    def _own(self, pose: Pose) -> list[Background]:
+        """Return backgrounds that vary as the examples do."""
+        places = pose.to_own(self.points.places)
+        modes = self.model.sample(self.planes[..., len(self.model.variants) :], places)
+        local = modes @ modes.T * self.model.taper(places, places)
+        correlation = np.float32(OWN / (local.diagonal().mean() + 1e-12)) * local + np.float32(1 - OWN) * self.rough
+        return [Background(correlation, noise / self.beta, self.points) for noise in OWN_NOISES]
+
+    def match(self, pose: Pose, backgrounds: list[Background]) -> Match:
+        sampled = self.model.sample(self.planes, pose.to_own(self.points.places))
+        return max((Match(each, sampled, self.model.log_prior) for each in backgrounds), key=lambda each: each.score)
+
+    def evidence(self, match: Match) -> float:
+        """Return the nats by which the match beats "absent"."""
+        nearness = np.tril(self.rough**4, -1)
+        absent = max(each.log_likelihood + unevenness(each.y, nearness) for each in self._stationary)
+        return match.score + unevenness(match.residual, nearness) - absent
+
+    def _slopes(self, match: Match, pose: Pose) -> Array:
+        """Return how the part's values at the points change with the entries of its pose."""
+        model, places = self.model, pose.to_own(self.points.places)
+        look = self.planes[..., match.variant] + self.planes[..., len(model.variants) :] @ match.z.astype("f4")
+        down, across = model.sample(np.stack(np.gradient(look), axis=-1), places).T * model.resolution * match.gain
+        return pose.changes(places, across - 1j * down)
+
+    def step(self, match: Match, pose: Pose, freedom: Freedom) -> tuple[Array, Array]:
+        """Return the Gauss-Newton move of the pose, and its posterior covariance. The gain and z move along with it."""
+        design = np.column_stack([match.background.whiten(self._slopes(match, pose)), match.gain * match.design])
+        damping = 1 / (STRIDE * np.array([pose.width, pose.width, 1, 1, 1, 1])) ** 2
+        precision = np.concatenate([freedom.precision() + damping, [1e-6], np.ones(len(match.z))])
+        pull = design.T @ match.background.y / match.s**2
+        pull[:6] -= freedom.precision() * np.subtract(pose, freedom.centre)
+        inverse = np.linalg.inv(design.T @ design / match.s**2 + np.diag(precision))
+        return inverse[:6] @ pull, inverse[:6, :6]
+
+
+def under(measurement: Measurement, model: PartModel, pose: Pose, most: int) -> Points:
+    """Return at `most` so many observations within the part's outline."""
+    points = gather(measurement, model, pose, complex(1, model.aspect), most)
+    return points.take(model.inside(pose.to_own(points.places))).thin(most)
+
+
+def refine(
+    points: Points, model: PartModel, start: Pose, freedom: Freedom, beta: float = 1.0, blur: float = 0.0,
+    judge: bool = False,
+) -> Fit:  # fmt: skip
+    """Climb from `start` to the most probable pose at β, with the part blurred by `blur` pixels.
+
+    With `judge`, the evidence for the part is worked out too.
+    """
+    if len(points.places) < MIN_POINTS:
+        return Fit.blind(model, freedom)
+    likelihood, pose, covariance = _Likelihood(points, model, start, beta, blur), start, np.zeros((6, 6))
+    best = likelihood.match(pose, likelihood.backgrounds[:1])
+    for _ in range(STEPS if any(freedom.spread) else 0):
+        move, covariance = likelihood.step(best, pose, freedom)
+        before = best.score - freedom.energy(pose)
+        for moved in (freedom.moved(pose, 1.5 * move), freedom.moved(pose, 0.5 * move)):
+            if (tried := likelihood.match(moved, [best.background])).score - freedom.energy(moved) > before:
+                pose, best = moved, tried
+                break
+        if best.score - freedom.energy(pose) < before + SETTLED:
+            break
+    best = likelihood.match(pose, likelihood.backgrounds)
+    deviation = float(np.sqrt(covariance.diagonal() @ (0.5, 0.5, *[pose.width**2 / 12] * 4)))
+    evidence = likelihood.evidence(best) if judge else 0.0
+    count, density = len(points.places), float(points.weight.sum() / points.thinned / pose.box(model.aspect).area)
+    spanned = _spanned(points, model, pose)
+    return Fit(pose, best.variants, deviation, count, best.gain, evidence, spanned, density)
+
+
+def _spanned(points: Points, model: PartModel, pose: Pose) -> float:
+    """Return the share of the 3 x 3 squares in the part's middle that hold a point."""
+    own = pose.to_own(points.places)
+    return float(np.mean(np.histogram2d(own.real, own.imag / model.aspect, 3, [(-0.36, 0.36)] * 2)[0] > 0))

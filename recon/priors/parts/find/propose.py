@@ -1,0 +1,139 @@
+"""Proposing where the parts of a whole image are. The loop then moves them, and weighs them against "absent"."""
+
+import functools
+import itertools
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Box, InputError, Window
+from recon.grids import windows
+from recon.model.bands import BLOCK
+from recon.model.measurement import Measurement
+from recon.model.report import Place
+from recon.model.source import Source
+from recon.native import threads
+from recon.native.mapper import Mapper
+from recon.pose.pose import Freedom, Pose
+from recon.priors.parts.find import search
+from recon.priors.parts.find.fit import Fit, refine, under
+from recon.priors.parts.find.instance import MANY_POINTS, Instance, expected, net_evidence
+from recon.priors.parts.find.rims import in_holes, lone_twin, with_exposure
+from recon.priors.parts.find.search import in_grey
+from recon.priors.parts.query import Query
+
+SEARCH_PIXELS = 4_500_000  # A window of at most this many pixels is searched at once.
+SEARCH_OVERLAP = 360  # Each reaches this many pixels into the next, so that any part lies whole in one.
+REDUCED_PIXELS = 2**16  # Wider parts are sought in a copy of about this many pixels.
+ROOM = 1.6  # A part may move within this many times its extent.
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    region: Window
+    root: Instance  # Its poses are counted from the region's corner.
+
+
+def _search(grey: Measurement, query: Query) -> list[Instance]:
+    with threads.using(None):
+        return [each.shifted(*grey.origin) for each in search.search(grey, query)]
+
+
+def _recorded(source: Source, query: Query, name: str) -> Instance:
+    """Put a part at the place that its layout records. The data decide whether it is there."""
+    model = query.models[name]
+    assert model.part.box is not None
+    pose = Pose.of(model.part.box, model.aspect)
+    window = pose.window(model.extent, source.bands.shape)
+    grey, local = in_grey(source.read(window), source.bands.basis), pose.seen_from(window)
+    fit = refine(under(grey, model, local, MANY_POINTS), model, local, Freedom(local), judge=True)
+    return Instance(name, model, Freedom(local), fit, net_evidence(fit)).shifted(*grey.origin)
+
+
+def _placed(source: Source, query: Query, place: Place) -> Instance:
+    if not place.box.overlap(Box(0, 0, *source.bands.shape[::-1])):
+        raise InputError(f"Cannot place {place.name!r}: its box lies outside the image.")
+    model = query.models[place.name]
+    freedom = Freedom(Pose.of(place.box, model.aspect)._replace(tilt=math.radians(place.tilt)))
+    return with_exposure(Instance(place.name, model, freedom, Fit.blind(model, freedom), np.inf, placed=True), source)
+
+
+def _pieces(source: Source) -> list[Window]:
+    """Return the windows that are searched. Where known pixels are kept, only parts near a gap can matter."""
+    shape, areas = source.bands.shape, [windows.whole(source.bands.shape)]
+    if not source.denoise:
+        gaps = windows.clusters(source.bands.gaps() > 0, 2 * SEARCH_OVERLAP // BLOCK)
+        areas = (
+            windows.merged(windows.widened(windows.scaled(each, BLOCK, shape), SEARCH_OVERLAP, shape) for each in gaps)
+            or areas
+        )
+    return [
+        windows.widened(windows.moved(piece, area[0].start, area[1].start), SEARCH_OVERLAP, shape)
+        for area in areas
+        for piece in windows.cut(windows.size(area), SEARCH_PIXELS, SEARCH_OVERLAP)
+    ]
+
+
+def _top_level(source: Source, query: Query, mapper: Mapper) -> list[Instance]:
+    if query.adapt == "none" or not query.searched:
+        return [_recorded(source, query, name) for name in query.searched]
+    pieces = _pieces(source)
+    greys = (in_grey(source.read(piece), source.bands.basis) for piece in pieces)
+    found = mapper(functools.partial(_search, query=query), greys, len(pieces), 1)
+    return [*itertools.chain(*found), *_large(source, query)]
+
+
+def _large(source: Source, query: Query) -> list[Instance]:
+    """Parts too wide for the first search are sought in a reduced picture."""
+    free = {name: model for name, model in query.models.items() if not model.part.scales}
+    if min(source.bands.shape) < query.widths[1] or query.adapt != "scale" or query.scale_range:
+        return []
+    factor = math.ceil(math.sqrt(math.prod(source.bands.shape) / REDUCED_PIXELS))
+    reduced = in_grey(source.binned(factor), source.bands.basis)
+    larger = Query(free, count=query.count, widths=(0.8 * query.widths[1] / factor, math.inf))
+    found = _search(replace(reduced, cell=1), larger)
+    return [each.carried(Pose(0, 0, math.log(factor))) for each in found if each.name in query.searched]
+
+
+def _is_inside(child: Instance, parent: Instance) -> bool:
+    return child.box.overlap(parent.box) > child.box.area / 2
+
+
+def _with_children(parent: Instance, source: Source, query: Query, placed: list[Instance]) -> Instance:
+    """Each child starts where its parent expects it. One that the user placed is taken out of `placed` instead."""
+    children = []
+    for name, model in query.children(parent.name).items():
+        freedom = expected(model, parent.pose)
+        if child := next((each for each in placed if each.name == name and _is_inside(each, parent)), None):
+            placed.remove(child)
+        child = child or Instance(name, model, freedom, Fit.blind(model, freedom), parent.log_odds)
+        if windows.area(child.window(source.bands.shape, ROOM)):
+            children.append(_with_children(child, source, query, placed))
+    return replace(parent, children=tuple(children))
+
+
+def propose(source: Source, query: Query, mapper: Mapper) -> list[Proposal]:
+    """Return a proposal for each family of parts that the user placed, the search found, or a hole suggests."""
+    placed = [_placed(source, query, each) for each in query.place]
+    roots = [each for each in placed if each.model.part.relation is None]
+    children = [each for each in placed if each not in roots]
+    found = [
+        each for each in _top_level(source, query, mapper) if not any(search.share_a_place(each, r) for r in roots)
+    ]
+    for each in search.compete(found, query.most):
+        if sum(root.name == each.name for root in roots) < query.most:
+            roots.append(replace(each, threshold=net_evidence(each.fit) - each.log_odds))
+    families = [_with_children(root, source, query, children) for root in in_holes(source, query, roots, children)]
+    while children:  # These were placed by the user, and lie in no parent.
+        families.append(orphan := _with_children(children.pop(0), source, query, children))
+        families += filter(None, [lone_twin(source, query, orphan.name, orphan.box)])
+    return [_proposal(root, number, source) for number, root in enumerate(families)]
+
+
+def _proposal(root: Instance, number: int, source: Source) -> Proposal:
+    region = windows.around(each.window(source.bands.shape, ROOM) for each in root.family())
+    root = replace(root, orphan=root.model.part.relation is not None)
+    return Proposal(
+        region, root.each_changed(lambda each: replace(each, kin=number)).shifted(-region[0].start, -region[1].start)
+    )

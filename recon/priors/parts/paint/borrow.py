@@ -1,0 +1,209 @@
+"""The detail that a hidden part borrows: its visible twin's if it has one, and else that of the example that fits."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Array
+from recon.grids.morphology import dilate
+from recon.model.detail import Detail
+from recon.model.filters import blur
+from recon.pose.align import Picture
+from recon.pose.pose import Pose, centres, lattice
+from recon.pose.sampling import linear, resized
+from recon.priors.parts.find.instance import Instance, Twin
+from recon.priors.parts.find.twins import AROUND, SETTLED_SPREAD, Scene, near
+from recon.priors.parts.library import Example
+from recon.priors.parts.model import FEW
+from recon.priors.parts.paint import grain
+from recon.priors.parts.paint.painting import shading
+
+TWIN_BEYOND = 0.25  # A twin lends up to this many part widths past what the examples show.
+EXAMPLE_BEYOND = 0.1  # An example lends up to this many.
+FEATHER = 0.06  # Borrowed detail fades out over this many widths.
+# At these likenesses of the rims, a twin keeps its own shading up to these sizes, in widths. The rest is the mean's.
+TWIN_REACH = ((0.3, 0.8), (0.12, 2.0))
+EXAMPLE_REACH = 0.045  # An example keeps its own shading up to this size, in widths.
+FEW_REACH = 0.3  # It keeps more if there are few examples, since their mean knows no better.
+MIN_HIDDEN = 0.03  # A part borrows from a twin if this share of it is hidden.
+MIN_HIDDEN_FOR_EXAMPLE = 0.25  # It borrows from a stranger's example only from this share.
+TWIN_SHARE = 0.6  # Without texture, a twin has this share of the result,
+TWIN_BLUR = 0.02  # and is blurred by this many widths.
+FOREIGN = 1.0  # A difference on the rim of over this many times a twin's contrast belongs to another thing.
+FOREIGN_REACH = 0.09  # What is foreign on the rim reaches this many widths into the hole.
+LIVELIER = 1.15  # An example gets this many times the posterior mean's contrast, since averaging lowers that.
+MAX_ENLARGING = 2.0  # An example that would be enlarged more than this gives way to larger ones.
+DIMMEST = 0.5  # A twin is dimmed to no less than this share of its light.
+STEEPEST = 1.5  # A picture's tone curve is taken to be at most this many times as steep as the examples'.
+THUMBNAIL = 24  # Examples are compared at this many cells across.
+
+
+@dataclass(frozen=True, eq=False)
+class _Chosen:
+    """The example that an instance borrows from, and where it fits."""
+
+    instance: Instance
+    picture: Picture
+    pose: Pose
+    file: str
+    reach: float  # The example keeps its own shading up to this size, in widths of the part.
+
+
+def borrowed(
+    scene: Scene, colours: Array, black: Array, sharp: bool, origin: tuple[int, int]
+) -> tuple[list[Detail], dict[tuple[int, str], str]]:
+    """Return the details, and their sources by each part's kin and name. Unless it is `sharp`, only twins lend.
+
+    The scene's picture holds the posterior mean, and lies at `origin` in the image. `colours` is (the image's own
+    channels, its decorrelated ones). The small and well hidden parts claim their pixels first.
+    """
+    details, left, chosen = list[Detail](), scene.hidden.astype("f4"), list[_Chosen]()
+    sources = defaultdict[tuple[int, str], list[str]](list)
+    for instance in sorted(scene.instances, key=lambda each: (bool(each.children), -scene.hidden_share(each, left))):
+        window, least = scene.window(instance), MIN_HIDDEN / (1 + 10 * bool(instance.children))
+        if scene.hidden_share(instance, left) < least:
+            continue
+        if twin := instance.twin or scene.best_twin(instance, left, SETTLED_SPREAD):
+            details.append(_from_twin(scene, instance, twin, black, sharp))
+            box = Pose(origin[1], origin[0], 0).carry(twin.frame).box(instance.model.aspect)
+            sources[instance.kin, instance.name].append(f"twin: {twin.name} at {','.join(str(round(n)) for n in box)}")
+            left[window] *= 1 - details[-1].share
+        if sharp and scene.hidden_share(instance, left) >= (least if instance.children else MIN_HIDDEN_FOR_EXAMPLE):
+            chosen.append(_shared(instance, chosen) or _best_example(scene, instance, colours, black))
+            sources[instance.kin, instance.name].append(f"example: {chosen[-1].file}")
+            details.append(_from_example(scene, chosen[-1]))
+            left[window] *= 1 - details[-1].share
+    return details, {key: ", and ".join(each) for key, each in sources.items()}
+
+
+def _share(scene: Scene, instance: Instance, beyond: float) -> Array:
+    """Return a plane over the part's window that is 1 on the part and so far `beyond` it, and then fades."""
+    model, places = instance.model, instance.pose.to_own(centres(scene.window(instance)))
+    inside = np.clip(2 * model.sample(model.outline, places) - 0.5, 0, 1)
+    ramp = (model.depth(places) + min(beyond, AROUND - model.part.margin)) / FEATHER
+    return np.asarray(np.clip(ramp, 0, 1) * inside, "f4")
+
+
+def _from_twin(scene: Scene, instance: Instance, twin: Twin, black: Array, sharp: bool) -> Detail:
+    window, width = scene.window(instance), instance.pose.width
+    template, visible = scene.picture_of(twin.frame, twin.mirrored).on(twin.pose, window)
+    picture, hidden = scene.picture[:, *window], scene.hidden[window]
+    template = _lit_alike(template, picture, dilate(hidden, 5) & ~hidden & (visible > 0.9), black)
+    template = _reconciled(template, picture, hidden, _share(scene, instance, -instance.model.part.margin) > 0, width)
+    if not sharp:
+        template = TWIN_SHARE * blur(template, TWIN_BLUR * width) + (1 - TWIN_SHARE) * picture
+    unseen = blur(dilate((visible < 0.9) & hidden, 2 * round(FEATHER * width) + 1), FEATHER * width / 3)
+    share = _share(scene, instance, TWIN_BEYOND * sharp) * (1 - unseen).clip(0, 1)
+    return Detail(window, template, share, np.interp(twin.likeness, *TWIN_REACH) * width)
+
+
+def _lit_alike(template: Array, picture: Array, rim: Array, black: Array) -> Array:
+    """Dim a twin to the hole's rim. Light multiplies, so the shady side of a face has less contrast."""
+    if not rim.any():
+        return template
+    theirs, ours = (float(np.median(each[0, rim] - black[0])) for each in (template, picture))
+    if theirs * ours <= 0:
+        return template
+    gain = np.clip(ours / theirs, DIMMEST, 1)
+    return np.asarray(black[:, None, None] + gain * (template - black[:, None, None]), "f4")
+
+
+def _reconciled(template: Array, picture: Array, hidden: Array, core: Array, width: float) -> Array:
+    """Fall back on the picture's mean where the twin's rim shows something else, such as the background."""
+    rim = dilate(hidden, 5) & ~hidden
+    if not rim.any() or not core.any():
+        return template
+    level = np.median((template - picture)[:, rim], axis=1)[:, None, None]
+    apart = blur(template[0] - picture[0] - level[0], FEATHER * width / 4)
+    foreign = rim & (np.abs(apart) > FOREIGN * np.std(template[0, core]))
+    near = blur(foreign, FOREIGN_REACH * width) / blur(rim, FOREIGN_REACH * width).max()
+    return np.asarray(template + np.minimum(3 * near, 1) * (picture + level - template))
+
+
+def _in_colour(example: Example, around: Array, colours: Array) -> Array:
+    """Return an example as (channels, height, width). A grey one takes the colours of light and dark `around` it."""
+    if example.pixels.shape[2] == len(colours) == 3:
+        return np.moveaxis(example.pixels @ colours, 2, 0).astype("f4")
+    return np.asarray(example.pixels.mean(2) * shading(around.reshape(len(around), -1), colours)[:, None, None], "f4")
+
+
+def _relit(example: Example, scene: Scene, instance: Instance, colours: Array, black: Array) -> "Array | None":
+    """Scale each colour of an example so that its border has the picture's, as under other light or on other skin.
+
+    Return None where the values are not amounts of light.
+    """
+    border = instance.model.extent / 2 * np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j, -1 - 1j])
+    own = 0.95 * np.interp(np.arange(0, 4, 0.05), np.arange(5), border)
+    pixels = example.pixels if example.pixels.shape[2] == len(colours) else example.pixels.mean(2, keepdims=True)
+    here = np.median(linear(np.moveaxis(scene.picture, 0, 2), instance.pose.to_image(own)) - black, axis=0)
+    light, theirs = np.linalg.pinv(colours.T) @ here, np.median(instance.model.sample(pixels, own), axis=0)
+    if light.min() <= 0 or theirs.min() <= 0.1 * pixels.max():
+        return None
+    steepness = (instance.exposure or 0) * instance.model.brightness / light.mean()
+    shares = np.maximum(pixels, 0) / theirs
+    shaded = light * np.minimum(shares, 1) ** np.clip(steepness, 1, STEEPEST)
+    # What is lighter than the border, such as teeth or a gleam, does not take its colour.
+    relit = shaded + light.max() * np.maximum(shares - 1, 0)
+    return np.asarray(np.moveaxis(relit @ colours + black, 2, 0), "f4")
+
+
+def _richest(examples: list[Example], width: float, channels: int) -> list[Example]:
+    """Keep the examples in colour if the picture is, and then those large enough for `width` pixels, if any are."""
+    examples = [each for each in examples if each.pixels.shape[2] == channels == 3] or examples
+    enough = min(width, max(each.pixels.shape[1] for each in examples)) / MAX_ENLARGING
+    return [each for each in examples if each.pixels.shape[1] >= enough]
+
+
+def _unshaded(thumbnail: Array) -> Array:
+    return np.asarray((thumbnail - blur(thumbnail, THUMBNAIL / 5)).ravel())
+
+
+def _best_example(scene: Scene, instance: Instance, colours: Array, black: Array) -> _Chosen:
+    """Choose the example nearest to the posterior mean, and give it that mean's contrast."""
+    model, pose, window = instance.model, instance.pose, scene.window(instance)
+    shape, around = (
+        (max(round(THUMBNAIL * model.extent.imag / model.extent.real), 2), THUMBNAIL),
+        scene.picture[:, *window],
+    )
+    softened = np.moveaxis(blur(around, pose.width / THUMBNAIL / 2), 0, 2)
+    own = _unshaded(np.moveaxis(linear(softened, pose.seen_from(window).to_image(lattice(shape, model.extent))), 2, 0))
+    examples = _richest(model.examples[instance.variant], pose.width * model.extent.real, len(colours))
+    small = (replace(each, pixels=resized(each.pixels, shape)) for each in examples)
+    others = np.array([_unshaded(_in_colour(each, around, colours)) for each in small])
+    sizes = np.linalg.norm(others, axis=1) + 1e-9
+    best = int(np.argmax(others @ own / sizes))
+
+    width = examples[best].pixels.shape[1]
+    height = max(round(width * model.extent.imag / model.extent.real), 2)
+    example = replace(examples[best], pixels=resized(examples[best].pixels, (height, width)))
+    pixels = _in_colour(example, around, colours) * float(LIVELIER * np.linalg.norm(own) / sizes[best])
+    few = len({each.file for each in examples}) <= FEW
+    if few and (relit := _relit(example, scene, instance, colours, black)) is not None:
+        pixels = relit
+    picture = Picture(
+        pixels, np.ones((height, width), bool), Pose(width / 2, height / 2, np.log(width / model.extent.real))
+    )
+    weight = _share(scene, instance, 0.0) * np.where(scene.hidden[window], 0.3, 1)
+    pose = scene.aligned(picture, instance, weight, near(pose, SETTLED_SPREAD))[0]
+    return _Chosen(instance, picture, pose, example.file, FEW_REACH if few else EXAMPLE_REACH)
+
+
+def _shared(instance: Instance, chosen: list[_Chosen]) -> _Chosen | None:
+    """Return the example of the part's twin if that is hidden too, so that the two match."""
+    for each in chosen:
+        paired = each.instance.name == (instance.model.part.mirror or instance.name)
+        paired &= each.instance.kin == instance.kin or not instance.model.nested
+        if paired and abs(each.pose.centre - instance.pose.centre) < 3 * instance.pose.width:
+            mirrored = each.instance.name != instance.name or instance.model.symmetric
+            picture = replace(each.picture, mirrored=each.picture.mirrored != mirrored)
+            return replace(each, instance=instance, picture=picture, pose=instance.pose)
+    return None
+
+
+def _from_example(scene: Scene, chosen: _Chosen) -> Detail:
+    instance, window = chosen.instance, scene.window(chosen.instance)
+    share, hidden = _share(scene, instance, EXAMPLE_BEYOND), scene.hidden[window]
+    template = chosen.picture.on(chosen.pose, window)[0]
+    template = grain.matched(template, hidden & (share > 0.5), scene.picture[:, *window], ~hidden)
+    return Detail(window, template, share, chosen.reach * instance.pose.width)
