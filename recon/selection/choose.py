@@ -49,6 +49,7 @@ class Choice:
     coverage: float | None
     importance: Array  # (held,): the weights by which they stand for the real gaps
     deepest: float  # The held-out error does not speak for pixels that lie further from the data than this.
+    is_sparse: bool  # Whether the data are scattered samples, rather than a picture with separate gaps.
 
     @property
     def shares(self) -> dict[str, float]:
@@ -60,7 +61,7 @@ class Choice:
     def model(self, measurement: Measurement, frame: Frame) -> Model:
         """Return a tile's model. It is solved no more exactly than matters beside the held-out error."""
         schedule, errors = cooling(max(prior.passes for prior, _ in self.members)), np.abs(self.truth - self.estimate)
-        if measurement.wanted is not None and errors.size:
+        if not self.is_sparse and errors.size:
             # Separate gaps differ widely, so a cliff in one must not loosen the tolerance in the others.
             tolerance = tolerance_for(np.minimum(errors, WILD_ERROR * np.median(errors[0])))
         else:
@@ -177,5 +178,12 @@ def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
         expected = (calibration.variance(training, solution) + sample.scatter * (sample.wanted is None))[0, held]
         coverage = float(np.mean(trial.importance * (trial.errors[0] ** 2 <= Z95**2 * expected + 1e-12)))
     deepest = max(BEYOND_TESTS * float(training.distance[held].max()), WIDE) if held.any() else np.inf
-    held_out = (trial.truth, trial.image[:, held], coverage, np.asarray(trial.importance), deepest)
+    held_out = (
+        trial.truth,
+        trial.image[:, held],
+        coverage,
+        np.asarray(trial.importance),
+        deepest,
+        is_sparse(sample.known),
+    )
     return Choice(trial.members, _restored(plain), calibration, tuple(dropped), findings, candidates[0].name, *held_out)

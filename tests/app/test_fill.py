@@ -27,10 +27,10 @@ def test_each_quality_beats_the_one_before_and_biharmonic():
     ids=["similar", "network"],
 )
 def test_each_expert_earns_its_place(monkeypatch, name, truth):
-    sparse, others = thin(truth, 0.2), tuple(each for each in presets.EXPERTS["balanced"] if each.name != "spectral")
-    monkeypatch.setitem(presets.EXPERTS, "balanced", others)
+    sparse, others = thin(truth, 0.2), [each for each in presets.PRIORS if each.__name__ != "Spectral"]
+    monkeypatch.setattr(presets, "PRIORS", others)
     with_it = rms(recon.fill(sparse).image, truth)
-    monkeypatch.setitem(presets.EXPERTS, "balanced", tuple(each for each in others if each.name != name))
+    monkeypatch.setattr(presets, "PRIORS", [each for each in others if each.__name__.lower() != name])
     assert with_it < 0.97 * rms(recon.fill(sparse).image, truth)
 
 
