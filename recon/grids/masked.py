@@ -8,7 +8,7 @@ import numpy as np
 from recon.common import Array, Grid, Shape, Window, strips
 from recon.grids.mapped import Computed
 from recon.grids.sheets import Sheet
-from recon.grids.windows import block_sums, moved, size
+from recon.grids.windows import block_means, moved, size
 
 
 def _either(mask: Grid | None, hidden: Grid, window: Window) -> Array:
@@ -74,16 +74,14 @@ class MaskedImage:
             pixels, missing = (np.moveaxis(each, 2, 0)[channels] for each in self.read(window))
             known = np.asarray(~missing.any(0))
             return np.where(known, pixels, np.float64(0)), known.astype(int)
-        sums = []
+        pieces = []
         for strip in strips((*size(window), 16 * self.pixels.shape[2]), factor):
             in_image = moved(strip, window[0].start, window[1].start)
             pixels, missing = (each[..., channels] for each in self.read(in_image))
             known = np.asarray(~missing.any(2)) if missing.any() else np.ones(missing.shape[:2], bool)
-            planes = np.where(known, np.moveaxis(pixels, 2, 0), np.float64(0))
-            sums.append(np.concatenate([block_sums(known[None], factor), block_sums(planes, factor)]))
-        counts_and_sums = np.concatenate(sums, axis=1)
-        counts = counts_and_sums[0]
-        return counts_and_sums[1:] / np.maximum(counts, 1), counts
+            pieces.append(block_means(np.where(known, np.moveaxis(pixels, 2, 0), np.float64(0)), known, factor))
+        means, counts = (np.concatenate(each, axis=-2) for each in zip(*pieces))
+        return means, counts
 
     def groups(self) -> list[list[int]]:
         """Group the channels that have the same holes."""

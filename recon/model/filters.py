@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from recon.common import Array
-from recon.grids.windows import block_sums
+from recon.grids.windows import block_means
 from recon.native import threads
 from recon.native.jit import kernel
 
@@ -56,8 +56,8 @@ def spread_in(planes: Array, known: Array) -> Array:
     """Fill the unknown pixels of planes (count, height, width) from ever coarser means of the known ones."""
     if known.all() or max(known.shape) < 2:
         return planes
-    total, weight = block_sums(planes * known, 2), block_sums(known, 2)
-    coarse = spread_in(total / np.maximum(weight, 1), weight > 0).repeat(2, 1).repeat(2, 2)
+    means, counts = block_means(planes, known, 2)
+    coarse = spread_in(means, counts > 0).repeat(2, 1).repeat(2, 2)
     return np.where(known, planes, blur(coarse[:, : known.shape[0], : known.shape[1]], 1.0))
 
 

@@ -99,6 +99,10 @@ class Prior(Preset, ABC):
     def answer(self, measurement: Measurement, h: Array, beta: float, state: Any) -> Answer:
         """Do the E-step, given the image `h` so far. The first state is None."""
 
+    def first_guess(self, measurement: Measurement) -> Array:
+        """Return the image that the loop starts from, if this is its first prior."""
+        return measurement.first_guess()
+
     @property
     def passes(self) -> int:
         """The number of steps that the prior needs to adapt to `h`. With 0 it answers once, at β = 1."""

@@ -58,7 +58,7 @@ class _Plain:
 
 def solve(model: Model, start: "Array | None" = None) -> Solution:
     """Run annealed EM. Each step has the three stages of docs/method.md: plain, estimate and slopes."""
-    h = model.measurement.first_guess() if start is None else start
+    h = model.members[0].prior.first_guess(model.measurement) if start is None else start
     answers, history, converged = dict(model.settled), [], True
     plain: _Plain | None = None
     for step, beta in enumerate(progress(model.schedule, len(model.schedule), "step")):

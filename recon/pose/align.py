@@ -12,6 +12,8 @@ import numpy as np
 
 from recon.common import Array, Window
 from recon.model.filters import blur, local_mean, steps
+from recon.pose.correlation import Search, peaks
+from recon.pose.descent import Linearised, fit_pose
 from recon.pose.pose import Freedom, Pose, centres
 from recon.pose.sampling import cubic, dither, linear
 
@@ -22,6 +24,8 @@ STEEP = 5.0  # Slopes beyond this many times the median, as of another object's 
 INDEPENDENT_SLOPES = 150  # A match weighs as this many independent slopes beside the pose's prior.
 STARTS = 3  # This many of the best shifts are refined.
 STEPS = 8  # Each level takes at most this many Gauss-Newton steps.
+SETTLED = 0.02  # It stops sooner if a step changes the energy by less than this many nats.
+LEAST_MISFIT = 1e-6  # This is added to the relative misfit, so that an exact match has a finite energy.
 TURN_STEP = 0.16  # Shifts are searched at log sizes, and at tilts in radians, that lie this far apart.
 
 
@@ -92,8 +96,8 @@ class _Level:
         inner = np.pad(visible[1:-1, 1:-1], 1)
         return np.dstack([soft if self.scale > 1.5 else plane, inner, soft, across[1:-1, 1:-1], down[1:-1, 1:-1]])
 
-    def compare(self, pose: Pose) -> tuple[float, Array, Array]:
-        """Return the unlikeness at a pose, and the normal equations of a move in units of that unlikeness."""
+    def linearised(self, pose: Pose) -> Linearised:
+        """Return the energy of the match at a pose, with its derivatives."""
         own = pose.to_own(self.places)
         moved, visible, _, across, down = linear(self._planes, self.picture.places(own)).T
         turn = np.exp(complex(self.picture.frame.log_width, self.picture.frame.tilt))
@@ -103,7 +107,7 @@ class _Level:
         cells, trust = self._means(columns, self.weight * (visible > 0.99))
         used = (weight := _pairs(trust)) > 0
         if used.sum() < 8:
-            return 1.0, np.zeros((6, 6)), np.zeros(6)
+            return Linearised(_energy(0.0), np.zeros(6), np.zeros((6, 6)))
         changes = pose.changes((cells[4] + 1j * cells[5]).ravel(), (cells[2] + 1j * cells[3]).ravel())
         slopes = steps(np.concatenate([cells[:2], changes.T.reshape(6, *self.shape)])).swapaxes(0, 1)[:, used]
         target, other, weight = slopes[0], slopes[1], weight[used]
@@ -111,34 +115,20 @@ class _Level:
         sizes, errors = target**2 + (contrast * other) ** 2, target - contrast * other
         robust = weight / (sizes + (STEEP * np.median(abs(target))) ** 2 + 1e-12)
         misfit, design = robust @ errors**2 + 1e-9, contrast * slopes[2:]
-        unlikeness = 1 - (1 - misfit / (robust @ sizes + 1e-9)) * min(2 * trust.sum() / self._whole, 1)
-        return float(unlikeness), (design * robust) @ design.T / misfit, design @ (robust * errors) / misfit
+        likeness = (1 - misfit / (robust @ sizes + 1e-9)) * min(2 * trust.sum() / self._whole, 1)
+        weighted = INDEPENDENT_SLOPES / misfit * design * robust
+        return Linearised(_energy(likeness), -weighted @ errors, weighted @ design.T)
 
     @cached_property
     def _whole(self) -> float:
         """The weight of all cells. A match on under half of it counts for less."""
         return float(self._means([self.values], self.weight)[1].sum())
 
-    def energy(self, pose: Pose, freedom: Freedom, unlikeness: float) -> float:
-        return float(INDEPENDENT_SLOPES / 2 * np.log(unlikeness + 1e-6) + freedom.energy(pose))
-
-    def refined(self, pose: Pose, freedom: Freedom) -> tuple[float, Alignment]:
+    def refined(self, start: Pose, freedom: Freedom) -> tuple[float, Alignment]:
         """Return the least energy near a pose, and the alignment there."""
-        unlikeness, normal, pull = self.compare(pose)
-        lowest, precision, length = self.energy(pose, freedom, unlikeness), freedom.precision(), 1.0
-        for _ in range(STEPS):
-            gradient = INDEPENDENT_SLOPES * pull - precision * np.subtract(pose, freedom.centre)
-            tried = freedom.moved(
-                pose, length * np.linalg.solve(INDEPENDENT_SLOPES * normal + np.diag(precision), gradient)
-            )
-            found = self.compare(tried)
-            gain = lowest - self.energy(tried, freedom, found[0])
-            if gain > 0:
-                pose, lowest, (unlikeness, normal, pull) = tried, lowest - gain, found
-            length = 1.0 if gain > 0 else length / 3
-            if abs(gain) < 0.02:
-                break
-        return lowest, Alignment(self.picture, pose, 1 - unlikeness)
+        pose, (energy, _, _) = fit_pose(self.linearised, start, freedom, STEPS, SETTLED)
+        likeness = 1 + LEAST_MISFIT - np.exp(2 * (energy - freedom.energy(pose)) / INDEPENDENT_SLOPES)
+        return float(energy), Alignment(self.picture, pose, float(likeness))
 
     def shifts(self, pose: Pose, freedom: Freedom) -> list[tuple[float, Pose]]:
         """Return the best shifts by whole cells, with their energies. Fourier transforms compare all at once."""
@@ -148,19 +138,20 @@ class _Level:
         (cells,), trust = self._means([self.values], self.weight)
         weight, seen = _pairs(trust), _pairs(1.0 * (visible > 0.99))
         target, other = _squashed(steps(cells), weight), _squashed(steps(soft), seen)
-
-        def summed(a: Array, b: Array) -> Array:
-            spectrum = (np.fft.rfft2(a, soft.shape).conj() * np.fft.rfft2(b)).sum(0)
-            return np.fft.irfft2(spectrum, soft.shape)[: 2 * rows + 1, : 2 * columns + 1]
-
-        sizes = summed(weight * target**2, seen) + summed(weight, seen * other**2)
-        likeness = 2 * summed(weight * target, seen * other) / (sizes + 1e-6)
-        likeness *= np.minimum(2 * summed(weight, seen) / (weight.sum() + 1e-9), 1)
-        around = np.lib.stride_tricks.sliding_window_view(np.pad(likeness, 1, constant_values=-1), (3, 3))
-        peaks = np.argwhere(likeness >= around.max((2, 3)))
-        moves = self.side * ((rows, columns) - peaks)
+        search = Search(other, seen, self.shape)
+        sizes = search.weighted(weight * target**2) + search.energy(weight)
+        likeness = 2 * search.products(weight * target) / (sizes + 1e-6)
+        likeness *= np.minimum(2 * search.weighted(weight) / (weight.sum() + 1e-9), 1)
+        likeness = likeness[self.shape[0] // 2 :, self.shape[1] // 2 :][: 2 * rows + 1, : 2 * columns + 1]
+        best = peaks(likeness, 3)
+        moves = self.side * ((rows, columns) - best)
         poses = [pose._replace(x=pose.x + across, y=pose.y + down) for down, across in moves.tolist()]
-        return [(self.energy(each, freedom, 1 - min(like, 1)), each) for each, like in zip(poses, likeness[*peaks.T])]
+        return [(_energy(like) + freedom.energy(each), each) for each, like in zip(poses, likeness[*best.T])]
+
+
+def _energy(likeness: float) -> float:
+    """Return the negative log likelihood of a match, with the variance of the misfit at its best."""
+    return float(INDEPENDENT_SLOPES / 2 * np.log(1 - min(likeness, 1) + LEAST_MISFIT))
 
 
 def _squashed(slopes: Array, weight: Array) -> Array:

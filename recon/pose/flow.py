@@ -11,12 +11,18 @@ from recon.common import Array
 from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
 from recon.grids import windows
-from recon.model.filters import blur, spread_in
+from recon.model.filters import blur, local_mean, spread_in
 from recon.native.jit import helper, kernel
+from recon.pose.descent import Linearised, gauss_newton
 from recon.pose.pose import centres
 from recon.pose.sampling import cubic, linear
 
 STEPS = 3  # Each patch takes at most this many Gauss-Newton steps.
+SETTLED = 0.01  # It stops sooner if a step changes its root mean square misfit by less than this share.
+LONGEST_STEP = 1.5  # A step goes at most this many pixels, since the gradients hold no further.
+DAMPING = 0.01  # This share of the squared gradient damps a step, or a patch would slide along a straight edge.
+SAME_SHIFT = 0.3  # A neighbour's shift within this many pixels is not tried, as the steps will reach it.
+HIDDEN_COST = 0.2  # The misfit grows by this times the hidden share of a patch, or patches would drift into holes.
 MIN_SEEN = 0.3  # Both planes must show this share of a patch.
 STILL_COST = 0.9  # The cost of no motion is multiplied by this, so that it wins a near tie.
 STIFFNESS = 0.3  # The field's smoothness has this weight, where a patch that is sure of its shift has 1.
@@ -43,8 +49,17 @@ def _cut(plane: Array, top: float, left: float, out: Array) -> None:
 
 
 @helper
-def _compare(a: Array, b: Array) -> tuple[float, complex, float]:
-    """Return the variance of b − a, the move of b's place that would lower it, and the mean squared slope."""
+def _compare(
+    first: Array, second: Array, share: float, corner: complex, shift: complex, cuts: Array, out: Array
+) -> None:
+    """Compare a patch of both planes under a `shift`, free of brightness.
+
+    `out` receives the variance of the difference, its products with the gradients across and down, and the
+    gradients' own products xx, xy and yy. `cuts` is room for the two patches.
+    """
+    a, b = cuts[0], cuts[1]
+    _cut(first, corner.imag - share * shift.imag, corner.real - share * shift.real, a)
+    _cut(second, corner.imag + (1 - share) * shift.imag, corner.real + (1 - share) * shift.real, b)
     n = e = ee = x = y = xx = xy = yy = xe = ye = np.float32(0)
     for i in range(1, len(a) - 1):
         for j in range(1, len(a) - 1):
@@ -55,52 +70,70 @@ def _compare(a: Array, b: Array) -> tuple[float, complex, float]:
                 n, e, ee, x, y = n + np.float32(1), e + error, ee + error * error, x + across, y + down
                 xx, xy, yy = xx + across * across, xy + across * down, yy + down * down
                 xe, ye = xe + across * error, ye + down * error
-    if n < MIN_SEEN * (len(a) - 2) ** 2:
-        return np.inf, 0j, 0.0
-    misfit, xe, ye, xy = (ee - e * e / n) / n, xe - x * e / n, ye - y * e / n, xy - x * y / n
-    damping = 0.3 * misfit + 0.01 * (xx + yy) + 1e-12
-    p, q = xx - x * x / n + damping, yy - y * y / n + damping
-    move = complex(xy * ye - q * xe, xy * xe - p * ye) / float(p * q - xy * xy)
-    return float(misfit * (1 + 0.2 * (1 - n / (len(a) - 2) ** 2))), move, float((p + q - 2 * damping) / n)
+    visible, n = n / (len(a) - 2) ** 2, n + np.float32(n == 0)
+    cost = (1 + HIDDEN_COST * (1 - visible)) * (STILL_COST if shift == 0 else 1.0)
+    out[0] = max(ee - e * e / n, 0) / n * cost if visible >= MIN_SEEN else np.inf
+    out[1], out[2] = (xe - x * e / n) / n, (ye - y * e / n) / n
+    out[3], out[4], out[5] = (xx - x * x / n) / n, (xy - x * y / n) / n, (yy - y * y / n) / n
 
 
 @kernel
-def _match(first: Array, second: Array, share: float, side: int, sweep: int, shifts: Array, sure: Array) -> None:
-    """One sweep over patches half a `side` apart, which lie `share` of the way from one plane to the other."""
-    a, b = np.empty((side + 2, side + 2), np.float32), np.empty((side + 2, side + 2), np.float32)
-    rows, columns = sure.shape
+def _propagate(
+    first: Array, second: Array, share: float, corners: Array, sweep: int, shifts: Array, cuts: Array
+) -> None:
+    """Give each patch in turn the best of its own shift, those of the two patches before it, and none at all."""
+    (rows, columns), found = shifts.shape, np.empty(6)
     for count in range(rows * columns):
         i, j = divmod(count if sweep > 0 else rows * columns - 1 - count, columns)
-        top, left = i * side / 2 - side / 4 - 1, j * side / 2 - side / 4 - 1
-        lowest, best, move, slope = np.inf, shifts[i, j], 0j, 0.0
-        # The trials are its own shift, two neighbours' shifts, no shift, and then Gauss-Newton steps from the best.
-        for trial in range(4 + STEPS):
-            if trial < 4:
-                row = min(max(i - sweep * (trial == 1), 0), rows - 1)
-                column = min(max(j - sweep * (trial == 2), 0), columns - 1)
-                shift = 0j if trial == 3 else shifts[row, column]
-                if trial and abs(shift - best) < (0.3 if trial < 3 else 1e-9):
-                    continue
-            else:
-                shift = best + move
-                if abs(move) < 0.03:
-                    break
-            if share or not trial:
-                _cut(first, top - share * shift.imag, left - share * shift.real, a)
-            _cut(second, top + (1 - share) * shift.imag, left + (1 - share) * shift.real, b)
-            misfit, onward, steepness = _compare(a, b)
-            misfit *= STILL_COST if shift == 0 else 1.0
-            if misfit < lowest:
-                lowest, best, move, slope = misfit, shift, onward / max(abs(onward) / 1.5, 1.0), steepness
-            elif trial >= 4:
-                break
-        shifts[i, j], sure[i, j] = best, slope / (slope + HALF_SURE * lowest + 1e-12)
+        lowest, best = np.inf, shifts[i, j]
+        for trial in range(4):
+            row = min(max(i - sweep * (trial == 1), 0), rows - 1)
+            column = min(max(j - sweep * (trial == 2), 0), columns - 1)
+            shift = 0j if trial == 3 else shifts[row, column]
+            if not trial or abs(shift - best) >= (SAME_SHIFT if trial < 3 else 1e-9):
+                _compare(first, second, share, corners[i, j], shift, cuts, found)
+                if found[0] < lowest:
+                    lowest, best = found[0], shift
+        shifts[i, j] = best
+
+
+@kernel
+def _compare_all(
+    first: Array, second: Array, share: float, corners: Array, shifts: Array, cuts: Array, out: Array
+) -> None:
+    for patch in range(len(corners)):
+        _compare(first, second, share, corners[patch], shifts[patch], cuts, out[patch])
+
+
+def _matched(first: Array, second: Array, share: float, side: int, shifts: Array) -> tuple[Array, Array]:
+    """Improve the `shifts` of patches half a `side` apart. Also return how sure each patch is, from 0 to 1."""
+    corners = centres(windows.whole(shifts.shape)) * side / 2 - (side / 2 + 1) * (1 + 1j)
+    cuts = np.empty((2, side + 2, side + 2), "f4")
+
+    def linearise(points: Array, numbers: Array) -> Linearised:
+        """The energy is the logarithm of the misfit, so that every patch settles at the same relative gain."""
+        sums = np.empty((len(numbers), 6))
+        _compare_all(first, second, share, corners.ravel()[numbers], points @ (1, 1j), cuts, sums)
+        misfit, products = sums[:, :1] + 1e-12, sums[:, [3, 4, 4, 5]]
+        damping = DAMPING * (sums[:, 3:4] + sums[:, 5:] + np.minimum(misfit, 1e30) / side) + 1e-14
+        hessian = (products + damping * (1, 0, 0, 1)) / misfit
+        return Linearised(np.log(misfit[:, 0]) / 2, sums[:, 1:3] / misfit, hessian.reshape(-1, 2, 2))
+
+    def moved_little(points: Array, steps: Array) -> Array:
+        return np.asarray(points + steps / np.maximum(np.linalg.norm(steps, axis=1, keepdims=True) / LONGEST_STEP, 1))
+
+    for sweep in (1, -1):
+        _propagate(first, second, share, corners, sweep, shifts, cuts)
+        points, found = gauss_newton(linearise, shifts.reshape(-1, 1).view("f8"), STEPS, SETTLED, moved_little)
+        shifts = (points @ (1, 1j)).reshape(shifts.shape)
+    steepness = np.trace(found.hessian, axis1=1, axis2=2).reshape(shifts.shape)
+    return shifts, steepness / (steepness + HALF_SURE)
 
 
 def _halved(plane: Array) -> Array:
     seen = np.isfinite(plane)
-    total, share = windows.block_sums(blur(np.stack([np.where(seen, plane, 0), seen]), 0.7), 2)
-    return np.where(share > 2, total / np.maximum(share, 1), np.nan).astype("f4")
+    means, counts = windows.block_means(local_mean(np.where(seen, plane, 0), seen, 0.7), blur(seen, 0.7), 2)
+    return np.where(counts > 2, means, np.nan).astype("f4")
 
 
 def pyramid(plane: Array, side: int) -> list[Array]:
@@ -121,9 +154,7 @@ def flow(first: list[Array], second: list[Array], side: int, share: float = 0.0)
     shifts = np.zeros((1, 1), complex)
     for a, b in zip(first[::-1], second[::-1]):
         shifts = 2 * _enlarged(shifts, (-(-2 * len(a) // side), -(-2 * a.shape[1] // side)), 2)
-        sure = np.zeros(shifts.shape)
-        for sweep in (1, -1):
-            _match(a, b, float(share), side, sweep, shifts, sure)
+        shifts, sure = _matched(a, b, float(share), side, shifts)
         planes = spread_in(np.stack([shifts.real, shifts.imag]) * (sure > 0), sure > 0)
         if a is first[0]:
             concepts = [

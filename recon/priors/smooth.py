@@ -78,6 +78,12 @@ class Smooth(Prior):
     def template(self, measurement: Measurement) -> "Array | float":
         return self.predicted.values[: len(measurement.values)] if self.predicted else 0.0
 
+    def first_guess(self, measurement: Measurement) -> Array:
+        if self.predicted is None:
+            return measurement.first_guess()
+        mean = self.predicted.values[: len(measurement.values)]
+        return np.asarray(mean + measurement.less(mean).first_guess())
+
     def _deep_variance(self, measurement: Measurement) -> "Array | None":
         """Return the prediction's variance, plus its mean squared error at the observed pixels."""
         if self.predicted is None:
@@ -119,8 +125,7 @@ class Smooth(Prior):
     def _walk(self, trial: Trial, start: tuple[int, int]) -> dict[tuple[int, int], float]:
         """Walk downhill on the grid, and return the first channel's error at each point that was tried."""
         first = replace(trial.training, values=trial.training.values[:1])
-        template = self.template(first)
-        errors, image = dict[tuple[int, int], float](), template + first.less(template).first_guess()
+        errors, image = dict[tuple[int, int], float](), self.first_guess(first)
         stiffest = start[1] if self.close and trial.in_pieces else len(STIFFNESSES) - 1
 
         def error(tension: int, stiffness: int) -> float:

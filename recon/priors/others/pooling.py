@@ -25,7 +25,8 @@ def _mean(planes: Array, weight: Array, reach: float) -> Array:
     faint = np.float32(0.02) * weight.mean() + np.float32(1e-20)
     usual = np.sum(planes * weight, (-2, -1), keepdims=True) / (weight.sum() + 1e-20)
     step = max(int(reach / 2), 1)
-    total, count = (blur(windows.block_sums(each, step), reach / step) / step**2 for each in (planes * weight, weight))
+    blocks, weights = windows.block_means(planes, weight, step)
+    total, count = (blur(each, reach / step) / step**2 for each in (blocks * weights, weights))
     means = ((total + faint * usual) / (count + faint)).repeat(step, -2).repeat(step, -1)
     return np.asarray(means[..., : len(weight), : weight.shape[1]], "f4")
 

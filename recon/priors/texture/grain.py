@@ -11,6 +11,7 @@ from recon.common import SEED, Array
 from recon.grids import windows
 from recon.grids.morphology import dilate, erode
 from recon.model.filters import blur
+from recon.model.grain import missing_grain
 from recon.model.measurement import Measurement
 from recon.native import threads
 
@@ -20,13 +21,6 @@ MIN_PERIOD = 3  # Its shortest period has this many pixels.
 REPEATS = 0.45  # At a pattern's shifts, the autocorrelation exceeds this.
 SHIFTS = 16  # So many of them are copied from.
 NEARBY = 4.0  # Local means are taken over this many pixels.
-CELL = 8  # Grain is copied in squares of this many pixels a side.
-DRAWS = 12  # Each square tries so many random shifts,
-FARTHEST = 20  # of up to this many pixels.
-FINEST = 1.0  # The grain's strength is measured on what is finer than this many pixels,
-COARSEST = 2.0  # and what is finer than this many is copied.
-SPIKE = 2.5  # A copied value is cut off at this many standard deviations, as more would be detail.
-LOG_SQUARE = 1.27  # This is log E x² − E log x² of a normal variable.
 
 
 @dataclass(frozen=True)
@@ -42,7 +36,7 @@ class Grain:
             picture = measurement.picture(h).astype("f4")
             added, explained = _pattern(picture, measurement.known, gaps)
             rng = np.random.default_rng([SEED, self.seed, *measurement.origin])
-            added[:, gaps] += (1 - explained[gaps]) * _grain(picture + added, measurement.known, gaps, rng)
+            added[:, gaps] += (1 - explained[gaps]) * missing_grain(picture + added, measurement.known, gaps, rng)
         return added
 
 
@@ -94,36 +88,3 @@ def _pattern(picture: Array, known: Array, gaps: Array) -> tuple[Array, Array]:
 
     list(threads.each(continue_in, np.argwhere(windows.block_sums(gaps, BLOCK)).tolist()))
     return added, explained
-
-
-def _grain(picture: Array, known: Array, gaps: Array, rng: np.random.Generator) -> Array:
-    """Return grain (channels, gaps). Each square copies what its fill lacks, from a place of like tone and grain."""
-    rows, columns = np.nonzero(gaps)
-    _, cells, counts = np.unique(
-        rows // CELL * known.shape[1] + columns // CELL, return_inverse=True, return_counts=True
-    )
-
-    def means(values: Array) -> Array:
-        return np.asarray(np.bincount(cells, values) / counts)
-
-    tone, finest = blur(picture, COARSEST), (picture[0] - blur(picture[0], FINEST)) ** 2
-    detail, floor = picture - tone, 0.01 * np.median(finest[::3, ::3]) + 1e-12
-    logarithms, count = blur(np.stack([np.log(finest + floor) * known, known]), NEARBY)[:, gaps]
-    # The grain's variance nearby is found by a geometric mean, which edges sway little.
-    level = np.exp(means(logarithms) / means(count + 1e-9) + LOG_SQUARE)
-    lowest, chosen = np.full(len(counts), np.inf), np.zeros((2, len(rows)), int)
-    for shift in rng.integers(-FARTHEST, FARTHEST + 1, (DRAWS, 2, len(counts))):
-        at = (
-            np.clip(rows + shift[0, cells], 0, len(known) - 1),
-            np.clip(columns + shift[1, cells], 0, known.shape[1] - 1),
-        )
-        strength, whole = means(finest[at]) + floor, means(detail[0][at] ** 2) + floor
-        unlike = np.log1p(means((tone[0][at] - tone[0, rows, columns]) ** 2) / (30 * level))
-        # A good source is as grainy, has no coarser detail, has a like tone, and is known.
-        cost = np.abs(np.log(strength / level)) + 0.5 * np.log(whole / strength) + 0.5 * unlike + 6 * means(~known[at])
-        chosen, lowest = np.where((cost < lowest)[cells], at, chosen), np.minimum(cost, lowest)
-    at = (chosen[0], chosen[1])
-    copy, strength = detail[:, *at] * known[at], means(finest[at]) + floor
-    lack = np.clip(level - means(finest[rows, columns]), 0, None)
-    spike = np.abs(copy[0]) / (SPIKE * np.sqrt(means(copy[0] ** 2)[cells]) + 1e-12)
-    return np.asarray(copy * np.sqrt(np.minimum(lack / strength, 1))[cells] / np.maximum(spike, 1))

@@ -10,6 +10,7 @@ import numpy as np
 
 from recon.common import Array
 from recon.model.measurement import Measurement
+from recon.pose.descent import Linearised, fit_pose
 from recon.pose.pose import Freedom, Pose
 from recon.priors.parts.find.background import Background, unevenness
 from recon.priors.parts.find.match import Match
@@ -23,6 +24,7 @@ SMOOTH_NOISES = (0.002, 0.04)  # and these on a smooth one. Without that kind, a
 OWN = 0.8  # Under a part that is present, this share of the background varies where and how the examples do,
 OWN_NOISES = (0.15, 0.02, 0.8)  # and these noise variances are tried.
 STRIDE = 0.05  # A Gauss-Newton step is damped to about this, in part widths, log size and radians.
+OVERRELAXATION = 1.5  # That damping makes steps too short, so they are lengthened by this factor.
 STEPS = 8  # A climb ends after this many steps,
 SETTLED = 0.05  # or when one gains fewer nats than this.
 
@@ -94,15 +96,18 @@ class _Likelihood:
         down, across = model.sample(np.stack(np.gradient(look), axis=-1), places).T * model.resolution * match.gain
         return pose.changes(places, across - 1j * down)
 
-    def step(self, match: Match, pose: Pose, freedom: Freedom) -> tuple[Array, Array]:
-        """Return the Gauss-Newton move of the pose, and its posterior covariance. The gain and z move along with it."""
-        design = np.column_stack([match.background.whiten(self._slopes(match, pose)), match.gain * match.design])
+    def linearised(self, pose: Pose) -> Linearised:
+        """Return the negative log likelihood at a pose, with its derivatives. The gain and z move along with it."""
+        match = self.match(pose, self.backgrounds[:1])
+        slopes, others = (
+            match.background.whiten(self._slopes(match, pose)) / match.s,
+            match.gain / match.s * match.design,
+        )
+        # Eliminating the gain and z from the normal equations leaves the Schur complement.
+        among = others.T @ others + np.diag([1e-6, *np.ones(len(match.z))])
+        reduced = slopes.T - np.linalg.solve(among, others.T @ slopes).T @ others.T
         damping = 1 / (STRIDE * np.array([pose.width, pose.width, 1, 1, 1, 1])) ** 2
-        precision = np.concatenate([freedom.precision() + damping, [1e-6], np.ones(len(match.z))])
-        pull = design.T @ match.background.y / match.s**2
-        pull[:6] -= freedom.precision() * np.subtract(pose, freedom.centre)
-        inverse = np.linalg.inv(design.T @ design / match.s**2 + np.diag(precision))
-        return inverse[:6] @ pull, inverse[:6, :6]
+        return Linearised(-match.score, -reduced @ match.background.y / match.s, reduced @ slopes + np.diag(damping))
 
 
 def under(measurement: Measurement, model: PartModel, pose: Pose, most: int) -> Points:
@@ -121,17 +126,9 @@ def refine(
     """
     if len(points.places) < MIN_POINTS:
         return Fit.blind(model, freedom)
-    likelihood, pose, covariance = _Likelihood(points, model, start, beta, blur), start, np.zeros((6, 6))
-    best = likelihood.match(pose, likelihood.backgrounds[:1])
-    for _ in range(STEPS if any(freedom.spread) else 0):
-        move, covariance = likelihood.step(best, pose, freedom)
-        before = best.score - freedom.energy(pose)
-        for moved in (freedom.moved(pose, 1.5 * move), freedom.moved(pose, 0.5 * move)):
-            if (tried := likelihood.match(moved, [best.background])).score - freedom.energy(moved) > before:
-                pose, best = moved, tried
-                break
-        if best.score - freedom.energy(pose) < before + SETTLED:
-            break
+    likelihood = _Likelihood(points, model, start, beta, blur)
+    pose, found = fit_pose(likelihood.linearised, start, freedom, STEPS, SETTLED, OVERRELAXATION)
+    covariance = np.linalg.inv(found.hessian)
     best = likelihood.match(pose, likelihood.backgrounds)
     deviation = float(np.sqrt(covariance.diagonal() @ (0.5, 0.5, *[pose.width**2 / 12] * 4)))
     evidence = likelihood.evidence(best) if judge else 0.0

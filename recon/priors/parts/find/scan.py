@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, ndimage
 
 from recon.common import Array
 from recon.model.filters import local_mean
 from recon.model.measurement import Measurement
+from recon.pose.correlation import Search, peaks
 from recon.pose.pose import Pose, lattice
 from recon.pose.sampling import resized
 from recon.priors.parts.model import PartModel
@@ -45,20 +45,9 @@ class Scan:
         image, trust, samples = np.moveaxis(resized(np.dstack([guide, trusted, measurement.known]), self.shape), 2, 0)
         trust = trust.clip(0, 1)
         detail = image - local_mean(image, trust + 0.01, SHADING * self.cells)
-        self.padded = tuple(fft.next_fast_len(length + int(longest / step) + 2, real=True) for length in self.shape)
-        # Sums of these four planes under a moving template are products of spectra.
-        planes = (trust * detail, trust * detail**2, trust, samples * step**2)
-        self.detail, self.energy, self.trust, self.samples = (fft.rfft2(each, self.padded) for each in planes)
+        largest = (int(longest / step) + 2,) * 2
+        self.search, self.samples = Search(detail, trust, largest), Search(detail, samples * step**2, largest)
         self.floor = 1e-4 * float(np.mean(detail**2)) * self.cells**2 + 1e-12
-
-    def _spectrum(self, kernel: Array) -> Array:
-        return np.asarray(fft.rfft2(kernel[::-1, ::-1].astype("f4"), self.padded))
-
-    def _correlate(self, plane: Array, spectrum: Array, kernel: Array) -> Array:
-        top, left = kernel.shape[0] // 2, kernel.shape[1] // 2
-        return np.asarray(
-            fft.irfft2(plane * spectrum, self.padded)[top : top + self.shape[0], left : left + self.shape[1]]
-        )
 
     def _scores(self, model: PartModel, tilts: tuple[float, ...]) -> Iterator[tuple[float, Array]]:
         """For each variant and tilt, yield that tilt and the significance of the match at every place."""
@@ -69,19 +58,15 @@ class Scan:
         offsets = lattice((rows, columns), complex(columns * self.cell.real, rows * self.cell.imag)) / width
         own, planes = offsets * np.exp(-1j * middle), model.grey(self.cells / np.sqrt(model.aspect))
         inside = model.inside(own).astype("f4")
-        outline = self._spectrum(inside)
-        energy, samples = (
-            np.maximum(self._correlate(each, outline, inside), 0) for each in (self.energy, self.samples)
-        )
+        energy, samples = self.search.energy(inside), self.samples.weighted(inside)
         worth = np.sqrt(samples / (1 + samples / INDEPENDENT) / (energy + self.floor)) * (samples > MIN_SAMPLES)
         for variant, tilt in itertools.product(range(len(model.variants)), sorted(tilts, key=abs)):
             look = model.sample(planes[..., variant], offsets * np.exp(-1j * tilt))
             detail = look - local_mean(look, inside, SHADING * self.cells)
             if tilt == min(tilts, key=abs):  # The share of the template on trusted pixels is alike for all tilts.
-                seen = np.maximum(self._correlate(self.trust, self._spectrum(inside * detail**2), inside), 0)
+                seen = self.search.weighted(inside * detail**2)
                 scale = worth / np.sqrt(seen + 0.15 * np.sum(inside * detail**2) + 1e-12)
-            match = self._correlate(self.detail, self._spectrum(inside * detail), inside)
-            yield tilt, match * scale
+            yield tilt, self.search.products(inside * detail) * scale
 
     def candidates(self, name: str, model: PartModel, tilted: bool) -> Iterator[Candidate]:
         """Yield the peaks of the best match over variants and tilts, the highest first."""
@@ -90,9 +75,9 @@ class Scan:
             for tilt, score in self._scores(model, tilts):
                 best_tilt[score > best] = tilt
                 np.maximum(best, score, out=best)
-        peaks = np.argwhere((best > MIN_SIGNIFICANCE) & (best == ndimage.maximum_filter(best, int(self.cells / 2) | 1)))
+        found = peaks(best, int(self.cells / 2) | 1, MIN_SIGNIFICANCE)
         log_width = np.log(self.size / np.sqrt(model.aspect))
-        for row, column in peaks[np.argsort(-best[*peaks.T], kind="stable")].tolist():
+        for row, column in found[np.argsort(-best[*found.T], kind="stable")].tolist():
             x, y = (column + 0.5) * self.cell.real, (row + 0.5) * self.cell.imag
             pose = Pose(x, y, log_width, float(best_tilt[row, column]))
             yield Candidate(float(best[row, column] ** 2 / 2 + 2 * np.log(self.size)), name, pose)
