@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from recon.common import Array, Grid, Shape, Window, strips
+from recon.grids.atlas import Atlas
 from recon.grids.mapped import Computed
-from recon.grids.sheets import Sheet
 from recon.grids.windows import block_means, moved, size
 
 
@@ -45,14 +45,14 @@ class MaskedImage:
         """Return the image with the pixels that `hidden` (height, width) marks missing too."""
         return replace(self, mask=Computed(self.shape, functools.partial(_either, self.mask, hidden)))
 
-    def on_sheet(self, sheet: Sheet) -> "MaskedImage":
-        """Return the sheet's windows of this image, laid side by side in memory."""
+    def on_atlas(self, atlas: Atlas) -> "MaskedImage":
+        """Return the atlas's windows of this image, laid side by side in memory."""
 
         def joined(grid: Grid) -> Array:
-            pieces = [grid[each] for each in sheet.inside()]
+            pieces = [grid[each] for each in atlas.inside()]
             if len(grid.shape) == 2:
-                return sheet.joined(pieces)
-            planes = sheet.joined([piece.transpose(2, 0, 1) for piece in pieces])
+                return atlas.joined(pieces)
+            planes = atlas.joined([piece.transpose(2, 0, 1) for piece in pieces])
             return np.ascontiguousarray(planes.transpose(1, 2, 0))
 
         return MaskedImage(**{name: joined(grid) for name, grid in vars(self).items() if grid is not None})

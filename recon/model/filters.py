@@ -14,14 +14,14 @@ Border = Literal["constant", "symmetric", "reflect", "wrap"]  # These are the mo
 MIRRORED: tuple[Border, Border] = ("symmetric", "symmetric")
 
 
-def steps(planes: Array) -> Array:
+def gradients(planes: Array) -> Array:
     """Return the step from each pixel to the one below it and to the one on its right, as (2, ..., height, width)."""
     return np.stack([np.diff(planes, axis=axis, append=planes.take([-1], axis)) for axis in (-2, -1)])
 
 
 def roughness(planes: Array) -> Array:
-    """Return half the mean of each pixel's two squared `steps`."""
-    return np.asarray(np.sum(steps(planes) ** 2, axis=0) / 4)
+    """Return half the mean of each pixel's two squared `gradients`."""
+    return np.asarray(np.sum(gradients(planes) ** 2, axis=0) / 4)
 
 
 def box_mean(planes: Array, side: int, borders: tuple[Border, Border] = MIRRORED) -> Array:

@@ -37,7 +37,9 @@ class Measurement:
     wanted: "Array | None" = None  # The pixels that need an estimate, or None if all do.
     origin: tuple[int, int] = (0, 0)  # The window's first row and column in the image.
     cell: int = 1  # Each pixel here is the mean of a square of this side in the image.
-    chance: float = np.inf  # No gap gets this many pixels deep by chance. A trial has infinity, and so no wide holes.
+    chance: float = (
+        np.inf
+    )  # No gap gets this many pixels deep by chance. A validation has infinity, and so no wide holes.
     area: "Array | None" = None  # The pixels that may change, or None if all may.
 
     @property

@@ -1,4 +1,4 @@
-"""What a prior is, what it answers, and the trial on which it is tuned."""
+"""What a prior is, what it answers, and the validation on which it is tuned."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -28,7 +28,7 @@ class Cue(NamedTuple):
     is_guess: bool = False  # If so, the plane is an image, and the variance is the result's squared distance from it.
 
 
-class Doubt(NamedTuple):
+class LocalVariance(NamedTuple):
     """An error that held-back pixels cannot show. In `window`, `variance` makes up a `share` of the error bars."""
 
     window: Window
@@ -53,7 +53,7 @@ class Answer:
     findings: Mapping[str, Any] = field(default_factory=dict)  # The report has the last tile's, but merges dicts.
     marks: Mapping[str, Array] = field(default_factory=dict)  # The report counts the pixels of these masks.
     cues: Sequence[Cue] = ()
-    doubts: Sequence[Doubt] = ()
+    local_variances: Sequence[LocalVariance] = ()
     is_guided: bool = False  # Whether another picture gave the template, so that a wide hole is no extrapolation.
     deep_variance: "Array | None" = None  # The error's variance far from the data, if the prior knows it.
     mean: "Array | None" = None  # If pixels are marked as "textured", this is the image without the invented detail.
@@ -113,7 +113,7 @@ class Prior(Preset, ABC):
         """Whether the prior answers in the first step. An expert's `h` is then the plain priors' solution."""
         return not self.passes
 
-    def fit(self, trial: "Trial") -> "Prior | None":
+    def fit(self, validation: "Validation") -> "Prior | None":
         """Return the prior with its settings chosen on held-back pixels, or None if it does not apply."""
         return self
 
@@ -148,11 +148,11 @@ class Expert(Prior):
 
     @property
     def odds(self) -> tuple[float, float]:
-        """The least and the most weight that a trial may give it against earlier priors. If equal, it is not tried."""
+        """The least and the most weight that a validation may give it against earlier priors. If equal, it is not tried."""
         return 0.0, 50.0
 
-    def fit(self, trial: "Trial") -> "Prior | None":
-        return self if trial.held.any() else None
+    def fit(self, validation: "Validation") -> "Prior | None":
+        return self if validation.held.any() else None
 
 
 def is_tried(prior: Prior) -> bool:
@@ -170,7 +170,7 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Validation:
     """A measurement with pixels held back."""
 
     training: Measurement  # The data without the held-back pixels.

@@ -1,4 +1,4 @@
-"""A model, and the one loop that solves it: for a whole image, a tile or a trial alike."""
+"""A model, and the one loop that solves it: for a whole image, a tile or a validation alike."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,9 +10,9 @@ from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
 from recon.concepts.terms import weighed
 from recon.grids.morphology import dilate
-from recon.model.filters import steps
+from recon.model.filters import gradients
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Member, Trial
+from recon.model.prior import Answer, Member, Validation
 from recon.native.progress import progress
 
 TOLERANCE = 4e-3  # A solve's usual error in the image's standard deviations: a fifth of a grey level in a photograph.
@@ -89,11 +89,11 @@ def tolerance_for(errors: Array) -> float:
     return float(np.clip(ERROR_SHARE * np.sqrt(np.mean(errors[0] ** 2)), FINEST_TOLERANCE, TOLERANCE))
 
 
-def solve_in(trial: Trial, model: Model, start: Array) -> Solution:
-    """Solve as exactly as it takes to tell the error on the trial's held-back pixels."""
+def solve_in(validation: Validation, model: Model, start: Array) -> Solution:
+    """Solve as exactly as it takes to tell the error on the validation's held-back pixels."""
     while True:
         solution = solve(model, start)
-        needed = tolerance_for(trial.errors_of(solution.image))
+        needed = tolerance_for(validation.errors_of(solution.image))
         if not needed < model.tolerance / 3:
             return solution
         model, start = replace(model, tolerance=needed), solution.image
@@ -138,7 +138,7 @@ def _decoupled(concept: Concept, pieces: Array) -> Concept:
     """
     own = concept.operator.local()
     inner = dilate(pieces, 3) == -dilate(-pieces, 3)
-    ties = (steps(pieces) == 0) & (~inner | (steps(inner.astype("i1")) != 0))
+    ties = (gradients(pieces) == 0) & (~inner | (gradients(inner.astype("i1")) != 0))
     return Concept(concept.template, Laplacians(own.l0, own.l1 * inner, own.l2 * inner, ties * (own.l1 + own.l2) / 2))
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from recon.common import Array, Window, strips
-from recon.grids.sheets import Sheet
+from recon.grids.atlas import Atlas
 from recon.grids.windows import block_means, size, whole
 from recon.model.bands import Bands
 from recon.model.measurement import Measurement
@@ -50,16 +50,16 @@ class Source:
         measurement.values[:, *places] *= suspects["weight"] > 0
         return self._annotated(measurement, not self.denoise and self.outlying(window) > 0.5)
 
-    def on_sheet(self, sheet: Sheet) -> tuple[Measurement, Array]:
-        """Return the measurement of a sheet's windows, and which of its pixels are outliers."""
-        inside = sheet.inside()
+    def on_atlas(self, atlas: Atlas) -> tuple[Measurement, Array]:
+        """Return the measurement of an atlas's windows, and which of its pixels are outliers."""
+        inside = atlas.inside()
         if len(inside) == 1 or len(self.suspects):
-            outlying = sheet.joined([self.outlying(each) > 0.5 for each in inside])
-            return Measurement.mapped(sheet.joined, [self.read(each) for each in inside]), outlying
+            outlying = atlas.joined([self.outlying(each) > 0.5 for each in inside])
+            return Measurement.mapped(atlas.joined, [self.read(each) for each in inside]), outlying
         # Joining the stored pixels first takes far fewer calls.
-        seen = replace(self.bands, image=self.bands.image.on_sheet(sheet)).read(whole(sheet.shape))
+        seen = replace(self.bands, image=self.bands.image.on_atlas(atlas)).read(whole(atlas.shape))
         seen = replace(seen, origin=(inside[0][0].start, inside[0][1].start))
-        return self._annotated(seen, False), np.zeros(sheet.shape, bool)
+        return self._annotated(seen, False), np.zeros(atlas.shape, bool)
 
     @cached_property
     def chance(self) -> float:

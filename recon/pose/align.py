@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from recon.common import Array, Window
-from recon.model.filters import blur, local_mean, steps
+from recon.model.filters import blur, gradients, local_mean
 from recon.pose.correlation import Search, peaks
 from recon.pose.descent import Linearised, fit_pose
-from recon.pose.pose import Freedom, Pose, centres
+from recon.pose.pose import Pose, PosePrior, centres
 from recon.pose.sampling import cubic, dither, linear
 
 MIN_CELLS = 20  # The coarsest level has at least this many cells along the window.
@@ -53,11 +53,11 @@ class Picture:
 class Alignment:
     picture: Picture
     pose: Pose
-    likeness: float  # It is 1 if the slopes are equal, and about 0 if they are unrelated.
+    similarity: float  # It is 1 if the slopes are equal, and about 0 if they are unrelated.
 
 
 def _pairs(weight: Array) -> Array:
-    """Return the weight of each of the cells' `steps`, which is that of its weaker cell."""
+    """Return the weight of each of the cells' `gradients`, which is that of its weaker cell."""
     padded = np.pad(weight, ((0, 1), (0, 1)))
     return np.stack([np.minimum(weight, padded[1:, :-1]), np.minimum(weight, padded[:-1, 1:])])
 
@@ -109,49 +109,49 @@ class _Level:
         if used.sum() < 8:
             return Linearised(_energy(0.0), np.zeros(6), np.zeros((6, 6)))
         changes = pose.changes((cells[4] + 1j * cells[5]).ravel(), (cells[2] + 1j * cells[3]).ravel())
-        slopes = steps(np.concatenate([cells[:2], changes.T.reshape(6, *self.shape)])).swapaxes(0, 1)[:, used]
+        slopes = gradients(np.concatenate([cells[:2], changes.T.reshape(6, *self.shape)])).swapaxes(0, 1)[:, used]
         target, other, weight = slopes[0], slopes[1], weight[used]
         contrast = self.contrast or float((weight @ abs(target) + 1e-9) / (weight @ abs(other) + 1e-9))
         sizes, errors = target**2 + (contrast * other) ** 2, target - contrast * other
         robust = weight / (sizes + (STEEP * np.median(abs(target))) ** 2 + 1e-12)
         misfit, design = robust @ errors**2 + 1e-9, contrast * slopes[2:]
-        likeness = (1 - misfit / (robust @ sizes + 1e-9)) * min(2 * trust.sum() / self._whole, 1)
+        similarity = (1 - misfit / (robust @ sizes + 1e-9)) * min(2 * trust.sum() / self._whole, 1)
         weighted = INDEPENDENT_SLOPES / misfit * design * robust
-        return Linearised(_energy(likeness), -weighted @ errors, weighted @ design.T)
+        return Linearised(_energy(similarity), -weighted @ errors, weighted @ design.T)
 
     @cached_property
     def _whole(self) -> float:
         """The weight of all cells. A match on under half of it counts for less."""
         return float(self._means([self.values], self.weight)[1].sum())
 
-    def refined(self, start: Pose, freedom: Freedom) -> tuple[float, Alignment]:
+    def refined(self, start: Pose, pose_prior: PosePrior) -> tuple[float, Alignment]:
         """Return the least energy near a pose, and the alignment there."""
-        pose, (energy, _, _) = fit_pose(self.linearised, start, freedom, STEPS, SETTLED)
-        likeness = 1 + LEAST_MISFIT - np.exp(2 * (energy - freedom.energy(pose)) / INDEPENDENT_SLOPES)
-        return float(energy), Alignment(self.picture, pose, float(likeness))
+        pose, (energy, _, _) = fit_pose(self.linearised, start, pose_prior, STEPS, SETTLED)
+        similarity = 1 + LEAST_MISFIT - np.exp(2 * (energy - pose_prior.energy(pose)) / INDEPENDENT_SLOPES)
+        return float(energy), Alignment(self.picture, pose, float(similarity))
 
-    def shifts(self, pose: Pose, freedom: Freedom) -> list[tuple[float, Pose]]:
+    def shifts(self, pose: Pose, pose_prior: PosePrior) -> list[tuple[float, Pose]]:
         """Return the best shifts by whole cells, with their energies. Fourier transforms compare all at once."""
-        rows, columns = (min(round(2.5 * each / self.side), n) for each, n in zip(freedom.spread[1::-1], self.shape))
+        rows, columns = (min(round(2.5 * each / self.side), n) for each, n in zip(pose_prior.spread[1::-1], self.shape))
         grid = centres((slice(-rows, self.shape[0] + rows), slice(-columns, self.shape[1] + columns))) * self.side
         _, visible, soft, *_ = np.moveaxis(linear(self._planes, self.picture.places(pose.to_own(grid))), 2, 0)
         (cells,), trust = self._means([self.values], self.weight)
         weight, seen = _pairs(trust), _pairs(1.0 * (visible > 0.99))
-        target, other = _squashed(steps(cells), weight), _squashed(steps(soft), seen)
+        target, other = _squashed(gradients(cells), weight), _squashed(gradients(soft), seen)
         search = Search(other, seen, self.shape)
         sizes = search.weighted(weight * target**2) + search.energy(weight)
-        likeness = 2 * search.products(weight * target) / (sizes + 1e-6)
-        likeness *= np.minimum(2 * search.weighted(weight) / (weight.sum() + 1e-9), 1)
-        likeness = likeness[self.shape[0] // 2 :, self.shape[1] // 2 :][: 2 * rows + 1, : 2 * columns + 1]
-        best = peaks(likeness, 3)
+        similarity = 2 * search.products(weight * target) / (sizes + 1e-6)
+        similarity *= np.minimum(2 * search.weighted(weight) / (weight.sum() + 1e-9), 1)
+        similarity = similarity[self.shape[0] // 2 :, self.shape[1] // 2 :][: 2 * rows + 1, : 2 * columns + 1]
+        best = peaks(similarity, 3)
         moves = self.side * ((rows, columns) - best)
         poses = [pose._replace(x=pose.x + across, y=pose.y + down) for down, across in moves.tolist()]
-        return [(_energy(like) + freedom.energy(each), each) for each, like in zip(poses, likeness[*best.T])]
+        return [(_energy(like) + pose_prior.energy(each), each) for each, like in zip(poses, similarity[*best.T])]
 
 
-def _energy(likeness: float) -> float:
+def _energy(similarity: float) -> float:
     """Return the negative log likelihood of a match, with the variance of the misfit at its best."""
-    return float(INDEPENDENT_SLOPES / 2 * np.log(1 - min(likeness, 1) + LEAST_MISFIT))
+    return float(INDEPENDENT_SLOPES / 2 * np.log(1 - min(similarity, 1) + LEAST_MISFIT))
 
 
 def _squashed(slopes: Array, weight: Array) -> Array:
@@ -160,9 +160,9 @@ def _squashed(slopes: Array, weight: Array) -> Array:
     return np.asarray(slopes / np.sqrt(slopes**2 + steep**2 + 1e-12))
 
 
-def _turns(freedom: Freedom) -> list[Pose]:
+def _turns(pose_prior: PosePrior) -> list[Pose]:
     """Return the starting pose at each of the sizes and tilts that are searched."""
-    start, counts = freedom.centre, (int(2 * each / TURN_STEP) for each in freedom.spread[2:4])
+    start, counts = pose_prior.centre, (int(2 * each / TURN_STEP) for each in pose_prior.spread[2:4])
     sizes, tilts = (TURN_STEP * np.arange(-each, each + 1) for each in counts)
     return [
         start._replace(log_width=start.log_width + a, tilt=start.tilt + b) for a, b in itertools.product(sizes, tilts)
@@ -170,7 +170,12 @@ def _turns(freedom: Freedom) -> list[Pose]:
 
 
 def align(
-    picture: Picture, target: Array, weight: Array, freedom: Freedom, finest: float = 1.0, contrast: float | None = None
+    picture: Picture,
+    target: Array,
+    weight: Array,
+    pose_prior: PosePrior,
+    finest: float = 1.0,
+    contrast: float | None = None,
 ) -> Alignment:
     """The most probable pose of `picture` in `target` (height, width), whose pixels count by their `weight`.
 
@@ -178,24 +183,24 @@ def align(
     """
     rows, columns = np.nonzero(weight)
     if len(rows) < 16 or min(picture.visible.shape) < 3:
-        return Alignment(picture, freedom.centre, 0.0)
+        return Alignment(picture, pose_prior.centre, 0.0)
     if len(rows) > MAX_POINTS:
         kept = dither(columns, rows) < MAX_POINTS / len(rows)
         rows, columns = rows[kept], columns[kept]
     spacing = 4 * np.sqrt(len(np.unique(rows // 4 * weight.shape[1] + columns // 4)) / len(rows))
     sides = [max(finest, spacing if spacing < 1.2 else 1.5 * spacing)]
-    while 2 * sides[0] * MIN_CELLS <= max(weight.shape) and sides[0] < max(freedom.spread[:2]):
+    while 2 * sides[0] * MIN_CELLS <= max(weight.shape) and sides[0] < max(pose_prior.spread[:2]):
         sides.insert(0, 2 * sides[0])
     points = (columns + 0.5 + 1j * (rows + 0.5), target[rows, columns], weight[rows, columns])
 
     def level(side: float) -> _Level:
         shape = (int(weight.shape[0] // side) + 1, int(weight.shape[1] // side) + 1)
-        return _Level(picture, *points, shape, side, picture.frame.width / freedom.centre.width, contrast)
+        return _Level(picture, *points, shape, side, picture.frame.width / pose_prior.centre.width, contrast)
 
     levels = [level(side) for side in sides]
-    found = sorted(each for turn in _turns(freedom) for each in levels[0].shifts(turn, freedom))
+    found = sorted(each for turn in _turns(pose_prior) for each in levels[0].shifts(turn, pose_prior))
     poses = [pose for _, pose in found[:STARTS]]
     for each in levels:
-        best = sorted((each.refined(pose, freedom) for pose in poses), key=lambda end: end[0])
+        best = sorted((each.refined(pose, pose_prior) for pose in poses), key=lambda end: end[0])
         poses = [alignment.pose for energy, alignment in best[: max(len(best) - 1, 1)]]
     return best[0][1]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recon.common import Array
-from recon.pose.pose import Freedom, Pose
+from recon.pose.pose import Pose, PosePrior
 
 SHORTENING = 3.0  # A step that raises the energy is tried once more, this many times shorter.
 
@@ -52,7 +52,7 @@ def gauss_newton(
 def fit_pose(
     linearise: Callable[[Pose], Linearised],
     start: Pose,
-    prior: Freedom,
+    prior: PosePrior,
     steps: int,
     settled: float,
     stride: float = 1.0,

@@ -102,7 +102,7 @@ class Pose(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Freedom:
+class PosePrior:
     """A Gaussian prior about the pose `centre`. Its `spread` is in the pose's units, and 0 holds an entry fixed."""
 
     centre: Pose

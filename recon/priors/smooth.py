@@ -10,7 +10,7 @@ from recon.common import Array, Window
 from recon.concepts import Concept, Laplacians
 from recon.model.inputs import Context, Frame, Planes
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Member, Prior, Trial
+from recon.model.prior import Answer, Member, Prior, Validation
 from recon.model.solve import TOLERANCE, Model, solve_in
 
 # The weights are tuned on a grid, whose axes are the tension λ₁ / (λ₁ + λ₂) and the stiffness λ₁ + λ₂.
@@ -110,23 +110,23 @@ class Smooth(Prior):
             deep_variance=self._deep_variance(measurement),
         )
 
-    def fit(self, trial: Trial) -> Self | None:
+    def fit(self, validation: Validation) -> Self | None:
         if self.fixed:
             return self
-        start = (1, 3 if trial.training.noise[0] > 0.05 else 0)  # Noisy data start at a higher stiffness.
-        if not trial.held.any():
+        start = (1, 3 if validation.training.noise[0] > 0.05 else 0)  # Noisy data start at a higher stiffness.
+        if not validation.held.any():
             return replace(self, weights=_weights_at(*start))
-        errors = self._walk(trial, start)
+        errors = self._walk(validation, start)
         excess = np.array(list(errors.values())) / (min(errors.values()) + 1e-30) - 1
         place = np.average(list(errors), axis=0, weights=np.exp(-np.maximum(excess, 0) / NEAR_TIE))
-        reach = max(float(np.quantile(trial.training.distance[trial.held], 0.99)), MIN_REACH)
+        reach = max(float(np.quantile(validation.training.distance[validation.held], 0.99)), MIN_REACH)
         return replace(self, weights=_weights_at(*place), reach=reach)
 
-    def _walk(self, trial: Trial, start: tuple[int, int]) -> dict[tuple[int, int], float]:
+    def _walk(self, validation: Validation, start: tuple[int, int]) -> dict[tuple[int, int], float]:
         """Walk downhill on the grid, and return the first channel's error at each point that was tried."""
-        first = replace(trial.training, values=trial.training.values[:1])
+        first = replace(validation.training, values=validation.training.values[:1])
         errors, image = dict[tuple[int, int], float](), self.first_guess(first)
-        stiffest = start[1] if self.close and trial.in_pieces else len(STIFFNESSES) - 1
+        stiffest = start[1] if self.close and validation.in_pieces else len(STIFFNESSES) - 1
 
         def error(tension: int, stiffness: int) -> float:
             nonlocal image
@@ -134,8 +134,8 @@ class Smooth(Prior):
                 return np.inf
             if (tension, stiffness) not in errors:
                 probe = Member(replace(self, weights=_weights_at(tension, stiffness), reach=np.inf))
-                image = solve_in(trial, Model(first, [probe], tolerance=2 * TOLERANCE), image).image
-                errors[tension, stiffness] = float(np.mean(trial.errors_of(image) ** 2))
+                image = solve_in(validation, Model(first, [probe], tolerance=2 * TOLERANCE), image).image
+                errors[tension, stiffness] = float(np.mean(validation.errors_of(image) ** 2))
             return errors[tension, stiffness]
 
         tension, stiffness = start

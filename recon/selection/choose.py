@@ -10,12 +10,12 @@ from recon.common import SEED, Array
 from recon.model.filters import roughness
 from recon.model.inputs import Frame
 from recon.model.measurement import WIDE, Measurement, is_sparse
-from recon.model.prior import Expert, Member, Prior, Trial, is_tried
+from recon.model.prior import Expert, Member, Prior, Validation, is_tried
 from recon.model.sample import Sample
 from recon.model.solve import Model, Solution, cooling, solve_in, tolerance_for
 from recon.model.source import Source
-from recon.selection.holdout import hold_back, likeness_to_gaps
 from recon.selection.uncertainty import Z95, Calibration
+from recon.selection.validation import importance_weights, validation_pixels
 
 GROUPS = 96  # So many stretches of scattered held-back pixels count as independent,
 PIECES = 24  # but only so many if they lie in deep pieces.
@@ -85,28 +85,28 @@ def best_step(before: Array, after: Array, usual: float = 1.0, groups: int = GRO
     return float((1 - chance) * steps.mean() + chance * usual)
 
 
-def _bending(trial: Trial, plain: Array) -> float:
+def _bending(validation: Validation, plain: Array) -> float:
     """The `plain` image's held-out error, over its usual change between the data and a missing pixel."""
-    squared_depth = np.mean(trial.training.distance[~trial.training.known] ** 2)
+    squared_depth = np.mean(validation.training.distance[~validation.training.known] ** 2)
     change = 4 * roughness(plain[0]).mean() * squared_depth
-    return float(np.sqrt(np.mean(trial.errors_of(plain)[0] ** 2) / (change + 1e-30)))
+    return float(np.sqrt(np.mean(validation.errors_of(plain)[0] ** 2) / (change + 1e-30)))
 
 
-def _weigh(prior: Prior, trial: Trial, plain: Array, after: Array) -> tuple[float, float]:
+def _weigh(prior: Prior, validation: Validation, plain: Array, after: Array) -> tuple[float, float]:
     """The step towards the solution with the prior at its most, and the odds that give that step; 0 drops it.
 
     A later prior has usually built on the earlier ones. But an expert lacks what a reference has told them.
     """
-    before = trial.errors_of(trial.image)
-    informed = trial.members[0].prior.is_guided and isinstance(prior, Expert) and not prior.regions()
-    in_pieces = trial.in_pieces and isinstance(prior, Expert)
+    before = validation.errors_of(validation.image)
+    informed = validation.members[0].prior.is_guided and isinstance(prior, Expert) and not prior.regions()
+    in_pieces = validation.in_pieces and isinstance(prior, Expert)
     step = best_step(
         before, after, 0.0 if informed else UNPROVEN_STEP if in_pieces else 1.0, PIECES if in_pieces else GROUPS
     )
     if in_pieces:
-        step *= float(np.interp(_bending(trial, plain), BENDING, (0, 1)))
+        step *= float(np.interp(_bending(validation, plain), BENDING, (0, 1)))
     left = np.sum((before + step * (after - before)) ** 2) / (np.sum(before**2) + 1e-30)
-    if informed and left > 1 - GAIN_BESIDE_OTHERS and not is_sparse(trial.training.known):
+    if informed and left > 1 - GAIN_BESIDE_OTHERS and not is_sparse(validation.training.known):
         return 0.0, 0.0
     if not isinstance(prior, Expert):
         kept = step > 0.5 or np.sum(after**2) <= (1 + HARMLESS) * np.sum(before**2)
@@ -117,37 +117,42 @@ def _weigh(prior: Prior, trial: Trial, plain: Array, after: Array) -> tuple[floa
     return share / most, share / (1 - share)
 
 
-def _restored(trial: Trial) -> Array:
+def _restored(validation: Validation) -> Array:
     """Return the share of what plain priors leave out of a sample that is no noise.
 
     What they leave out has about the geometric mean of their variances at the samples and at the held-back pixels.
     """
-    training = trial.training
-    if not trial.held.any():
+    training = validation.training
+    if not validation.held.any():
         return np.zeros(len(training.values))
-    left = (training.values - trial.image)[:, training.known]
-    variance = np.sqrt(np.mean(left**2, axis=1) * np.mean(trial.errors**2, axis=1))
+    left = (training.values - validation.image)[:, training.known]
+    variance = np.sqrt(np.mean(left**2, axis=1) * np.mean(validation.errors**2, axis=1))
     return np.asarray(np.clip(1 - training.noise**2 / (variance + 1e-12), 0, 1))
 
 
-def _try(prior: Prior, trial: Trial, plain: Array, before: Solution) -> tuple[Trial | None, Solution]:
-    """The trial with the prior at its best weight, or None if it harms; and the solution with it."""
-    others = tuple(each for each in trial.members if each.prior.name != prior.replaces)
+def _try(prior: Prior, validation: Validation, plain: Array, before: Solution) -> tuple[Validation | None, Solution]:
+    """The validation with the prior at its best weight, or None if it harms; and the solution with it."""
+    others = tuple(each for each in validation.members if each.prior.name != prior.replaces)
     against = 1 + sum(each.weight for each in others if each.is_expert)
     full = Member(prior, against * prior.odds[1] if isinstance(prior, Expert) else 1.0)
     if not is_tried(prior):
-        return replace(trial, members=(*others, full)), before
+        return replace(validation, members=(*others, full)), before
     settled = {name: each for name, each in before.answers.items() if name != prior.replaces}
     model = Model(
-        trial.training, (*others, full), cooling(prior.passes // 2), None, tolerance_for(trial.errors), settled
+        validation.training,
+        (*others, full),
+        cooling(prior.passes // 2),
+        None,
+        tolerance_for(validation.errors),
+        settled,
     )
-    after = solve_in(trial, model, before.image)
-    step, odds = _weigh(prior, trial, plain, trial.errors_of(after.image)) if trial.members else (1, 1)
+    after = solve_in(validation, model, before.image)
+    step, odds = _weigh(prior, validation, plain, validation.errors_of(after.image)) if validation.members else (1, 1)
     if not odds:
         return None, after
     image, member = before.image + step * (after.image - before.image), Member(prior, against * odds)
-    training = (prior.name in after.answers and after.answers[prior.name].measurement) or trial.training
-    return replace(trial, training=training, members=(*others, member), image=image), replace(after, image=image)
+    training = (prior.name in after.answers and after.answers[prior.name].measurement) or validation.training
+    return replace(validation, training=training, members=(*others, member), image=image), replace(after, image=image)
 
 
 def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
@@ -155,35 +160,39 @@ def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
     places = Sample.of(source.bands, [region for prior in candidates if is_tried(prior) for region in prior.regions()])
     sample = places.read(source.read)
     unsuspected = places.join([(source.outlying(each) < 0.2) & ~source.is_extreme(each) for each in places.windows])
-    held = hold_back(sample, places.away_from_seams() & unsuspected)
+    held = validation_pixels(sample, places.away_from_seams() & unsuspected)
     sample = replace(sample, wanted=None if sample.wanted is None else held, chance=np.inf)
     training = sample.without(held)
-    trial = plain = Trial(training, held, sample.values[:, held], (), training.values, likeness_to_gaps(sample, held))
+    validation = plain = Validation(
+        training, held, sample.values[:, held], (), training.values, importance_weights(sample, held)
+    )
     solution, dropped, findings = Solution(training.first_guess(), {}), [], dict[str, Any]()
     for candidate in candidates:
-        prior = candidate.cropped(places).fit(trial)
-        better, tried = _try(prior, trial, plain.image, solution) if prior else (None, solution)
+        prior = candidate.cropped(places).fit(validation)
+        better, tried = _try(prior, validation, plain.image, solution) if prior else (None, solution)
         if prior is None:
             dropped += [candidate.name] * bool(candidate.replaces)
             continue
         if better:
-            trial, solution = better, tried
-            plain = plain if isinstance(prior, Expert) else trial
+            validation, solution = better, tried
+            plain = plain if isinstance(prior, Expert) else validation
         else:
             dropped.append(prior.name)
         if not isinstance(prior, Expert) and (better or not prior.replaces):
             findings |= tried.answers[prior.name].findings if prior.name in tried.answers else {}
-    calibration, coverage = Calibration.fit(sample, trial, solution), None
+    calibration, coverage = Calibration.fit(sample, validation, solution), None
     if held.any():
         expected = (calibration.variance(training, solution) + sample.scatter * (sample.wanted is None))[0, held]
-        coverage = float(np.mean(trial.importance * (trial.errors[0] ** 2 <= Z95**2 * expected + 1e-12)))
+        coverage = float(np.mean(validation.importance * (validation.errors[0] ** 2 <= Z95**2 * expected + 1e-12)))
     deepest = max(BEYOND_TESTS * float(training.distance[held].max()), WIDE) if held.any() else np.inf
     held_out = (
-        trial.truth,
-        trial.image[:, held],
+        validation.truth,
+        validation.image[:, held],
         coverage,
-        np.asarray(trial.importance),
+        np.asarray(validation.importance),
         deepest,
         is_sparse(sample.known),
     )
-    return Choice(trial.members, _restored(plain), calibration, tuple(dropped), findings, candidates[0].name, *held_out)
+    return Choice(
+        validation.members, _restored(plain), calibration, tuple(dropped), findings, candidates[0].name, *held_out
+    )

@@ -95,7 +95,7 @@ def measure(measurement: Measurement, given: "Array | None", robust: bool) -> No
         noise = replace(_fit(stack.without(outlying > 0.5), given, noise.deviation), outliers=share)
     if noise.outliers < outliers.WIDESPREAD:
         return clean
-    return clean if outliers.borne_out(noise.added_to(measurement), SIDE // 2, share) else noise
+    return clean if outliers.supported_by_data(noise.added_to(measurement), SIDE // 2, share) else noise
 
 
 def looks_like_counts(pixels: Array, known: Array) -> bool:

@@ -106,7 +106,7 @@ def _judge(measurement: Measurement, share: float) -> Array:
     return outlying
 
 
-def borne_out(measurement: Measurement, stride: int, share: float) -> bool:
+def supported_by_data(measurement: Measurement, stride: int, share: float) -> bool:
     """Whether the suspects help to predict other pixels, as print, stars and thin lines do and outliers do not."""
     witnesses = measurement.known & (np.random.default_rng(SEED).random(measurement.shape) < WITNESSES)
     rest = measurement.without(witnesses)

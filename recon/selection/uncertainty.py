@@ -8,9 +8,9 @@ from recon.common import Array
 from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
 from recon.grids.morphology import dilate
-from recon.model.filters import blur, local_mean, roughness, spread_in, steps
+from recon.model.filters import blur, gradients, local_mean, roughness, spread_in
 from recon.model.measurement import WIDE, Measurement
-from recon.model.prior import Trial
+from recon.model.prior import Validation
 from recon.model.solve import TOLERANCE, Solution
 
 LAGS = (1, 2, 4, 8, 16, 32, 64)  # The variogram is measured at these distances in pixels.
@@ -66,7 +66,7 @@ def _hidden_edges(measurement: Measurement, image: Array) -> "Array | float":
     much steeper the fill is than the observed pixels around it, where enough of those are adjacent.
     """
     known, depth, excess = measurement.known, measurement.distance, np.zeros(image.shape, "f4")
-    for axis, squares in zip((-2, -1), steps(image) ** 2):
+    for axis, squares in zip((-2, -1), gradients(image) ** 2):
         pairs = known & np.roll(known, -1, axis)
         if pairs.mean() < MIN_PAIRS / 2:
             return 0.0
@@ -91,7 +91,7 @@ def _beyond_the_data(measurement: Measurement, image: Array) -> Array:
     """
     variance, missing = np.zeros(image.shape, "f4"), ~measurement.known
     reach = np.minimum(measurement.distance, WIDE)
-    for axis, slopes in zip((0, 1), steps(image)):
+    for axis, slopes in zip((0, 1), gradients(image)):
         first, last = (np.logical_and.accumulate(each, axis) for each in (missing, np.flip(missing, axis)))
         outside = first | np.flip(last, axis)
         if outside.any():
@@ -128,9 +128,9 @@ class Calibration:
     far: Array  # weights of the first two, for the inside of wide holes
 
     @classmethod
-    def fit(cls, sample: Measurement, trial: Trial, solution: Solution) -> "Calibration":
-        """Fit to the errors of a `solution` that did not see the pixels which the `trial` held back."""
-        growth, held = variogram(solution.image), trial.held
+    def fit(cls, sample: Measurement, validation: Validation, solution: Solution) -> "Calibration":
+        """Fit to the errors of a `solution` that did not see the pixels which the `validation` held back."""
+        growth, held = variogram(solution.image), validation.held
         if not held.any():
             return cls(growth, *np.ones((2, len(growth), 2)))
         factors, planes = zip(*_cues(sample.without(held), solution, growth))
@@ -140,7 +140,7 @@ class Calibration:
             np.array([_fit(np.array(usual), signs[c, : len(usual)], squares[c], noise[c]) for c in range(len(signs))])
             for usual in (factors if len(factors) > 2 else USUAL_ALONE, USUAL_ALONE)
         )
-        if trial.in_pieces:  # A few pieces do not tell many weights apart.
+        if validation.in_pieces:  # A few pieces do not tell many weights apart.
             near = (near + np.pad(far, [(0, 0), (0, near.shape[1] - far.shape[1])])) / 2
         return cls(growth, near, far)
 
@@ -166,7 +166,7 @@ class Calibration:
         most = GRAIN * np.array(measurement.contrast) if measurement.wanted is None else np.inf
         variance += np.minimum(measurement.noise, most)[:, None, None] ** 2
         for answer in answers:
-            for window, share, own in answer.doubts:
+            for window, share, own in answer.local_variances:
                 variance[:, *window] += share * (own - variance[:, *window])
             if answer.mean is not None:  # The truth lies about that mean, and not about the invented detail.
                 variance += answer.marks["textured"] * (solution.image - answer.mean) ** 2

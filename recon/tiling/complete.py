@@ -11,7 +11,7 @@ import numpy as np
 
 from recon.common import Array, InputError, Shape, Window
 from recon.grids import windows
-from recon.grids.sheets import Sheet, pack
+from recon.grids.atlas import Atlas, pack
 from recon.model.measurement import Measurement
 from recon.model.prior import Finish, Member, Prior
 from recon.model.solve import Model, Solution, solve
@@ -26,9 +26,9 @@ from recon.tiling.coarse import Coarse
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """The solution on one sheet."""
+    """The solution on one atlas."""
 
-    cores: list[tuple[Window, Window]]  # Each tile's core in the image, and on the sheet.
+    cores: list[tuple[Window, Window]]  # Each tile's core in the image, and on the atlas.
     owned: Array  # (height, width). The pixels whose result is taken from this piece.
     image: Array  # (channels, height, width)
     variance: "Array | None"
@@ -42,7 +42,7 @@ class Piece:
 
 @dataclass(frozen=True, eq=False)
 class _Work:
-    """All that a worker needs to solve one sheet."""
+    """All that a worker needs to solve one atlas."""
 
     model: Model
     cores: list[tuple[Window, Window]]
@@ -62,12 +62,12 @@ class _Batch:
     busy: "Array | None" = None  # The cells in which the experts work, or None if they work in all.
     own: "Array | None" = None  # The cells whose result is taken from these tiles, or None for all in their cores.
 
-    def sheets(self, shape: Shape, pixels: int) -> list[Sheet]:
-        """Return a sheet for each large tile, and shared sheets of at most about `pixels` for the small ones."""
+    def atlases(self, shape: Shape, pixels: int) -> list[Atlas]:
+        """Return an atlas for each large tile, and shared atlases of at most about `pixels` for the small ones."""
         small = [number for number, tile in enumerate(self.tiles) if tile.packs]
-        packed = pack([self.tiles[each].window for each in small], shape, min(pixels, layout.SHEET_PIXELS))
-        alone = [Sheet.of_one(tile.window, shape, number) for number, tile in enumerate(self.tiles) if not tile.packs]
-        return alone + [replace(sheet, numbers=tuple(small[each] for each in sheet.numbers)) for sheet in packed]
+        packed = pack([self.tiles[each].window for each in small], shape, min(pixels, layout.ATLAS_PIXELS))
+        alone = [Atlas.of_one(tile.window, shape, number) for number, tile in enumerate(self.tiles) if not tile.packs]
+        return alone + [replace(atlas, numbers=tuple(small[each] for each in atlas.numbers)) for atlas in packed]
 
 
 def refuse_if_too_large(source: Source, priors: list[Prior], pixels: int) -> None:
@@ -144,25 +144,25 @@ def complete(
     large = [tile for batch in batches for tile in batch.tiles if not tile.packs]
     coarse = Coarse.solve(source, choice.members[0].prior, large)
 
-    def work(batch: _Batch, sheet: Sheet) -> _Work:
-        tiles, owned = [batch.tiles[number] for number in sheet.numbers], np.zeros(sheet.shape, bool)
-        cores = [(tile.core, sheet.place(index, tile.core)) for index, tile in enumerate(tiles)]
+    def work(batch: _Batch, atlas: Atlas) -> _Work:
+        tiles, owned = [batch.tiles[number] for number in atlas.numbers], np.zeros(atlas.shape, bool)
+        cores = [(tile.core, atlas.place(index, tile.core)) for index, tile in enumerate(tiles)]
         for tile, (core, place) in zip(tiles, cores):
             owned[place] = tile.owned() if batch.own is None else gaps.pixels_of(batch.own, core)
-        seen, outlying = source.on_sheet(sheet)
+        seen, outlying = source.on_atlas(atlas)
         if batch.busy is not None and seen.wanted is not None:
-            busy = sheet.joined([gaps.pixels_of(batch.busy, each) for each in sheet.inside()])
+            busy = atlas.joined([gaps.pixels_of(batch.busy, each) for each in atlas.inside()])
             seen = replace(seen, wanted=seen.wanted & busy & (owned if tiles[0].packs else True))
-        # Experts that need a region whole know it by its place in the image, which a shared sheet has lost.
+        # Experts that need a region whole know it by its place in the image, which a shared atlas has lost.
         members = tuple(each for each in batch.members if not (tiles[0].packs and each.prior.regions()))
-        model = replace(choice, members=members).model(seen, sheet)
-        model = replace(model, pieces=sheet.labels()) if len(tiles) > 1 else model
+        model = replace(choice, members=members).model(seen, atlas)
+        model = replace(model, pieces=atlas.labels()) if len(tiles) > 1 else model
         model = coarse.anchored(model) if coarse and not tiles[0].packs else model
         calibration = choice.calibration if batch is batches[0] else choice.calibration.without_experts()
         return _Work(model, cores, owned, outlying, calibration if with_variance else None, finishes, choice.deepest)
 
-    jobs = [(batch, sheet) for batch in batches for sheet in batch.sheets(shape, pixels)]
-    largest = max((math.prod(sheet.shape) for _, sheet in jobs), default=1)
+    jobs = [(batch, atlas) for batch in batches for atlas in batch.atlases(shape, pixels)]
+    largest = max((math.prod(atlas.shape) for _, atlas in jobs), default=1)
     # On a large tile, the experts keep all threads busy by themselves.
-    alone = largest > 2 * layout.SHEET_PIXELS and any(each.is_expert for each in choice.members)
+    alone = largest > 2 * layout.ATLAS_PIXELS and any(each.is_expert for each in choice.members)
     return mapper(_solve, itertools.starmap(work, jobs), len(jobs), 1 if alone else max(pixels // largest, 1))

@@ -8,8 +8,8 @@ import numpy as np
 
 from recon.common import Array, Shape, Window, strips
 from recon.grids import windows
+from recon.grids.atlas import cover
 from recon.grids.morphology import dilate, erode
-from recon.grids.sheets import cover
 from recon.model.bands import BLOCK
 from recon.model.source import Source
 from recon.tiling import layout
@@ -55,7 +55,7 @@ class Gaps:
     counts: Array  # The number of pixels in the cell that need an estimate.
     missing: Array  # The number of missing pixels in the cell, whether they are to be filled or not.
     wide: Array  # Whether the cell lies in or beside a wide hole.
-    on_border: Array  # Whether the cell has a gap that reaches the image's border, which a shared sheet would hide.
+    on_border: Array  # Whether the cell has a gap that reaches the image's border, which a shared atlas would hide.
     is_guided: bool  # Whether a prior takes the gaps' content from another picture.
 
     @classmethod
@@ -118,7 +118,7 @@ class Gaps:
             around = windows.widened(box, 1, marked.shape)
             count = int(self.missing[around].max())
             goes_on = np.count_nonzero(self.missing[around]) > np.count_nonzero(self.missing[box])
-            is_cut = goes_on or windows.area(box) * CELL**2 > layout.SHEET_PIXELS
+            is_cut = goes_on or windows.area(box) * CELL**2 > layout.ATLAS_PIXELS
             own = least + round(max(margin_per_width * math.sqrt(count), is_cut * CUT_MARGIN * count / CELL**2))
             return min(own, widest)
 
@@ -143,8 +143,8 @@ class Gaps:
         return tiles
 
     def _narrow(self, box: Window, margin: int) -> Iterator[Tile]:
-        """Cut a box of narrow gaps into tiles that fit a sheet. Such gaps may be cut anywhere."""
-        for piece in windows.cut(windows.size(box), layout.SHEET_PIXELS, margin):
+        """Cut a box of narrow gaps into tiles that fit an atlas. Such gaps may be cut anywhere."""
+        for piece in windows.cut(windows.size(box), layout.ATLAS_PIXELS, margin):
             core = windows.moved(piece, box[0].start, box[1].start)
             if self.on_border[_cells_of(core)].any():
                 yield Tile(core, windows.widened(core, 2 * margin, self.source.bands.shape))

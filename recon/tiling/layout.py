@@ -14,7 +14,7 @@ from recon.options import Settings
 OVERHEAD_BYTES = 380 * 2**20  # The interpreter, its libraries and the trials take this much memory.
 LARGEST_TILE = 4_700_000  # Tiles of more pixels than this are no faster, and leave fewer to share out.
 COARSE_PIXELS = 2**20  # The coarse solve of a whole image has at most about this many pixels.
-SHEET_PIXELS = 2**18  # Small windows are packed into sheets of about this many pixels, which stay in the cache.
+ATLAS_PIXELS = 2**18  # Small windows are packed into atlases of about this many pixels, which stay in the cache.
 CELL = 8  # Gaps are counted in squares of this many pixels a side.
 
 
@@ -29,7 +29,7 @@ class Tile:
     core: Window  # The pixels whose result is taken from this tile.
     window: Window  # The pixels that it sees.
     ceded: tuple[Window, ...] = ()  # The parts of the core whose result is taken from other tiles after all.
-    packs: bool = False  # Whether it may share a sheet with others. Its window may then reach past the image.
+    packs: bool = False  # Whether it may share an atlas with others. Its window may then reach past the image.
 
     @classmethod
     def around(cls, core: Window, shape: Shape) -> "Tile":

@@ -1,8 +1,8 @@
 import numpy as np
 
 from recon.grids import windows
+from recon.grids.atlas import pack
 from recon.grids.casting import Storage
-from recon.grids.sheets import pack
 
 
 def test_a_value_steps_off_nodata_to_the_nearer_side():
@@ -16,9 +16,9 @@ def test_clusters_are_split_only_by_more_than_the_gap():
     assert windows.clusters(mask, 2) == [(slice(0, 1), slice(0, 4)), (slice(0, 1), slice(7, 8))]
 
 
-def test_a_sheet_mirrors_the_image_past_its_border():
+def test_a_atlas_mirrors_the_image_past_its_border():
     image = np.arange(100).reshape(10, 10)
     corner = slice(-2, 2), slice(-2, 2)
-    (sheet,) = pack([corner, (slice(4, 8), slice(4, 8))], (10, 10), 1000)
+    (atlas,) = pack([corner, (slice(4, 8), slice(4, 8))], (10, 10), 1000)
     mirrored = [1, 0, 0, 1]
-    np.testing.assert_array_equal(sheet.of(image)[sheet.place(0, corner)], image[np.ix_(mirrored, mirrored)])
+    np.testing.assert_array_equal(atlas.of(image)[atlas.place(0, corner)], image[np.ix_(mirrored, mirrored)])

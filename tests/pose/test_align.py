@@ -6,7 +6,7 @@ from scipy import ndimage
 from recon.grids.windows import whole
 from recon.pose import sampling
 from recon.pose.align import Picture, align
-from recon.pose.pose import Freedom, Pose
+from recon.pose.pose import Pose, PosePrior
 
 CAMERA = sample("camera")
 PICTURE = Picture(CAMERA[None], np.ones(CAMERA.shape, bool), Pose(128, 128, 0))
@@ -35,15 +35,15 @@ def test_a_known_motion_is_recovered_through_holes_noise_and_another_exposure(ki
     weight = 1.0 * (rng.random(target.shape) < keep)
     weight[50:100, 60:120], target[50:100, 60:120], target[120:, :30] = 0, 1e6, 255  # a hole, and another object
     picture = Picture(PICTURE.pixels, PICTURE.visible, PICTURE.frame, mirrored)
-    found = align(picture, target, weight, Freedom(Pose(80, 80, 0), SPREADS[kind]))
+    found = align(picture, target, weight, PosePrior(Pose(80, 80, 0), SPREADS[kind]))
     corners = np.array([60 + 60j, 60 - 60j, -60 + 60j, -60 - 60j])
     assert np.abs(found.pose.to_image(corners) - truth.to_image(corners)).max() < 0.5
-    assert found.likeness > 0.5
+    assert found.similarity > 0.5
 
 
 def test_unrelated_pictures_are_unlike():
-    freedom = Freedom(Pose(80, 80, 0), SPREADS["shift"])
-    assert align(PICTURE, field((160, 160), 2), np.ones((160, 160)), freedom).likeness < 0.25
+    pose_prior = PosePrior(Pose(80, 80, 0), SPREADS["shift"])
+    assert align(PICTURE, field((160, 160), 2), np.ones((160, 160)), pose_prior).similarity < 0.25
 
 
 def test_poses_compose_and_their_changes_match_finite_differences():

@@ -17,7 +17,7 @@ from recon.grids.windows import whole
 from recon.model.bands import Bands
 from recon.model.inputs import Companion, Context, Role
 from recon.model.meaning import Meaning
-from recon.model.prior import Expert, Member, Prior, Trial
+from recon.model.prior import Expert, Member, Prior, Validation
 from recon.model.sample import Sample
 from recon.model.solve import Model, solve
 from recon.model.source import Noise, Source
@@ -25,7 +25,7 @@ from recon.native.mapper import here
 from recon.options import Options, checked
 from recon.priors import candidates, presets
 from recon.priors.others.edges import Edges
-from recon.selection.holdout import hold_back
+from recon.selection.validation import validation_pixels
 
 
 @pytest.fixture(scope="module")
@@ -42,11 +42,13 @@ def setting():
     context = Context(source, settings, Meaning(), 10**6, here, (reference,), terms=terms)
     priors = [each.cropped(frame) for each in candidates.prepared(context)]
     seen = source.read(whole(bands.shape))
-    held, first = hold_back(seen, seen.known), (Member(priors[0]),)
-    trial = Trial(seen.without(held), held, seen.values[:, held], first, solve(Model(seen.without(held), first)).image)
-    fitted = {type(each): each.fit(trial) for each in priors}
+    held, first = validation_pixels(seen, seen.known), (Member(priors[0]),)
+    validation = Validation(
+        seen.without(held), held, seen.values[:, held], first, solve(Model(seen.without(held), first)).image
+    )
+    fitted = {type(each): each.fit(validation) for each in priors}
     edges = replace(next(each for each in priors if isinstance(each, Edges)), mixing=np.full((1, 1), 0.1))
-    return seen, trial.image, {kind: each.cropped(frame) for kind, each in (fitted | {Edges: edges}).items()}
+    return seen, validation.image, {kind: each.cropped(frame) for kind, each in (fitted | {Edges: edges}).items()}
 
 
 def every_prior():
@@ -83,7 +85,9 @@ def test_contract(setting, kind):
     assert all(
         cue.usual > 0 and cue.plane.shape == h.shape and (cue.is_guess or cue.plane.min() >= 0) for cue in cold.cues
     )
-    assert all(doubt.variance.min() >= 0 and 0 <= doubt.share.min() <= doubt.share.max() <= 1 for doubt in cold.doubts)
+    assert all(
+        doubt.variance.min() >= 0 and 0 <= doubt.share.min() <= doubt.share.max() <= 1 for doubt in cold.local_variances
+    )
     assert all(mask.dtype == bool and mask.shape == seen.shape for mask in cold.marks.values())
 
 

@@ -8,16 +8,16 @@ from helpers import camera, field, observe, sample, thin
 
 from recon.grids.masked import MaskedImage
 from recon.model.bands import Bands
-from recon.model.prior import Answer, Cue, Expert, Trial
+from recon.model.prior import Answer, Cue, Expert, Validation
 from recon.model.sample import Sample
 from recon.model.solve import Solution
 from recon.native.mapper import here
 from recon.priors.smooth import Smooth
 from recon.selection.choose import best_step, choose
-from recon.selection.holdout import hold_back
 from recon.selection.measure import measure
 from recon.selection.noise import looks_like_counts
 from recon.selection.uncertainty import Calibration, variogram
+from recon.selection.validation import validation_pixels
 
 
 def measured(image, robust=False):
@@ -39,7 +39,7 @@ def test_held_back_pixels_are_shaped_like_the_gaps():
     scattered, striped = observe(thin(camera(), 0.3)), observe(np.where(np.arange(96) % 24 < 4, np.nan, camera()))
     allowed = np.indices((96, 96))[0] >= 10
     for seen, least, most in ((scattered, 0, 0.15), (striped, 0.8, 1)):
-        held = hold_back(seen, allowed)
+        held = validation_pixels(seen, allowed)
         assert not np.any(held & ~(seen.known & allowed)) and 0.03 < held.sum() / seen.known.sum() < 0.15
         assert least <= np.sum(held[1:] & held[:-1]) / held.sum() <= most
 
@@ -75,11 +75,14 @@ def test_noise_and_outliers_are_told_apart():
 
 def test_error_bars_learn_the_cue_that_the_errors_follow():
     rng, seen = np.random.default_rng(0), observe(thin(field((128, 128), 3), 0.4))
-    variance, held = np.where(np.arange(128) < 64, 1e-4, 1e-2) + np.zeros((1, 128, 128)), hold_back(seen, seen.known)
+    variance, held = (
+        np.where(np.arange(128) < 64, 1e-4, 1e-2) + np.zeros((1, 128, 128)),
+        validation_pixels(seen, seen.known),
+    )
     image = (field((128, 128), 3)[None] - 128) / 50 + np.sqrt(variance) * rng.normal(size=variance.shape)
     solution = Solution(image, {"own": Answer(cues=[Cue(0.1, variance / 3)])})
-    trial = Trial(seen.without(held), held, seen.values[:, held], (), image)
-    bars = Calibration.fit(seen, trial, solution).variance(seen, solution)
+    validation = Validation(seen.without(held), held, seen.values[:, held], (), image)
+    bars = Calibration.fit(seen, validation, solution).variance(seen, solution)
     assert np.median(bars[..., 70:]) == pytest.approx(1e-2, rel=0.35) and np.median(bars[..., :58]) < 1e-3
 
 
@@ -114,4 +117,4 @@ def test_edges_among_flat_places_do_not_pass_for_photon_noise():
 @pytest.mark.parametrize("clear", [50, 20, 12])
 def test_a_page_under_one_large_cloud_still_has_a_test(clear):
     seen = observe(np.where(np.add(*np.indices((96, 96))) < 2 * clear, camera(), np.nan))
-    assert 0 < hold_back(seen, seen.known).sum() <= seen.known.sum() / 2
+    assert 0 < validation_pixels(seen, seen.known).sum() <= seen.known.sum() / 2

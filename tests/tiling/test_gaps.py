@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import recon
 from recon.grids import windows
-from recon.grids.sheets import cover, pack
+from recon.grids.atlas import cover, pack
 from recon.tiling import complete, gaps, layout
 
 
@@ -21,7 +21,7 @@ def specks(shape, count, widths=(3, 10)):
 
 @pytest.fixture
 def solved(monkeypatch):
-    """The models that the sheets are solved with."""
+    """The models that the atlases are solved with."""
     models, solve = [], complete.solve
     monkeypatch.setattr(complete, "solve", lambda model: models.append(model) or solve(model))
     return models
@@ -40,15 +40,15 @@ def test_boxes_hold_each_marked_cell_once_and_leave_a_whole_region_uncut(height,
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 49)] * 2, *[st.integers(1, 12)] * 2), min_size=1, max_size=30))
-def test_a_sheet_is_tiled_by_its_windows_and_mirrors_the_border(boxes):
+def test_a_atlas_is_tiled_by_its_windows_and_mirrors_the_border(boxes):
     image = np.arange(2500.0).reshape(50, 50)
     cores = [windows.widened((slice(y, y + h), slice(x, x + w)), 0, (50, 50)) for y, x, h, w in boxes]
-    sheets = pack([windows.padded(core, 3) for core in cores], (50, 50), 3000)
-    assert sorted(number for sheet in sheets for number in sheet.numbers) == list(range(len(boxes)))
-    for sheet in sheets:
-        assert sum(map(windows.area, sheet.places)) == np.prod(sheet.shape)
-        for index, number in enumerate(sheet.numbers):
-            np.testing.assert_array_equal(sheet.of(image)[sheet.place(index, cores[number])], image[cores[number]])
+    atlases = pack([windows.padded(core, 3) for core in cores], (50, 50), 3000)
+    assert sorted(number for atlas in atlases for number in atlas.numbers) == list(range(len(boxes)))
+    for atlas in atlases:
+        assert sum(map(windows.area, atlas.places)) == np.prod(atlas.shape)
+        for index, number in enumerate(atlas.numbers):
+            np.testing.assert_array_equal(atlas.of(image)[atlas.place(index, cores[number])], image[cores[number]])
 
 
 def test_the_pixels_solved_grow_with_the_specks_and_not_with_the_picture(solved):

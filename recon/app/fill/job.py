@@ -77,7 +77,7 @@ class Job:
         return image if self.area.avoided is None else image.without(self.area.avoided)
 
     @property
-    def seen(self) -> MaskedImage:
+    def usable(self) -> MaskedImage:
         """The image as the model may see it."""
         return self.hiding_avoided(self.image)
 

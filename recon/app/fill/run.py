@@ -23,7 +23,7 @@ from recon.options import Settings
 
 def fill_alone(job: Job, output: Output, mapper: Mapper) -> Report:
     """Fill an image that is in no series. It is an error if it has nothing to fill from."""
-    if all(job.seen.read(window)[1].all() for window in strips(job.image.pixels.shape)):
+    if all(job.usable.read(window)[1].all() for window in strips(job.image.pixels.shape)):
         avoided = " or avoided" * (job.area.avoided is not None)
         raise InputError(f"Every pixel is missing{avoided}, so there is nothing to fill from.")
     job.area.check(job.image)
@@ -47,7 +47,7 @@ def fill(job: Job, meaning: Meaning, output: Output, mapper: Mapper) -> Report:
 def _fill_groups(job: Job, meaning: Meaning, output: Output, mapper: Mapper, margin: int) -> Report:
     """Fill each group of channels that share their holes. `margin` columns on either side are only for wrapping."""
     predicted = job.prediction.channels if job.prediction else ()
-    groups = list(_split(meaning.bands(meaning.coded(job.seen)), meaning, predicted))
+    groups = list(_split(meaning.bands(meaning.coded(job.usable)), meaning, predicted))
     groups = job.with_areas(meaning.coded(job.image), groups)
     job = replace(job, settings=_decided(job, groups))
     reports, empty = [], list[int]()

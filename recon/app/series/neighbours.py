@@ -25,7 +25,7 @@ def gist(image: MaskedImage) -> Array:
     return np.where(known, grey - local_mean(grey, known, GIST_BLUR), np.nan)
 
 
-def _likeness(own: Array, other: Array) -> float:
+def _similarity(own: Array, other: Array) -> float:
     """The squared correlation of two pages' thumbnails. It counts for less if the other lacks the same places."""
     both, gaps = np.isfinite(own + other), np.isnan(own)
     a, b = own[both], other[both]
@@ -41,7 +41,7 @@ def neighbours(
     reach = (POOLED if sparse else FOLLOWED) // thrift
     near = [each for way in ways for each in way[:reach]]
     far = [] if sparse else [each for way in ways for each in way[reach:FARTHEST]]
-    best = sorted(((_likeness(gist_of(page), gist_of(each)), each) for each in far), reverse=True)[: ALIKE // thrift]
+    best = sorted(((_similarity(gist_of(page), gist_of(each)), each) for each in far), reverse=True)[: ALIKE // thrift]
     return [(each, Role.NEAR_PAGE) for each in near] + [
-        (each, Role.FAR_PAGE) for likeness, each in best if likeness > 0
+        (each, Role.FAR_PAGE) for similarity, each in best if similarity > 0
     ]

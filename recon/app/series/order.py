@@ -62,7 +62,7 @@ class _Survey:
     @classmethod
     def of(cls, page: Page) -> "_Survey":
         job = page.job
-        groups = job.with_areas(job.image, Bands.all_of(job.seen))
+        groups = job.with_areas(job.image, Bands.all_of(job.usable))
         counts, blocks = np.zeros((2, job.image.pixels.shape[2]))
         for bands in groups:
             counts[bands.channels], blocks[bands.channels] = bands.observed, np.count_nonzero(bands.counts)
@@ -155,7 +155,7 @@ class _Line:
         return replace(page, job=job), marks
 
     def _companion(self, number: int) -> Companion:
-        return Companion(self.series.name(number), self.cleaned(number)[0].job.seen, Role.NEAR_PAGE)
+        return Companion(self.series.name(number), self.cleaned(number)[0].job.usable, Role.NEAR_PAGE)
 
     def _neighbours(self, number: int, page: Page) -> Iterator[Companion]:
         if number not in self.shared.has_data:

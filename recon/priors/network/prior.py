@@ -8,7 +8,7 @@ import numpy as np
 
 from recon.common import Array, Window
 from recon.grids import windows
-from recon.grids.sheets import Sheet, cover, pack
+from recon.grids.atlas import Atlas, cover, pack
 from recon.model.inputs import Context
 from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Cue, Expert
@@ -28,13 +28,13 @@ FAINT = 0.35  # A channel with less than this share of the first one's contrast 
 # Each view errs in its own way, so the runs take them in turn. The bits mirror the rows, mirror the columns, transpose.
 VIEWS = (0, 7, 1, 6, 3, 4, 2, 5)
 
-Layout = list[tuple[Sheet, list[Window]]]  # The sheets, each with the cores of its windows.
+Layout = list[tuple[Atlas, list[Window]]]  # The atlases, each with the cores of its windows.
 
 
 class _State(NamedTuple):
     runs: int
     variance: Array  # The mean over the runs.
-    sheets: Layout
+    atlases: Layout
 
 
 def _turned(planes: Array, view: int) -> Array:
@@ -56,7 +56,7 @@ def _run(measurement: Measurement, h: Array, view: int) -> Array:
 
 
 def _laid_out(measurement: Measurement) -> Layout:
-    """Lay out the sheets on which the network runs. They cover only the wanted pixels that are near the data."""
+    """Lay out the atlases on which the network runs. They cover only the wanted pixels that are near the data."""
     shape, wanted = measurement.shape, measurement.nearness > 0
     wanted = wanted if measurement.wanted is None else wanted & measurement.wanted
     margin = DENSE_MARGIN if measurement.wanted is not None and measurement.known.mean() > 0.5 else MARGIN
@@ -69,29 +69,29 @@ def _laid_out(measurement: Measurement) -> Layout:
         rows, columns = (slice(span.start // BLOCK, math.ceil(span.stop / BLOCK)) for span in piece)
         boxes = cover(blocks[rows, columns], cost, margin // BLOCK)
         cores += [windows.scaled(windows.moved(box, rows.start, columns.start), BLOCK, shape) for box in boxes]
-    sheets = pack([windows.padded(core, margin) for core in cores], shape, PIECE)
-    return [(sheet, [cores[number] for number in sheet.numbers]) for sheet in sheets]
+    atlases = pack([windows.padded(core, margin) for core in cores], shape, PIECE)
+    return [(atlas, [cores[number] for number in atlas.numbers]) for atlas in atlases]
 
 
 def corrected(
-    measurement: Measurement, h: Array, views: list[int], sheets: Layout | None = None
+    measurement: Measurement, h: Array, views: list[int], atlases: Layout | None = None
 ) -> tuple[Array, Array]:
     """Return `h` after one run of the network, averaged over the views, and its variance."""
     image, variance = h.astype("f4"), np.zeros(h.shape, "f4")
-    sheets = _laid_out(measurement) if sheets is None else sheets
+    atlases = _laid_out(measurement) if atlases is None else atlases
 
-    def job(sheet: Sheet) -> Array:
+    def job(atlas: Atlas) -> Array:
         # Each window loses its mean brightness, or the network would see an edge where two windows meet.
-        means = np.stack([h[:, *each].mean((1, 2)) for each in sheet.inside()], axis=1)
-        level = means[:, sheet.labels()] if len(sheet.windows) > 1 else 0
-        values, own = sheet.of(measurement.values[: len(h)]) - level, sheet.of(h) - level
-        seen = replace(measurement, values=values, weight=sheet.of(measurement.weight))
+        means = np.stack([h[:, *each].mean((1, 2)) for each in atlas.inside()], axis=1)
+        level = means[:, atlas.labels()] if len(atlas.windows) > 1 else 0
+        values, own = atlas.of(measurement.values[: len(h)]) - level, atlas.of(h) - level
+        seen = replace(measurement, values=values, weight=atlas.of(measurement.weight))
         return np.asarray(sum(_run(seen, own, view) for view in views) / np.float32(len(views)))
 
-    answers = threads.several(job, (sheet for sheet, _ in sheets), min(len(sheets), PIECES_AT_ONCE))
-    for (sheet, cores), (correction, spread) in zip(sheets, answers):
+    answers = threads.several(job, (atlas for atlas, _ in atlases), min(len(atlases), PIECES_AT_ONCE))
+    for (atlas, cores), (correction, spread) in zip(atlases, answers):
         for index, core in enumerate(cores):
-            place = sheet.place(index, core)
+            place = atlas.place(index, core)
             image[:, *core] += correction[:, *place]
             variance[:, *core] = spread[:, *place]
     return image, variance
@@ -115,15 +115,15 @@ class Network(Expert):
         return self.steps
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: _State | None) -> Answer:
-        runs, variance, sheets = state or _State(0, np.zeros(h.shape, "f4"), _laid_out(measurement))
+        runs, variance, atlases = state or _State(0, np.zeros(h.shape, "f4"), _laid_out(measurement))
         if runs and beta < 0.999 * cooling(self.steps)[runs]:  # Between its steps, the network changes nothing.
             return Answer(image=h, weight=measurement.in_reach, state=state)
         strong = sum(each >= FAINT * measurement.contrast[0] for each in measurement.contrast)
         channels = slice(strong if runs else None)
         views = [VIEWS[(runs * self.views + each) % len(VIEWS)] for each in range(self.views)]
         mean, variance = h.astype("f4"), variance.copy()
-        mean[channels], latest = corrected(measurement, mean[channels], views, sheets)
+        mean[channels], latest = corrected(measurement, mean[channels], views, atlases)
         variance[channels] += (latest - variance[channels]) / (runs + 1)
         image = h + RELAXATION * (mean - h) if runs and beta < 1 else mean
         cues = [Cue(0.45, variance), Cue(1.5, mean, is_guess=True)]
-        return Answer(image=image, weight=measurement.in_reach, state=_State(runs + 1, variance, sheets), cues=cues)
+        return Answer(image=image, weight=measurement.in_reach, state=_State(runs + 1, variance, atlases), cues=cues)

@@ -12,7 +12,7 @@ from recon.common import Array
 from recon.concepts import Laplacians
 from recon.grids import windows
 from recon.grids.morphology import dilate, erode
-from recon.model.filters import blur, local_mean, spread_in, steps
+from recon.model.filters import blur, gradients, local_mean, spread_in
 from recon.model.measurement import Measurement
 from recon.multigrid import Multigrid, Stencil, solve
 from recon.pose.pose import centres
@@ -119,7 +119,7 @@ def blend(measurement: Measurement, pictures: Array) -> Blend:
 
     def template(planes: Array) -> Array:
         low = blur(planes, spacing * FINE_BLUR)
-        slopes = np.sum(coarse * steps(low), axis=1)
+        slopes = np.sum(coarse * gradients(low), axis=1)
         return np.asarray(np.sum(fine * (planes - low), 0) + _integrated(slopes, (measurement.cell / BROADEST) ** 2))
 
     shares = (fine + coarse)[:, ~known if not known.all() else known].mean(1) / 2

@@ -8,10 +8,10 @@ import numpy as np
 from recon.common import Array
 from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
-from recon.model.filters import steps
+from recon.model.filters import gradients
 from recon.model.inputs import Frame, Planes
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Prior, Trial
+from recon.model.prior import Answer, Prior, Validation
 from recon.model.solve import TOLERANCE
 from recon.priors.others.pictures import Moved
 from recon.priors.smooth import Smooth
@@ -27,7 +27,7 @@ MIN_GAIN_OVER_TEMPLATE = 0.25  # To replace a good template, the prior must remo
 
 
 def _squared_steps(planes: Array) -> Array:
-    return np.asarray(np.sum(steps(planes) ** 2, axis=1))
+    return np.asarray(np.sum(gradients(planes) ** 2, axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,25 +70,25 @@ class Edges(Prior):
         findings = {**own.findings, "reference_edges": True}
         return replace(own, term=self._concept(measurement, weights), findings=findings, is_guided=True)
 
-    def fit(self, trial: Trial) -> "Edges | None":
-        base, reference = trial.members[0].prior, self.reference.values
-        if not trial.held.any() or not isinstance(base, Smooth):
+    def fit(self, validation: Validation) -> "Edges | None":
+        base, reference = validation.members[0].prior, self.reference.values
+        if not validation.held.any() or not isinstance(base, Smooth):
             return None
         bases, needed = [Smooth(base.weights, predicted=base.predicted)], MIN_GAIN
         if base.template_gain > GOOD_TEMPLATE:
             bases, needed = [*bases, base], MIN_GAIN_OVER_TEMPLATE
         starts = (replace(self, base=each, replaces=base.name, mixing=_mixing(reference)) for each in bases)
-        lowest, best = min((each._tune_stiffness(trial) for each in starts), key=lambda tried: tried[0])
-        return best if lowest < (1 - needed) * np.abs(trial.errors).sum() else None
+        lowest, best = min((each._tune_stiffness(validation) for each in starts), key=lambda tried: tried[0])
+        return best if lowest < (1 - needed) * np.abs(validation.errors).sum() else None
 
-    def _tune_stiffness(self, trial: Trial) -> "tuple[float, Edges]":
+    def _tune_stiffness(self, validation: Validation) -> "tuple[float, Edges]":
         """Return the lowest absolute error, and the prior with the stiffness that gives it."""
-        best, image, lowest = self, trial.image, np.inf
+        best, image, lowest = self, validation.image, np.inf
         for stiffness in STIFFNESSES:
             tried = replace(self, stiffness=stiffness)
-            (concept,) = tried.answer(trial.training, image, 1.0, None).term.concepts(image)
-            image = self._solved(trial.training, concept, image)
-            error = np.abs(trial.truth - image[:, trial.held]).sum()
+            (concept,) = tried.answer(validation.training, image, 1.0, None).term.concepts(image)
+            image = self._solved(validation.training, concept, image)
+            error = np.abs(validation.truth - image[:, validation.held]).sum()
             if error > lowest:
                 break
             best, lowest = tried, error

@@ -17,13 +17,13 @@ from recon.model.measurement import Measurement
 from recon.model.sample import Sample
 from recon.model.thumbnails import standardised, thumbnail
 from recon.pose.align import Picture, align
-from recon.pose.pose import Freedom, Pose
+from recon.pose.pose import Pose, PosePrior
 
 THUMBNAIL_PIXELS = 2**17  # A reference is aligned on copies of about this many pixels.
-# A likeness compares two pictures' gradients. It is 1 if they are equal, and about 0 if they are unrelated.
-MIN_LIKENESS = 0.45  # Below this, quarter turns are tried too. If they do no better, the alignment fails.
-SURE_LIKENESS = 0.8  # From this on, the wide search is skipped.
-NEAR_GAIN = 0.15  # The local search must lower 1 − likeness by this share, since any search improves it a little.
+# A similarity compares two pictures' gradients. It is 1 if they are equal, and about 0 if they are unrelated.
+MIN_SIMILARITY = 0.45  # Below this, quarter turns are tried too. If they do no better, the alignment fails.
+SURE_SIMILARITY = 0.8  # From this on, the wide search is skipped.
+NEAR_GAIN = 0.15  # The local search must lower 1 − similarity by this share, since any search improves it a little.
 FAR_GAIN = 0.3  # The wide search must lower it by this share.
 RIDGE = 0.02  # The tone curve's ridge penalty, as a share of the mean variance. It favours one factor for all tones.
 # The tone curve is fitted to what is coarser than this many pixels, which hides a small misalignment,
@@ -94,17 +94,19 @@ def _found_pose(picture: Picture, target: Array, known: Array, starts: list[Pose
     # These are standard deviations of x, y, log size, tilt, stretch and shear about a start.
     near = Pose(reach / 24, reach / 24, 0.05, 0.05, 0.01, 0.01)
     far = Pose(reach / 5, reach / 5, 0.33, 0.2, 0.02, 0.02)
-    turned = [Freedom(starts[0]._replace(tilt=quarter * np.pi / 2), far._replace(tilt=0.05)) for quarter in (1, -1, 2)]
-    best = align(picture, target, 1.0 * known, Freedom(starts[0]))  # With no freedom, this only scores the start.
-    for freedom, enough, gain in [
-        (Freedom(starts[0], near), 1, NEAR_GAIN),
-        *((Freedom(start, far), SURE_LIKENESS, FAR_GAIN) for start in starts),
-        *((each, MIN_LIKENESS, FAR_GAIN) for each in turned),
+    turned = [
+        PosePrior(starts[0]._replace(tilt=quarter * np.pi / 2), far._replace(tilt=0.05)) for quarter in (1, -1, 2)
+    ]
+    best = align(picture, target, 1.0 * known, PosePrior(starts[0]))  # With no pose_prior, this only scores the start.
+    for pose_prior, enough, gain in [
+        (PosePrior(starts[0], near), 1, NEAR_GAIN),
+        *((PosePrior(start, far), SURE_SIMILARITY, FAR_GAIN) for start in starts),
+        *((each, MIN_SIMILARITY, FAR_GAIN) for each in turned),
     ]:
-        if best.likeness < enough:
-            found = align(picture, target, 1.0 * known, freedom)
-            best = found if found.likeness > best.likeness + gain * (1 - best.likeness) else best
-    return best.pose if best.likeness > MIN_LIKENESS else None
+        if best.similarity < enough:
+            found = align(picture, target, 1.0 * known, pose_prior)
+            best = found if found.similarity > best.similarity + gain * (1 - best.similarity) else best
+    return best.pose if best.similarity > MIN_SIMILARITY else None
 
 
 @dataclass(frozen=True, eq=False)

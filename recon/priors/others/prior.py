@@ -13,7 +13,7 @@ from recon.grids import windows
 from recon.grids.morphology import dilate, erode
 from recon.model.inputs import Context, Frame, Role
 from recon.model.measurement import Measurement, is_sparse
-from recon.model.prior import Answer, Member, Prior, Trial
+from recon.model.prior import Answer, Member, Prior, Validation
 from recon.model.report import Report
 from recon.model.solve import Model, solve
 from recon.native import threads
@@ -91,12 +91,12 @@ def _lend(measurement: Measurement, template: "Array | float", others: list[Othe
     return _Lent(template, seen, shares)
 
 
-def _hidden_alike(other: Other, trial: Trial) -> Other:
+def _hidden_alike(other: Other, validation: Validation) -> Other:
     """Hide the held-back pixels in another picture too, as far as it also lacks the real gaps.
 
     Otherwise a page under the same cloud would look far more useful than it is.
     """
-    held, gaps = trial.held, ~trial.training.known & ~trial.held
+    held, gaps = validation.held, ~validation.training.known & ~validation.held
     in_gaps, in_held = (np.mean(~other.known[where]) if where.any() else 0 for where in (gaps, held))
     share = (in_gaps - in_held) / (1 - in_held + 1e-9)
     share = share if ROUNDED < share < 1 - ROUNDED else round(share)
@@ -104,10 +104,10 @@ def _hidden_alike(other: Other, trial: Trial) -> Other:
     return other._replace(values=np.where(hidden, np.nan, other.values), known=other.known & ~hidden)
 
 
-def _by_chance(trial: Trial, errors: Array) -> bool:
-    """Whether it could be luck that these `errors` are smaller than the trial's."""
-    rows, columns = np.array(np.nonzero(trial.held)) // BLOCK
-    gains = np.bincount(rows * trial.held.shape[1] + columns, np.sum(trial.errors**2 - errors**2, 0))
+def _by_chance(validation: Validation, errors: Array) -> bool:
+    """Whether it could be luck that these `errors` are smaller than the validation's."""
+    rows, columns = np.array(np.nonzero(validation.held)) // BLOCK
+    gains = np.bincount(rows * validation.held.shape[1] + columns, np.sum(validation.errors**2 - errors**2, 0))
     return bool(gains.sum() < MIN_SIGMAS * np.linalg.norm(gains))
 
 
@@ -183,18 +183,20 @@ class Others(Smooth):
         if helpers := [name for name, share in Counter(report.neighbours).most_common(MOST_NAMED) if share > 0]:
             yield Message(f"Neighbours that helped most: {', '.join(helpers)}.")
 
-    def fit(self, trial: Trial) -> Self | None:
+    def fit(self, validation: Validation) -> Self | None:
         """Tune the smooth prior on what the other pictures leave unexplained."""
-        if not trial.held.any() or not trial.errors.any():
+        if not validation.held.any() or not validation.errors.any():
             return None
-        template, seen, _ = self._lent(trial.training, [_hidden_alike(each.local, trial) for each in self.lenders])
-        has_template, template = np.ndim(template) > 0, np.broadcast_to(template, trial.image.shape)
-        rest = replace(trial, training=seen.less(template), truth=trial.truth - template[:, trial.held])
+        template, seen, _ = self._lent(
+            validation.training, [_hidden_alike(each.local, validation) for each in self.lenders]
+        )
+        has_template, template = np.ndim(template) > 0, np.broadcast_to(template, validation.image.shape)
+        rest = replace(validation, training=seen.less(template), truth=validation.truth - template[:, validation.held])
         smooth = Smooth(self.weights, self.fixed).fit(rest)
         assert smooth is not None
-        errors = trial.truth - (template + solve(Model(rest.training, [Member(smooth)])).image)[:, trial.held]
-        gain = float(1 - np.sum(errors**2) / (np.sum(trial.errors**2) + 1e-30))
-        if has_template and gain < SURE_GAIN and _by_chance(trial, errors):
+        errors = validation.truth - (template + solve(Model(rest.training, [Member(smooth)])).image)[:, validation.held]
+        gain = float(1 - np.sum(errors**2) / (np.sum(validation.errors**2) + 1e-30))
+        if has_template and gain < SURE_GAIN and _by_chance(validation, errors):
             return None
         reach = min(smooth.reach, REST_REACH) if has_template and gain > GOOD_GAIN else smooth.reach
         return replace(self, weights=smooth.weights, reach=reach, template_gain=gain) if gain > MIN_GAIN else None

@@ -9,14 +9,14 @@ from recon.common import Array, Window
 from recon.grids import windows
 from recon.model.inputs import Context
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Expert, Trial
+from recon.model.prior import Answer, Expert, Validation
 from recon.model.report import FoundPart, Report
 from recon.model.source import Source
 from recon.native import threads
 from recon.native.mapper import Mapper
 from recon.priors.parts import reading
+from recon.priors.parts.find.hidden import HIDDEN, uncovered
 from recon.priors.parts.find.propose import Proposal, propose
-from recon.priors.parts.find.rims import HIDDEN, uncovered
 from recon.priors.parts.paint.canvas import Canvas
 from recon.priors.parts.paint.overlay import usual_error
 from recon.priors.parts.query import Query
@@ -67,11 +67,14 @@ class ProposedParts(Expert):
         bare = uncovered(context.source, query, parts) if report.wide > report.under_parts else ()
         return replace(report, parts=tuple(parts), uncovered=bare, findings=findings)
 
-    def fit(self, trial: Trial) -> "ProposedParts | None":
-        if not self.proposals or not trial.held.any():
+    def fit(self, validation: Validation) -> "ProposedParts | None":
+        if not self.proposals or not validation.held.any():
             return self if self.proposals else None
-        squares = np.maximum(trial.errors**2 - trial.training.scatter[:, trial.held] / 2, 0).sum(0)
-        return replace(self, error=float(squares.mean() / usual_error(trial.image, trial.training)[trial.held].mean()))
+        squares = np.maximum(validation.errors**2 - validation.training.scatter[:, validation.held] / 2, 0).sum(0)
+        return replace(
+            self,
+            error=float(squares.mean() / usual_error(validation.image, validation.training)[validation.held].mean()),
+        )
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: Canvas | None) -> Answer:
         canvas = state or Canvas.of(self.proposals, measurement, self.colours, self.black, h, self.error)

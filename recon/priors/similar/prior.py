@@ -8,7 +8,7 @@ from recon.common import Array, Shape
 from recon.model.filters import blur
 from recon.model.inputs import Context
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Cue, Expert, Trial
+from recon.model.prior import Answer, Cue, Expert, Validation
 from recon.native.simd import LANES
 from recon.patches import grid
 from recon.priors.similar import kernels
@@ -24,7 +24,9 @@ USUAL_MISMATCH = 0.02  # The usual mean squared difference between matches. A wo
 MIN_MISMATCH = 0.001  # This variance is added to each mismatch, so that even exact matches have some slack.
 POOLING = 0.3  # Each channel's covariance gets this share of all channels', so that colour edges fall where others do.
 MIN_NOISE = 0.006  # This least deviation of the noise keeps float32 factorisations sound.
-MAX_ODDS = 1.5  # The greatest odds against experts that adapt. In the loop each gains by the other, unseen by a trial.
+MAX_ODDS = (
+    1.5  # The greatest odds against experts that adapt. In the loop each gains by the other, unseen by a validation.
+)
 SAMPLES_PER_PATCH = 16  # A patch needs this many observed pixels in order to tell its matches apart.
 INERTIA = 0.5  # The image so far has this weight beside the patches, which counts where few of them reach.
 
@@ -61,14 +63,14 @@ class Similar(Expert):
         """Whether a patch can move by 8 pixels each way, which gives it more than a vector's worth of matches."""
         return min(shape) >= self.side + 8
 
-    def fit(self, trial: Trial) -> "Similar | None":
-        if not trial.held.any():
+    def fit(self, validation: Validation) -> "Similar | None":
+        if not validation.held.any():
             return None
-        near = trial.training.nearness > 0
-        experts = [each for each in trial.members if each.is_expert]
+        near = validation.training.nearness > 0
+        experts = [each for each in validation.members if each.is_expert]
         partners = sum(weight for prior, weight in experts if prior.passes) / (1 + sum(each.weight for each in experts))
-        fitted = replace(self, density=float(trial.training.known[near].mean()), partners=partners)
-        return fitted if fitted._has_room(trial.training.shape) else None
+        fitted = replace(self, density=float(validation.training.known[near].mean()), partners=partners)
+        return fitted if fitted._has_room(validation.training.shape) else None
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: "Array | None") -> Answer:
         """The state is the mean square of what the last pass changed nearby, relative to the squared contrast."""

@@ -8,7 +8,7 @@ import scipy
 from recon.common import Array
 from recon.model.inputs import Context
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Expert, Trial
+from recon.model.prior import Answer, Expert, Validation
 from recon.model.spectrum import detrend, has_peaks, periodogram
 from recon.multigrid import Multigrid, Stencil, solve
 
@@ -44,9 +44,9 @@ class Spectral(Expert):
     def prepared(cls, context: Context) -> "list[Spectral]":
         return [] if context.settings["quality"] == "fast" else [cls()]
 
-    def fit(self, trial: Trial) -> "Spectral | None":
-        sparse = trial.training.known.mean() < MAX_DENSITY
-        return self if sparse and trial.held.any() and has_peaks(trial.training) else None
+    def fit(self, validation: Validation) -> "Spectral | None":
+        sparse = validation.training.known.mean() < MAX_DENSITY
+        return self if sparse and validation.held.any() and has_peaks(validation.training) else None
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
         known, density = measurement.known, float(measurement.known.mean())

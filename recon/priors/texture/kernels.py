@@ -51,7 +51,7 @@ def match(
         if sources[i, j, 0] < 0:
             continue
         top, left, lowest, reach = corner[0] + i * stride, corner[1] + j * stride, np.inf, 2 * radius
-        # Trial 0 is its own shift, trials 1 to 4 are its neighbours', and the rest are random within a shrinking reach.
+        # Validation 0 is its own shift, trials 1 to 4 are its neighbours', and the rest are random within a shrinking reach.
         for trial in range(99):
             row, column, bar = sources[i, j, 0], sources[i, j, 1], JOINING
             if 0 < trial < 5:

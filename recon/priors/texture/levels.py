@@ -9,7 +9,7 @@ import numpy as np
 from recon.common import Array, Window
 from recon.grids import windows
 from recon.grids.morphology import dilate
-from recon.model.filters import blur, box_mean, local_mean, spread_in, steps
+from recon.model.filters import blur, box_mean, gradients, local_mean, spread_in
 from recon.priors.texture.kernels import FEATURES, SIDE
 
 COLOURS = 3  # So many of the features are colours, and the others say how much detail there is.
@@ -64,7 +64,7 @@ def _features(picture: Array, known: Array) -> Array:
     features, grey = np.zeros((FEATURES, *known.shape), "f4"), picture[0]
     features[: min(len(picture), COLOURS)] = picture[:COLOURS]
     clear = ~dilate(~known, 3)
-    sizes = np.abs([*steps(grey), blur(grey, 1.2) - blur(grey, 4.0)])
+    sizes = np.abs([*gradients(grey), blur(grey, 1.2) - blur(grey, 4.0)])
     features[COLOURS:] = DETAIL * spread_in(local_mean(sizes, clear, 2.0), clear)
     return features
 

@@ -17,7 +17,7 @@ from recon.model.holes import find_holes
 from recon.model.inputs import Context, Frame, Planes, Role
 from recon.model.labels import labelled
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Expert, Finish, Trial
+from recon.model.prior import Answer, Expert, Finish, Validation
 from recon.model.report import Report
 from recon.model.source import Source
 from recon.native.progress import progress
@@ -130,8 +130,8 @@ class Texture(Expert):
     def regions(self) -> tuple[Window, ...]:
         return self.areas
 
-    def fit(self, trial: Trial) -> "Texture | None":
-        modest = any(each.prior.regions() and not each.is_expert for each in trial.members)
+    def fit(self, validation: Validation) -> "Texture | None":
+        modest = any(each.prior.regions() and not each.is_expert for each in validation.members)
         return replace(self, modest=modest) if self.areas else None
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:

@@ -7,7 +7,7 @@ from helpers import field, observe, thin
 from scipy.stats import multivariate_normal
 
 from recon.grids.windows import whole
-from recon.pose.pose import Freedom, Pose
+from recon.pose.pose import Pose, PosePrior
 from recon.priors.parts.find.fit import Fit
 from recon.priors.parts.find.instance import Instance
 from recon.priors.parts.learn.examples import learn
@@ -48,7 +48,7 @@ def test_kriging_is_the_dense_gaussian_process():
 def test_a_painting_is_the_direct_sum_over_its_points(monkeypatch):
     base = field((30, 40), 3)
     model = learn("blob", Part(), [Example((base + field((30, 40), 3, seed) / 2)[..., None]) for seed in range(1, 12)])
-    prior, seen = Freedom(Pose(20, 15, np.log(40))), observe(thin(base + field((30, 40), 3, 99) / 2, 0.15, 2), 2)
+    prior, seen = PosePrior(Pose(20, 15, np.log(40))), observe(thin(base + field((30, 40), 3, 99) / 2, 0.15, 2), 2)
     instance, solved, tuned = (
         Instance("blob", model, prior, replace(Fit.blind(model, prior), deviation=0.0), 9.0),
         [],

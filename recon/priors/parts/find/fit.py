@@ -11,7 +11,7 @@ import numpy as np
 from recon.common import Array
 from recon.model.measurement import Measurement
 from recon.pose.descent import Linearised, fit_pose
-from recon.pose.pose import Freedom, Pose
+from recon.pose.pose import Pose, PosePrior
 from recon.priors.parts.find.background import Background, unevenness
 from recon.priors.parts.find.match import Match
 from recon.priors.parts.find.points import Points, gather
@@ -41,9 +41,9 @@ class Fit:
     density: float = 0.0  # The share of its pixels that is observed.
 
     @classmethod
-    def blind(cls, model: PartModel, freedom: Freedom) -> "Fit":
+    def blind(cls, model: PartModel, pose_prior: PosePrior) -> "Fit":
         """Return the fit of a part of which nothing is seen."""
-        return cls(freedom.centre, model.log_prior, min(freedom.spread.x, STRIDE * freedom.centre.width))
+        return cls(pose_prior.centre, model.log_prior, min(pose_prior.spread.x, STRIDE * pose_prior.centre.width))
 
     def relaxed(self, start: Pose, share: float) -> "Fit":
         """Go only a `share` of the way from `start`. A climb keeps the start's background, so it overshoots."""
@@ -117,7 +117,7 @@ def under(measurement: Measurement, model: PartModel, pose: Pose, most: int) -> 
 
 
 def refine(
-    points: Points, model: PartModel, start: Pose, freedom: Freedom, beta: float = 1.0, blur: float = 0.0,
+    points: Points, model: PartModel, start: Pose, pose_prior: PosePrior, beta: float = 1.0, blur: float = 0.0,
     judge: bool = False,
 ) -> Fit:  # fmt: skip
     """Climb from `start` to the most probable pose at β, with the part blurred by `blur` pixels.
@@ -125,9 +125,9 @@ def refine(
     With `judge`, the evidence for the part is worked out too.
     """
     if len(points.places) < MIN_POINTS:
-        return Fit.blind(model, freedom)
+        return Fit.blind(model, pose_prior)
     likelihood = _Likelihood(points, model, start, beta, blur)
-    pose, found = fit_pose(likelihood.linearised, start, freedom, STEPS, SETTLED, OVERRELAXATION)
+    pose, found = fit_pose(likelihood.linearised, start, pose_prior, STEPS, SETTLED, OVERRELAXATION)
     covariance = np.linalg.inv(found.hessian)
     best = likelihood.match(pose, likelihood.backgrounds)
     deviation = float(np.sqrt(covariance.diagonal() @ (0.5, 0.5, *[pose.width**2 / 12] * 4)))

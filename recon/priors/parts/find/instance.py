@@ -9,7 +9,7 @@ import numpy as np
 from recon.common import Box, Shape, Window
 from recon.model.labels import labelled
 from recon.model.measurement import Measurement
-from recon.pose.pose import Freedom, Pose
+from recon.pose.pose import Pose, PosePrior
 from recon.priors.parts.find.fit import Fit, refine, under
 from recon.priors.parts.model import PartModel
 
@@ -39,14 +39,14 @@ class Twin(NamedTuple):
     frame: Pose  # The twin lies here.
     mirrored: bool
     pose: Pose  # Moved to here, its rim fits the hidden part's.
-    likeness: float  # The correlation of those two rims.
+    similarity: float  # The correlation of those two rims.
 
 
 @dataclass(frozen=True, eq=False)
 class Instance:
     name: str
     model: PartModel
-    freedom: Freedom  # The prior of its pose.
+    pose_prior: PosePrior  # The prior of its pose.
     fit: Fit  # Its fit to the pixels under it.
     log_odds: float  # The log odds that it is present. A child has its parent's.
     threshold: float | None = None  # A top-level part needs this much evidence to count as present.
@@ -55,7 +55,7 @@ class Instance:
     pull: Pose = Pose(0, 0, 0, 0)  # Its children move the fitted pose by this, in the part's own coordinates.
     exposure: float | None = None  # The picture's contrast over the examples', as parts that are well seen tell it.
     twin: Twin | None = None
-    kin: int = -1  # A parent and its descendants have the same number.
+    group: int = -1  # A parent and its descendants have the same number.
     leaning: float = 0.0  # The size of the hole that hides it gives so many nats to its widest variant.
     orphan: bool = False  # Whether it is a child whose parent was not found.
 
@@ -106,24 +106,28 @@ class Instance:
 
     def carried(self, frame: Pose) -> "Instance":
         """Carry it into a larger image, in which its own image lies at the upright pose `frame`."""
-        centre, spread, log_widths = frame.carry(self.freedom.centre), self.freedom.spread, self.freedom.log_widths
+        centre, spread, log_widths = (
+            frame.carry(self.pose_prior.centre),
+            self.pose_prior.spread,
+            self.pose_prior.log_widths,
+        )
         spread = spread._replace(x=spread.x * frame.width, y=spread.y * frame.width)
         return replace(
             self,
-            freedom=Freedom(centre, spread, (log_widths[0] + frame.log_width, log_widths[1] + frame.log_width)),
+            pose_prior=PosePrior(centre, spread, (log_widths[0] + frame.log_width, log_widths[1] + frame.log_width)),
             fit=replace(self.fit, pose=frame.carry(self.fit.pose), deviation=self.fit.deviation * frame.width),
             twin=self.twin and self.twin._replace(frame=frame.carry(self.twin.frame), pose=frame.carry(self.twin.pose)),
             children=tuple(child.carried(frame) for child in self.children),
         )
 
 
-def expected(model: PartModel, parent: Pose) -> Freedom:
+def expected(model: PartModel, parent: Pose) -> PosePrior:
     """Return the prior of a child's pose, given its parent's."""
     relation = model.part.relation
     assert relation is not None
     spread = relation.spread._replace(x=relation.spread.x * parent.width, y=relation.spread.y * parent.width)
     spread = spread._replace(stretch=CHILD_SKEW, shear=CHILD_SKEW)
-    return Freedom(parent.carry(relation.place), spread)
+    return PosePrior(parent.carry(relation.place), spread)
 
 
 def hole_boxes(measurement: Measurement) -> list[Box]:
@@ -143,18 +147,18 @@ def its_hole(pose: Pose, aspect: float, holes: Sequence[Box]) -> Box | None:
 
 def _within(hole: Box, child: Instance) -> Instance:
     """A part lies in the middle of the hole that hides it. Its size is between the expected one and the hole's."""
-    usual, filling = child.freedom.centre, Pose.of(hole, child.model.aspect)
+    usual, filling = child.pose_prior.centre, Pose.of(hole, child.model.aspect)
     oversize = filling.log_width - usual.log_width
     pose = usual._replace(x=filling.x, y=filling.y, log_width=usual.log_width + min(oversize, oversize / 2))
     leaning = float(np.interp(oversize, *LEANING))
-    return replace(child.at(pose), freedom=replace(child.freedom, centre=pose), leaning=leaning)
+    return replace(child.at(pose), pose_prior=replace(child.pose_prior, centre=pose), leaning=leaning)
 
 
 def cooled(instance: Instance, grey: Measurement, beta: float, blur: float = 0.0) -> Instance:
     """Make one E-step at β. The instance climbs its likelihood, its children theirs, and it follows them."""
     model, pose, judged = instance.model, instance.fit.pose, instance.threshold is not None and beta == 1
     points = under(grey, model, pose, MANY_POINTS if beta >= WARM else FEW_POINTS)
-    fit = refine(points, model, pose, instance.freedom, beta, blur, judged)
+    fit = refine(points, model, pose, instance.pose_prior, beta, blur, judged)
     instance = replace(
         instance, fit=fit if instance.threshold is None else fit.relaxed(pose, RELAXATION * np.sqrt(beta))
     )
@@ -171,11 +175,11 @@ def net_evidence(fit: Fit) -> float:
 def _child_cooled(child: Instance, parent: Instance, grey: Measurement, beta: float) -> Instance:
     """While it is hot, a child is blurred by the doubt over its place. It then feels a match that lies further off."""
     if not child.placed:
-        child = replace(child, freedom=expected(child.model, parent.pose), log_odds=parent.log_odds)
-        if hole := its_hole(child.freedom.centre, child.model.aspect, hole_boxes(grey)):
+        child = replace(child, pose_prior=expected(child.model, parent.pose), log_odds=parent.log_odds)
+        if hole := its_hole(child.pose_prior.centre, child.model.aspect, hole_boxes(grey)):
             child = _within(hole, child)
     child = replace(child, exposure=parent.gain and parent.gain / parent.model.contrast)
-    return cooled(child, grey, beta, max(child.freedom.spread[:2]) * max(1 - np.sqrt(beta / WARM), 0))
+    return cooled(child, grey, beta, max(child.pose_prior.spread[:2]) * max(1 - np.sqrt(beta / WARM), 0))
 
 
 def _following(parent: Instance) -> Instance:
@@ -187,7 +191,7 @@ def _following(parent: Instance) -> Instance:
             doubt = np.hypot(max(relation.spread[:2]), each.fit.deviation / pose.width)
             rows.append(np.array([1, usual]) / doubt)
             sides.append((actual - usual) / doubt)
-    if len(rows) < 2 or not parent.freedom.spread.tilt:
+    if len(rows) < 2 or not parent.pose_prior.spread.tilt:
         return replace(parent, pull=Pose(0, 0, 0, 0))
     staying = np.diag([1 / PLACE_DOUBT, 1 / TURN_DOUBT])
     shift, turn = np.linalg.lstsq(np.vstack([rows, staying]), np.append(sides, [0, 0]))[0]

@@ -15,11 +15,11 @@ from recon.model.report import Place
 from recon.model.source import Source
 from recon.native import threads
 from recon.native.mapper import Mapper
-from recon.pose.pose import Freedom, Pose
+from recon.pose.pose import Pose, PosePrior
 from recon.priors.parts.find import search
 from recon.priors.parts.find.fit import Fit, refine, under
+from recon.priors.parts.find.hidden import in_holes, lone_twin, with_exposure
 from recon.priors.parts.find.instance import MANY_POINTS, Instance, expected, net_evidence
-from recon.priors.parts.find.rims import in_holes, lone_twin, with_exposure
 from recon.priors.parts.find.search import in_grey
 from recon.priors.parts.query import Query
 
@@ -47,16 +47,18 @@ def _recorded(source: Source, query: Query, name: str) -> Instance:
     pose = Pose.of(model.part.box, model.aspect)
     window = pose.window(model.extent, source.bands.shape)
     grey, local = in_grey(source.read(window), source.bands.basis), pose.seen_from(window)
-    fit = refine(under(grey, model, local, MANY_POINTS), model, local, Freedom(local), judge=True)
-    return Instance(name, model, Freedom(local), fit, net_evidence(fit)).shifted(*grey.origin)
+    fit = refine(under(grey, model, local, MANY_POINTS), model, local, PosePrior(local), judge=True)
+    return Instance(name, model, PosePrior(local), fit, net_evidence(fit)).shifted(*grey.origin)
 
 
 def _placed(source: Source, query: Query, place: Place) -> Instance:
     if not place.box.overlap(Box(0, 0, *source.bands.shape[::-1])):
         raise InputError(f"Cannot place {place.name!r}: its box lies outside the image.")
     model = query.models[place.name]
-    freedom = Freedom(Pose.of(place.box, model.aspect)._replace(tilt=math.radians(place.tilt)))
-    return with_exposure(Instance(place.name, model, freedom, Fit.blind(model, freedom), np.inf, placed=True), source)
+    pose_prior = PosePrior(Pose.of(place.box, model.aspect)._replace(tilt=math.radians(place.tilt)))
+    return with_exposure(
+        Instance(place.name, model, pose_prior, Fit.blind(model, pose_prior), np.inf, placed=True), source
+    )
 
 
 def _pieces(source: Source) -> list[Window]:
@@ -104,10 +106,10 @@ def _with_children(parent: Instance, source: Source, query: Query, placed: list[
     """Each child starts where its parent expects it. One that the user placed is taken out of `placed` instead."""
     children = []
     for name, model in query.children(parent.name).items():
-        freedom = expected(model, parent.pose)
+        pose_prior = expected(model, parent.pose)
         if child := next((each for each in placed if each.name == name and _is_inside(each, parent)), None):
             placed.remove(child)
-        child = child or Instance(name, model, freedom, Fit.blind(model, freedom), parent.log_odds)
+        child = child or Instance(name, model, pose_prior, Fit.blind(model, pose_prior), parent.log_odds)
         if windows.area(child.window(source.bands.shape, ROOM)):
             children.append(_with_children(child, source, query, placed))
     return replace(parent, children=tuple(children))
@@ -135,5 +137,5 @@ def _proposal(root: Instance, number: int, source: Source) -> Proposal:
     region = windows.around(each.window(source.bands.shape, ROOM) for each in root.family())
     root = replace(root, orphan=root.model.part.relation is not None)
     return Proposal(
-        region, root.each_changed(lambda each: replace(each, kin=number)).shifted(-region[0].start, -region[1].start)
+        region, root.each_changed(lambda each: replace(each, group=number)).shifted(-region[0].start, -region[1].start)
     )

@@ -11,7 +11,7 @@ from recon.common import Array, Box, Shape, Window
 from recon.grids import windows
 from recon.model.measurement import Measurement
 from recon.native import threads
-from recon.pose.pose import Freedom, Pose
+from recon.pose.pose import Pose, PosePrior
 from recon.priors.parts.find import faces
 from recon.priors.parts.find.fit import refine, under
 from recon.priors.parts.find.instance import (
@@ -138,8 +138,8 @@ def _faces(measurement: Measurement, guide: Array, query: Query) -> list[tuple[I
             face = _closer_look(measurement, query, _first_look(measurement, query, Candidate(np.inf, name, pose)))
             # If the examples are unlike this face, they know its pose less well than the cascade does.
             if face.log_odds < 0:
-                fit = refine(under(measurement, model, pose, MANY_POINTS), model, pose, Freedom(pose), judge=True)
-                face = replace(face, fit=fit, freedom=Freedom(pose))
+                fit = refine(under(measurement, model, pose, MANY_POINTS), model, pose, PosePrior(pose), judge=True)
+                face = replace(face, fit=fit, pose_prior=PosePrior(pose))
             found.append((face, support))
     return found
 
@@ -164,13 +164,13 @@ def _judge(
     for share in shares:
         spread = Pose(pose.width / 4, pose.width / 4, 0.25 * (high > low), TILT_SPREAD * free, skew, skew)
         usual_tilt = 0.0 if _is_upright(pose) else pose.tilt  # Most things stand upright.
-        freedom = Freedom(Pose(*pose[:3], usual_tilt), spread, (low, high))
-        fit = refine(under(measurement, model, pose, points), model, pose, freedom, judge=True).relaxed(pose, share)
+        pose_prior = PosePrior(Pose(*pose[:3], usual_tilt), spread, (low, high))
+        fit = refine(under(measurement, model, pose, points), model, pose, pose_prior, judge=True).relaxed(pose, share)
         pose = fit.pose
         if fit.evidence < ODDS_AGAINST / 4:  # Climbing on would be a waste of time.
             break
     log_odds = net_evidence(fit) - ODDS_AGAINST if _visible(pose, model, measurement.shape) else -np.inf
-    return Instance(name, model, freedom, fit, log_odds)
+    return Instance(name, model, pose_prior, fit, log_odds)
 
 
 def _first_look(measurement: Measurement, query: Query, candidate: Candidate) -> Instance:

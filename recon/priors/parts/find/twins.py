@@ -9,7 +9,7 @@ import numpy as np
 from recon.common import Array, Window
 from recon.model.filters import blur
 from recon.pose.align import Picture, align
-from recon.pose.pose import Freedom, Pose, centres
+from recon.pose.pose import Pose, PosePrior, centres
 from recon.pose.sampling import linear
 from recon.priors.parts.find.instance import Instance, Twin
 
@@ -27,10 +27,10 @@ TURN_SPREAD = 0.04
 # The standard deviation of its stretch and shear. It is larger without a parent, which may be turned aside.
 SKEW_SPREAD = 0.01
 TURNED_SKEW = 0.1
-# Unrelated rims reach this likeness at most. The two eyes of a studio portrait have 0.8 to 0.95.
+# Unrelated rims reach this similarity at most. The two eyes of a studio portrait have 0.8 to 0.95.
 LIKE_A_TWIN = 0.66
-# Between these two likenesses, the rims go from telling nothing of a part's pose to deciding it.
-TELLING_LIKENESS = (0.15, 0.5)
+# Between these two similarityes, the rims go from telling nothing of a part's pose to deciding it.
+TELLING_SIMILARITY = (0.15, 0.5)
 # A twin must show this share of what is hidden.
 LEAST_VISIBLE = 0.6
 # This many of the nearest twins are tried.
@@ -58,12 +58,12 @@ class Scene:
         window = frame.window(4 + 4j, self.hidden.shape)
         return Picture(self.picture[:, *window], ~self.hidden[window], frame.seen_from(window), mirrored)
 
-    def aligned(self, picture: Picture, instance: Instance, weight: Array, freedom: Freedom) -> tuple[Pose, float]:
-        """Fit the picture to the pixels of some `weight` in the instance's window. Return its pose and likeness."""
+    def aligned(self, picture: Picture, instance: Instance, weight: Array, pose_prior: PosePrior) -> tuple[Pose, float]:
+        """Fit the picture to the pixels of some `weight` in the instance's window. Return its pose and similarity."""
         window = self.window(instance)
-        local = replace(freedom, centre=freedom.centre.seen_from(window))
+        local = replace(pose_prior, centre=pose_prior.centre.seen_from(window))
         found = align(picture, self.picture[0, *window], weight, local, max(instance.pose.width / CELLS, 1), 1.0)
-        return Pose(window[1].start, window[0].start, 0).carry(found.pose), found.likeness
+        return Pose(window[1].start, window[0].start, 0).carry(found.pose), found.similarity
 
     def rim(self, instance: Instance) -> Array:
         """Return the weights by which a twin is compared with the picture. They lie near the hole, and never in it."""
@@ -74,14 +74,14 @@ class Scene:
     def _candidates(self, instance: Instance) -> Iterator[Twin]:
         """Yield the possible twins, the nearest first."""
         pose, mirror = instance.pose, instance.model.part.mirror
-        kin = [each for each in self.instances if each.name in (instance.name, mirror)]
+        group = [each for each in self.instances if each.name in (instance.name, mirror)]
         if instance.model.nested:  # An eye takes after one in its own face, and never a neighbour's.
-            kin = [
+            group = [
                 each
-                for each in kin
-                if each.kin == instance.kin or (each.orphan and instance.orphan and each.name != instance.name)
+                for each in group
+                if each.group == instance.group or (each.orphan and instance.orphan and each.name != instance.name)
             ]
-        for other in sorted(kin, key=lambda each: abs(each.pose.centre - pose.centre)):
+        for other in sorted(group, key=lambda each: abs(each.pose.centre - pose.centre)):
             itself = other.name == instance.name and other.box.overlap(instance.box) > instance.box.area / 2
             frame = pose if itself else other.pose
             if other.name == instance.name and not itself and other.variant == instance.variant:
@@ -102,17 +102,17 @@ class Scene:
         def fitted(twin: Twin) -> Twin:
             picture, rim = self.picture_of(twin.frame, twin.mirrored), self.rim(instance)
             skew = TURNED_SKEW if instance.orphan else SKEW_SPREAD
-            pose, likeness = self.aligned(picture, instance, rim, near(twin.pose, spread, skew))
+            pose, similarity = self.aligned(picture, instance, rim, near(twin.pose, spread, skew))
             if twin.mirrored and (facing := _facing(twin.frame, pose)):  # A reflection's tilt follows from its place.
                 again = near(twin.pose._replace(tilt=facing.tilt), spread, skew)
-                pose, likeness = self.aligned(picture, instance, rim, again)
-            say = np.interp(likeness, TELLING_LIKENESS, (0, 1))
+                pose, similarity = self.aligned(picture, instance, rim, again)
+            say = np.interp(similarity, TELLING_SIMILARITY, (0, 1))
             return twin._replace(
-                pose=Pose(*(twin.pose + say * np.subtract(pose, twin.pose)).tolist()), likeness=likeness
+                pose=Pose(*(twin.pose + say * np.subtract(pose, twin.pose)).tolist()), similarity=similarity
             )
 
         tried = itertools.islice(filter(shows, self._candidates(instance) if len(own) else ()), MOST_TWINS)
-        return max(map(fitted, tried), key=lambda twin: twin.likeness, default=None)
+        return max(map(fitted, tried), key=lambda twin: twin.similarity, default=None)
 
     def with_twin(self, instance: Instance) -> Instance:
         """Move a hidden part to where a twin's rim fits."""
@@ -122,9 +122,9 @@ class Scene:
         return replace(instance if instance.placed or twin is None else instance.at(twin.pose), twin=twin)
 
 
-def near(pose: Pose, spread: float, skew: float = SKEW_SPREAD) -> Freedom:
+def near(pose: Pose, spread: float, skew: float = SKEW_SPREAD) -> PosePrior:
     """Return the prior of a pose whose place is known to `spread` of its width."""
-    return Freedom(
+    return PosePrior(
         pose, Pose(spread * pose.width, spread * pose.width, max(TURN_SPREAD, skew), TURN_SPREAD, skew, skew)
     )
 

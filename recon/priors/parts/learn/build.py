@@ -12,7 +12,7 @@ from recon.grids import windows
 from recon.native import threads
 from recon.native.progress import progress
 from recon.pose.align import Picture, align
-from recon.pose.pose import Freedom, Pose, centres, cut_out
+from recon.pose.pose import Pose, PosePrior, centres, cut_out
 from recon.pose.sampling import resized
 from recon.priors.parts.learn.examples import LARGEST_SIDE
 from recon.priors.parts.library import Example, Library, Part, Relation
@@ -98,8 +98,8 @@ def _aligned(pieces: list[_Piece], starts: list[Pose], examples: list[Example]) 
         grey, start, picture = pieces[index].pixels[..., 0], starts[index], means[pieces[index].drawn.variant]
         own = pieces[index].pose.to_own(centres(windows.whole(grey.shape)))
         inside = (abs(own.real) < 0.5) & (abs(own.imag) < len(picture.visible) / picture.frame.width / 2 - MARGIN)
-        freedom = Freedom(start, Pose(*BOX_ERROR * np.array([start.width, start.width, 1, 1])))
-        found = align(picture, grey, 1.0 * inside, freedom, max(start.width / CELLS, 1))
+        pose_prior = PosePrior(start, Pose(*BOX_ERROR * np.array([start.width, start.width, 1, 1])))
+        found = align(picture, grey, 1.0 * inside, pose_prior, max(start.width / CELLS, 1))
         return start.relative(found.pose)
 
     moves = np.array(list(threads.each(move, range(len(pieces)))))

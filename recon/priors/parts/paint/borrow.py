@@ -22,7 +22,7 @@ from recon.priors.parts.paint.painting import shading
 TWIN_BEYOND = 0.25  # A twin lends up to this many part widths past what the examples show.
 EXAMPLE_BEYOND = 0.1  # An example lends up to this many.
 FEATHER = 0.06  # Borrowed detail fades out over this many widths.
-# At these likenesses of the rims, a twin keeps its own shading up to these sizes, in widths. The rest is the mean's.
+# At these similarityes of the rims, a twin keeps its own shading up to these sizes, in widths. The rest is the mean's.
 TWIN_REACH = ((0.3, 0.8), (0.12, 2.0))
 EXAMPLE_REACH = 0.045  # An example keeps its own shading up to this size, in widths.
 FEW_REACH = 0.3  # It keeps more if there are few examples, since their mean knows no better.
@@ -53,7 +53,7 @@ class _Chosen:
 def borrowed(
     scene: Scene, colours: Array, black: Array, sharp: bool, origin: tuple[int, int]
 ) -> tuple[list[Detail], dict[tuple[int, str], str]]:
-    """Return the details, and their sources by each part's kin and name. Unless it is `sharp`, only twins lend.
+    """Return the details, and their sources by each part's group and name. Unless it is `sharp`, only twins lend.
 
     The scene's picture holds the posterior mean, and lies at `origin` in the image. `colours` is (the image's own
     channels, its decorrelated ones). The small and well hidden parts claim their pixels first.
@@ -67,11 +67,13 @@ def borrowed(
         if twin := instance.twin or scene.best_twin(instance, left, SETTLED_SPREAD):
             details.append(_from_twin(scene, instance, twin, black, sharp))
             box = Pose(origin[1], origin[0], 0).carry(twin.frame).box(instance.model.aspect)
-            sources[instance.kin, instance.name].append(f"twin: {twin.name} at {','.join(str(round(n)) for n in box)}")
+            sources[instance.group, instance.name].append(
+                f"twin: {twin.name} at {','.join(str(round(n)) for n in box)}"
+            )
             left[window] *= 1 - details[-1].share
         if sharp and scene.hidden_share(instance, left) >= (least if instance.children else MIN_HIDDEN_FOR_EXAMPLE):
             chosen.append(_shared(instance, chosen) or _best_example(scene, instance, colours, black))
-            sources[instance.kin, instance.name].append(f"example: {chosen[-1].file}")
+            sources[instance.group, instance.name].append(f"example: {chosen[-1].file}")
             details.append(_from_example(scene, chosen[-1]))
             left[window] *= 1 - details[-1].share
     return details, {key: ", and ".join(each) for key, each in sources.items()}
@@ -95,7 +97,7 @@ def _from_twin(scene: Scene, instance: Instance, twin: Twin, black: Array, sharp
         template = TWIN_SHARE * blur(template, TWIN_BLUR * width) + (1 - TWIN_SHARE) * picture
     unseen = blur(dilate((visible < 0.9) & hidden, 2 * round(FEATHER * width) + 1), FEATHER * width / 3)
     share = _share(scene, instance, TWIN_BEYOND * sharp) * (1 - unseen).clip(0, 1)
-    return Detail(window, template, share, np.interp(twin.likeness, *TWIN_REACH) * width)
+    return Detail(window, template, share, np.interp(twin.similarity, *TWIN_REACH) * width)
 
 
 def _lit_alike(template: Array, picture: Array, rim: Array, black: Array) -> Array:
@@ -193,7 +195,7 @@ def _shared(instance: Instance, chosen: list[_Chosen]) -> _Chosen | None:
     """Return the example of the part's twin if that is hidden too, so that the two match."""
     for each in chosen:
         paired = each.instance.name == (instance.model.part.mirror or instance.name)
-        paired &= each.instance.kin == instance.kin or not instance.model.nested
+        paired &= each.instance.group == instance.group or not instance.model.nested
         if paired and abs(each.pose.centre - instance.pose.centre) < 3 * instance.pose.width:
             mirrored = each.instance.name != instance.name or instance.model.symmetric
             picture = replace(each.picture, mirrored=each.picture.mirrored != mirrored)

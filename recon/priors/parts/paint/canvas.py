@@ -11,9 +11,9 @@ from recon.grids import windows
 from recon.model.detail import Details
 from recon.model.labels import labelled
 from recon.model.measurement import Measurement
-from recon.model.prior import Answer, Doubt
+from recon.model.prior import Answer, LocalVariance
+from recon.priors.parts.find.hidden import HIDDEN
 from recon.priors.parts.find.propose import Proposal
-from recon.priors.parts.find.rims import HIDDEN
 from recon.priors.parts.find.twins import Scene
 from recon.priors.parts.paint import overlay
 from recon.priors.parts.paint.borrow import borrowed
@@ -61,22 +61,22 @@ class Canvas:
         painted = {number: each.repainted(beta, self.colours) for number, each in families.items()}
         return replace(self, families=painted, moved_at=beta)
 
-    def _blended(self, beta: float) -> tuple[Array, Array, list[Doubt]]:
+    def _blended(self, beta: float) -> tuple[Array, Array, list[LocalVariance]]:
         """Return the families' image, its share against the baseline, and their variances."""
-        image, share, doubts = self.baseline.copy(), np.zeros(self.measurement.shape), []
+        image, share, local_variances = self.baseline.copy(), np.zeros(self.measurement.shape), []
         for family in self.families.values():
             at = windows.within(family.seen.window, self.measurement.window)
             own = overlay.blend(family.painted(), family.seen.distance, self.baseline[:, *at], self.error[at], beta)
             image[:, *at] += own.share / (share[at] + own.share + 1e-30) * (own.mean - image[:, *at])
             share[at] = np.maximum(share[at], own.share)
-            doubts.append(Doubt(at, own.share, own.variance))
-        return image, share, doubts
+            local_variances.append(LocalVariance(at, own.share, own.variance))
+        return image, share, local_variances
 
     def answer(self, h: Array, beta: float, sharp: bool, density: float) -> Answer:
         """If it is `sharp`, hidden parts get one example's detail. `density` is the share of the image observed."""
         if beta < 1 and not any(each.painted() for each in self.families.values()):
             return Answer(state=self)
-        (image, share, doubts), seen = self._blended(beta), self.measurement
+        (image, share, local_variances), seen = self._blended(beta), self.measurement
         mean, answer, slopes = self.baseline + share * (image - self.baseline), Answer(), []
         sources = dict[tuple[int, str], str]()
         if beta == 1 and (hidden := seen.gaps(HIDDEN)).any():
@@ -90,7 +90,14 @@ class Canvas:
             found = {number: each.found(density, sources) for number, each in self.families.items()}
             answer = replace(answer, findings={"families": found})
         term = And([*overlay.in_holes(mean, share, seen), *slopes])
-        return replace(answer, term=term, image=image, weight=overlay.odds(share, seen), state=self, doubts=doubts)
+        return replace(
+            answer,
+            term=term,
+            image=image,
+            weight=overlay.odds(share, seen),
+            state=self,
+            local_variances=local_variances,
+        )
 
 
 def _covered(holes: Array, scene: Scene) -> Array:

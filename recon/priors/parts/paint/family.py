@@ -113,7 +113,7 @@ class Family:
                 box, tilt, probability = history[-1].box, history[-1].tilt, history[-1].probability
                 observed = round(float(boxed.mean()), 4)
                 own = (instance.name, box, tilt, variant, probability, observed, bool(invented), history)
-                found.append(FoundPart(*own, sources.get((instance.kin, instance.name))))
+                found.append(FoundPart(*own, sources.get((instance.group, instance.name))))
         return found
 
     def _boxed(self, mask: Array, instance: Instance, scale: float) -> Array:

@@ -12,7 +12,7 @@ from recon.model.filters import blur, local_mean
 from recon.model.holes import Hole, find_holes
 from recon.model.report import FoundPart, Place
 from recon.model.source import Source
-from recon.pose.pose import Freedom, Pose
+from recon.pose.pose import Pose, PosePrior
 from recon.pose.sampling import linear, resized
 from recon.priors.parts.find.fit import Fit
 from recon.priors.parts.find.instance import MOST_OVERSIZE, Instance
@@ -27,7 +27,7 @@ SHAPE_SPREAD = 0.2  # The standard deviation of a hole's log aspect about its pa
 SIZE_SPREAD = 0.15  # and of its log width.
 AROUND = 2.5  # Twins and other rims are sought within this many of a hole's sides.
 HOPELESS = -8.0  # If a hole's size and shape give lower log odds than this, its rim is not looked at.
-NATS_PER_LIKENESS = 30.0  # This turns the correlation of two rims into log odds.
+NATS_PER_SIMILARITY = 30.0  # This turns the correlation of two rims into log odds.
 LIKE_AN_EXAMPLE = 0.5  # At this correlation with an example's rim, the odds are even.
 RIM_POINTS = 32  # A rim is read at so many points,
 RIM_OFFSET = 0.02  # which lie this share of its width outside the hole.
@@ -79,8 +79,8 @@ def _rim_odds(model: PartModel, box: Box, brightness: Array, seen: Array) -> flo
         return -np.inf
     own, usual = _examples_rims(model), rims[1:].T @ rims[1:] / len(rims)
     if model.few:  # A few examples do not tell how rims vary, so the best of them counts.
-        likeness = own @ rims[0] / (np.linalg.norm(own, axis=1) * np.linalg.norm(rims[0]) + 1e-9)
-        return float(NATS_PER_LIKENESS * (likeness.max() - LIKE_AN_EXAMPLE))
+        similarity = own @ rims[0] / (np.linalg.norm(own, axis=1) * np.linalg.norm(rims[0]) + 1e-9)
+        return float(NATS_PER_SIMILARITY * (similarity.max() - LIKE_AN_EXAMPLE))
     spread = own - own.mean(0)
     learnt = (spread.T @ spread + usual) / (len(own) + 1)
     nugget = np.diag(NUGGET * learnt.diagonal() + 1e-5)
@@ -107,14 +107,14 @@ def _judged(name: str, model: PartModel, box: Box, scene: Scene, bands: Bands) -
     pose, odds = _sized(model, box, scene.instances)
     exposures = [each.fit.gain / each.model.contrast for each in scene.instances]
     exposure = float(np.median(exposures)) if exposures else None
-    hidden = Instance(name, model, Freedom(pose), Fit.blind(model, Freedom(pose)), odds, exposure=exposure)
+    hidden = Instance(name, model, PosePrior(pose), Fit.blind(model, PosePrior(pose)), odds, exposure=exposure)
     hidden = replace(hidden, orphan=model.part.relation is not None)
     if odds < HOPELESS:
         return hidden
     twin = replace(scene, instances=[hidden, *scene.instances]).best_twin(hidden, scene.hidden, SPREAD)
     if twin:  # A twin with another rim speaks against it, as a mouth does against a hole in a forehead.
-        odds += NATS_PER_LIKENESS * (twin.likeness - LIKE_A_TWIN)
-        return replace(hidden.at(twin.pose), freedom=Freedom(twin.pose), log_odds=odds, twin=twin)
+        odds += NATS_PER_SIMILARITY * (twin.similarity - LIKE_A_TWIN)
+        return replace(hidden.at(twin.pose), pose_prior=PosePrior(twin.pose), log_odds=odds, twin=twin)
     if hidden.orphan:
         return replace(hidden, log_odds=-np.inf)
     odds += _rim_odds(model, box, bands.restore(scene.picture).mean(2), ~scene.hidden)

@@ -42,7 +42,7 @@ def _copies_of_gaps(measurement: Measurement, allowed: Array, count: float, rng:
     return held
 
 
-def hold_back(measurement: Measurement, allowed: Array) -> Array:
+def validation_pixels(measurement: Measurement, allowed: Array) -> Array:
     """Which observed pixels to hide from every prior. None, if too few could be spared.
 
     They are drawn with the image turned so that its centre of mass lies in one fixed octant. A turned or mirrored
@@ -62,7 +62,7 @@ def hold_back(measurement: Measurement, allowed: Array) -> Array:
     return held
 
 
-def likeness_to_gaps(measurement: Measurement, held: Array) -> Array:
+def importance_weights(measurement: Measurement, held: Array) -> Array:
     """Weights, of mean 1, with which the held-back pixels lie as deep in their holes as the missing ones do."""
     if not held.any() or measurement.known.all():
         return np.ones(np.count_nonzero(held))

@@ -11,7 +11,7 @@ from recon.grids import windows
 from recon.grids.morphology import dilate
 
 MAX_CROWDED_SHARE = 0.8  # A box is not cut further once this share of it lies near a marked cell.
-MAX_PACKED_SHARE = 1 / 8  # A window that needs more than this share of a sheet's capacity gets its own sheet.
+MAX_PACKED_SHARE = 1 / 8  # A window that needs more than this share of an atlas's capacity gets its own atlas.
 
 
 def _tight(cells: Array, box: Window) -> Window | None:
@@ -62,17 +62,17 @@ def cover(cells: Array, cost: Callable[[Window], float], reach: int, whole: "Arr
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Atlas:
     """Windows of an image, side by side. Where one reaches past the image's border, the image is mirrored."""
 
     bounds: Shape  # The image's shape.
     shape: Shape
     windows: tuple[Window, ...]
-    places: tuple[Window, ...]  # Where each window lies on the sheet.
+    places: tuple[Window, ...]  # Where each window lies on the atlas.
     numbers: tuple[int, ...]  # Each window's index among those that were given to `pack`.
 
     @classmethod
-    def of_one(cls, window: Window, bounds: Shape, number: int) -> "Sheet":
+    def of_one(cls, window: Window, bounds: Shape, number: int) -> "Atlas":
         return cls(bounds, windows.size(window), (window,), (windows.whole(windows.size(window)),), (number,))
 
     def inside(self) -> list[Window]:
@@ -80,34 +80,34 @@ class Sheet:
         return [windows.widened(each, 0, self.bounds) for each in self.windows]
 
     def joined(self, pieces: Sequence[Array]) -> Array:
-        """Assemble the sheet (..., height, width) from one piece for each of the windows that `inside` gives."""
+        """Assemble the atlas (..., height, width) from one piece for each of the windows that `inside` gives."""
         if pieces[0].shape[-2:] == self.shape:
             return pieces[0]
-        sheet = np.empty((*pieces[0].shape[:-2], *self.shape), pieces[0].dtype)
+        atlas = np.empty((*pieces[0].shape[:-2], *self.shape), pieces[0].dtype)
         for piece, window, place in zip(pieces, self.windows, self.places):
             if piece.shape[-2:] != windows.size(window):
                 rims = [(max(-span.start, 0), max(span.stop - n, 0)) for span, n in zip(window, self.bounds)]
                 piece = np.pad(piece, [(0, 0)] * (piece.ndim - 2) + rims, "symmetric")
-            sheet[..., *place] = piece
-        return sheet
+            atlas[..., *place] = piece
+        return atlas
 
     def assembled(self, read: Callable[[Window], Array]) -> Array:
-        """Assemble the sheet from planes that are read a window at a time."""
+        """Assemble the atlas from planes that are read a window at a time."""
         return self.joined([read(each) for each in self.inside()])
 
     def of(self, planes: Array) -> Array:
-        """Assemble the sheet from an image (..., height, width) that is in memory."""
+        """Assemble the atlas from an image (..., height, width) that is in memory."""
         return self.assembled(lambda window: planes[..., *window])
 
     def labels(self) -> Array:
-        """Return the index of the window to which each pixel of the sheet belongs."""
+        """Return the index of the window to which each pixel of the atlas belongs."""
         labels = np.zeros(self.shape, "i4")
         for index, place in enumerate(self.places):
             labels[place] = index
         return labels
 
     def place(self, index: int, core: Window) -> Window:
-        """Return where `core`, a part of the window with this `index`, lies on the sheet."""
+        """Return where `core`, a part of the window with this `index`, lies on the atlas."""
         (rows, columns), own = self.places[index], self.windows[index]
         return windows.moved(core, rows.start - own[0].start, columns.start - own[1].start)
 
@@ -130,7 +130,7 @@ def _shelves(numbers: list[int], sizes: Sequence[Shape], width: int) -> Iterator
     yield shelf
 
 
-def _sheet(numbers: list[int], given: Sequence[Window], sizes: Sequence[Shape], bounds: Shape) -> Sheet:
+def _atlas(numbers: list[int], given: Sequence[Window], sizes: Sequence[Shape], bounds: Shape) -> Atlas:
     """Lay windows out on shelves, the tallest first. Each window grows to fill the room that is left beside it."""
     side = math.isqrt(sum(math.prod(sizes[each]) for each in numbers))
     shelves = list(_shelves(numbers, sizes, max(side, *(sizes[each][1] for each in numbers))))
@@ -145,19 +145,19 @@ def _sheet(numbers: list[int], given: Sequence[Window], sizes: Sequence[Shape], 
             places.append((slice(top, top + height), slice(left, left + length)))
             left += length
         top += height
-    return Sheet(bounds, (top, width), tuple(grown), tuple(places), tuple(numbers))
+    return Atlas(bounds, (top, width), tuple(grown), tuple(places), tuple(numbers))
 
 
-def pack(given: Sequence[Window], bounds: Shape, capacity: int) -> list[Sheet]:
-    """Lay windows on sheets of about `capacity` pixels at most. A large one is cut to `bounds`, and lies alone."""
+def pack(given: Sequence[Window], bounds: Shape, capacity: int) -> list[Atlas]:
+    """Lay windows on atlases of about `capacity` pixels at most. A large one is cut to `bounds`, and lies alone."""
     sizes = [windows.size(each) for each in given]
     large = [math.prod(each) > capacity * MAX_PACKED_SHARE or len(given) == 1 for each in sizes]
-    sheets = [Sheet.of_one(windows.widened(given[at], 0, bounds), bounds, at) for at in np.flatnonzero(large).tolist()]
+    atlases = [Atlas.of_one(windows.widened(given[at], 0, bounds), bounds, at) for at in np.flatnonzero(large).tolist()]
     small = sorted(np.flatnonzero(np.logical_not(large)).tolist(), key=lambda number: -sizes[number][0])
     if small:
         ends = np.cumsum([math.prod(sizes[each]) for each in small])
         count = math.ceil(ends[-1] / capacity)
-        on_sheet = (ends - 1) * count // ends[-1]  # The sheets get about equal areas.
-        for each in set(on_sheet):
-            sheets.append(_sheet(np.compress(on_sheet == each, small).tolist(), given, sizes, bounds))
-    return sheets
+        on_atlas = (ends - 1) * count // ends[-1]  # The atlases get about equal areas.
+        for each in set(on_atlas):
+            atlases.append(_atlas(np.compress(on_atlas == each, small).tolist(), given, sizes, bounds))
+    return atlases
