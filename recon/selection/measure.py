@@ -15,15 +15,15 @@ from recon.native import threads
 from recon.native.mapper import Mapper
 from recon.selection import noise, outliers
 
-PIECE_PIXELS = 2**20  # Outliers are judged in pieces of this many pixels.
+PIECE_PIXELS = 2**20  # Outliers are judged in pieces of this many pixels, which bounds the memory.
 MAX_NOISE = 1e3  # More noise than this many of the image's deviations changes nothing, and would overflow.
 
 
-def _suspects(piece: tuple[Measurement, Window], share: float) -> Array:
+def _suspects(piece: tuple[Measurement, Window], fraction: float) -> Array:
     """Return the suspected outliers in the piece's core."""
     measurement, (rows, columns) = piece
     with threads.using(None):
-        found = outliers.suspects(measurement, share)
+        found = outliers.suspects(measurement, fraction)
     inside = (found["row"] >= rows.start) & (found["row"] < rows.stop)
     return np.asarray(found[inside & (found["column"] >= columns.start) & (found["column"] < columns.stop)])
 
@@ -35,19 +35,21 @@ def measure(
 
     Widespread outliers are discounted. So are rare ones, unless `keep_rare` is set: they may be a storm or a mast.
     """
-    seen = sample.read(bands.read)
+    measurement = sample.read(bands.read)
     given = None if deviation is None else np.full(len(bands.channels), min(deviation / bands.scale, MAX_NOISE))
-    if (given is None or robust) and has_peaks(seen):
+    if (given is None or robust) and has_peaks(measurement):
         # The patch mixture knows photographs, so it would take a fine lattice for noise or outliers.
         rest = noise.measure(sample.read(lambda window: without_waves(bands.read(window))), given, robust=False)
-        found = noise.measure(seen, rest.deviation, robust=False)
+        found = noise.measure(measurement, rest.deviation, robust=False)
     else:
-        found = noise.measure(seen, given, robust)
+        found = noise.measure(measurement, given, robust)
     if not robust:
         return Source(bands, found)
     cores = windows.cut(bands.shape, PIECE_PIXELS, windows.STEP)
     pieces = ((found.added_to(bands.read(windows.widened(core, windows.STEP, bands.shape))), core) for core in cores)
-    suspects = np.concatenate(list(mapper(functools.partial(_suspects, share=found.outliers), pieces, len(cores), 1)))
+    suspects = np.concatenate(
+        list(mapper(functools.partial(_suspects, fraction=found.outliers), pieces, len(cores), 1))
+    )
     if keep_rare and found.outliers < outliers.WIDESPREAD:
         strays = suspects[suspects["probability"] > 0.5]
         return Source(bands, found, extremes=np.column_stack([strays["row"], strays["column"]]))

@@ -1,6 +1,8 @@
-"""Contrast, noise and the share of outliers, by marginal likelihood under the patch mixture.
+"""Estimating an image's contrast, noise and fraction of outliers by maximum marginal likelihood.
 
-The noise is Solla's effective temperature: with energies ½(y − h)², the data are best weighed by β = 1/σ².
+The model of a patch is y = contrast · x + noise, where x follows the patch mixture: a Gaussian mixture that was trained
+on photographs. The noise is Gaussian with deviation σ, so the data are best weighed by β = 1/σ² (Solla's effective
+temperature). The likelihood of a sample of patches is maximised over a logarithmic grid of contrast and σ.
 """
 
 import functools
@@ -16,19 +18,124 @@ from recon.patches.kernels import JUDGED, SIDE
 from recon.patches.mixture import log_evidence, sample_patches
 from recon.selection import outliers
 
-SAMPLES = 8000  # The judged patches hold this many observed pixels, which tell σ to within 3%.
-DENSE_SAMPLES = 3000  # Where the data are dense and trusted, little hangs on σ, and this many are enough.
-SCOUTS = 900  # The search is led by patches that hold this many.
+# The sample of patches. These sizes are empirical compromises between time and accuracy.
+SAMPLES = 8000  # The patches hold this many observed pixels, which give σ to within 3%.
+DENSE_SAMPLES = 3000  # This many are enough for dense data without outliers, whose fill depends little on σ.
+COARSE_SAMPLES = 900  # The coarse search uses only the first patches, which hold this many observed pixels.
+MIN_PER_PATCH = 12  # A patch is taken to hold at least this many observed pixels, which bounds the number of patches.
 MIN_PATCHES = 8  # With fewer patches, the noise is not measured.
-MIN_TRIPLES = 300  # The test for photon counts needs this many triples of nearby pixels.
-NOISE_FLOOR = 0.012  # Noise below this share of the gain is the mixture's own floor, and counts as none.
-UNDERREADING = 1.06  # The mixture takes a little of any noise for the grain of its photographs, so σ is raised by this.
-GAIN_STEP = 2.0  # The searched gains lie this factor apart,
-NOISE_STEP = 1.5  # and the noise levels this one.
+
+# The grid. Its points are unit · STEP**index, where the unit is the channel's standard deviation within patches.
+CONTRAST_STEP = 2.0
+CONTRAST_INDICES = (-2, 3)  # The contrast lies between ¼ and 8 units.
+FIRST_CONTRAST_INDEX = 1  # Its search starts at 2 units.
+NOISE_STEP = 1.5
+NOISE_INDICES = (-10, 1)  # The noise lies between 0.017 and 1.5 units. The lower end counts as no noise.
+FIRST_NOISE_INDEX = -4  # Without a guess, its search starts at 0.2 units.
+CONSTANT_SPREAD = 1e-5  # A channel whose unit is below this, in normalised units, is constant,
+CONSTANT_CONTRAST = 1e-4  # and gets this contrast, since later steps divide by it.
+
+# These are empirical corrections for the grain of the mixture's own photographs.
+NOISE_FLOOR = 0.012  # A σ below this fraction of the contrast counts as no noise.
+BIAS_CORRECTION = 1.06  # The mixture explains a little of any noise as grain, so σ is multiplied by this.
+
+# Expectation-maximisation (EM) of the outliers. These values are empirical.
+FIRST_OUTLIER_FRACTION = 0.02  # EM starts from this fraction of outliers.
+MIN_OUTLIER_FRACTION = 1e-4  # The fraction stays above this, since its logarithm is taken.
+REFITS = 4  # The noise is fitted again this many times, without the suspected outliers.
+STEPS_PER_REFIT = 2  # This many EM steps come before each of those fits.
+
+
+def measure(measurement: Measurement, given: "Array | None", robust: bool) -> Noise:
+    """Estimate the noise. `given` holds each channel's σ, if known. With `robust`, outliers are found and left out."""
+    channels, density = len(measurement.values), measurement.known.mean()
+    samples = SAMPLES if robust or density < 0.5 else DENSE_SAMPLES
+    per_patch = np.clip(density * SIDE**2, MIN_PER_PATCH, JUDGED)
+    patches = sample_patches(measurement, int(samples / per_patch))  # They are stacked into one tall image.
+    if patches.shape[0] < MIN_PATCHES * SIDE:
+        return Noise((1.0,) * channels, np.zeros(channels) if given is None else given)
+    gaussian = _fit(patches, given, [None] * channels)
+    contaminated = _fit_with_outliers(patches, given, gaussian) if robust else None
+    if contaminated is None:
+        return gaussian
+    are_detail = outliers.supported_by_data(contaminated.added_to(measurement), SIDE // 2, contaminated.outliers)
+    return gaussian if are_detail else contaminated
+
+
+def _fit_with_outliers(patches: Measurement, given: "Array | None", noise: Noise) -> Noise | None:
+    """Alternate between finding outliers and fitting the noise without them. Return None unless they are widespread."""
+    probability = np.zeros(patches.shape, "f4")
+    fraction, suspected = FIRST_OUTLIER_FRACTION, 0.0
+    for _ in range(REFITS):
+        for _ in range(STEPS_PER_REFIT):
+            probability = outliers.probabilities(noise.added_to(patches), SIDE, fraction, probability, None)
+            fraction = max(float(probability[patches.known].mean()), MIN_OUTLIER_FRACTION)
+        suspects = probability > 0.5
+        before, suspected = suspected, float(np.mean(suspects[patches.known]))
+        # Outliers inflate σ, which hides some of them. So while their number still grows, half as many suffice.
+        needed = outliers.WIDESPREAD / 2 if suspected > before else outliers.WIDESPREAD
+        if suspected < needed:
+            return None
+        noise = replace(_fit(patches.without(suspects), given, noise.deviation), outliers=fraction)
+    return None if fraction < outliers.WIDESPREAD else noise
+
+
+def _fit(patches: Measurement, given: "Array | None", guesses: "Array | list[None]") -> Noise:
+    """Fit each channel by itself. The searches for σ start at the `guesses`."""
+    known_sigmas = [None] * len(guesses) if given is None else given.tolist()
+    fits = [_fit_channel(patches, channel, known_sigmas[channel], guess) for channel, guess in enumerate(guesses)]
+    contrasts, sigmas = zip(*fits)
+    return Noise(contrasts, np.array(sigmas))
+
+
+def _fit_channel(patches: Measurement, channel: int, given: float | None, guess: float | None) -> tuple[float, float]:
+    """Return a channel's contrast and σ, by coordinate ascent on the grid. A `given` σ is kept.
+
+    A coarse search uses a few patches. All of them then refine σ, but only in the strongest channel, since the fill
+    depends little on the others.
+    """
+    values = np.where(patches.known, patches.values[channel], np.nan).reshape(-1, SIDE**2)
+    variances = np.ma.masked_invalid(values).var(axis=1)
+    unit = float(np.sqrt(variances.mean())) if variances.count() else 0.0
+    if unit < CONSTANT_SPREAD:
+        return CONSTANT_CONTRAST, given or 0.0
+    pixels_so_far = np.cumsum(np.minimum(np.isfinite(values).sum(1), JUDGED))
+    coarse_rows = SIDE * int(np.sum(pixels_so_far <= COARSE_SAMPLES))
+
+    @functools.cache
+    def log_likelihood(contrast_index: int, noise_index: int, start: int, stop: int | None) -> float:
+        sigma = unit * NOISE_STEP**noise_index if given is None else given
+        rows = Measurement(patches.values[channel, None, start:stop], patches.weight[start:stop], np.array([sigma]))
+        return float(log_evidence(rows, 0, unit * CONTRAST_STEP**contrast_index).sum())
+
+    def coarse(contrast_index: int, noise_index: int) -> float:
+        return log_likelihood(contrast_index, noise_index, 0, coarse_rows)
+
+    def fine(contrast_index: int, noise_index: int) -> float:
+        return coarse(contrast_index, noise_index) + log_likelihood(contrast_index, noise_index, coarse_rows, None)
+
+    def best_contrast(noise_index: int) -> int:
+        return round(_peak(lambda index: coarse(index, noise_index), FIRST_CONTRAST_INDEX, *CONTRAST_INDICES))
+
+    def best_noise(score: Callable[[int, int], float], contrast_index: int, start: float) -> float:
+        return _peak(lambda index: score(contrast_index, index), round(start), *NOISE_INDICES)
+
+    if given is not None:
+        return unit * CONTRAST_STEP ** best_contrast(FIRST_NOISE_INDEX), given
+    noise_index = np.log(guess / unit) / np.log(NOISE_STEP) if guess else FIRST_NOISE_INDEX
+    noise_index = best_noise(coarse, FIRST_CONTRAST_INDEX, noise_index)
+    contrast_index = best_contrast(round(noise_index))
+    noise_index = best_noise(coarse, contrast_index, noise_index)
+    if channel == 0:
+        noise_index = best_noise(fine, contrast_index, noise_index)
+    contrast = unit * CONTRAST_STEP**contrast_index
+    sigma = BIAS_CORRECTION * unit * NOISE_STEP**noise_index
+    is_noisy = noise_index > NOISE_INDICES[0] and sigma > NOISE_FLOOR * contrast
+    return contrast, sigma if is_noisy else 0.0
 
 
 def _peak(score: Callable[[int], float], start: int, low: int, high: int) -> float:
-    """Climb to a maximum over whole steps, then place it between them by a parabola."""
+    """Climb to a local maximum over the integers from `low` to `high`, and refine it by parabolic interpolation."""
     at = int(np.clip(start, low, high))
     for direction in (1, -1):
         while low <= at + direction <= high and score(at + direction) > score(at):
@@ -36,81 +143,5 @@ def _peak(score: Callable[[int], float], start: int, low: int, high: int) -> flo
     if at in (low, high):
         return at
     left, middle, right = (score(at + step) for step in (-1, 0, 1))
-    return at + (left - right) / (2 * min(left - 2 * middle + right, -1e-9))
-
-
-def _fit_channel(stack: Measurement, channel: int, noise: float | None, guess: float | None) -> tuple[float, float]:
-    """Return the gain and the noise. They are searched on a grid whose unit is the channel's spread within patches."""
-    values = np.where(stack.known, stack.values[channel], np.nan).reshape(-1, SIDE**2)
-    spreads = np.ma.masked_invalid(values).var(axis=1)
-    unit = float(np.sqrt(spreads.mean())) if spreads.count() else 0.0
-    if unit < 1e-5:
-        return 1e-4, noise or 0.0
-
-    @functools.cache
-    def evidence(gain: int, level: int, part: int) -> float:
-        sigma, rows = unit * NOISE_STEP**level if noise is None else noise, slice(*ends[part : part + 2])
-        patches = Measurement(stack.values[channel, None, rows], stack.weight[rows], np.array([sigma]))
-        return float(log_evidence(patches, 0, unit * GAIN_STEP**gain).sum())
-
-    def score(gain: int, level: int, parts: int) -> float:
-        return sum(evidence(gain, level, part) for part in range(parts))
-
-    judged = np.cumsum(np.minimum(np.isfinite(values).sum(1), JUDGED))
-    ends = 0, SIDE * int(np.sum(judged <= SCOUTS)), None  # A few patches lead the way, and all settle the noise.
-    gain, level = 1, -4.0 if not guess else np.log(guess / unit) / np.log(NOISE_STEP)
-    if noise is None:
-        level = _peak(functools.partial(score, gain, parts=1), round(level), -10, 1)
-    gain = round(_peak(functools.partial(score, level=round(level), parts=1), gain, -2, 3))
-    if noise is None:
-        level = _peak(functools.partial(score, gain, parts=1), round(level), -10, 1)
-    if noise is None and channel == 0:  # Little hangs on the fainter channels.
-        level = _peak(functools.partial(score, gain, parts=2), round(level), -10, 1)
-    contrast, sigma = unit * GAIN_STEP**gain, UNDERREADING * unit * NOISE_STEP**level
-    return contrast, (sigma if level > -10 and sigma > NOISE_FLOOR * contrast else 0.0) if noise is None else noise
-
-
-def _fit(stack: Measurement, given: "Array | None", guesses: "Array | list[None]") -> Noise:
-    levels = [None] * len(guesses) if given is None else given.tolist()
-    gains, sigmas = zip(*(_fit_channel(stack, channel, *each) for channel, each in enumerate(zip(levels, guesses))))
-    return Noise(gains, np.array(sigmas))
-
-
-def measure(measurement: Measurement, given: "Array | None", robust: bool) -> Noise:
-    """`given` holds each channel's deviation, if known. With `robust`, outliers are looked for and left out."""
-    channels, per_patch = len(measurement.values), np.clip(measurement.known.mean() * SIDE**2, 12, JUDGED)
-    samples = SAMPLES if robust or measurement.known.mean() < 0.5 else DENSE_SAMPLES
-    stack = sample_patches(measurement, int(samples / per_patch))
-    if stack.shape[0] < MIN_PATCHES * SIDE:
-        return Noise((1.0,) * channels, np.zeros(channels) if given is None else given)
-    clean = noise = _fit(stack, given, [None] * channels)
-    outlying, share, suspected = np.zeros(stack.shape, "f4"), 0.02, 0.0
-    for _ in range(4 if robust else 0):
-        for _ in range(2):
-            outlying = outliers.probabilities(noise.added_to(stack), SIDE, share, outlying, None)
-            share = max(float(outlying[stack.known].mean()), 1e-4)
-        before, suspected = suspected, float(np.mean(outlying[stack.known] > 0.5))
-        if suspected < outliers.WIDESPREAD * (1 if suspected <= before else 0.5):  # A refit may bring more to light.
-            return clean
-        noise = replace(_fit(stack.without(outlying > 0.5), given, noise.deviation), outliers=share)
-    if noise.outliers < outliers.WIDESPREAD:
-        return clean
-    return clean if outliers.supported_by_data(noise.added_to(measurement), SIDE // 2, share) else noise
-
-
-def looks_like_counts(pixels: Array, known: Array) -> bool:
-    """Whether these are whole numbers that stray from their neighbours as Poisson's law says, in dark and bright."""
-    (rows, columns), values = np.nonzero(known), pixels[known].astype("f8")
-    close = np.flatnonzero((rows[2:] == rows[:-2]) & (columns[2:] - columns[:-2] <= 6))
-    if len(close) < MIN_TRIPLES or values.min() < 0 or np.any(values % 1):
-        return False
-    (left, middle, right), at = (
-        np.stack([each[close], each[close + 1], each[close + 2]]) for each in (values, columns)
-    )
-    share, level = (at[1] - at[0]) / (at[2] - at[0]), (left + middle + right) / 3
-    squares = (middle - left - share * (right - left)) ** 2 / (1 + share**2 + (1 - share) ** 2)
-    dark, _, bright = np.array_split(np.argsort(level, kind="stable"), 3)
-    ratios = np.minimum(squares / np.maximum(level, 0.3), 6)
-    everywhere = np.median(ratios[bright]) > 1 / 3  # Noise gives 0.45. A photograph strays only at its edges.
-    as_far = all(0.7 < ratios[each].mean() < 1.35 for each in (dark, bright))
-    return bool(level[bright].mean() > 2 * level[dark].mean() and as_far and everywhere)
+    curvature = min(left - 2 * middle + right, -1e-9)
+    return at + (left - right) / (2 * curvature)

@@ -14,18 +14,21 @@ from recon.model.measurement import Measurement
 from recon.model.source import SUSPECT
 from recon.patches.mixture import LEAST_NOISE, log_density_given_others
 
+# These constants are empirical, and were chosen by trial.
 STRIDE = 4  # The judging patches lie this many pixels apart, so each pixel is near the middle of one.
-ROUNDS = 3  # Judging is repeated so many times, since two outliers side by side hide each other at first.
-WIDESPREAD = 0.006  # Photographs have up to this share of true pixels that nothing around them predicts.
-SURPRISE = 0.08  # No patch foresees this share of the true pixels, though the contrast around them allows them.
-PREDICTABLE = 0.45  # A prediction from the neighbours errs by this share of their variance.
-WARINESS = 3.5  # A suspect is doubted this much more as a witness than as a sample, or it would clear its like.
-SUSPICIOUS = 0.05  # From this probability on, a sample is weighed down,
-SURE = 0.995  # and from this one on it is dropped.
-WORTH_JUDGING = 0.2  # The patch mixture can only lower a probability, so it is not asked about those below this.
-WITNESSES = 0.3  # This share of the pixels is set aside to test the suspects.
-BORNE_OUT = 0.7  # If this share of the suspects' pull on the witnesses is right, they are detail.
-ECHO = 0.68  # If this share of the adjacent pixels leans the same way, the suspects are stars or fine detail.
+ROUNDS = 3  # The E-step is repeated so many times, since two outliers side by side hide each other at first.
+WIDESPREAD = 0.006  # Photographs have up to this fraction of true pixels that nothing around them predicts.
+SURPRISE = 0.08  # This fraction of the inliers fits no patch, and follows only a Gaussian fitted to its neighbours.
+PREDICTION_ERROR = 0.45  # A prediction from the neighbours has a squared error of this fraction of their variance.
+NEIGHBOUR_INFLATION = (
+    3.5  # As a neighbour, a suspect gets this many times its extra variance, or it would clear others.
+)
+SUSPICIOUS = 0.05  # Above this probability of being an outlier, a sample's weight is lowered.
+SURE = 0.995  # Above this probability, the sample is dropped.
+WORTH_JUDGING = 0.2  # The patch mixture can only lower a probability, so it is not evaluated for those below this.
+VALIDATION_FRACTION = 0.3  # This fraction of the pixels is hidden to test whether the suspects help to predict them.
+MIN_SUPPORT = 0.7  # The suspects are detail if the best fit to those pixels keeps this fraction of their influence.
+MIN_AGREEMENT = 0.68  # They are stars or fine detail if this fraction of the adjacent pixels deviates the same way.
 
 
 def _usual_range(measurement: Measurement) -> tuple[Array, Array]:
@@ -51,81 +54,90 @@ def _neighbours(measurement: Measurement, outlying: Array) -> tuple[Array, Array
     return mean, variance + measurement.noise[:, None, None] ** 2 + 1e-6
 
 
-def _doubt(variance: Array, outlying: Array) -> Array:
-    """Return the further variance that scales a sample's pull on the estimate by its chance of being an inlier."""
-    return np.asarray(PREDICTABLE * variance * outlying / (1 - outlying + 1e-3))
+def _extra_variance(variance: Array, outlying: Array) -> Array:
+    """Return the extra noise variance that scales a sample's influence by its probability of being an inlier."""
+    return np.asarray(PREDICTION_ERROR * variance * outlying / (1 - outlying + 1e-3))
 
 
-def probabilities(measurement: Measurement, stride: int, share: float, before: Array, wanted: "Array | None") -> Array:
-    """Make one E-step. Return the probability that each `wanted` pixel is an outlier, given those `before`."""
+def probabilities(
+    measurement: Measurement, stride: int, fraction: float, before: Array, wanted: "Array | None"
+) -> Array:
+    """Make one E-step. Return the probability that each `wanted` pixel is an outlier, given those `before`.
+
+    `fraction` is the prior probability of an outlier.
+    """
     mean, variance = _neighbours(measurement, before)
     asked = measurement.known & (True if wanted is None else wanted)
 
-    # A value is foreseen by a patch, a surprise, or an outlier. Only the first energy takes long to work out.
+    # A value follows the patch mixture (0), a Gaussian fitted to its neighbours (1), or the outliers' flat density (2).
+    # Only the first energy is slow to compute.
     energies = np.empty((3, *asked.shape))
-    log_prior = np.log([(1 - share) * (1 - SURPRISE), (1 - share) * SURPRISE, share])
+    log_prior = np.log([(1 - fraction) * (1 - SURPRISE), (1 - fraction) * SURPRISE, fraction])
     departure, spread = (measurement.values - mean)[:, asked], variance[:, asked]
     energies[1, asked] = np.sum(departure**2 / spread + np.log(2 * np.pi * spread), 0) / 2
     low, high = _usual_range(measurement)
     energies[2] = np.log(np.maximum(high - low, (high - low)[0] / 2)).sum()
     judged = asked.copy()
     judged[asked] = mixture_weights(energies[1:, asked].T, log_prior[1:], 1.0)[:, 1] > WORTH_JUDGING
-    as_witness = np.minimum(WARINESS * _doubt(variance, before) + before**4, 4)
-    energies[0] = -log_density_given_others(measurement, stride, as_witness, judged).sum(0)
+    as_neighbour = np.minimum(NEIGHBOUR_INFLATION * _extra_variance(variance, before) + before**4, 4)
+    energies[0] = -log_density_given_others(measurement, stride, as_neighbour, judged).sum(0)
     after = np.where(asked & ~judged, 0, before)
     judged &= ~np.isnan(energies[0])
     after[judged] = mixture_weights(energies[:, judged].T, log_prior, 1.0)[:, 2]
     return after
 
 
-def _echoed(measurement: Measurement, suspects: Array) -> bool:
-    """Whether the pixels beside the suspects depart from their surroundings as the suspects do."""
+def _neighbours_agree(measurement: Measurement, suspects: Array) -> bool:
+    """Whether the suspects' four neighbours deviate from the 11 x 11 median with the same sign as the suspects."""
     rows, columns = (each[:: 1 + len(each) // 4000] for each in np.nonzero(suspects))
     padded = np.pad(np.where(measurement.known, measurement.values[0], np.nan), 5, constant_values=np.nan)
     around = np.lib.stride_tricks.sliding_window_view(padded, (11, 11))[rows, columns]
     departures = around - np.nanmedian(around, axis=(1, 2), keepdims=True)
     own, beside = departures[:, 5, 5, None], departures[:, (4, 5, 5, 6), (5, 4, 6, 5)]
-    leaning = np.sign(own * beside)
-    agree, count = np.sum(leaning > 0), np.sum(np.abs(leaning) > 0)
-    return bool(agree > max(ECHO * count, count / 2 + 0.8 * np.sqrt(count)))
+    signs = np.sign(own * beside)
+    agree, count = np.sum(signs > 0), np.sum(np.abs(signs) > 0)
+    by_chance = count / 2 + 0.8 * np.sqrt(count)  # This is 1.6 standard deviations above a fair coin's mean.
+    return bool(agree > max(MIN_AGREEMENT * count, by_chance))
 
 
-def _judge(measurement: Measurement, share: float) -> Array:
+def _judge(measurement: Measurement, fraction: float) -> Array:
     """Return each pixel's probability of being an outlier. If outliers are rare, only far-out values are suspects."""
     outlying, wanted = np.zeros(measurement.shape, "f4"), None
-    if share < WIDESPREAD:
+    if fraction < WIDESPREAD:
         low, high = _usual_range(measurement)
         far = np.any((measurement.values > 2 * high - low) | (measurement.values < 2 * low - high), axis=0)
         wanted = measurement.known & far
-        if not wanted.any() or _echoed(measurement, wanted):
+        if not wanted.any() or _neighbours_agree(measurement, wanted):
             return outlying
     for _ in range(ROUNDS):
-        outlying = probabilities(measurement, STRIDE, max(share, WIDESPREAD), outlying, wanted)
-        if share >= WIDESPREAD:
+        outlying = probabilities(measurement, STRIDE, max(fraction, WIDESPREAD), outlying, wanted)
+        if fraction >= WIDESPREAD:
             wanted = dilate(outlying > 0.1, 7)
     return outlying
 
 
-def supported_by_data(measurement: Measurement, stride: int, share: float) -> bool:
+def supported_by_data(measurement: Measurement, stride: int, fraction: float) -> bool:
     """Whether the suspects help to predict other pixels, as print, stars and thin lines do and outliers do not."""
-    witnesses = measurement.known & (np.random.default_rng(SEED).random(measurement.shape) < WITNESSES)
-    rest = measurement.without(witnesses)
-    first = probabilities(rest, stride, share, np.zeros(rest.shape, "f4"), None)
-    suspects = probabilities(rest, stride, share, first, first > 0.5) > 0.5
-    trusting, wary = (each.rough_fill()[0, witnesses] for each in (rest, rest.without(suspects)))
-    pull = trusting - wary
-    return bool(pull @ (measurement.values[0, witnesses] - wary) >= BORNE_OUT * (pull @ pull))
+    held = measurement.known & (np.random.default_rng(SEED).random(measurement.shape) < VALIDATION_FRACTION)
+    rest = measurement.without(held)
+    first = probabilities(rest, stride, fraction, np.zeros(rest.shape, "f4"), None)
+    suspects = probabilities(rest, stride, fraction, first, first > 0.5) > 0.5
+    with_suspects = rest.rough_fill()[0, held]
+    without_suspects = rest.without(suspects).rough_fill()[0, held]
+    influence = with_suspects - without_suspects
+    residual = measurement.values[0, held] - without_suspects
+    return bool(influence @ residual >= MIN_SUPPORT * (influence @ influence))
 
 
-def suspects(measurement: Measurement, share: float) -> Array:
-    """Return the samples that may be outliers, given their `share`, each with its probability and its new weight."""
-    outlying = _judge(measurement, share) if measurement.known.any() else np.zeros(measurement.shape)
+def suspects(measurement: Measurement, fraction: float) -> Array:
+    """Return the samples that may be outliers, given their `fraction`, each with its probability and its new weight."""
+    outlying = _judge(measurement, fraction) if measurement.known.any() else np.zeros(measurement.shape)
     rows, columns = np.nonzero(outlying > SUSPICIOUS) if outlying.any() else np.empty((2, 0), int)
     found = np.empty(len(rows), SUSPECT)
     if len(found):
         probability, weight = outlying[rows, columns], measurement.weight[rows, columns]
         usual = measurement.noise[0] ** 2 + (LEAST_NOISE * measurement.contrast[0]) ** 2
-        doubt = _doubt(_neighbours(measurement, outlying)[1][0, rows, columns], probability)
+        extra = _extra_variance(_neighbours(measurement, outlying)[1][0, rows, columns], probability)
         found["row"], found["column"] = rows + measurement.origin[0], columns + measurement.origin[1]
-        found["probability"], found["weight"] = probability, (probability <= SURE) / (1 / weight + doubt / usual)
+        found["probability"], found["weight"] = probability, (probability <= SURE) / (1 / weight + extra / usual)
     return found

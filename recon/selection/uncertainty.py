@@ -1,4 +1,4 @@
-"""Error bars: a sum of cues to the error, weighed by their fit to the held-back pixels."""
+"""Error bars. The variance is a weighted sum of predictors, called cues, which is fitted to the validation errors."""
 
 from dataclasses import dataclass
 
@@ -15,21 +15,24 @@ from recon.model.solve import TOLERANCE, Solution
 
 LAGS = (1, 2, 4, 8, 16, 32, 64)  # The variogram is measured at these distances in pixels.
 Z95 = 1.96  # A Gaussian holds 95% of its mass within this many deviations.
-USUAL_ALONE = (0.01, 1.0)  # These are the usual weights of the two general cues by themselves,
-USUAL_BESIDE = (0.005, 0.002)  # and beside the priors' own cues.
-SUPPORT_REACH = 12.0  # A fill errs more where few pixels within about this distance are known, as beside a coast.
-MIN_SUPPORT = 0.02  # This is added to the share of those pixels, so that the error stays bounded.
-USUAL_WORTH = 10  # The usual weights count as much as this many held-back pixels.
-SURE_NOISE = 0.94  # Only this share of the noise variance is relied on, as narrow bars mislead more than wide ones.
-GRAIN = 0.03  # What reads as noise may be the picture's own grain, up to this share of the contrast.
-MIN_PAIRS = 0.12  # The slope around a gap is known if this share of adjacent pixels are both observed.
-STEEPER = 8.0  # A squared slope inside a gap of this many times that around it is taken for an edge.
-EDGE_SHARE = 1 / 3  # A ramp errs by this share of a step's square if the step lies at its end, as in a shadow.
+
+# The remaining constants are empirical, and were chosen by trial.
+USUAL_ALONE = (0.01, 1.0)  # These are the usual weights of the two general cues when there are no others.
+USUAL_BESIDE = (0.005, 0.002)  # These are their usual weights beside the priors' own cues.
+SUPPORT_REACH = 12.0  # A fill errs more where few pixels are known within about this many pixels, as beside a coast.
+MIN_SUPPORT = 0.02  # This is added to the known fraction of those pixels, so that the error stays bounded.
+USUAL_WORTH = 10  # The usual weights count as much as this many validation pixels.
+SURE_NOISE = 0.94  # Only this fraction of the noise variance is relied on, as narrow bars mislead more than wide ones.
+GRAIN = 0.03  # What reads as noise may be the picture's own grain, up to this fraction of the contrast.
+MIN_PAIRS = 0.12  # The gradient around a gap is known if this fraction of adjacent pixels are both observed.
+STEEPER = 8.0  # A squared gradient inside a gap of this many times that around it is taken for an edge.
+EDGE_SHARE = 1 / 3  # A ramp's mean squared error is ∫x² dx = ⅓ of a step's square if the step lies at its end.
 WIDEST_SHADOW = 16  # Gaps up to this many pixels deep are searched for an edge.
-MEMBRANE_SHARE = 0.55  # The deviation is at least this share of the distance to a membrane, which the bars then hold.
-SLOPE_BLUR = 3.0  # A slope that may run on past the data is a mean over this many pixels, so that texture cancels.
-SLOPE_SHARE = 0.6  # The deviation there is this share of the slope's whole rise, which the 95% bars then hold.
-MIN_COVERAGE = 0.94  # The 95% bars are widened until they hold this share of the held-back errors.
+MEMBRANE_SHARE = 0.55  # The deviation is at least this fraction of the distance to a membrane: just over 1/Z95.
+GRADIENT_BLUR = 3.0  # A gradient that may run on past the data is a mean over this many pixels, so texture cancels.
+GRADIENT_SHARE = 0.6  # The deviation there is this fraction of the gradient's whole rise: a little over 1/Z95.
+MIN_COVERAGE = 0.94  # The 95% bars are widened until they hold this fraction of the validation errors.
+FIT_ITERATIONS = 80  # The cues' weights get this many multiplicative updates.
 
 
 def variogram(image: Array) -> Array:
@@ -48,6 +51,7 @@ def _cues(measurement: Measurement, solution: Solution, growth: Array) -> list[t
     The two are the variogram at the distance from the data, by itself and times the roughness nearby.
     """
     distance = np.maximum(measurement.distance, 1)
+    # Past the last lag, the variogram rises on towards a sill of at most 2.
     far = [np.append(each, max(each[-1], 2 * min(4 * each[-1], 1))) for each in growth]
     away = np.stack([np.interp(distance, (*LAGS, 8 * LAGS[-1]), each).astype("f4") for each in far])
     around = blur(measurement.known, SUPPORT_REACH) + MIN_SUPPORT
@@ -62,7 +66,7 @@ def _cues(measurement: Measurement, solution: Solution, growth: Array) -> list[t
 def _hidden_edges(measurement: Measurement, image: Array) -> "Array | float":
     """The variance from not knowing where in a gap an edge lies, which the data on either side do not show.
 
-    Depth sensors lose just the pixels along edges, so held-back pixels cannot tell of this. It is judged by how
+    Depth sensors lose just the pixels along edges, so validation pixels cannot tell of this. It is judged by how
     much steeper the fill is than the observed pixels around it, where enough of those are adjacent.
     """
     known, depth, excess = measurement.known, measurement.distance, np.zeros(image.shape, "f4")
@@ -70,14 +74,14 @@ def _hidden_edges(measurement: Measurement, image: Array) -> "Array | float":
         pairs = known & np.roll(known, -1, axis)
         if pairs.mean() < MIN_PAIRS / 2:
             return 0.0
-        share = blur(pairs, 2)
+        density = blur(pairs, 2)
         inside = blur(squares * ~pairs, 1) / (blur(~pairs, 1) + 0.01)
-        outside = spread_in(local_mean(squares, pairs, 2), share > MIN_PAIRS)
+        outside = spread_in(local_mean(squares, pairs, 2), density > MIN_PAIRS)
         excess += np.maximum(inside - STEEPER * outside, 0) * np.where(
-            depth > 2, 1, np.clip(share / MIN_PAIRS - 1, 0, 1)
+            depth > 2, 1, np.clip(density / MIN_PAIRS - 1, 0, 1)
         )
     variance = EDGE_SHARE * excess * (2 * depth + 1) ** 2 * ~known * (depth <= WIDEST_SHADOW)
-    # The edge may lie anywhere in the gap, so what its middle shows holds out to its rim.
+    # The edge may lie anywhere in the gap, so what its middle shows holds out to its boundary.
     for level in range(int(min(depth.max(), WIDEST_SHADOW)) - 1, 0, -1):
         deeper = dilate(variance * (depth > level), 3)
         variance = np.where(depth == level, np.maximum(variance, deeper), variance)
@@ -85,39 +89,42 @@ def _hidden_edges(measurement: Measurement, image: Array) -> "Array | float":
 
 
 def _beyond_the_data(measurement: Measurement, image: Array) -> Array:
-    """The variance from extrapolating towards the border, where the fill levels off and the picture's slope may not.
+    """The variance from extrapolating towards the border, where the fill levels off and the picture's gradient may not.
 
-    Held-back pixels have data on both sides, so they cannot tell of this.
+    Validation pixels have data on both sides, so they cannot tell of this.
     """
     variance, missing = np.zeros(image.shape, "f4"), ~measurement.known
     reach = np.minimum(measurement.distance, WIDE)
-    for axis, slopes in zip((0, 1), gradients(image)):
+    for axis, gradient in zip((0, 1), gradients(image)):
         first, last = (np.logical_and.accumulate(each, axis) for each in (missing, np.flip(missing, axis)))
         outside = first | np.flip(last, axis)
         if outside.any():
-            at_data = spread_in(local_mean(slopes, measurement.known, SLOPE_BLUR), measurement.distance <= SLOPE_BLUR)
-            variance += outside * (SLOPE_SHARE * at_data * reach) ** 2
+            at_data = spread_in(
+                local_mean(gradient, measurement.known, GRADIENT_BLUR), measurement.distance <= GRADIENT_BLUR
+            )
+            variance += outside * (GRADIENT_SHARE * at_data * reach) ** 2
     return variance
 
 
 def _between_priors(measurement: Measurement, image: Array) -> Array:
     """A variance under which a membrane is plausible too: a lake's surface is flat, whatever its shore suggests."""
-    rims = Concept(image, Laplacians(1.0 * ~measurement.holes))
-    membrane = minimise([rims, Concept(0.0, Laplacians(0.0, 1e-3))], image, TOLERANCE).x
+    boundary = Concept(image, Laplacians(1.0 * ~measurement.holes))
+    membrane = minimise([boundary, Concept(0.0, Laplacians(0.0, 1e-3))], image, TOLERANCE).x
     return np.asarray((MEMBRANE_SHARE * (image - membrane)) ** 2, "f4")
 
 
-def _fit(usual: Array, signs: Array, squares: Array, noise: Array) -> Array:
-    """The most probable weights w ≥ 0 for errors of variance wᵀsigns + noise, raised if they cover too few.
+def _fit(usual: Array, predictors: Array, squares: Array, noise: Array) -> Array:
+    """Return the MAP weights w ≥ 0 for errors of variance wᵀpredictors + noise, raised if the bars cover too few.
 
-    Where noise hides the errors, the held-back pixels say little, and the weights stay near the usual ones.
+    Where noise hides the errors, the validation pixels say little, and the weights stay near the usual ones.
     """
-    weights = squares.mean() / (signs.mean(1) + 1e-30) / len(signs) + 1e-12
-    for _ in range(80):
-        total = weights @ signs + SURE_NOISE * noise + 1e-20
-        pull, push = signs @ (squares / total**2), signs @ (1 / total)
-        weights *= np.sqrt((pull + USUAL_WORTH * usual / weights**2) / (push + USUAL_WORTH / weights))
-    needed = (squares / Z95**2 - noise) / (weights @ signs + 1e-20)
+    weights = squares.mean() / (predictors.mean(1) + 1e-30) / len(predictors) + 1e-12
+    for _ in range(FIT_ITERATIONS):
+        total = weights @ predictors + SURE_NOISE * noise + 1e-20
+        # These are the two terms of the log likelihood's gradient, which balance at its maximum.
+        upward, downward = predictors @ (squares / total**2), predictors @ (1 / total)
+        weights *= np.sqrt((upward + USUAL_WORTH * usual / weights**2) / (downward + USUAL_WORTH / weights))
+    needed = (squares / Z95**2 - noise) / (weights @ predictors + 1e-20)
     return np.asarray(weights * np.clip(np.quantile(needed, MIN_COVERAGE), 1, 2))
 
 
@@ -129,15 +136,20 @@ class Calibration:
 
     @classmethod
     def fit(cls, sample: Measurement, validation: Validation, solution: Solution) -> "Calibration":
-        """Fit to the errors of a `solution` that did not see the pixels which the `validation` held back."""
+        """Fit to the errors of a `solution` that did not see the validation pixels."""
         growth, held = variogram(solution.image), validation.held
         if not held.any():
             return cls(growth, *np.ones((2, len(growth), 2)))
         factors, planes = zip(*_cues(sample.without(held), solution, growth))
-        signs = np.array([each[:, held] for each in planes], "f8").swapaxes(0, 1)
+        predictors = np.array([each[:, held] for each in planes], "f8").swapaxes(0, 1)
         squares, noise = (sample.values - solution.image)[:, held].astype("f8") ** 2, sample.scatter[:, held]
         near, far = (
-            np.array([_fit(np.array(usual), signs[c, : len(usual)], squares[c], noise[c]) for c in range(len(signs))])
+            np.array(
+                [
+                    _fit(np.array(usual), predictors[c, : len(usual)], squares[c], noise[c])
+                    for c in range(len(predictors))
+                ]
+            )
             for usual in (factors if len(factors) > 2 else USUAL_ALONE, USUAL_ALONE)
         )
         if validation.in_pieces:  # A few pieces do not tell many weights apart.
@@ -166,8 +178,8 @@ class Calibration:
         most = GRAIN * np.array(measurement.contrast) if measurement.wanted is None else np.inf
         variance += np.minimum(measurement.noise, most)[:, None, None] ** 2
         for answer in answers:
-            for window, share, own in answer.local_variances:
-                variance[:, *window] += share * (own - variance[:, *window])
+            for window, weight, own in answer.local_variances:
+                variance[:, *window] += weight * (own - variance[:, *window])
             if answer.mean is not None:  # The truth lies about that mean, and not about the invented detail.
                 variance += answer.marks["textured"] * (solution.image - answer.mean) ** 2
         return np.asarray(variance)

@@ -14,8 +14,8 @@ from recon.model.solve import Solution
 from recon.native.mapper import here
 from recon.priors.smooth import Smooth
 from recon.selection.choose import best_step, choose
+from recon.selection.counts import looks_like_counts
 from recon.selection.measure import measure
-from recon.selection.noise import looks_like_counts
 from recon.selection.uncertainty import Calibration, variogram
 from recon.selection.validation import validation_pixels
 
@@ -31,16 +31,16 @@ class Told(Expert):
     image: np.ndarray
 
     def answer(self, measurement, h, beta, state):
-        assert measurement.known.sum() < 0.28 * measurement.known.size, "it sees the held-back pixels"
+        assert measurement.known.sum() < 0.28 * measurement.known.size, "it sees the validation pixels"
         return Answer(image=self.image, weight=1.0)
 
 
-def test_held_back_pixels_are_shaped_like_the_gaps():
+def test_validation_pixels_are_shaped_like_the_gaps():
     scattered, striped = observe(thin(camera(), 0.3)), observe(np.where(np.arange(96) % 24 < 4, np.nan, camera()))
     allowed = np.indices((96, 96))[0] >= 10
-    for seen, least, most in ((scattered, 0, 0.15), (striped, 0.8, 1)):
-        held = validation_pixels(seen, allowed)
-        assert not np.any(held & ~(seen.known & allowed)) and 0.03 < held.sum() / seen.known.sum() < 0.15
+    for measurement, least, most in ((scattered, 0, 0.15), (striped, 0.8, 1)):
+        held = validation_pixels(measurement, allowed)
+        assert not np.any(held & ~(measurement.known & allowed)) and 0.03 < held.sum() / measurement.known.sum() < 0.15
         assert least <= np.sum(held[1:] & held[:-1]) / held.sum() <= most
 
 
@@ -74,15 +74,15 @@ def test_noise_and_outliers_are_told_apart():
 
 
 def test_error_bars_learn_the_cue_that_the_errors_follow():
-    rng, seen = np.random.default_rng(0), observe(thin(field((128, 128), 3), 0.4))
+    rng, measurement = np.random.default_rng(0), observe(thin(field((128, 128), 3), 0.4))
     variance, held = (
         np.where(np.arange(128) < 64, 1e-4, 1e-2) + np.zeros((1, 128, 128)),
-        validation_pixels(seen, seen.known),
+        validation_pixels(measurement, measurement.known),
     )
     image = (field((128, 128), 3)[None] - 128) / 50 + np.sqrt(variance) * rng.normal(size=variance.shape)
     solution = Solution(image, {"own": Answer(cues=[Cue(0.1, variance / 3)])})
-    validation = Validation(seen.without(held), held, seen.values[:, held], (), image)
-    bars = Calibration.fit(seen, validation, solution).variance(seen, solution)
+    validation = Validation(measurement.without(held), held, measurement.values[:, held], (), image)
+    bars = Calibration.fit(measurement, validation, solution).variance(measurement, solution)
     assert np.median(bars[..., 70:]) == pytest.approx(1e-2, rel=0.35) and np.median(bars[..., :58]) < 1e-3
 
 
@@ -116,5 +116,5 @@ def test_edges_among_flat_places_do_not_pass_for_photon_noise():
 
 @pytest.mark.parametrize("clear", [50, 20, 12])
 def test_a_page_under_one_large_cloud_still_has_a_test(clear):
-    seen = observe(np.where(np.add(*np.indices((96, 96))) < 2 * clear, camera(), np.nan))
-    assert 0 < validation_pixels(seen, seen.known).sum() <= seen.known.sum() / 2
+    measurement = observe(np.where(np.add(*np.indices((96, 96))) < 2 * clear, camera(), np.nan))
+    assert 0 < validation_pixels(measurement, measurement.known).sum() <= measurement.known.sum() / 2

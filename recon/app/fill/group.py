@@ -19,8 +19,8 @@ from recon.model.source import Source
 from recon.native.mapper import Mapper
 from recon.priors import candidates
 from recon.selection.choose import Choice, choose
+from recon.selection.counts import looks_like_counts
 from recon.selection.measure import measure
-from recon.selection.noise import looks_like_counts
 from recon.tiling import layout
 from recon.tiling.complete import Piece, complete, refuse_if_too_large
 
