@@ -1,4 +1,4 @@
-"""The one search over all shifts: masked cross-correlation by Fourier transforms (Padfield, 2012)."""
+"""The search over all shifts: masked cross-correlation by Fourier transforms (Padfield, 2012)."""
 
 from functools import cached_property
 

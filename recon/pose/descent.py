@@ -1,4 +1,4 @@
-"""The one Gauss-Newton fit. It serves poses, and the shifts of many patches at once."""
+"""Gauss-Newton minimisation, for poses and for the shifts of many patches at once."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -20,14 +20,14 @@ class Linearised(NamedTuple):
 
 
 def gauss_newton(
-    linearise: Callable[[Array, Array], Linearised], start: Array, steps: int, settled: float,
+    linearise: Callable[[Array, Array], Linearised], start: Array, steps: int, tolerance: float,
     moved: Callable[[Array, Array], Array] = np.add, stride: float = 1.0,
 ) -> tuple[Array, Linearised]:  # fmt: skip
     """Minimise the energies of many problems from `start` (problems, parameters). Return the minima, linearised.
 
     `linearise(points, numbers)` is asked only about the problems with these numbers. `moved(points, steps)` may
     constrain a step, which is `stride` times the Gauss-Newton one. A problem is done after so many `steps`, or once
-    a step changes its energy by less than `settled`.
+    a step changes its energy by less than `tolerance`.
     """
     points, active = start.astype("f8"), np.arange(len(start))
     energy, gradient, hessian = (np.array(each, "f8") for each in linearise(points, active))
@@ -43,7 +43,7 @@ def gauss_newton(
         better, chosen = gain > 0, active[gain > 0]
         for kept, new in zip((points, energy, gradient, hessian), (tried, *found)):
             kept[chosen] = np.asarray(new)[better]
-        goes_on = (np.abs(gain) >= settled) & (better | (lengths[active] == stride))
+        goes_on = (np.abs(gain) >= tolerance) & (better | (lengths[active] == stride))
         lengths[active] = np.where(better, stride, stride / SHORTENING)
         active = active[goes_on]
     return points, Linearised(energy, gradient, hessian)
@@ -54,7 +54,7 @@ def fit_pose(
     start: Pose,
     prior: PosePrior,
     steps: int,
-    settled: float,
+    tolerance: float,
     stride: float = 1.0,
 ) -> tuple[Pose, Linearised]:
     """Return the pose near `start` at which an energy plus that of its `prior` is least, and that sum linearised."""
@@ -70,6 +70,6 @@ def fit_pose(
         return np.array([prior.moved(Pose(*points[0].tolist()), step[0])])
 
     points, found = gauss_newton(
-        with_prior, np.array([start]), steps if any(prior.spread) else 0, settled, moved, stride
+        with_prior, np.array([start]), steps if any(prior.spread) else 0, tolerance, moved, stride
     )
     return Pose(*points[0].tolist()), Linearised(*(np.asarray(each)[0] for each in found))

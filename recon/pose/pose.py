@@ -21,7 +21,7 @@ class Pose(NamedTuple):
     y: float
     log_width: float
     tilt: float = 0.0
-    stretch: float = 0.0  # The picture is wider by this share, and as much less high.
+    stretch: float = 0.0  # The picture is wider by this fraction, and shorter by as much.
     shear: float = 0.0
 
     @classmethod
@@ -79,11 +79,11 @@ class Pose(NamedTuple):
         """Return the pose of the mirrored picture in an image that is mirrored about x = 0."""
         return self._replace(x=-self.x, tilt=-self.tilt, shear=-self.shear)
 
-    def changes(self, own: Array, slope: Array) -> Array:
-        """How the picture's values at `own` points change with each entry: (points, 6). `slope` is ∂/∂x − i ∂/∂y."""
+    def changes(self, own: Array, gradient: Array) -> Array:
+        """The Jacobian (points, 6) of the values at `own` points by the pose. `gradient` is ∂/∂x − i ∂/∂y."""
         turn, skew = self._factors
         back, back_skew = self.inverse()._factors
-        in_image = slope * back + (slope * back_skew).conj()
+        in_image = gradient * back + (gradient * back_skew).conj()
         offsets, mirrored = turn * own + skew * own.conj(), turn * own.conj()
         moves = in_image[:, None] * np.column_stack([np.ones(len(own)), offsets, mirrored])
         return -np.stack([moves.real, -moves.imag], axis=-1).reshape(-1, 6)
@@ -137,6 +137,6 @@ def cut_out(image: Array, pose: Pose, extent: complex, shape: Shape) -> Array:
     step = pose.width * extent.real / shape[1]
     window = pose.window(extent + (8 + 4 * step) * (1 + 1j) / pose.width, (image.shape[0], image.shape[1]))
     near = image[window].astype("f4")
-    if step > 1.05:
+    if step > 1.05:  # The image is reduced, so it is blurred first against aliasing.
         near = np.moveaxis(blur(np.moveaxis(near, 2, 0), np.sqrt((step**2 - 1) / 10)), 0, 2)
     return cubic(near, pose.seen_from(window).to_image(lattice(shape, extent)))

@@ -21,8 +21,11 @@ from recon.priors.parts.paint.canvas import Canvas
 from recon.priors.parts.paint.overlay import usual_error
 from recon.priors.parts.query import Query
 
-MONOCHROME = 0.02  # In a channel with less than this share of the first one's contrast, the examples' colours fade.
-LENDING_SHARE = 0.3  # If references have a larger share of the fill, they are named as the source of invented parts.
+# These constants are empirical, unless their comment gives a source.
+MONOCHROME = 0.02  # The examples' colours fade in a channel with less than this fraction of the first one's contrast.
+MIN_REFERENCE_SHARE = (
+    0.3  # If references have a larger share of the fill, they are named as the source of invented parts.
+)
 TWINS_WITHIN = 4.0  # A twin that lends its detail lies within this many sides of the hidden part's region.
 
 
@@ -36,7 +39,7 @@ class ProposedParts(Expert):
     black: Array  # The normalised value of the data's 0, (channels,).
     density: float  # The share of the image that is observed.
     sharp: bool  # Whether hidden parts get one example's detail rather than the mean.
-    least_odds: float  # This is above 0 if a part was placed or is hidden, since no held-back pixel can judge those.
+    least_odds: float  # This is above 0 if a part was placed or is hidden, since no validation pixel can judge those.
     twins: tuple[Window, ...]  # Each window holds a hidden proposal and those that might lend it their detail.
     error: float = 1.0  # The other priors' squared error, in units of `usual_error`.
 
@@ -62,7 +65,7 @@ class ProposedParts(Expert):
     def reported(self, report: Report, context: Context) -> Report:
         findings, query = dict(report.findings), reading.query(context.settings)
         parts = in_order(findings.pop("families", {}))
-        if sum(each["share"] for each in report.references) > LENDING_SHARE:
+        if sum(each["share"] for each in report.references) > MIN_REFERENCE_SHARE:
             parts = [replace(each, source=each.source or "reference") if each.invented else each for each in parts]
         bare = uncovered(context.source, query, parts) if report.wide > report.under_parts else ()
         return replace(report, parts=tuple(parts), uncovered=bare, findings=findings)
@@ -71,10 +74,8 @@ class ProposedParts(Expert):
         if not self.proposals or not validation.held.any():
             return self if self.proposals else None
         squares = np.maximum(validation.errors**2 - validation.training.scatter[:, validation.held] / 2, 0).sum(0)
-        return replace(
-            self,
-            error=float(squares.mean() / usual_error(validation.image, validation.training)[validation.held].mean()),
-        )
+        usual = usual_error(validation.image, validation.training)[validation.held]
+        return replace(self, error=float(squares.mean() / usual.mean()))
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: Canvas | None) -> Answer:
         canvas = state or Canvas.of(self.proposals, measurement, self.colours, self.black, h, self.error)

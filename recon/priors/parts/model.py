@@ -11,9 +11,10 @@ from recon.pose.pose import lattice
 from recon.pose.sampling import linear
 from recon.priors.parts.library import Example, Part
 
+# These constants are empirical, unless their comment gives a source.
 SEARCH_MODES = 30  # This many modes are enough to judge a pose.
 FEW = 8  # With at most this many examples, their mean predicts no better than the best of them.
-TAPER = 0.12  # Correlations that are learnt from the examples fade over this share of the part's size.
+TAPER = 0.12  # Correlations that are learnt from the examples fade over this fraction of the part's size.
 MIRROR_TAPER = 0.9  # The taper between a point of a symmetric part and its mirror image.
 
 
@@ -92,7 +93,7 @@ class PartModel:
         return self._greys[level]
 
     def sample(self, planes: Array, points: Array) -> Array:
-        """Interpolate planes (rows, columns, ...) at points in the part's coordinates. The rim goes on outside."""
+        """Interpolate planes (rows, columns, ...) at points in the part's coordinates. Outside, the edge repeats."""
         across, down = points.real / self.extent.real + 0.5, points.imag / self.extent.imag + 0.5
         return linear(planes, across * planes.shape[1] + 1j * planes.shape[0] * down)
 

@@ -54,7 +54,7 @@ def test_a_hidden_part_takes_after_its_twin_and_not_the_examples(windows):
     result = recon.fill(with_hole(truth, 119, 49, 42, 32), templates=windows, texture=True, uncertainty=True)
     assert [(part.name, part.invented) for part in result.report.parts] == [("windows", False), ("windows", True)]
     red, _, blue = result.image[58:72, 129:137].mean((0, 1))
-    errors = [rms(result.image[hole], each) for each in (truth[hole], truth[hole][:, ::-1])]  # the rim fits either way
+    errors = [rms(result.image[hole], each) for each in (truth[hole], truth[hole][:, ::-1])]  # its edge fits either way
     assert blue > red + 60 and min(errors) < 0.1 * truth[hole].std()
     assert result.report.textured == result.report.under_parts == result.report.wide == 42 * 32
 

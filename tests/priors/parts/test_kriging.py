@@ -36,7 +36,7 @@ def test_kriging_is_the_dense_gaussian_process():
         )
         level, slope = found.trends[variant]
         np.testing.assert_allclose(
-            level + slope * mean[new] + own[new, old] @ found.pulls[:, variant], expected, atol=1e-3
+            level + slope * mean[new] + own[new, old] @ found.dual_weights[:, variant], expected, atol=1e-3
         )
     np.testing.assert_allclose(np.diff(found.log_likelihood), np.diff(likelihoods), atol=1e-2)
     variance = own[new, new] - own[new, old] @ np.linalg.solve(seen, own[old, new])
@@ -60,5 +60,5 @@ def test_a_painting_is_the_direct_sum_over_its_points(monkeypatch):
     points, planes = pixels[seen.places], model.blur(model.planes, 40).reshape(len(pixels), -1)
     shape = planes[:, 1:] @ planes[seen.places, 1:].T * paint._taper(model, pixels, points)
     covariance = found.a2 * shape + found.b2 * paint._residual(model, pixels[:, None] - points)
-    expected = found.trends[0] @ [np.ones(len(pixels)), planes[:, 0]] + covariance @ found.pulls[:, 0]
+    expected = found.trends[0] @ [np.ones(len(pixels)), planes[:, 0]] + covariance @ found.dual_weights[:, 0]
     assert np.abs(painted - expected.reshape(seen.shape))[2:-2, 2:-2].max() < 0.01 * np.ptp(expected)

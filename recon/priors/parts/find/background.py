@@ -18,7 +18,7 @@ class Background:
         constant = blas.strsv(self.factor, np.ones(len(covariance), "f4"), lower=True)
         self.level = constant / np.linalg.norm(constant)
         self.normaliser = -float(np.log(self.factor.diagonal()).sum() + np.log(np.linalg.norm(constant)))
-        self.freedom = len(covariance) - 1  # The brightness takes one degree of freedom.
+        self.degrees_of_freedom = len(covariance) - 1  # The brightness takes one degree of freedom.
         self.y = self.whiten((points.values[0] - points.values[0].mean())[:, None])[:, 0]
         self.energy = float(self.y @ self.y) + 1e-12
 
@@ -29,13 +29,15 @@ class Background:
     @property
     def log_likelihood(self) -> float:
         """The log likelihood of the points under the field alone, with s at its best."""
-        return float(self.normaliser - self.freedom * (np.log(self.energy / self.freedom) + 1) / 2)
+        return float(
+            self.normaliser - self.degrees_of_freedom * (np.log(self.energy / self.degrees_of_freedom) + 1) / 2
+        )
 
 
 def unevenness(innovations: Array, nearness: Array) -> float:
     """Return the nats gained if each whitened value is heavy-tailed, with the variance of earlier ones near it.
 
-    Real pictures are calm here and busy there. Without this, any part that is so too would be found in them.
+    Real pictures mix smooth and textured regions. Without this term, any part that does too would be found in them.
     `nearness` is lower triangular.
     """
     squares = (innovations**2 / (np.mean(innovations**2) + 1e-30)).astype("f4")

@@ -17,16 +17,18 @@ from recon.priors.parts.find.match import Match
 from recon.priors.parts.find.points import Points, gather
 from recon.priors.parts.model import PartModel
 
+# These constants are empirical, unless their comment gives a source.
 MIN_POINTS = 8  # A part with fewer points under it is not fitted.
-REACH = 0.3  # The background is correlated over this share of a part's size.
-ROUGH_NOISES = (0.1, 0.005, 2.0)  # These noise variances are tried on a rough background, relative to its own,
-SMOOTH_NOISES = (0.002, 0.04)  # and these on a smooth one. Without that kind, any soft blob would pass for a part.
-OWN = 0.8  # Under a part that is present, this share of the background varies where and how the examples do,
-OWN_NOISES = (0.15, 0.02, 0.8)  # and these noise variances are tried.
+CORRELATION_LENGTH = 0.3  # The background is correlated over this fraction of a part's size.
+ROUGH_NOISES = (0.1, 0.005, 2.0)  # These noise variances are tried on a rough background, relative to its own.
+# These are tried on a smooth background, without which any soft blob would pass for a part.
+SMOOTH_NOISES = (0.002, 0.04)
+LEARNT_WEIGHT = 0.8  # Under a part that is present, the examples' covariance has this weight in the background's.
+LEARNT_NOISES = (0.15, 0.02, 0.8)  # These relative noise variances are tried on that background.
 STRIDE = 0.05  # A Gauss-Newton step is damped to about this, in part widths, log size and radians.
 OVERRELAXATION = 1.5  # That damping makes steps too short, so they are lengthened by this factor.
-STEPS = 8  # A climb ends after this many steps,
-SETTLED = 0.05  # or when one gains fewer nats than this.
+STEPS = 8  # A fit takes at most this many Gauss-Newton steps.
+TOLERANCE = 0.05  # It ends sooner if a step gains fewer nats than this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,17 +39,17 @@ class Fit:
     points: int = 0
     gain: float = 0.0  # The factor from the examples' contrast to the picture's.
     evidence: float = 0.0  # ln p(y | present) − ln p(y | absent), if that was asked for.
-    spanned: float = 0.0  # The share of the part's middle that has points.
-    density: float = 0.0  # The share of its pixels that is observed.
+    spanned: float = 0.0  # The fraction of the part's middle that has points.
+    density: float = 0.0  # The fraction of its pixels that is observed.
 
     @classmethod
     def blind(cls, model: PartModel, pose_prior: PosePrior) -> "Fit":
         """Return the fit of a part of which nothing is seen."""
         return cls(pose_prior.centre, model.log_prior, min(pose_prior.spread.x, STRIDE * pose_prior.centre.width))
 
-    def relaxed(self, start: Pose, share: float) -> "Fit":
-        """Go only a `share` of the way from `start`. A climb keeps the start's background, so it overshoots."""
-        return replace(self, pose=Pose(*(start + share * np.subtract(self.pose, start)).tolist()))
+    def relaxed(self, start: Pose, fraction: float) -> "Fit":
+        """Go only a `fraction` of the way from `start`. A fit keeps the start's background, so it overshoots."""
+        return replace(self, pose=Pose(*(start + fraction * np.subtract(self.pose, start)).tolist()))
 
 
 class _Likelihood:
@@ -59,10 +61,12 @@ class _Likelihood:
     def __init__(self, points: Points, model: PartModel, start: Pose, beta: float, blur: float) -> None:
         self.points, self.model, self.beta = points, model, beta
         self.planes = model.grey(start.width / max(points.cell, np.sqrt(12) * blur))
-        near = ((points.places - points.places[0]) / (REACH * start.width * np.sqrt(model.aspect))).astype("c8")
+        near = ((points.places - points.places[0]) / (CORRELATION_LENGTH * start.width * np.sqrt(model.aspect))).astype(
+            "c8"
+        )
         self.apart = np.abs(near[:, None] - near)
         self.rough = np.exp(-self.apart)
-        self.backgrounds = self._own(start) if self.planes.shape[2] > len(model.variants) else self._stationary
+        self.backgrounds = self._learnt(start) if self.planes.shape[2] > len(model.variants) else self._stationary
 
     @cached_property
     def _stationary(self) -> list[Background]:
@@ -71,13 +75,16 @@ class _Likelihood:
         kinds = [(self.rough, noise) for noise in ROUGH_NOISES] + [(smooth, noise) for noise in SMOOTH_NOISES]
         return [Background(correlation, noise / self.beta, self.points) for correlation, noise in kinds]
 
-    def _own(self, pose: Pose) -> list[Background]:
+    def _learnt(self, pose: Pose) -> list[Background]:
         """Return backgrounds that vary as the examples do."""
         places = pose.to_own(self.points.places)
         modes = self.model.sample(self.planes[..., len(self.model.variants) :], places)
         local = modes @ modes.T * self.model.taper(places, places)
-        correlation = np.float32(OWN / (local.diagonal().mean() + 1e-12)) * local + np.float32(1 - OWN) * self.rough
-        return [Background(correlation, noise / self.beta, self.points) for noise in OWN_NOISES]
+        correlation = (
+            np.float32(LEARNT_WEIGHT / (local.diagonal().mean() + 1e-12)) * local
+            + np.float32(1 - LEARNT_WEIGHT) * self.rough
+        )
+        return [Background(correlation, noise / self.beta, self.points) for noise in LEARNT_NOISES]
 
     def match(self, pose: Pose, backgrounds: list[Background]) -> Match:
         sampled = self.model.sample(self.planes, pose.to_own(self.points.places))
@@ -89,25 +96,25 @@ class _Likelihood:
         absent = max(each.log_likelihood + unevenness(each.y, nearness) for each in self._stationary)
         return match.score + unevenness(match.residual, nearness) - absent
 
-    def _slopes(self, match: Match, pose: Pose) -> Array:
+    def _jacobian(self, match: Match, pose: Pose) -> Array:
         """Return how the part's values at the points change with the entries of its pose."""
         model, places = self.model, pose.to_own(self.points.places)
-        look = self.planes[..., match.variant] + self.planes[..., len(model.variants) :] @ match.z.astype("f4")
-        down, across = model.sample(np.stack(np.gradient(look), axis=-1), places).T * model.resolution * match.gain
+        appearance = self.planes[..., match.variant] + self.planes[..., len(model.variants) :] @ match.z.astype("f4")
+        down, across = (
+            model.sample(np.stack(np.gradient(appearance), axis=-1), places).T * model.resolution * match.gain
+        )
         return pose.changes(places, across - 1j * down)
 
     def linearised(self, pose: Pose) -> Linearised:
         """Return the negative log likelihood at a pose, with its derivatives. The gain and z move along with it."""
         match = self.match(pose, self.backgrounds[:1])
-        slopes, others = (
-            match.background.whiten(self._slopes(match, pose)) / match.s,
-            match.gain / match.s * match.design,
-        )
+        jacobian = match.background.whiten(self._jacobian(match, pose)) / match.s
+        others = match.gain / match.s * match.design
         # Eliminating the gain and z from the normal equations leaves the Schur complement.
-        among = others.T @ others + np.diag([1e-6, *np.ones(len(match.z))])
-        reduced = slopes.T - np.linalg.solve(among, others.T @ slopes).T @ others.T
+        normal = others.T @ others + np.diag([1e-6, *np.ones(len(match.z))])
+        reduced = jacobian.T - np.linalg.solve(normal, others.T @ jacobian).T @ others.T
         damping = 1 / (STRIDE * np.array([pose.width, pose.width, 1, 1, 1, 1])) ** 2
-        return Linearised(-match.score, -reduced @ match.background.y / match.s, reduced @ slopes + np.diag(damping))
+        return Linearised(-match.score, -reduced @ match.background.y / match.s, reduced @ jacobian + np.diag(damping))
 
 
 def under(measurement: Measurement, model: PartModel, pose: Pose, most: int) -> Points:
@@ -120,14 +127,14 @@ def refine(
     points: Points, model: PartModel, start: Pose, pose_prior: PosePrior, beta: float = 1.0, blur: float = 0.0,
     judge: bool = False,
 ) -> Fit:  # fmt: skip
-    """Climb from `start` to the most probable pose at β, with the part blurred by `blur` pixels.
+    """Find the most probable pose near `start` at β, with the part blurred by `blur` pixels.
 
     With `judge`, the evidence for the part is worked out too.
     """
     if len(points.places) < MIN_POINTS:
         return Fit.blind(model, pose_prior)
     likelihood = _Likelihood(points, model, start, beta, blur)
-    pose, found = fit_pose(likelihood.linearised, start, pose_prior, STEPS, SETTLED, OVERRELAXATION)
+    pose, found = fit_pose(likelihood.linearised, start, pose_prior, STEPS, TOLERANCE, OVERRELAXATION)
     covariance = np.linalg.inv(found.hessian)
     best = likelihood.match(pose, likelihood.backgrounds)
     deviation = float(np.sqrt(covariance.diagonal() @ (0.5, 0.5, *[pose.width**2 / 12] * 4)))

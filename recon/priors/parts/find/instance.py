@@ -13,19 +13,20 @@ from recon.pose.pose import Pose, PosePrior
 from recon.priors.parts.find.fit import Fit, refine, under
 from recon.priors.parts.model import PartModel
 
-FEW_POINTS = 220  # A first look at a part takes so many points,
-MANY_POINTS = 800  # and a verdict so many.
-WARM = 0.2  # From this β on, a pose is worth many points.
-RELAXATION = 0.4  # A part that the search has fitted already makes only this share of each move.
+# These constants are empirical, unless their comment gives a source.
+FEW_POINTS = 220  # A rough fit of a part uses at most this many points.
+MANY_POINTS = 800  # A fit that decides whether a part is present uses at most this many.
+WARM = 0.2  # From this β on, fits use `MANY_POINTS`, and children are no longer blurred.
+RELAXATION = 0.4  # A part that the search has fitted already makes only this fraction of each move.
 ODDS_PER_POINT = 0.015  # Each point counts so many nats against a part, since the background's faults add up.
-MIN_SPANNED = 0.35  # A fit tells a part's contrast if this share of its middle has data.
-MANY_SEEN = 300  # A child with fewer points knows its pose less well than its parent does.
+MIN_SPANNED = 0.35  # A fit tells a part's contrast if this fraction of its middle has data.
+MIN_CHILD_POINTS = 300  # A child with fewer points knows its pose less well than its parent does.
 CHILD_SKEW = 0.02  # The standard deviation of a child's stretch and shear, beyond its parent's.
-PLACE_DOUBT = 0.02  # A parent's own fit may be off by this share of its width,
-TURN_DOUBT = 0.06  # and by this much in log size and tilt.
-# A hole hides a part if their centres are at most this many of its widths apart,
+POSITION_DEVIATION = 0.02  # The standard deviation of a parent's fitted position is this fraction of its width.
+TURN_DEVIATION = 0.06  # This is the standard deviation of its log size, and of its tilt in radians.
+# A hole can hide a part only if their centres are at most this many of its widths apart.
 HOLE_OFFSET = 0.45
-# and if its log width falls short of the part's, or exceeds it, by at most this much. People paint generously.
+# The hole's log width may fall short of the part's, or exceed it, by this much. People draw masks generously.
 MOST_UNDERSIZE = 0.25
 MOST_OVERSIZE = 0.5
 # A hole that exceeds the log width of a part by these amounts gives so many nats to its widest variant.
@@ -33,13 +34,13 @@ LEANING = ((0.0, 0.2), (-1.0, 1.5))
 
 
 class Twin(NamedTuple):
-    """A visible part that a hidden one can take after."""
+    """A visible part that a hidden one can be copied from."""
 
     name: str
     frame: Pose  # The twin lies here.
     mirrored: bool
-    pose: Pose  # Moved to here, its rim fits the hidden part's.
-    similarity: float  # The correlation of those two rims.
+    pose: Pose  # Moved to here, its boundary fits the hidden part's.
+    similarity: float  # The correlation of those two boundaries.
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +107,8 @@ class Instance:
 
     def carried(self, frame: Pose) -> "Instance":
         """Carry it into a larger image, in which its own image lies at the upright pose `frame`."""
-        centre, spread, log_widths = (
-            frame.carry(self.pose_prior.centre),
-            self.pose_prior.spread,
-            self.pose_prior.log_widths,
-        )
+        centre = frame.carry(self.pose_prior.centre)
+        spread, log_widths = self.pose_prior.spread, self.pose_prior.log_widths
         spread = spread._replace(x=spread.x * frame.width, y=spread.y * frame.width)
         return replace(
             self,
@@ -155,7 +153,7 @@ def _within(hole: Box, child: Instance) -> Instance:
 
 
 def cooled(instance: Instance, grey: Measurement, beta: float, blur: float = 0.0) -> Instance:
-    """Make one E-step at β. The instance climbs its likelihood, its children theirs, and it follows them."""
+    """Make one E-step at β. Refit the instance, then its children, and then move it towards them."""
     model, pose, judged = instance.model, instance.fit.pose, instance.threshold is not None and beta == 1
     points = under(grey, model, pose, MANY_POINTS if beta >= WARM else FEW_POINTS)
     fit = refine(points, model, pose, instance.pose_prior, beta, blur, judged)
@@ -173,7 +171,7 @@ def net_evidence(fit: Fit) -> float:
 
 
 def _child_cooled(child: Instance, parent: Instance, grey: Measurement, beta: float) -> Instance:
-    """While it is hot, a child is blurred by the doubt over its place. It then feels a match that lies further off."""
+    """Refit a child. At low β it is blurred by the uncertainty of its position, which widens its search."""
     if not child.placed:
         child = replace(child, pose_prior=expected(child.model, parent.pose), log_odds=parent.log_odds)
         if hole := its_hole(child.pose_prior.centre, child.model.aspect, hole_boxes(grey)):
@@ -184,15 +182,15 @@ def _child_cooled(child: Instance, parent: Instance, grey: Measurement, beta: fl
 
 def _following(parent: Instance) -> Instance:
     """Move the parent towards where its children put it, by least squares over a shift, a size and a tilt."""
-    pose, rows, sides = parent.fit.pose, [], []
+    pose, rows, targets = parent.fit.pose, [], []
     for each in parent.children:
-        if (relation := each.model.part.relation) and each.fit.points >= MANY_SEEN:
+        if (relation := each.model.part.relation) and each.fit.points >= MIN_CHILD_POINTS:
             usual, actual = complex(*relation.place[:2]), complex(*pose.relative(each.pose)[:2])
-            doubt = np.hypot(max(relation.spread[:2]), each.fit.deviation / pose.width)
-            rows.append(np.array([1, usual]) / doubt)
-            sides.append((actual - usual) / doubt)
+            deviation = np.hypot(max(relation.spread[:2]), each.fit.deviation / pose.width)
+            rows.append(np.array([1, usual]) / deviation)
+            targets.append((actual - usual) / deviation)
     if len(rows) < 2 or not parent.pose_prior.spread.tilt:
         return replace(parent, pull=Pose(0, 0, 0, 0))
-    staying = np.diag([1 / PLACE_DOUBT, 1 / TURN_DOUBT])
-    shift, turn = np.linalg.lstsq(np.vstack([rows, staying]), np.append(sides, [0, 0]))[0]
+    prior_rows = np.diag([1 / POSITION_DEVIATION, 1 / TURN_DEVIATION])
+    shift, turn = np.linalg.lstsq(np.vstack([rows, prior_rows]), np.append(targets, [0, 0]))[0]
     return replace(parent, pull=Pose(shift.real, shift.imag, turn.real, turn.imag))

@@ -32,7 +32,7 @@ class Match:
         mean_mean = CONTRASTS * (np.sum(means**2, axis=0) - shrink @ (means_on_axes**2).T)
 
         # n ln(1/s) − ½ |y/s − mean|² peaks at the root of a quadratic in 1/s.
-        count = background.freedom
+        count = background.degrees_of_freedom
         inverse_s = (data_mean + np.sqrt(data_mean**2 + 4 * data_data * count)) / (2 * data_data)
         misfit = data_data * inverse_s**2 - 2 * data_mean * inverse_s + mean_mean
         scores = count * np.log(inverse_s) - (misfit + log_determinant) / 2 + background.normaliser + log_prior

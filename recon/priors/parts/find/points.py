@@ -12,7 +12,7 @@ from recon.pose.sampling import dither
 from recon.priors.parts.model import PartModel
 
 # A tilted part fills only some of its window. So the window counts as at most this many times the part's area.
-ROOMIEST = 1.25
+MAX_WINDOW_RATIO = 1.25
 FULL_CELL = 3.4  # A cell needs this many samples for their mean to be that of the whole cell.
 
 
@@ -22,7 +22,7 @@ class Points:
     values: Array  # (channels, n)
     weight: Array  # (n,)
     cell: int  # Each point is the mean of the samples in a square of this side.
-    thinned: float  # This share of such points was kept.
+    thinned: float  # This fraction of such points was kept.
 
     @cached_property
     def scatter(self) -> Array:
@@ -47,7 +47,7 @@ def gather(measurement: Measurement, model: PartModel, pose: Pose, extent: compl
     window = pose.window(extent, measurement.shape)
     rows, columns = np.nonzero(measurement.known[window])
     area = measurement.known[window].size
-    own_area = min(area, ROOMIEST * extent.real * extent.imag * pose.width**2)
+    own_area = min(area, MAX_WINDOW_RATIO * extent.real * extent.imag * pose.width**2)
     cell, coarse = max(int(pose.width / model.resolution), 1), round(np.sqrt(own_area / enough))
     if coarse > cell and len(rows) * coarse**2 >= FULL_CELL * area:
         cell = coarse

@@ -13,10 +13,12 @@ from recon.pose.pose import Pose, PosePrior, centres
 from recon.pose.sampling import linear
 from recon.priors.parts.find.instance import Instance, Twin
 
+# These constants are empirical, unless their comment gives a source.
+
 # The picture is looked at this far beyond a part's box, in widths of the part.
 AROUND = 0.4
-# Pixels that lie further from the hole than this many widths count ever less.
-RIM = 0.15
+# A pixel's weight falls with its distance from the hole, as a Gaussian of this many part widths.
+BOUNDARY_WIDTH = 0.15
 # A part is aligned on this many cells across.
 CELLS = 18
 # The standard deviations of a part's place, in its widths, while it is hidden and once it is known.
@@ -27,12 +29,12 @@ TURN_SPREAD = 0.04
 # The standard deviation of its stretch and shear. It is larger without a parent, which may be turned aside.
 SKEW_SPREAD = 0.01
 TURNED_SKEW = 0.1
-# Unrelated rims reach this similarity at most. The two eyes of a studio portrait have 0.8 to 0.95.
+# Unrelated boundaries reach this similarity at most. The two eyes of a studio portrait have 0.8 to 0.95.
 LIKE_A_TWIN = 0.66
-# Between these two similarityes, the rims go from telling nothing of a part's pose to deciding it.
-TELLING_SIMILARITY = (0.15, 0.5)
-# A twin must show this share of what is hidden.
-LEAST_VISIBLE = 0.6
+# Between these two similarities, the weight of the aligned pose rises from 0 to 1.
+POSE_SIMILARITY = (0.15, 0.5)
+# A twin must show this fraction of what is hidden.
+MIN_VISIBLE = 0.6
 # This many of the nearest twins are tried.
 MOST_TWINS = 6
 
@@ -65,17 +67,17 @@ class Scene:
         found = align(picture, self.picture[0, *window], weight, local, max(instance.pose.width / CELLS, 1), 1.0)
         return Pose(window[1].start, window[0].start, 0).carry(found.pose), found.similarity
 
-    def rim(self, instance: Instance) -> Array:
+    def boundary(self, instance: Instance) -> Array:
         """Return the weights by which a twin is compared with the picture. They lie near the hole, and never in it."""
         hidden = self.hidden[self.window(instance)]
-        close = blur(hidden, RIM * instance.pose.width)
+        close = blur(hidden, BOUNDARY_WIDTH * instance.pose.width)
         return np.asarray(~hidden * np.minimum(4 * close / (close.max() + 1e-9), 1) * (close > 0.01 * close.max()))
 
     def _candidates(self, instance: Instance) -> Iterator[Twin]:
         """Yield the possible twins, the nearest first."""
         pose, mirror = instance.pose, instance.model.part.mirror
         group = [each for each in self.instances if each.name in (instance.name, mirror)]
-        if instance.model.nested:  # An eye takes after one in its own face, and never a neighbour's.
+        if instance.model.nested:  # An eye is copied from its own face, and never from a neighbour's.
             group = [
                 each
                 for each in group
@@ -90,32 +92,32 @@ class Scene:
                 yield Twin(other.name, frame, True, _facing(frame, pose) or pose, 0)
 
     def best_twin(self, instance: Instance, needed: Array, spread: float) -> Twin | None:
-        """Return the twin that shows the `needed` pixels and fits the rim best. It may move by `spread` widths."""
+        """Return the twin that shows the `needed` pixels and fits the boundary best. It may move by `spread` widths."""
         window = self.window(instance)
         own = instance.pose.to_own(centres(window)[needed[window] > 0.5])
         own = own[instance.model.inside(own)]
 
         def shows(twin: Twin) -> bool:
             picture = self.picture_of(twin.frame, twin.mirrored)
-            return bool(linear(np.pad(picture.visible, 1), picture.places(own) + 1 + 1j).mean() >= LEAST_VISIBLE)
+            return bool(linear(np.pad(picture.visible, 1), picture.places(own) + 1 + 1j).mean() >= MIN_VISIBLE)
 
         def fitted(twin: Twin) -> Twin:
-            picture, rim = self.picture_of(twin.frame, twin.mirrored), self.rim(instance)
+            picture, boundary = self.picture_of(twin.frame, twin.mirrored), self.boundary(instance)
             skew = TURNED_SKEW if instance.orphan else SKEW_SPREAD
-            pose, similarity = self.aligned(picture, instance, rim, near(twin.pose, spread, skew))
+            pose, similarity = self.aligned(picture, instance, boundary, near(twin.pose, spread, skew))
             if twin.mirrored and (facing := _facing(twin.frame, pose)):  # A reflection's tilt follows from its place.
                 again = near(twin.pose._replace(tilt=facing.tilt), spread, skew)
-                pose, similarity = self.aligned(picture, instance, rim, again)
-            say = np.interp(similarity, TELLING_SIMILARITY, (0, 1))
+                pose, similarity = self.aligned(picture, instance, boundary, again)
+            step = np.interp(similarity, POSE_SIMILARITY, (0, 1))
             return twin._replace(
-                pose=Pose(*(twin.pose + say * np.subtract(pose, twin.pose)).tolist()), similarity=similarity
+                pose=Pose(*(twin.pose + step * np.subtract(pose, twin.pose)).tolist()), similarity=similarity
             )
 
         tried = itertools.islice(filter(shows, self._candidates(instance) if len(own) else ()), MOST_TWINS)
         return max(map(fitted, tried), key=lambda twin: twin.similarity, default=None)
 
     def with_twin(self, instance: Instance) -> Instance:
-        """Move a hidden part to where a twin's rim fits."""
+        """Move a hidden part to where a twin's boundary fits."""
         if instance.twin or instance.well_seen or self.hidden_share(instance, self.hidden) < 0.5:
             return instance
         twin = self.best_twin(instance, self.hidden, SPREAD)
@@ -131,8 +133,8 @@ def near(pose: Pose, spread: float, skew: float = SKEW_SPREAD) -> PosePrior:
 
 def _facing(frame: Pose, pose: Pose) -> Pose | None:
     """A twin that lies beside a part is its reflection about the line half-way between the two."""
-    way = frame.centre - pose.centre
-    turn = float(np.angle(way**2 * np.exp(-2j * frame.tilt)))
-    if abs(way) < frame.width / 2 or abs(turn) > 1 or abs(frame.log_width - pose.log_width) > 0.6:
+    offset = frame.centre - pose.centre
+    turn = float(np.angle(offset**2 * np.exp(-2j * frame.tilt)))
+    if abs(offset) < frame.width / 2 or abs(turn) > 1 or abs(frame.log_width - pose.log_width) > 0.6:
         return None
     return frame.mirrored()._replace(x=pose.x, y=pose.y, tilt=frame.tilt + turn)

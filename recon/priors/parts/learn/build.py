@@ -17,7 +17,8 @@ from recon.pose.sampling import resized
 from recon.priors.parts.learn.examples import LARGEST_SIDE
 from recon.priors.parts.library import Example, Library, Part, Relation
 
-MARGIN = 0.12  # This share of a box's width is kept around it. There, a part fades into the picture.
+# These constants are empirical, unless their comment gives a source.
+MARGIN = 0.12  # This fraction of a box's width is kept around it. There, a part fades into the picture.
 BOX_ERROR = 0.05  # A drawn box may be off by about this much: in its widths, in log size and in radians.
 MAX_MOVE = 4 * BOX_ERROR  # Alignment moves a box by at most this much, in the same units.
 ROUNDS = 3  # The mean is taken this many times, and each time the examples are aligned to it.
@@ -25,7 +26,7 @@ CELLS = 32  # Alignment compares this many cells across a part.
 MAX_CROPS = 32  # More crops than this are not aligned. Their mean is sharp enough, and their modes learn the rest.
 MIN_CHILDREN = 3  # A parent follows its children only if it has this many.
 MIN_LEVER = 0.2  # Children closer together than this, in their parent's widths, barely fix its size or tilt.
-NESTED = 0.8  # A part is a child if this share of its box lies inside the parent's, in most pictures.
+NESTED = 0.8  # A part is a child if this fraction of its box lies inside the parent's, in most pictures.
 MIN_SPREAD = Pose(0.008, 0.008, 0.02, 0.015)  # A child's pose has this deviation, however well a few examples agree.
 KEPT_SIDE = 1.5 * LARGEST_SIDE  # A drawn part keeps at most this many pixels a side.
 ALIGNING_SIDE = 64  # It is aligned on a copy with at most this many.
@@ -184,7 +185,7 @@ def _all_aligned(pieces: _Pieces, aspects: dict[str, float], twins: dict[str, st
 
 
 def aligned_crops(examples: list[Example]) -> list[Example]:
-    """Align crops from an editor as drawn boxes are aligned. Where a crop moves, its rim is repeated."""
+    """Align crops from an editor as drawn boxes are aligned. Where a crop moves, its edge is repeated."""
     if not 2 <= len(examples) <= MAX_CROPS or any(each.outline is not None for each in examples):
         return examples
     aspect, pieces = float(np.median([len(each.pixels) / each.pixels.shape[1] for each in examples])), []

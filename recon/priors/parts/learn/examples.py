@@ -13,6 +13,7 @@ from recon.pose.sampling import resized
 from recon.priors.parts.library import Example, Library, Part
 from recon.priors.parts.model import PartModel
 
+# These constants are empirical, unless their comment gives a source.
 LARGEST_SIDE = 128  # A model's grid has at most this many cells a side. Finer detail is lent by single examples.
 MAX_MODES = 140  # A model keeps at most this many modes of variation.
 MAX_LEARNT = 600  # At most this many examples are learnt from, evenly spread. More change nothing but the time.
@@ -20,7 +21,7 @@ SYMMETRIC = 0.8  # A part counts as symmetric if its mean has this correlation w
 BOTH_WAYS = 0.95  # Above this correlation the examples show the part both ways round, so their mirror images count too.
 MIN_CLUSTER = 8  # A variant that is found by clustering has at least this many examples.
 MAX_SPLITS = 3  # The examples are split in two at most this many times over.
-TWO_CLUMPS = 0.82  # A split needs this share of a mode's variance between its halves. One Gaussian would give 0.64.
+TWO_CLUMPS = 0.82  # A split needs this fraction of a mode's variance between its halves. A Gaussian gives 2/π.
 
 
 def _normalised(example: Example, shape: Shape, channels: int, box: Array) -> tuple[Array, Array, float]:

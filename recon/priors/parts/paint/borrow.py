@@ -19,23 +19,25 @@ from recon.priors.parts.model import FEW
 from recon.priors.parts.paint import grain
 from recon.priors.parts.paint.painting import shading
 
+# These constants are empirical, unless their comment gives a source.
 TWIN_BEYOND = 0.25  # A twin lends up to this many part widths past what the examples show.
 EXAMPLE_BEYOND = 0.1  # An example lends up to this many.
 FEATHER = 0.06  # Borrowed detail fades out over this many widths.
-# At these similarityes of the rims, a twin keeps its own shading up to these sizes, in widths. The rest is the mean's.
+# At these similarities of the boundaries, a twin keeps its own shading up to these scales, in part widths. Coarser
+# shading comes from the posterior mean.
 TWIN_REACH = ((0.3, 0.8), (0.12, 2.0))
 EXAMPLE_REACH = 0.045  # An example keeps its own shading up to this size, in widths.
 FEW_REACH = 0.3  # It keeps more if there are few examples, since their mean knows no better.
-MIN_HIDDEN = 0.03  # A part borrows from a twin if this share of it is hidden.
-MIN_HIDDEN_FOR_EXAMPLE = 0.25  # It borrows from a stranger's example only from this share.
-TWIN_SHARE = 0.6  # Without texture, a twin has this share of the result,
-TWIN_BLUR = 0.02  # and is blurred by this many widths.
-FOREIGN = 1.0  # A difference on the rim of over this many times a twin's contrast belongs to another thing.
-FOREIGN_REACH = 0.09  # What is foreign on the rim reaches this many widths into the hole.
-LIVELIER = 1.15  # An example gets this many times the posterior mean's contrast, since averaging lowers that.
+MIN_HIDDEN = 0.03  # A part borrows from a twin if this fraction of it is hidden.
+MIN_HIDDEN_FOR_EXAMPLE = 0.25  # It borrows from an example only if this fraction is hidden.
+TWIN_WEIGHT = 0.6  # Without texture, a twin is blended with the posterior mean at this weight.
+TWIN_BLUR = 0.02  # It is first blurred by this many part widths.
+OUTLIER_CONTRAST = 1.0  # A boundary pixel is an outlier if it differs by over this many times the twin's contrast.
+OUTLIER_REACH = 0.09  # Outliers on the boundary suppress the twin this many part widths into the hole.
+CONTRAST_BOOST = 1.15  # An example gets this many times the posterior mean's contrast, since averaging lowers that.
 MAX_ENLARGING = 2.0  # An example that would be enlarged more than this gives way to larger ones.
-DIMMEST = 0.5  # A twin is dimmed to no less than this share of its light.
-STEEPEST = 1.5  # A picture's tone curve is taken to be at most this many times as steep as the examples'.
+MIN_LIGHT_GAIN = 0.5  # A twin is dimmed to no less than this fraction of its light.
+MAX_GAMMA = 1.5  # A picture's tone curve is taken to be at most this many times as steep as the examples'.
 THUMBNAIL = 24  # Examples are compared at this many cells across.
 
 
@@ -79,7 +81,7 @@ def borrowed(
     return details, {key: ", and ".join(each) for key, each in sources.items()}
 
 
-def _share(scene: Scene, instance: Instance, beyond: float) -> Array:
+def _opacity(scene: Scene, instance: Instance, beyond: float) -> Array:
     """Return a plane over the part's window that is 1 on the part and so far `beyond` it, and then fades."""
     model, places = instance.model, instance.pose.to_own(centres(scene.window(instance)))
     inside = np.clip(2 * model.sample(model.outline, places) - 0.5, 0, 1)
@@ -92,34 +94,36 @@ def _from_twin(scene: Scene, instance: Instance, twin: Twin, black: Array, sharp
     template, visible = scene.picture_of(twin.frame, twin.mirrored).on(twin.pose, window)
     picture, hidden = scene.picture[:, *window], scene.hidden[window]
     template = _lit_alike(template, picture, dilate(hidden, 5) & ~hidden & (visible > 0.9), black)
-    template = _reconciled(template, picture, hidden, _share(scene, instance, -instance.model.part.margin) > 0, width)
+    template = _without_outliers(
+        template, picture, hidden, _opacity(scene, instance, -instance.model.part.margin) > 0, width
+    )
     if not sharp:
-        template = TWIN_SHARE * blur(template, TWIN_BLUR * width) + (1 - TWIN_SHARE) * picture
+        template = TWIN_WEIGHT * blur(template, TWIN_BLUR * width) + (1 - TWIN_WEIGHT) * picture
     unseen = blur(dilate((visible < 0.9) & hidden, 2 * round(FEATHER * width) + 1), FEATHER * width / 3)
-    share = _share(scene, instance, TWIN_BEYOND * sharp) * (1 - unseen).clip(0, 1)
+    share = _opacity(scene, instance, TWIN_BEYOND * sharp) * (1 - unseen).clip(0, 1)
     return Detail(window, template, share, np.interp(twin.similarity, *TWIN_REACH) * width)
 
 
-def _lit_alike(template: Array, picture: Array, rim: Array, black: Array) -> Array:
-    """Dim a twin to the hole's rim. Light multiplies, so the shady side of a face has less contrast."""
-    if not rim.any():
+def _lit_alike(template: Array, picture: Array, boundary: Array, black: Array) -> Array:
+    """Dim a twin to the hole's boundary. Light multiplies, so the shady side of a face has less contrast."""
+    if not boundary.any():
         return template
-    theirs, ours = (float(np.median(each[0, rim] - black[0])) for each in (template, picture))
+    theirs, ours = (float(np.median(each[0, boundary] - black[0])) for each in (template, picture))
     if theirs * ours <= 0:
         return template
-    gain = np.clip(ours / theirs, DIMMEST, 1)
+    gain = np.clip(ours / theirs, MIN_LIGHT_GAIN, 1)
     return np.asarray(black[:, None, None] + gain * (template - black[:, None, None]), "f4")
 
 
-def _reconciled(template: Array, picture: Array, hidden: Array, core: Array, width: float) -> Array:
-    """Fall back on the picture's mean where the twin's rim shows something else, such as the background."""
-    rim = dilate(hidden, 5) & ~hidden
-    if not rim.any() or not core.any():
+def _without_outliers(template: Array, picture: Array, hidden: Array, core: Array, width: float) -> Array:
+    """Fall back on the picture's mean where the twin's boundary shows something else, such as the background."""
+    boundary = dilate(hidden, 5) & ~hidden
+    if not boundary.any() or not core.any():
         return template
-    level = np.median((template - picture)[:, rim], axis=1)[:, None, None]
+    level = np.median((template - picture)[:, boundary], axis=1)[:, None, None]
     apart = blur(template[0] - picture[0] - level[0], FEATHER * width / 4)
-    foreign = rim & (np.abs(apart) > FOREIGN * np.std(template[0, core]))
-    near = blur(foreign, FOREIGN_REACH * width) / blur(rim, FOREIGN_REACH * width).max()
+    outliers = boundary & (np.abs(apart) > OUTLIER_CONTRAST * np.std(template[0, core]))
+    near = blur(outliers, OUTLIER_REACH * width) / blur(boundary, OUTLIER_REACH * width).max()
     return np.asarray(template + np.minimum(3 * near, 1) * (picture + level - template))
 
 
@@ -142,11 +146,11 @@ def _relit(example: Example, scene: Scene, instance: Instance, colours: Array, b
     light, theirs = np.linalg.pinv(colours.T) @ here, np.median(instance.model.sample(pixels, own), axis=0)
     if light.min() <= 0 or theirs.min() <= 0.1 * pixels.max():
         return None
-    steepness = (instance.exposure or 0) * instance.model.brightness / light.mean()
-    shares = np.maximum(pixels, 0) / theirs
-    shaded = light * np.minimum(shares, 1) ** np.clip(steepness, 1, STEEPEST)
+    gamma = (instance.exposure or 0) * instance.model.brightness / light.mean()
+    ratios = np.maximum(pixels, 0) / theirs
+    shaded = light * np.minimum(ratios, 1) ** np.clip(gamma, 1, MAX_GAMMA)
     # What is lighter than the border, such as teeth or a gleam, does not take its colour.
-    relit = shaded + light.max() * np.maximum(shares - 1, 0)
+    relit = shaded + light.max() * np.maximum(ratios - 1, 0)
     return np.asarray(np.moveaxis(relit @ colours + black, 2, 0), "f4")
 
 
@@ -157,36 +161,36 @@ def _richest(examples: list[Example], width: float, channels: int) -> list[Examp
     return [each for each in examples if each.pixels.shape[1] >= enough]
 
 
-def _unshaded(thumbnail: Array) -> Array:
+def _high_passed(thumbnail: Array) -> Array:
     return np.asarray((thumbnail - blur(thumbnail, THUMBNAIL / 5)).ravel())
 
 
 def _best_example(scene: Scene, instance: Instance, colours: Array, black: Array) -> _Chosen:
     """Choose the example nearest to the posterior mean, and give it that mean's contrast."""
     model, pose, window = instance.model, instance.pose, scene.window(instance)
-    shape, around = (
-        (max(round(THUMBNAIL * model.extent.imag / model.extent.real), 2), THUMBNAIL),
-        scene.picture[:, *window],
-    )
+    shape = (max(round(THUMBNAIL * model.extent.imag / model.extent.real), 2), THUMBNAIL)
+    around = scene.picture[:, *window]
     softened = np.moveaxis(blur(around, pose.width / THUMBNAIL / 2), 0, 2)
-    own = _unshaded(np.moveaxis(linear(softened, pose.seen_from(window).to_image(lattice(shape, model.extent))), 2, 0))
+    own = _high_passed(
+        np.moveaxis(linear(softened, pose.seen_from(window).to_image(lattice(shape, model.extent))), 2, 0)
+    )
     examples = _richest(model.examples[instance.variant], pose.width * model.extent.real, len(colours))
     small = (replace(each, pixels=resized(each.pixels, shape)) for each in examples)
-    others = np.array([_unshaded(_in_colour(each, around, colours)) for each in small])
+    others = np.array([_high_passed(_in_colour(each, around, colours)) for each in small])
     sizes = np.linalg.norm(others, axis=1) + 1e-9
     best = int(np.argmax(others @ own / sizes))
 
     width = examples[best].pixels.shape[1]
     height = max(round(width * model.extent.imag / model.extent.real), 2)
     example = replace(examples[best], pixels=resized(examples[best].pixels, (height, width)))
-    pixels = _in_colour(example, around, colours) * float(LIVELIER * np.linalg.norm(own) / sizes[best])
+    pixels = _in_colour(example, around, colours) * float(CONTRAST_BOOST * np.linalg.norm(own) / sizes[best])
     few = len({each.file for each in examples}) <= FEW
     if few and (relit := _relit(example, scene, instance, colours, black)) is not None:
         pixels = relit
     picture = Picture(
         pixels, np.ones((height, width), bool), Pose(width / 2, height / 2, np.log(width / model.extent.real))
     )
-    weight = _share(scene, instance, 0.0) * np.where(scene.hidden[window], 0.3, 1)
+    weight = _opacity(scene, instance, 0.0) * np.where(scene.hidden[window], 0.3, 1)
     pose = scene.aligned(picture, instance, weight, near(pose, SETTLED_SPREAD))[0]
     return _Chosen(instance, picture, pose, example.file, FEW_REACH if few else EXAMPLE_REACH)
 
@@ -205,7 +209,7 @@ def _shared(instance: Instance, chosen: list[_Chosen]) -> _Chosen | None:
 
 def _from_example(scene: Scene, chosen: _Chosen) -> Detail:
     instance, window = chosen.instance, scene.window(chosen.instance)
-    share, hidden = _share(scene, instance, EXAMPLE_BEYOND), scene.hidden[window]
+    share, hidden = _opacity(scene, instance, EXAMPLE_BEYOND), scene.hidden[window]
     template = chosen.picture.on(chosen.pose, window)[0]
     template = grain.matched(template, hidden & (share > 0.5), scene.picture[:, *window], ~hidden)
     return Detail(window, template, share, chosen.reach * instance.pose.width)

@@ -16,14 +16,15 @@ from recon.priors.parts.find.search import in_grey
 from recon.priors.parts.paint.overlay import variant_weights
 from recon.priors.parts.paint.painting import Painting, paint
 
-# A part is estimated from at most so many observed points:
-HOT_POINTS = 300  # while β < 1,
-COLD_POINTS = 2400  # at β = 1 among sparse pixels,
-RIM_POINTS = 800  # and at β = 1 if most pixels are observed, since those beside the holes are then enough.
-# A part's core is its box scaled by 0.8. The part is reported as invented if the core
-INVENTED_BELOW = 0.15  # has less than this share of the density of observed pixels around it,
-MIN_SEEN = 4  # or fewer observed pixels than this,
-MOSTLY_HIDDEN = 0.6  # or more than this share in wide holes.
+# These constants are empirical, unless their comment gives a source.
+
+HOT_POINTS = 300  # While β < 1, a part is estimated from at most this many observed points.
+COLD_POINTS = 2400  # At β = 1, this is the limit among sparse pixels.
+DENSE_POINTS = 800  # This is the limit if most pixels are observed, since those beside the holes are then enough.
+# A part's core is its box scaled by 0.8. The part is reported as invented if any of these three tests holds.
+INVENTED_BELOW = 0.15  # The core has less than this fraction of the density of observed pixels around it.
+MIN_OBSERVED = 4  # The core has fewer observed pixels than this.
+MOSTLY_HIDDEN = 0.6  # More than this fraction of the core lies in wide holes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,22 +35,22 @@ class Family:
     """
 
     root: Instance
-    seen: Measurement  # This is the region in which the family lies.
+    measurement: Measurement  # This is the region in which the family lies.
     baseline: Array  # This is the other priors' image of that region.
     paintings: tuple[Painting | None, ...]
     histories: tuple[tuple[Stage, ...], ...]
 
     @classmethod
-    def of(cls, root: Instance, seen: Measurement, baseline: Array) -> "Family":
+    def of(cls, root: Instance, measurement: Measurement, baseline: Array) -> "Family":
         count = len(list(root.family()))
-        return cls(root, seen, baseline, (None,) * count, ((),) * count)
+        return cls(root, measurement, baseline, (None,) * count, ((),) * count)
 
     def present(self, origin: tuple[int, int]) -> list[Instance]:
         """Return the members that are more likely present than absent.
 
         Their poses are relative to the pixel `origin`, and their variants are weighed by how well each one paints.
         """
-        root = self.root.shifted(*np.subtract(self.seen.origin, origin).tolist())
+        root = self.root.shifted(*np.subtract(self.measurement.origin, origin).tolist())
         return [
             replace(each, fit=replace(each.fit, variants=np.log(variant_weights(each, painting, 1.0) + 1e-300)))
             for each, painting in zip(root.family(), self.paintings)
@@ -61,11 +62,11 @@ class Family:
 
     def refitted(self, beta: float, colours: Array) -> "Family":
         """Refit the members' poses to the observed pixels, in one E-step at β."""
-        return replace(self, root=cooled(self.root, in_grey(self.seen, colours), beta))
+        return replace(self, root=cooled(self.root, in_grey(self.measurement, colours), beta))
 
     def changed(self, change: Callable[[Instance], Instance], origin: tuple[int, int]) -> "Family":
         """Apply `change` to each member. It receives and returns poses relative to the pixel `origin`."""
-        down, across = np.subtract(self.seen.origin, origin).tolist()
+        down, across = np.subtract(self.measurement.origin, origin).tolist()
         return replace(self, root=self.root.shifted(down, across).each_changed(change).shifted(-down, -across))
 
     def repainted(self, beta: float, colours: Array) -> "Family":
@@ -79,24 +80,28 @@ class Family:
 
     def _painting(self, instance: Instance, last: Painting | None, colours: Array, beta: float) -> Painting | None:
         # Before the last step, a painting only guides the other priors. One is enough, and dense data need none.
-        is_dense = self.seen.known.mean() > 0.5
+        is_dense = self.measurement.known.mean() > 0.5
         if beta < 1 and (last or is_dense):
             return last
-        window = instance.window(self.seen.shape)
-        seen = replace(self.seen, origin=(0, 0)).crop(window)
-        if not windows.area(window) or (seen.wanted is not None and not seen.wanted.any()):
+        window = instance.window(self.measurement.shape)
+        measurement = replace(self.measurement, origin=(0, 0)).crop(window)
+        if not windows.area(window) or (measurement.wanted is not None and not measurement.wanted.any()):
             return None
         if not instance.well_seen and not instance.model.part.relation:
             # A hidden top-level part has too few pixels to fix its brightness.
             # So the other priors' fill along its window's border counts as observed.
-            rim = ~seen.known
-            rim[2:-2, 2:-2] = False
-            seen = replace(seen, values=np.where(rim, self.baseline[:, *window], seen.values), weight=seen.weight + rim)
-        most = HOT_POINTS if beta < 1 else RIM_POINTS if is_dense else COLD_POINTS
-        return paint(seen, window, instance, colours, most)
+            border = ~measurement.known
+            border[2:-2, 2:-2] = False
+            measurement = replace(
+                measurement,
+                values=np.where(border, self.baseline[:, *window], measurement.values),
+                weight=measurement.weight + border,
+            )
+        most = HOT_POINTS if beta < 1 else DENSE_POINTS if is_dense else COLD_POINTS
+        return paint(measurement, window, instance, colours, most)
 
     def _stage(self, instance: Instance, painting: Painting | None, beta: float) -> Stage:
-        box = Box(*(round(float(each), 2) for each in instance.shifted(*self.seen.origin).box))
+        box = Box(*(round(float(each), 2) for each in instance.shifted(*self.measurement.origin).box))
         weights = zip(instance.model.variants, variant_weights(instance, painting, beta).tolist())
         variants = {name: round(weight, 4) for name, weight in weights if name is not None}
         return Stage(beta, round(instance.presence(beta), 4), box, round(math.degrees(instance.pose.tilt), 1), variants)
@@ -106,9 +111,11 @@ class Family:
         found = []
         for instance, painting, history in zip(self.root.family(), self.paintings, self.histories):
             if instance.log_odds > 0:
-                inner, boxed, outer = (self._boxed(self.seen.known, instance, scale) for scale in (0.8, 1.0, 2.0))
-                invented = inner.sum() < max(INVENTED_BELOW * max(outer.mean(), density) * inner.size, MIN_SEEN)
-                invented |= self._boxed(self.seen.holes, instance, 0.8).mean() > MOSTLY_HIDDEN
+                inner, boxed, outer = (
+                    self._boxed(self.measurement.known, instance, scale) for scale in (0.8, 1.0, 2.0)
+                )
+                invented = inner.sum() < max(INVENTED_BELOW * max(outer.mean(), density) * inner.size, MIN_OBSERVED)
+                invented |= self._boxed(self.measurement.holes, instance, 0.8).mean() > MOSTLY_HIDDEN
                 variant = instance.model.variants[int(variant_weights(instance, painting, 1.0).argmax())]
                 box, tilt, probability = history[-1].box, history[-1].tilt, history[-1].probability
                 observed = round(float(boxed.mean()), 4)
@@ -120,5 +127,5 @@ class Family:
         """Return the mask in an upright box about the part, or one false pixel if none of the box is in the image."""
         # One pixel is taken off, because a window is rounded outwards.
         extent = scale * complex(1, instance.model.aspect) - (1 + 1j) / instance.pose.width
-        boxed = mask[instance.pose._replace(tilt=0.0).window(extent, self.seen.shape)]
+        boxed = mask[instance.pose._replace(tilt=0.0).window(extent, self.measurement.shape)]
         return boxed if boxed.size else np.zeros(1, bool)

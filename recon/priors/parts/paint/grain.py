@@ -9,10 +9,11 @@ from recon.grids.morphology import erode
 from recon.model.filters import blur
 from recon.model.grain import missing_grain
 
+# These constants are empirical, unless their comment gives a source.
 SCALES = (0.7, 1.4, 2.8)  # Blurs of so many pixels separate the fine bands, which lie an octave apart.
 EDGE_QUANTILE = 0.97  # This quantile of a band's magnitude stands for its sharpest edges.
 EDGE_ALLOWANCE = 2.0  # A part may have edges this many times as strong as any around it.
-MIN_SEEN = 50  # Fewer observed pixels than this say nothing of the sharpness.
+MIN_OBSERVED = 50  # Fewer observed pixels than this say nothing of the sharpness.
 
 
 def _bands(planes: Array) -> tuple[list[Array], Array]:
@@ -27,7 +28,7 @@ def _edges(band: Array, where: Array) -> float:
 def matched(template: Array, lent: Array, picture: Array, known: Array) -> Array:
     """Make `template` where it is `lent` as soft as `picture` where that is `known`, and as grainy."""
     clear = erode(known, 5)
-    if clear.sum() < MIN_SEEN or not lent.any():
+    if clear.sum() < MIN_OBSERVED or not lent.any():
         return template
     bands, result = _bands(template)
     for band, model in zip(bands, _bands(picture)[0]):

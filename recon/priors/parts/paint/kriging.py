@@ -11,16 +11,17 @@ from scipy import linalg
 
 from recon.common import Array
 
-SHAPES = (0.03, 0.12, 0.35, 0.6, 1.0, 1.6)  # These values are tried for a, in units of the gain,
-RESIDUALS = (0.004, 0.015, 0.04, 0.08, 0.16, 0.3, 0.6)  # and these for b.
+# These constants are empirical, unless their comment gives a source.
+SHAPES = (0.03, 0.12, 0.35, 0.6, 1.0, 1.6)  # These values are tried for a, in units of the gain.
+RESIDUALS = (0.004, 0.015, 0.04, 0.08, 0.16, 0.3, 0.6)  # These values are tried for b, in the same units.
 TUNING_POINTS = 500  # They are chosen on at most this many points.
-JITTER = 1e-4  # This share of the variance is added to keep the float32 factorisation sound.
+JITTER = 1e-4  # This fraction of the variance is added to keep the float32 factorisation sound.
 LEVEL_PRECISION = 1e-4  # The level's prior has this precision, which leaves it all but free.
 
 
 @dataclass(frozen=True, eq=False)
 class Channel:
-    """What is known at n points. The gain is about `gain`, give or take the share `doubt` of it."""
+    """What is known at n points. The gain is about `gain`, with the relative standard deviation `gain_deviation`."""
 
     y: Array  # (n,)
     noise: Array  # (n,) variances
@@ -29,16 +30,16 @@ class Channel:
     taper: Array  # (n, n)
     residual: Array  # (n, n)
     gain: float
-    doubt: float = 1.0
+    gain_deviation: float = 1.0
 
     def every(self, step: int) -> "Channel":
         y, noise, means, modes = (each[::step] for each in (self.y, self.noise, self.means, self.modes))
         taper, residual = (np.ascontiguousarray(each[::step, ::step]) for each in (self.taper, self.residual))
-        return Channel(y, noise, means, modes, taper, residual, self.gain, self.doubt)
+        return Channel(y, noise, means, modes, taper, residual, self.gain, self.gain_deviation)
 
 
 class Kriging:
-    """For each variant: its log likelihood, its `trends` (level, gain), and the points' `pulls` C⁻¹(y − trend)."""
+    """For each variant: its log likelihood, its `trends` (level, gain), and its `dual_weights` C⁻¹(y − trend)."""
 
     def __init__(self, channel: Channel, a: float, b: float) -> None:
         self.modes, self.a2, self.b2 = channel.modes, np.float32(a**2), np.float32(b**2)
@@ -48,30 +49,30 @@ class Kriging:
         y, ones, *means = self._whiten(np.column_stack([channel.y, np.ones(len(channel.y)), channel.means])).T
         usual, precision = (
             np.array([0, channel.gain]),
-            np.array([LEVEL_PRECISION, (channel.doubt * channel.gain) ** -2]),
+            np.array([LEVEL_PRECISION, (channel.gain_deviation * channel.gain) ** -2]),
         )
-        trends, rests, energies = [], [], []
+        trends, residuals, energies = [], [], []
         for mean in means:
             design = np.column_stack([ones, mean]).astype("f8")
             normal = design.T @ design + np.diag(precision)
             trends.append(np.linalg.solve(normal, design.T @ y + precision * usual))
-            rests.append(y - design @ trends[-1])
+            residuals.append(y - design @ trends[-1])
             energies.append(
-                rests[-1] @ rests[-1] + precision @ (trends[-1] - usual) ** 2 + np.linalg.slogdet(normal)[1]
+                residuals[-1] @ residuals[-1] + precision @ (trends[-1] - usual) ** 2 + np.linalg.slogdet(normal)[1]
             )
         self.trends = np.array(trends)
-        self.pulls = self._whiten(np.transpose(rests), back=True)
+        self.dual_weights = self._whiten(np.transpose(residuals), back=True)
         self.log_likelihood = -np.array(energies) / 2 - np.log(self.factor.diagonal()).sum()
 
     @classmethod
     def tuned(cls, channel: Channel) -> "Kriging":
-        """Condition with the a and b that are likeliest on some of the points, found by a climb on their grid."""
-        few = channel.every(-(-len(channel.y) // TUNING_POINTS))
+        """Condition with the a and b that are likeliest on some of the points, found by hill climbing on their grid."""
+        subset = channel.every(-(-len(channel.y) // TUNING_POINTS))
         grid = [(a * channel.gain, b * channel.gain) for a, b in itertools.product(SHAPES, RESIDUALS)]
         at, scores = grid.index((channel.gain, 0.08 * channel.gain)), dict[int, float]()
         while True:
             around = [at + step for step in (0, 1, -1, len(RESIDUALS), -len(RESIDUALS)) if 0 <= at + step < len(grid)]
-            scores |= {i: cls(few, *grid[i]).log_likelihood.max() for i in around if i not in scores}
+            scores |= {i: cls(subset, *grid[i]).log_likelihood.max() for i in around if i not in scores}
             if (best := max(around, key=scores.__getitem__)) == at:
                 return cls(channel, *grid[at])
             at = best
@@ -89,7 +90,7 @@ class Kriging:
     def left_out(self, variant: "int | np.intp") -> Array:
         """Return the error at each point if that one were left out."""
         inverse = linalg.lapack.strtri(np.tril(self.factor), lower=True)[0]
-        return np.asarray(self.pulls[:, variant] / np.einsum("ij,ij->j", inverse, inverse))
+        return np.asarray(self.dual_weights[:, variant] / np.einsum("ij,ij->j", inverse, inverse))
 
     def variance(self, modes: Array, taper: Array, residual: Array) -> Array:
         """Return the field's variance at m other places, given their modes, and their taper and residual (m, n)."""

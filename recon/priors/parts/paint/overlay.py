@@ -12,15 +12,20 @@ from recon.model.measurement import REACH, Measurement
 from recon.priors.parts.find.instance import Instance
 from recon.priors.parts.paint.painting import Painting
 
-SHARPNESS = 1.5  # Estimates weigh their variance to minus this power, and not to −1, since their errors overlap.
-CHILD_IN_HOLE = 0.35  # In a hole, a child keeps this share of its weight.
-BLIND_FROM = 1.5  # Other priors begin to go blind to a part at this many pixels from the data,
-BLIND_AT = 4.5  # and are blind at this many.
+# These constants are empirical, unless their comment gives a source.
+# An estimate's weight is its variance to minus this power. It exceeds 1 as the errors are correlated.
+WEIGHT_EXPONENT = 1.5
+CHILD_IN_HOLE = 0.35  # In a hole, a child keeps this fraction of its weight.
+# From this many pixels from the data, the other priors' variance is raised, as they cannot predict a part.
+BLIND_FROM = 1.5
+BLIND_AT = 4.5  # At this many pixels it is raised in full.
 MAX_ODDS = 300.0  # A part outweighs the other experts by at most this factor.
 OUTWEIGHING_POINTS = 50  # From so many points a child soon outweighs its parent, whose errors are less local.
-HOLE_DENSITY = 0.2  # Below this share of observed pixels, a gap must be the wider to count as a hole.
-MIN_SHARE = 0.15  # A part has a say in a hole from this share.
-LEVEL_WEIGHT = 0.05  # In a hole, a part's values have this weight beside its slopes: a rim's step fades in 5 pixels.
+HOLE_DENSITY = 0.2  # Below this fraction of observed pixels, a gap must be the wider to count as a hole.
+MIN_WEIGHT = 0.15  # A part contributes to a hole where its weight exceeds this.
+# In a hole, a part's values have this weight relative to its gradients. A step at the boundary then fades in about
+# 1/√0.05 ≈ 5 pixels.
+LEVEL_WEIGHT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +49,11 @@ def variant_weights(instance: Instance, painting: Painting | None, beta: float) 
 
 
 def blend(
-    painted: list[tuple[Instance, Painting]], distance: Array, baseline: Array, doubt: Array, beta: float
+    painted: list[tuple[Instance, Painting]], distance: Array, baseline: Array, baseline_variance: Array, beta: float
 ) -> Overlay:
-    """Parts overrule the `baseline` image where their variance is smaller than its `doubt`."""
+    """Parts overrule the `baseline` image where their variance is smaller than `baseline_variance`."""
     total, presence = np.zeros((2, *distance.shape), "f4")
-    # A child's pose was fitted to few points, which then always bear it out. So its parent's test counts for it.
+    # A child's pose was fitted to few points, which then always support it. So it takes its parent's trust.
     trust = painted[0][1].trust if painted else 0.0
     mean, moment = np.zeros((2, *baseline.shape))
     spacing = np.sqrt(HOLE_DENSITY / np.clip(np.mean(distance == 0), 1e-6, HOLE_DENSITY))
@@ -57,8 +62,8 @@ def blend(
         weights, at = variant_weights(instance, painting, beta), painting.window
         own = np.tensordot(weights, painting.means, 1)
         variance = painting.variance + np.tensordot(weights, (painting.means - own) ** 2, 1)
-        weight = painting.fade * (variance.sum(0) + 1e-9) ** -SHARPNESS
-        if instance.model.part.relation:  # In a hole a child has only the rim to go by, while its parent sees more.
+        weight = painting.fade * (variance.sum(0) + 1e-9) ** -WEIGHT_EXPONENT
+        if instance.model.part.relation:  # In a hole a child has only the boundary, and its parent has more data.
             near = (1 + (instance.fit.points / OUTWEIGHING_POINTS) ** 4 * painting.fade**2) * (1 - in_hole[at]) ** 2
             weight *= CHILD_IN_HOLE + (1 - CHILD_IN_HOLE) * near
         weight = weight.astype("f4")
@@ -70,10 +75,12 @@ def blend(
     total[~covered] = 1
     mean = np.where(covered, mean / total, baseline)
     variance = np.maximum(moment / total - mean**2, 1e-12)
-    apart = (mean - baseline) ** 2
-    doubt = blur(doubt + blind * (2 * variance.sum(0) + 4 * apart.sum(0)), 1)
-    odds = (doubt / np.where(covered, variance.sum(0), 1)) ** SHARPNESS
-    return Overlay(mean, variance + (1 - presence) * apart, presence * odds / (1 + odds) * np.maximum(trust, in_hole))
+    squared_difference = (mean - baseline) ** 2
+    baseline_variance = blur(baseline_variance + blind * (2 * variance.sum(0) + 4 * squared_difference.sum(0)), 1)
+    odds = (baseline_variance / np.where(covered, variance.sum(0), 1)) ** WEIGHT_EXPONENT
+    return Overlay(
+        mean, variance + (1 - presence) * squared_difference, presence * odds / (1 + odds) * np.maximum(trust, in_hole)
+    )
 
 
 def odds(share: Array, measurement: Measurement) -> Array:
@@ -82,8 +89,8 @@ def odds(share: Array, measurement: Measurement) -> Array:
 
 
 def in_holes(image: Array, share: Array, measurement: Measurement) -> list[Concept]:
-    """Beyond the other experts' reach, the parts' image gives mainly slopes, so that it leaves no seam."""
-    alone = (share > MIN_SHARE) & (measurement.distance >= REACH)
+    """Beyond the other experts' reach, the parts' image gives mainly gradients, so that it leaves no seam."""
+    alone = (share > MIN_WEIGHT) & (measurement.distance >= REACH)
     if measurement.area is not None:
         alone &= measurement.area
     operator = Laplacians(LEVEL_WEIGHT * alone, 1.0 * alone * (measurement.nearness == 0))
