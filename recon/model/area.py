@@ -16,7 +16,7 @@ class Area:
     within: Grid | None = None  # (height, width). Only pixels where it is True may change.
     enclosed: bool = False  # Whether holes that touch the border are left alone.
     max_distance: float | None = None  # Pixels further than this from the data are left alone.
-    avoided: Grid | None = None  # (height, width). Known pixels where it is True neither change nor have a say.
+    avoided: Grid | None = None  # (height, width). Known pixels where it is True are neither changed nor used.
 
     def through(self, view: View) -> "Area":
         within, avoided = (None if each is None else view.of(each) for each in (self.within, self.avoided))

@@ -13,11 +13,14 @@ from recon.grids.morphology import dilate
 from recon.grids.windows import block_sums, size
 from recon.model.measurement import Measurement
 
+# These five values are empirical.
 BLOCK = 16  # Observed pixels are counted in squares of this many pixels a side.
 NEAR_DATA = 2  # Sparseness is judged within this many pixels of the data, so a strip over 4 pixels wide is dense.
 SAMPLED_PIXELS = 2**18  # The units are taken from about this many observed pixels.
-TAIL_SHARE = 0.002  # This share of the values at either end has no say in the units.
-FAINT_SHARE = 0.02  # A channel whose spread is below this share of the strongest one's is filled apart.
+TAIL_SHARE = 0.002  # This fraction of the values at either end is clipped before the units are estimated.
+FAINT_SHARE = 0.02  # A channel whose spread is below this fraction of the strongest one's is filled apart.
+
+# These follow from the range and precision of floating-point numbers.
 MAX_NORMALISED = 1e4  # No normalised value is larger, since sums of their squares must stay well inside float32.
 MARKER_RATIO = 1e20  # A number that is this many times the other values marks a hole, however common it is.
 MAX_VALUE = 1e150  # Larger values, in the data's units, are refused, since their squares must fit float64.
@@ -96,6 +99,7 @@ class Bands:
 
     @classmethod
     def of(cls, image: MaskedImage, channels: list[int]) -> "Bands":
+        """Find the units by a principal component analysis of a sample, with its extreme values clipped."""
         counts, sample, ends = _survey(image, channels, np.inf)
         limit, everything = _plausible(sample, ends), counts.sum()
         has_markers = bool(np.abs(ends).max() / MARKER_RATIO > max(limit / 2, 1))
@@ -105,14 +109,14 @@ class Bands:
             raise InputError(
                 f"Values as large as {np.abs(ends).max():.3g} overflow. Scale them, or give them to --nodata."
             )
-        tamed = np.clip(sample, *np.quantile(sample, (TAIL_SHARE, 1 - TAIL_SHARE), axis=0, method="nearest"))
-        offset = np.median(tamed, axis=0)
+        clipped = np.clip(sample, *np.quantile(sample, (TAIL_SHARE, 1 - TAIL_SHARE), axis=0, method="nearest"))
+        offset = np.median(clipped, axis=0)
         extent = float(np.abs(ends - offset).max())
-        centred = (tamed - offset) / (extent or 1)
+        centred = (clipped - offset) / (extent or 1)
         centred -= centred.mean(0)
         variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
         basis = axes[:, ::-1] * np.where(axes[:, ::-1].sum(0) < 0, -1, 1)  # An eigenvector's sign is arbitrary.
-        spread = np.sqrt(max(variances[-1], 0)) if np.ptp(tamed, axis=0).any() else 0.1
+        spread = np.sqrt(max(variances[-1], 0)) if np.ptp(clipped, axis=0).any() else 0.1
         scale = float(max(spread, 1 / MAX_NORMALISED) * (extent or 1))
         spreads = centred.std(0) * extent
         huge = int(everything - counts.sum())
@@ -164,7 +168,7 @@ class Bands:
 
     @property
     def density(self) -> float:
-        """The share of the pixels that are observed, in the area and up to two blocks around it."""
+        """The fraction of the pixels that are observed, in the area and up to two blocks around it."""
         if self.changeable is None or not self.changeable[1].any():
             return max(self.observed, 1) / max(self.observed + int(self.gaps().sum()), 1)
         observed = max(int(self.counts[self._around_area()].sum()), 1)
@@ -172,8 +176,8 @@ class Bands:
 
     @cached_property
     def density_near_data(self) -> float:
-        """The share of observed pixels among those near one. Unlike `density`, it ignores a wide sea or cloud."""
-        if self.density >= 0.5:  # The share near the data is no smaller, and only which half it lies in matters.
+        """The fraction of observed pixels among those near one. Unlike `density`, it ignores a wide sea or cloud."""
+        if self.density >= 0.5:  # The fraction near the data is no smaller, and callers only compare it with ½.
             return self.density
         pieces = strips(self.image.pixels.shape, BLOCK)
         near = np.concatenate([block_sums(dilate(self.known(each), 2 * NEAR_DATA + 1), BLOCK) for each in pieces])
@@ -202,9 +206,9 @@ class Bands:
 
     def read(self, window: Window) -> Measurement:
         known, pixels = _read(self.image, window, self.channels, self.limit)
-        seen, count = _observed(known, pixels), len(self.channels)
+        observed, count = _observed(known, pixels), len(self.channels)
         values = np.zeros((count, known.size), "f4")
-        values[:, np.flatnonzero(known)] = np.round(self.normalise(seen) / QUANTUM).T * QUANTUM
+        values[:, np.flatnonzero(known)] = np.round(self.normalise(observed) / QUANTUM).T * QUANTUM
         weight = known.astype("f4")
         if self.image.weight is not None:
             weight[known] = self.image.weight[window][known]

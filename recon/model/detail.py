@@ -1,7 +1,7 @@
 """Detail that a hole borrows from elsewhere. It is a posed template under a Laplacian (Lemm, §2.2 and §3.4).
 
-Only the template's gradients count, so it joins the hole's rim without a seam. What is coarser than its `reach`
-comes from the mean.
+Only the template's gradients count, so it joins the hole's boundary without a seam, as in Poisson editing. What is
+coarser than its `reach` comes from the mean.
 """
 
 from collections.abc import Sequence
@@ -13,14 +13,15 @@ from recon.common import Array, Window
 from recon.concepts import Concept, Laplacians
 from recon.grids.morphology import dilate
 
-RIM_WEIGHT = 100.0  # This weight holds the values on a hole's rim in place, where each gradient has the weight 1.
+# This weight pins the values on a hole's boundary. It need only be far above that of a gradient, which is 1.
+BOUNDARY_WEIGHT = 100.0
 
 
 @dataclass(frozen=True, eq=False)
 class Detail:
     window: Window
-    template: Array  # (channels, height, width). It covers the hole's rim too.
-    share: Array  # (height, width). How far the detail holds at each pixel, from 0 to 1.
+    template: Array  # (channels, height, width). It covers the hole's boundary too.
+    share: Array  # (height, width). The detail's weight at each pixel, from 0 to 1.
     reach: float  # In pixels. What is coarser than this comes from the mean.
 
 
@@ -30,7 +31,7 @@ class Details:
 
     mean: Array  # The picture, with the posterior mean in its holes.
     template: Array
-    share: Array  # It is 0 outside the holes.
+    share: Array  # The template's weight, which is 0 outside the holes.
     pull: Array  # The weight of the pull towards the mean, which is 1/reach².
 
     @classmethod
@@ -52,8 +53,8 @@ class Details:
     def concepts(self, holes: Array, weight: float) -> list[Concept]:
         if not self.share.any():
             return []
-        rim = dilate(self.share > 0, 3) & ~holes
+        boundary = dilate(self.share > 0, 3) & ~holes
         return [
             Concept(self.template, Laplacians(0.0, weight * self.share)),
-            Concept(self.mean, Laplacians(weight * (self.share * self.pull + RIM_WEIGHT * rim))),
+            Concept(self.mean, Laplacians(weight * (self.share * self.pull + BOUNDARY_WEIGHT * boundary))),
         ]

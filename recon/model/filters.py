@@ -15,7 +15,7 @@ MIRRORED: tuple[Border, Border] = ("symmetric", "symmetric")
 
 
 def gradients(planes: Array) -> Array:
-    """Return the step from each pixel to the one below it and to the one on its right, as (2, ..., height, width)."""
+    """Return the forward differences down and to the right, as (2, ..., height, width)."""
     return np.stack([np.diff(planes, axis=axis, append=planes.take([-1], axis)) for axis in (-2, -1)])
 
 
@@ -28,9 +28,9 @@ def box_mean(planes: Array, side: int, borders: tuple[Border, Border] = MIRRORED
     """Return the mean over the square of odd `side` about each pixel."""
     means = planes
     for axis, border in zip((-2, -1), borders):
-        rims = [(0, 0)] * planes.ndim
-        rims[axis] = (side // 2 + 1, side // 2 + 1)
-        sums = np.cumsum(np.pad(means, rims, border), axis, "f8").swapaxes(axis, -1)
+        padding = [(0, 0)] * planes.ndim
+        padding[axis] = (side // 2 + 1, side // 2 + 1)
+        sums = np.cumsum(np.pad(means, padding, border), axis, "f8").swapaxes(axis, -1)
         means = (sums[..., side:-1] - sums[..., : -side - 1]).swapaxes(axis, -1)
     return np.asarray(means / side**2, planes.dtype)
 

@@ -5,18 +5,22 @@ import numpy as np
 from recon.common import Array
 from recon.model.filters import blur, spread_in
 
+LOG_SQUARE = 1.27  # This is log E x² − E log x² of a normal variable, which is Euler's γ + ln 2.
+
+# The other constants are empirical, and were chosen by trial.
 NEARBY = 4.0  # The grain's strength is a mean over this many pixels.
 CELL = 8  # Grain is copied in squares of this many pixels a side.
-DRAWS = 12  # Each square tries so many random shifts,
-FARTHEST = 20  # of up to this many pixels.
-FINEST = 1.0  # The grain's strength is measured on what is finer than this many pixels,
-COARSEST = 2.0  # and what is finer than this many is copied.
+DRAWS = 12  # Each square tries this many random shifts.
+FARTHEST = 20  # A shift is at most this many pixels along each axis.
+FINEST = 1.0  # The grain's strength is measured on what a Gaussian blur of this many pixels removes.
+COARSEST = 2.0  # What a blur of this many pixels removes is copied.
 SPIKE = 2.5  # A copied value is cut off at this many standard deviations, as more would be detail.
-LOG_SQUARE = 1.27  # This is log E x² − E log x² of a normal variable.
+TONE_TOLERANCE = 30  # A source's tone starts to count as different at this many times the grain's variance.
+MISSING_COST = 6  # A source that is wholly missing costs this much, where an e-fold error in variance costs 1.
 
 
 def missing_grain(picture: Array, known: Array, gaps: Array, rng: np.random.Generator, reach: int = FARTHEST) -> Array:
-    """Return grain (channels, gaps). Each square copies what its fill lacks, from a place of like tone and grain."""
+    """Return grain (channels, gaps). Each square copies what its fill lacks, from a place of similar tone and grain."""
     rows, columns = np.nonzero(gaps)
     _, cells, counts = np.unique(
         rows // CELL * known.shape[1] + columns // CELL, return_inverse=True, return_counts=True
@@ -38,9 +42,10 @@ def missing_grain(picture: Array, known: Array, gaps: Array, rng: np.random.Gene
             np.clip(columns + shift[1, cells], 0, known.shape[1] - 1),
         )
         strength, whole = means(finest[at]) + floor, means(detail[0][at] ** 2) + floor
-        unlike = np.log1p(means((tone[0][at] - tone[0, rows, columns]) ** 2) / (30 * level))
-        # A good source is as grainy, has no coarser detail, has a like tone, and is known.
-        cost = np.abs(np.log(strength / level)) + 0.5 * np.log(whole / strength) + 0.5 * unlike + 6 * means(~known[at])
+        tone_cost = np.log1p(means((tone[0][at] - tone[0, rows, columns]) ** 2) / (TONE_TOLERANCE * level))
+        # A good source is as grainy, has no coarser detail, has a similar tone, and is known.
+        cost = np.abs(np.log(strength / level)) + 0.5 * np.log(whole / strength) + 0.5 * tone_cost
+        cost += MISSING_COST * means(~known[at])
         chosen, lowest = np.where((cost < lowest)[cells], at, chosen), np.minimum(cost, lowest)
     at = (chosen[0], chosen[1])
     copy, strength = detail[:, *at] * known[at], means(finest[at]) + floor

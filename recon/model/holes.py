@@ -11,7 +11,7 @@ from recon.model.labels import labelled
 from recon.model.measurement import WIDE
 from recon.model.source import Source
 
-PIECE_PIXELS = 2**22  # At most this many pixels are read at once.
+PIECE_PIXELS = 2**22  # At most this many pixels are read at once, which bounds the memory.
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ def find_holes(source: Source) -> list[Hole]:
         cluster = windows.widened(windows.scaled(blocks, BLOCK, shape), margin, shape)
         for piece in windows.cut(windows.size(cluster), PIECE_PIXELS, margin):
             core = windows.moved(piece, cluster[0].start, cluster[1].start)
-            seen = replace(source.bands.read(windows.widened(core, margin, shape)), chance=depth)
-            inner = windows.within(core, seen.window)
-            labels, boxes = labelled(seen.holes[inner])
+            measurement = replace(source.bands.read(windows.widened(core, margin, shape)), chance=depth)
+            inner = windows.within(core, measurement.window)
+            labels, boxes = labelled(measurement.holes[inner])
             for box, area in zip(boxes, np.bincount(labels.ravel())[1:].tolist()):
-                if seen.distance[inner][box].max() >= depth:
+                if measurement.distance[inner][box].max() >= depth:
                     holes.append(Hole(windows.moved(box, core[0].start, core[1].start), area))
     return holes

@@ -17,7 +17,7 @@ from recon.model.bands import Bands
 
 @dataclass(frozen=True, eq=False)
 class Meaning:
-    """Plain numbers between two bounds. Arrays have their channels on the last axis."""
+    """Ordinary numbers between two bounds. Arrays have their channels on the last axis."""
 
     low: float = -np.inf
     high: float = np.inf
@@ -43,7 +43,7 @@ class Meaning:
             return deviation
         centre, spread = np.clip(coded, self.low, self.high), deviation + 1e-300
         below, above = (centre - self.low) / spread, (self.high - centre) / spread
-        return np.asarray(spread * np.sqrt(_half(below) + _half(above)))
+        return np.asarray(spread * np.sqrt(_clipped_second_moment(below) + _clipped_second_moment(above)))
 
     def error(self, estimate: Array, truth: Array, weights: "Array | None" = None) -> float:
         """Return the root mean square error of a coded estimate against the coded truth, in the data's units."""
@@ -54,7 +54,7 @@ class Meaning:
         return 1.0
 
 
-def _half(reach: Array) -> Array:
+def _clipped_second_moment(reach: Array) -> Array:
     """Return the integral of min(z, reach)² over the positive half of a unit Gaussian."""
     reach = np.minimum(reach, 10)
     tail = scipy.special.ndtr(-reach)
@@ -169,9 +169,11 @@ class Classes(Meaning):
         labels = np.empty((0, images[0].pixels.shape[2]), images[0].pixels.dtype)
         for image, window in itertools.product(images, strips(images[0].pixels.shape)):
             pixels, missing = image.read(window)
-            seen = pixels[~missing.any(2)]
-            changing = np.append(True, np.any(seen[1:] != seen[:-1], axis=1))[: len(seen)]  # Fewer values to sort.
-            labels = np.unique(np.concatenate([labels, seen[changing]]), axis=0)
+            observed = pixels[~missing.any(2)]
+            changing = np.append(True, np.any(observed[1:] != observed[:-1], axis=1))[
+                : len(observed)
+            ]  # Fewer values to sort.
+            labels = np.unique(np.concatenate([labels, observed[changing]]), axis=0)
             if len(labels) > MAX_CHANNELS:
                 raise InputError(
                     f"There are at least {len(labels)} distinct values, so they are hardly classes; "
@@ -194,7 +196,7 @@ class Classes(Meaning):
         return np.asarray(self.labels[coded.argmax(-1)])
 
     def deviation(self, coded: Array, deviation: Array) -> Array:
-        """Return the share that the winner lacks or, if that is more, the chance that its error exceeds a half."""
+        """Return the larger of 1 − the winner's indicator and the probability that its error exceeds a half."""
         overturned = scipy.special.ndtr(-0.5 / (deviation.max(-1, keepdims=True) + 1e-9))
         return np.asarray(np.maximum(1 - np.clip(coded.max(-1, keepdims=True), 0, 1), overturned))
 

@@ -16,6 +16,7 @@ from recon.model.filters import blur
 from recon.model.labels import labelled
 from recon.native.jit import kernel
 
+# These distances are empirical. They reflect the size of the experts' patches.
 NEAR = 5.0  # Up to this many pixels from the data, experts that see one patch at a time are at their best.
 REACH = 7.0  # Up to this many pixels from the data, they are still of use.
 WIDE = 9.0  # This many pixels from the data, they see none. A gap that is so deep is a wide hole.
@@ -37,9 +38,8 @@ class Measurement:
     wanted: "Array | None" = None  # The pixels that need an estimate, or None if all do.
     origin: tuple[int, int] = (0, 0)  # The window's first row and column in the image.
     cell: int = 1  # Each pixel here is the mean of a square of this side in the image.
-    chance: float = (
-        np.inf
-    )  # No gap gets this many pixels deep by chance. A validation has infinity, and so no wide holes.
+    # Random sampling leaves no gap this many pixels deep. During validation it is infinite, so no hole counts as wide.
+    chance: float = np.inf
     area: "Array | None" = None  # The pixels that may change, or None if all may.
 
     @property
@@ -95,8 +95,9 @@ class Measurement:
             return deep
         squares = dilate(deep, 2 * int(depth) - 1)  # These are the empty squares about the deep pixels.
         density = self.known.sum() / max(np.sum(~squares), 1)
-        rim = round(depth * min(density, 1) ** 2)  # Amid dense data, a gap's round rim outside the squares counts too.
-        labels = labelled(dilate(squares, 2 * rim + 1) & ~self.known & area)[0]
+        # Amid dense data, the rounded edge of a gap, which lies outside the squares, belongs to it too.
+        margin = round(depth * min(density, 1) ** 2)
+        labels = labelled(dilate(squares, 2 * margin + 1) & ~self.known & area)[0]
         has_deep_pixel = np.bincount(labels[deep], minlength=labels.max() + 1) > 0  # A speck nearby has none.
         return np.asarray(has_deep_pixel[labels])
 

@@ -21,7 +21,7 @@ Finish = Callable[[Measurement, Array, Array], Array]
 
 
 class Cue(NamedTuple):
-    """A variance to which the squared error may be proportional. The error bars fit its factor on held-back pixels."""
+    """A variance to which the squared error may be proportional. Its factor is fitted on validation pixels."""
 
     usual: float  # The factor that suits photographs.
     plane: Array  # (channels, height, width)
@@ -29,7 +29,7 @@ class Cue(NamedTuple):
 
 
 class LocalVariance(NamedTuple):
-    """An error that held-back pixels cannot show. In `window`, `variance` makes up a `share` of the error bars."""
+    """An error that validation cannot show. In `window`, `variance` is blended in with the weight `share`."""
 
     window: Window
     share: Array
@@ -38,16 +38,16 @@ class LocalVariance(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """All that a prior has to say at one step. Images are (channels, height, width).
+    """What a prior contributes at one step. Images are (channels, height, width).
 
-    A plain prior's `term` is weighed against the data, where one sample has the weight 1. An expert's `image` joins
-    the weighted mean. Its `term`, if it has one, gives slopes, and is weighed against that mean.
+    A quadratic prior's `term` is weighed against the data, where one sample has the weight 1. An expert's `image` joins
+    the weighted mean. Its `term`, if it has one, constrains the gradients, and is weighed against that mean.
     """
 
     term: Term = And([])
     image: "Array | None" = None
     weight: "Array | float" = 0.0  # (height, width). The image's weight, which is 0 where the expert knows nothing.
-    measurement: Measurement | None = None  # A plain prior may add samples to the data. All priors then see these data.
+    measurement: Measurement | None = None  # The data with samples that a quadratic prior added, for all priors.
     state: Any = None  # It is handed back to the prior at its next step.
     solved: bool = True  # Whether the prior's own equations were solved to their tolerance.
     findings: Mapping[str, Any] = field(default_factory=dict)  # The report has the last tile's, but merges dicts.
@@ -110,15 +110,15 @@ class Prior(Preset, ABC):
 
     @property
     def opens(self) -> bool:
-        """Whether the prior answers in the first step. An expert's `h` is then the plain priors' solution."""
+        """Whether the prior answers in the first step. An expert's `h` is then the quadratic priors' solution."""
         return not self.passes
 
     def fit(self, validation: "Validation") -> "Prior | None":
-        """Return the prior with its settings chosen on held-back pixels, or None if it does not apply."""
+        """Return the prior with its settings chosen on validation pixels, or None if it does not apply."""
         return self
 
     def regions(self) -> Sequence[Window]:
-        """Return the windows that the prior must see whole. An expert that has some is silent elsewhere."""
+        """Return the windows that the prior must see whole. An expert that has some has no weight elsewhere."""
         return ()
 
     @property
@@ -128,7 +128,7 @@ class Prior(Preset, ABC):
 
     @property
     def covered(self) -> int:
-        """The number of missing pixels that it fills by itself, whatever other priors say."""
+        """The number of missing pixels that it fills by itself, regardless of other priors."""
         return 0
 
     @property
@@ -148,7 +148,7 @@ class Expert(Prior):
 
     @property
     def odds(self) -> tuple[float, float]:
-        """The least and the most weight that a validation may give it against earlier priors. If equal, it is not tried."""
+        """The bounds on its weight relative to all earlier priors. If they are equal, it is not validated."""
         return 0.0, 50.0
 
     def fit(self, validation: "Validation") -> "Prior | None":
@@ -156,13 +156,13 @@ class Expert(Prior):
 
 
 def is_tried(prior: Prior) -> bool:
-    """Whether held-back pixels decide the prior's weight."""
+    """Whether validation pixels decide the prior's weight."""
     return not isinstance(prior, Expert) or prior.odds[0] < prior.odds[1]
 
 
 class Member(NamedTuple):
     prior: Prior
-    weight: float = 1.0  # An expert's weight is relative to that of the plain priors' solution.
+    weight: float = 1.0  # An expert's weight is relative to that of the quadratic priors' solution.
 
     @property
     def is_expert(self) -> bool:
@@ -171,24 +171,24 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """A measurement with pixels held back."""
+    """A measurement split into training and validation pixels, with the priors chosen so far and their solution."""
 
-    training: Measurement  # The data without the held-back pixels.
-    held: Array  # (height, width). Which pixels are held back.
+    training: Measurement  # The data without the validation pixels.
+    held: Array  # (height, width). The mask of the validation pixels.
     truth: Array  # (channels, held). Their observed values.
     members: tuple[Member, ...]  # The priors chosen so far.
     image: Array  # The solution with those priors.
-    importance: "Array | float" = 1.0  # (held,). These weights make the held-back pixels stand for the real gaps.
+    importance: "Array | float" = 1.0  # (held,). Weights that match their depths to those of the real gaps.
 
     @property
     def errors(self) -> Array:
-        """The errors of `image` at the held-back pixels, as (channels, held)."""
+        """The errors of `image` at the validation pixels, as (channels, held)."""
         return np.asarray(self.truth - self.image[:, self.held])
 
     @cached_property
     def in_pieces(self) -> bool:
-        """Whether the held-back pixels form deep pieces. Those are few, and only roughly like the real gaps."""
-        paired = self.held & (box_mean(1.0 * self.held, 3) > 2.5 / 9)  # Two or more neighbours are held back too.
+        """Whether the validation pixels form deep pieces. Those are few, and only roughly like the real gaps."""
+        paired = self.held & (box_mean(1.0 * self.held, 3) > 2.5 / 9)  # Two or more neighbours are hidden too.
         return bool(2 * paired.sum() > self.held.sum() and self.training.distance[self.held].mean() >= 2)
 
     def errors_of(self, image: Array) -> Array:

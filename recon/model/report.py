@@ -33,7 +33,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class FoundPart:
-    """A part judged present. `observed` is the share of its box that had data; `tilt` is in degrees, clockwise."""
+    """A part judged present. `observed` is the fraction of its box that had data; `tilt` is in degrees, clockwise."""
 
     name: str
     box: Box
@@ -73,7 +73,7 @@ class Report:
     symmetry_axis: float | None = None
     symmetry_likeness: float | None = None
     dropped_priors: tuple[str, ...] = ()
-    huge: int = 0  # Pixels so far larger than the rest that they had no say.
+    huge: int = 0  # Pixels so far larger than the rest that they were ignored.
     wide: int = 0  # Pixels in wide holes.
     under_parts: int = 0  # Pixels in those wide holes that a part covers.
     textured: int = 0  # Pixels given sharp detail, which is plausible but invented.
@@ -82,7 +82,9 @@ class Report:
     like_counts: bool = False  # Whether the noise, which was not given, looks like that of photon counts.
     uncovered: tuple[Place, ...] = ()  # Wide holes that no part covers, each with the part that has its shape.
     references: tuple[dict[str, Any], ...] = ()  # Each reference's `pose` and `share`.
-    neighbours: dict[str, float] = field(default_factory=dict)  # The shares of the pages that had one, by their names.
+    neighbours: dict[str, float] = field(
+        default_factory=dict
+    )  # The weights of the pages that were used, by their names.
     made_from: tuple[str, ...] = ()  # The pages that a page with next to no data was made from.
     pages: tuple["Report", ...] = ()  # The report of each page, for a series in one array.
     findings: dict[str, Any] = field(default_factory=dict)  # What priors report that has no field of its own.
@@ -90,7 +92,7 @@ class Report:
     specks: int | None = None  # How many specks `find_damage` found.
     empty_channels: tuple[int, ...] = ()  # The channels without any data, counted from 1.
     doubtful: int = 0  # Marks that `find_damage` left, though they may be damage.
-    untested: int = 0  # Pixels that lie deeper in a gap than any held-back pixel did.
+    untested: int = 0  # Pixels that lie deeper in a gap than any validation pixel did.
     extremes: tuple[tuple[int, int], ...] = ()  # The x and y of each value that looks stray, but was kept.
 
     def record(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The part of a large image on which the priors are tried: a mosaic of windows where the gaps are."""
+"""The part of a large image on which the priors are validated: a mosaic of windows where the gaps are."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,15 +10,17 @@ from recon.grids.windows import area, block_sums, size, whole
 from recon.model.bands import BLOCK, Bands
 from recon.model.measurement import Measurement
 
+# These sizes are empirical compromises between time and the reliability of the validation.
 WINDOWS = 4  # A sample has this many windows.
 WHOLE_PIXELS = 44_500  # An image with no more than this many pixels for each window is its own sample.
-MIN_SIDE = 128  # A window is at least this many pixels wide,
-MAX_SIDE = 352  # and on sparse data up to this many.
+MIN_SIDE = 128  # A window is at least this many pixels wide.
+MAX_SIDE = 352  # On sparse data it grows up to this many pixels.
 ENOUGH_OBSERVED = 12_000  # The windows together should hold this many observed pixels.
-SEAM = 8  # Pixels this near a window's edge see a false neighbour, and are not held back.
+SEAM = 8  # Pixels this near a window's edge see a false neighbour, and are not used for validation.
 
 
 def _about(region: Window, side: int, shape: Shape) -> Window:
+    """Return a window of at least `side` that is centred on `region`, as far as the image's `shape` allows."""
     lengths = np.minimum(np.maximum(size(region), side), shape)
     starts = np.clip((np.array([span.start + span.stop for span in region]) - lengths) // 2, 0, shape - lengths)
     rows, columns = (slice(start, start + length) for start, length in zip(starts.tolist(), lengths.tolist()))
@@ -40,6 +42,7 @@ class Sample:
         if regions:
             return cls((_about(max(regions, key=area), round(side * WINDOWS**0.5), bands.shape),))
         observed, gaps = (block_sums(each, side // BLOCK) for each in (bands.counts, bands.gaps()))
+        # A window is drawn with a probability that is high where it has both data and gaps.
         worth = np.minimum(observed, gaps).ravel() + 1e-6 * (observed.ravel() if bands.observed else 1)
         count = min(WINDOWS * max(side // min(height, width), 1), int(np.count_nonzero(worth)))
         count = min(count, max(int(np.count_nonzero(gaps)) // 4 * 2, 2))  # A few holes need no more.

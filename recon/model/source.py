@@ -21,7 +21,7 @@ class Noise:
 
     contrast: tuple[float, ...]  # Each channel's contrast within patches, relative to a photograph's.
     deviation: Array  # (channels,). The standard deviation of a sample of weight 1.
-    outliers: float = 0.0  # The share of the observed pixels that are outliers.
+    outliers: float = 0.0  # The fraction of the observed pixels that are outliers.
 
     def added_to(self, measurement: Measurement) -> Measurement:
         return replace(measurement, noise=self.deviation, contrast=self.contrast)
@@ -57,9 +57,9 @@ class Source:
             outlying = atlas.joined([self.outlying(each) > 0.5 for each in inside])
             return Measurement.mapped(atlas.joined, [self.read(each) for each in inside]), outlying
         # Joining the stored pixels first takes far fewer calls.
-        seen = replace(self.bands, image=self.bands.image.on_atlas(atlas)).read(whole(atlas.shape))
-        seen = replace(seen, origin=(inside[0][0].start, inside[0][1].start))
-        return self._annotated(seen, False), np.zeros(atlas.shape, bool)
+        measurement = replace(self.bands, image=self.bands.image.on_atlas(atlas)).read(whole(atlas.shape))
+        measurement = replace(measurement, origin=(inside[0][0].start, inside[0][1].start))
+        return self._annotated(measurement, False), np.zeros(atlas.shape, bool)
 
     @cached_property
     def chance(self) -> float:
@@ -101,7 +101,7 @@ class Source:
         return (rows[inside], columns[inside]), self.suspects[inside]
 
 
-def _binned(seen: Measurement, factor: int) -> Measurement:
+def _binned(measurement: Measurement, factor: int) -> Measurement:
     """Return the weighted means over squares of side `factor`. The weights in a square add up."""
-    values, weight = block_means(seen.values, seen.weight, factor)
-    return Measurement(values.astype("f4"), weight.astype("f4"), seen.noise, seen.contrast, cell=factor)
+    values, weight = block_means(measurement.values, measurement.weight, factor)
+    return Measurement(values.astype("f4"), weight.astype("f4"), measurement.noise, measurement.contrast, cell=factor)

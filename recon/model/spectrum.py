@@ -8,8 +8,9 @@ from recon.common import Array
 from recon.model.filters import blur, box_mean
 from recon.model.measurement import Measurement
 
+# The first four values are empirical.
 SMOOTHING = 0.8  # The periodogram is averaged over this many frequency cells.
-MIN_PEAK_SHARE = 0.12  # An image counts as a lattice if this share of its variance lies in sharp peaks.
+MIN_PEAK_SHARE = 0.12  # An image counts as a lattice if this fraction of its variance lies in sharp peaks.
 MAX_WAVELENGTH = 10  # Waves count up to this many spacings of the samples, since any prior can follow a longer one.
 MAX_WAVES = 40  # At most this many sinusoids are subtracted, which is enough for a lattice and its harmonics.
 SAMPLES_PER_WAVE = 18  # A sinusoid has six parameters, and all together may take a third of the degrees of freedom.
@@ -43,7 +44,7 @@ def _is_peaked(samples: Array, density: float) -> bool:
 def has_peaks(measurement: Measurement) -> bool:
     """Whether the image is a lattice.
 
-    Samples on regular lines or a grid cannot tell: any image gets peaks from them, which held-back pixels confirm.
+    Samples on regular lines or a grid cannot tell: any image gets peaks from them, which validation confirms.
     """
     known, density = measurement.known, float(measurement.known.mean())
     if min(measurement.shape) < 32 or not density or not _is_peaked(detrend(measurement, 0)[1], density):

@@ -40,8 +40,8 @@ def test_an_area_leaves_out_holes_at_the_border_or_pixels_far_from_the_data():
 
 
 def test_the_distance_to_the_data_is_the_chessboard_distance():
-    seen = observe(thin(field((30, 41)), 0.01))
-    np.testing.assert_array_equal(seen.distance, ndimage.distance_transform_cdt(~seen.known))
+    measurement = observe(thin(field((30, 41)), 0.01))
+    np.testing.assert_array_equal(measurement.distance, ndimage.distance_transform_cdt(~measurement.known))
 
 
 def test_only_wide_holes_are_found():
