@@ -1,4 +1,4 @@
-"""Laying patches over an image, and summing what threads say about them in a fixed order."""
+"""Laying patches over an image, and summing the threads' results for them in a fixed order."""
 
 from collections.abc import Callable
 

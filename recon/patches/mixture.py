@@ -17,7 +17,7 @@ PAD = 4  # The image is padded by this many pixels, so that a patch's trusted mi
 LEAST_NOISE = 0.004  # This least deviation of the noise, in the mixture's units, keeps float32 factorisations sound.
 
 _ORDER = np.argsort(-grid.gaussian_window(SIDE, SIDE).ravel(), kind="stable")  # A patch's pixels, from the centre out.
-_WINDOW = grid.gaussian_window(SIDE, 0.2 * SIDE).ravel()[_ORDER]  # A patch's say about each of them.
+_WINDOW = grid.gaussian_window(SIDE, 0.2 * SIDE).ravel()[_ORDER]  # A patch's weight at each of them.
 
 
 class Mixture(NamedTuple):
@@ -47,9 +47,9 @@ def _offsets(width: int) -> Array:
 
 
 def _padded(planes: Array) -> Array:
-    """Add a rim of missing pixels, and more if it takes that to hold one patch."""
-    rims = [(PAD, max(PAD, SIDE - PAD - length)) for length in planes.shape[-2:]]
-    return np.pad(planes, [(0, 0)] * (planes.ndim - 2) + rims)
+    """Add a border of missing pixels, and more if it takes that to hold one patch."""
+    padding = [(PAD, max(PAD, SIDE - PAD - length)) for length in planes.shape[-2:]]
+    return np.pad(planes, [(0, 0)] * (planes.ndim - 2) + padding)
 
 
 def _unpadded(planes: Array, measurement: Measurement) -> Array:
@@ -84,21 +84,21 @@ def log_evidence(stack: Measurement, channel: int, gain: float) -> Array:
     return np.asarray(scores - np.maximum(counts - 1, 0) * np.log(gain))
 
 
-def log_density_given_others(measurement: Measurement, stride: int, doubt: Array, wanted: Array) -> Array:
+def log_density_given_others(measurement: Measurement, stride: int, extra_variance: Array, wanted: Array) -> Array:
     """Return ln p(y | its neighbours) of each `wanted` value, (channels, height, width), or NaN where too few are near.
 
-    `doubt` is a further variance of each value, which counts only where it serves as a neighbour.
+    `extra_variance` is a further variance of each value, which counts only where it serves as a neighbour.
     """
     (table, log_prior), contrast = mixture(), measurement.contrast
     values = _padded(measurement.values / np.array(contrast, "f4")[:, None, None])
     usual = _padded(np.stack([measurement.noise_variance(c, gain, LEAST_NOISE) for c, gain in enumerate(contrast)]))
-    width, doubt, wanted = values.shape[2], _padded(doubt.astype("f4")), _padded(wanted)
+    width, extra_variance, wanted = values.shape[2], _padded(extra_variance.astype("f4")), _padded(wanted)
 
     def job(rows: slice, corners: Array) -> Array:
         sums = np.zeros((len(values), 2, (rows.stop - rows.start) * width))
         for channel, out in enumerate(sums):
             own = usual[channel, rows].ravel()
-            noise = own + doubt[channel, rows].ravel() * (own > 0) / np.float32(contrast[channel] ** 2)
+            noise = own + extra_variance[channel, rows].ravel() * (own > 0) / np.float32(contrast[channel] ** 2)
             band, judged, starts = values[channel, rows].ravel(), own * wanted[rows].ravel(), corners @ (width, 1)
             kernels.leave_one_out(table, log_prior, band, noise, judged, starts, _offsets(width), _WINDOW, out)
         return sums.reshape(len(values), 2, -1, width)

@@ -73,7 +73,7 @@ def _compare(
                 xe, ye = xe + across * error, ye + down * error
     visible, n = n / (len(a) - 2) ** 2, n + np.float32(n == 0)
     cost = (1 + HIDDEN_COST * (1 - visible)) * (STILL_COST if shift == 0 else 1.0)
-    out[0] = max(ee - e * e / n, 0) / n * cost if visible >= MIN_VISIBLE else np.inf
+    out[0] = max(float(ee - e * e / n), 0) / n * cost if visible >= MIN_VISIBLE else np.inf
     out[1], out[2] = (xe - x * e / n) / n, (ye - y * e / n) / n
     out[3], out[4], out[5] = (xx - x * x / n) / n, (xy - x * y / n) / n, (yy - y * y / n) / n
 

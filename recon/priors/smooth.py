@@ -13,11 +13,13 @@ from recon.model.measurement import Measurement
 from recon.model.prior import Answer, Member, Prior, Validation
 from recon.model.solve import TOLERANCE, Model, solve_in
 
+# These constants are empirical, unless their comment gives a source.
+
 # The weights are tuned on a grid, whose axes are the tension λ₁ / (λ₁ + λ₂) and the stiffness λ₁ + λ₂.
 TENSIONS = (0.0, 0.02, 0.1, 0.35, 0.8, 1.0)
 STIFFNESSES = (1e-4, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000)
-MIN_GAIN = 0.001  # A step on that grid must remove this share of the squared error.
-NEAR_TIE = 0.002  # Grid points whose errors differ by about this share are averaged, so that the fill does not jump.
+MIN_GAIN = 0.001  # A step on that grid must remove this fraction of the squared error.
+NEAR_TIE = 0.002  # Grid points whose errors differ by about this fraction are averaged, so that the fill does not jump.
 MIN_REACH = 8.0  # Tuning adds no tension within this many pixels of the data.
 FADING = 200.0  # A page's departure from what was expected of it fades over this many pixels.
 
@@ -26,9 +28,9 @@ Weights = tuple[float, float, float]
 
 def _weights_at(tension: float, stiffness: float) -> Weights:
     """Return (λ₀, λ₁, λ₂) at these indices of the grid, which may be fractional."""
-    share = float(np.interp(tension, range(len(TENSIONS)), TENSIONS))
+    fraction = float(np.interp(tension, range(len(TENSIONS)), TENSIONS))
     total = float(np.exp(np.interp(stiffness, range(len(STIFFNESSES)), np.log(STIFFNESSES))))
-    return 0.0, total * share, total * (1 - share)
+    return 0.0, total * fraction, total * (1 - fraction)
 
 
 def predicted_planes(context: Context) -> Planes | None:
@@ -47,16 +49,16 @@ def predicted_planes(context: Context) -> Planes | None:
 
 @dataclass(frozen=True, eq=False)
 class Smooth(Prior):
-    """The weights are tuned on held-back pixels, unless they are `fixed`.
+    """The weights are tuned on validation pixels, unless they are `fixed`.
 
-    Tension is added beyond `reach` pixels from the data, or Δ² would carry a wide hole's rim slopes far into it.
+    Tension is added beyond `reach` pixels from the data, or Δ² would extrapolate gradients far into a wide hole.
     """
 
     name = "smooth"
     weights: Weights = _weights_at(1, 0)
     fixed: bool = False
     reach: float = np.inf
-    close: bool = False  # Whether it must stay close to a hole's rim, because another plain prior builds on that.
+    close: bool = False  # Whether it must stay close to a hole's boundary values, which another quadratic prior uses.
     template_gain: float = 0.0  # The share of the held-out squared error that a subclass's template removed.
     predicted: Planes | None = None  # The channels of a `Prediction`, and then their variances.
 
@@ -65,8 +67,8 @@ class Smooth(Prior):
         settings, predicted = context.settings, predicted_planes(context)
         if settings["smoothness"]:
             return [cls(settings["smoothness"], fixed=True, predicted=predicted)]
-        has_builders = bool(context.terms or settings["symmetry"])
-        return [cls(close=has_builders and not context.source.denoise, predicted=predicted)]
+        has_other_quadratics = bool(context.terms or settings["symmetry"])
+        return [cls(close=has_other_quadratics and not context.source.denoise, predicted=predicted)]
 
     def for_wide_holes(self) -> Self:
         """Return the prior with weights that suit wide holes without tuning, unless the user has fixed others."""

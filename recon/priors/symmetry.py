@@ -15,6 +15,7 @@ from recon.pose.align import Picture, align
 from recon.pose.pose import Pose, PosePrior
 from recon.priors.smooth import Smooth
 
+# These constants are empirical, unless their comment gives a source.
 EDGE_SCALE = 3.0  # No real symmetry holds to fewer than this many pixels.
 MAX_SIMILARITY = 0.95  # This bound on the correlation keeps the system as well conditioned as the smooth prior's.
 

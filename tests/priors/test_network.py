@@ -86,7 +86,7 @@ def test_it_restores_a_slanted_edge():
     assert rms(answer.image, exact) < 0.6 * rms(seen.rough_fill(), exact)
 
 
-def test_held_back_pixels_drop_it_on_crossed_waves():
+def test_validation_pixels_drop_it_on_crossed_waves():
     rows, columns = np.indices((120, 120))
     report = recon.fill(thin(np.sin(1.1 * rows + 0.4 * columns) + np.cos(1.7 * columns - 0.3 * rows), 0.1)).report
     assert "network" in report.dropped_priors

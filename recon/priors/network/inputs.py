@@ -18,9 +18,11 @@ def inputs(measurement: Measurement, channel: int, h: Array) -> tuple[Array, Arr
     precision = measurement.weight * unit**2
     trust = precision / (precision + np.float32(noise**2 + (MIN_CONTRAST * contrast / 4) ** 2))
     down, across = padded[2:, 1:-1] - h, padded[1:-1, 2:] - h
-    bend = down + across + padded[:-2, 1:-1] + padded[1:-1, :-2] - 2 * h
+    curvature = down + across + padded[:-2, 1:-1] + padded[1:-1, :-2] - 2 * h
     misfit = trust * (measurement.values[channel] - h)
-    signed = [each / unit for each in (1.5 * down, 1.5 * across, 2 * bend, h - soft, soft - blur(soft, 3), 3 * misfit)]
+    signed = [
+        each / unit for each in (1.5 * down, 1.5 * across, 2 * curvature, h - soft, soft - blur(soft, 3), 3 * misfit)
+    ]
     distance = np.minimum(measurement.distance, 8) / 2 - 0.5
     unsigned = [2 * trust - 0.5, np.log(unit / contrast) + 2, noise / 2 / unit, distance]
     return np.stack(signed + unsigned, axis=-1, dtype="f4").clip(-12, 12), unit

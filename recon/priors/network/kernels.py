@@ -51,10 +51,10 @@ def convolve(
     Rows are mixed by `before`, each mixture is convolved along the row with its own `panels`, and `after` mixes those.
     `line` and `sums` are scratch, with room for `CELLS` more cells; `line` comes as zeros.
     """
-    length, rim, no_bias = x.shape[1], (len(before) - len(after)) // 2, line[-LANES:]
+    length, padding, no_bias = x.shape[1], (len(before) - len(after)) // 2, line[-LANES:]
     for i in range(0, len(out), len(after)):
         for k in range(len(before)):
-            _mix(before[k], x, top + i - rim, no_bias, line, rim * channels, length)
+            _mix(before[k], x, top + i - padding, no_bias, line, padding * channels, length)
             _along(line, channels, length // channels, panels[k], sums[k])
         for k in range(min(len(after), len(out) - i)):
             _mix(after[k], sums, 0, bias, out, (i + k) * out.shape[1], out.shape[1])

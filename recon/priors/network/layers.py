@@ -68,15 +68,15 @@ class Trained:
     def gated(self, signal: Array, context: Array) -> tuple[Array, Array]:
         """Apply `Layers.gated` in place, with the names of its formula."""
         a, b, c = next(self.convolutions), next(self.convolutions), next(self.convolutions)
-        u, seen = np.empty_like(signal), np.empty_like(signal)
+        u, gate_input = np.empty_like(signal), np.empty_like(signal)
 
         def respond(rows: slice) -> None:
             a(signal, rows, u[rows])
-            np.add(np.abs(u[rows], out=seen[rows]), context[rows], out=seen[rows])
+            np.add(np.abs(u[rows], out=gate_input[rows]), context[rows], out=gate_input[rows])
 
         def update(rows: slice) -> None:
             g = np.empty_like(u[rows])
-            b(seen, rows, g)
+            b(gate_input, rows, g)
             gate(g.reshape(-1), u[rows].reshape(-1), context[rows].reshape(-1))
             c(u, rows, g)
             signal[rows] += g

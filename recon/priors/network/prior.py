@@ -18,10 +18,11 @@ from recon.priors.network.inputs import inputs
 from recon.priors.network.layers import Trained
 from recon.priors.network.layout import CELL, forward
 
+# These constants are empirical, unless their comment gives a source.
 PIECE = 300_000  # One run of the network takes at most this many pixels, for which it needs about 60 MB.
 PIECES_AT_ONCE = 4  # At most this many pieces run side by side, which bounds the memory.
 MARGIN = 24  # Within this many pixels of a piece's border, the network sees too little.
-DENSE_MARGIN = 8  # The rim around a small gap is known, so this many pixels of it are enough.
+DENSE_MARGIN = 8  # The area around a small gap is known, so this many pixels of it are enough.
 BLOCK = 4  # Gaps are covered in squares of this many pixels a side.
 RELAXATION = 2.0  # η of Eq. 136 between the first run and the last, since the other experts take a share of each step.
 FAINT = 0.35  # A channel with less than this share of the first one's contrast gets one run, then follows the others.
@@ -48,9 +49,9 @@ def _run(measurement: Measurement, h: Array, view: int) -> Array:
     turned, result = replace(measurement, values=values, weight=weight), np.empty((2, *h.shape), "f4")
     height, width = turned.shape
     for channel, out in enumerate(_turned(result, view).swapaxes(0, 1)):
-        seen, unit = inputs(turned, channel, _turned(h[channel], view))
-        seen = np.pad(seen, ((0, -height % CELL), (0, -width % CELL), (0, 0)))
-        correction, log_variance = (each[:height, :width] for each in forward(seen, Trained()))
+        features, unit = inputs(turned, channel, _turned(h[channel], view))
+        features = np.pad(features, ((0, -height % CELL), (0, -width % CELL), (0, 0)))
+        correction, log_variance = (each[:height, :width] for each in forward(features, Trained()))
         out[0], out[1] = unit * correction, unit**2 * np.exp(np.minimum(log_variance, 5))
     return result
 
@@ -85,8 +86,8 @@ def corrected(
         means = np.stack([h[:, *each].mean((1, 2)) for each in atlas.inside()], axis=1)
         level = means[:, atlas.labels()] if len(atlas.windows) > 1 else 0
         values, own = atlas.of(measurement.values[: len(h)]) - level, atlas.of(h) - level
-        seen = replace(measurement, values=values, weight=atlas.of(measurement.weight))
-        return np.asarray(sum(_run(seen, own, view) for view in views) / np.float32(len(views)))
+        packed = replace(measurement, values=values, weight=atlas.of(measurement.weight))
+        return np.asarray(sum(_run(packed, own, view) for view in views) / np.float32(len(views)))
 
     answers = threads.several(job, (atlas for atlas, _ in atlases), min(len(atlases), PIECES_AT_ONCE))
     for (atlas, cores), (correction, spread) in zip(atlases, answers):

@@ -16,14 +16,15 @@ from recon.model.solve import TOLERANCE
 from recon.priors.others.pictures import Moved
 from recon.priors.smooth import Smooth
 
+# These constants are empirical, unless their comment gives a source.
 FALL_OFF = 1.75  # An edge's weight is (1 + s²) to minus this power; s is the reference's step, in its usual steps.
 OWN_STEP = 0.2  # A step of this many standard deviations in the first solution halves the weight of its edge.
-MIN_WEIGHT = 1e-4  # Every edge keeps this share of the stiffness, or a speck in the reference would come loose.
-BENDING = 1e-4  # For the same reason, bends cost this share of the stiffness.
+MIN_WEIGHT = 1e-4  # Every edge keeps this fraction of the stiffness, or a speck in the reference would come loose.
+BENDING = 1e-4  # For the same reason, curvature costs this fraction of the stiffness.
 STIFFNESSES = (0.01, 0.3, 3.0, 30.0)  # These are tried in turn, until the error rises.
-MIN_GAIN = 0.05  # The prior must remove this share of the absolute error. Squared errors would hang on a few edges.
-GOOD_TEMPLATE = 0.4  # A template from the reference is good if it has removed this share of the squared error.
-MIN_GAIN_OVER_TEMPLATE = 0.25  # To replace a good template, the prior must remove this share of the absolute error.
+MIN_GAIN = 0.05  # The prior must remove this fraction of the absolute error. A few edges would rule squared errors.
+GOOD_TEMPLATE = 0.4  # A template from the reference is good if it has removed this fraction of the squared error.
+MIN_GAIN_OVER_TEMPLATE = 0.25  # To replace a good template, the prior must remove this fraction of the absolute error.
 
 
 def _squared_steps(planes: Array) -> Array:

@@ -19,16 +19,17 @@ from recon.model.thumbnails import standardised, thumbnail
 from recon.pose.align import Picture, align
 from recon.pose.pose import Pose, PosePrior
 
+# These constants are empirical, unless their comment gives a source.
 THUMBNAIL_PIXELS = 2**17  # A reference is aligned on copies of about this many pixels.
 # A similarity compares two pictures' gradients. It is 1 if they are equal, and about 0 if they are unrelated.
 MIN_SIMILARITY = 0.45  # Below this, quarter turns are tried too. If they do no better, the alignment fails.
 SURE_SIMILARITY = 0.8  # From this on, the wide search is skipped.
-NEAR_GAIN = 0.15  # The local search must lower 1 − similarity by this share, since any search improves it a little.
-FAR_GAIN = 0.3  # The wide search must lower it by this share.
-RIDGE = 0.02  # The tone curve's ridge penalty, as a share of the mean variance. It favours one factor for all tones.
-# The tone curve is fitted to what is coarser than this many pixels, which hides a small misalignment,
+NEAR_GAIN = 0.15  # The local search must lower 1 − similarity by this fraction, since any search improves it a little.
+FAR_GAIN = 0.3  # The wide search must lower it by this fraction.
+RIDGE = 0.02  # The tone curve's ridge penalty, as a fraction of the mean variance. It favours one factor for all tones.
+# The tone curve is fitted to what is coarser than this many pixels, which hides a small misalignment.
 TONE_BLUR = 4.0
-LIGHTING = 48.0  # and finer than this many, which removes offsets and uneven light.
+LIGHTING = 48.0  # It ignores what is coarser than this many pixels, which removes offsets and uneven light.
 OVERSAMPLING = 1.5  # A finer reference is first reduced, to at least this many of its pixels for one of the image.
 MIN_MOVE = 0.15  # A reference that would move by fewer than this many of a thumbnail's pixels is left in place.
 
@@ -82,10 +83,10 @@ def _page(page: Companion, coded: MaskedImage, bands: Bands, window: Window) -> 
 
 def _interpolate(values: Array, known: Array) -> Array:
     """Fill smoothly between sparse samples, and leave NaN in wide holes."""
-    seen = Measurement(np.where(known, values, 0), known.astype("f4"), np.zeros(len(values)))
-    filled = np.where(known, values, seen.rough_fill())
-    spacing = 1 / np.sqrt(known[seen.nearness > 0].mean())  # The samples lie so far apart, outside wide holes.
-    return np.where(seen.distance <= 2 * spacing, filled, np.nan)
+    measurement = Measurement(np.where(known, values, 0), known.astype("f4"), np.zeros(len(values)))
+    filled = np.where(known, values, measurement.rough_fill())
+    spacing = 1 / np.sqrt(known[measurement.nearness > 0].mean())  # The samples lie so far apart, outside wide holes.
+    return np.where(measurement.distance <= 2 * spacing, filled, np.nan)
 
 
 def _found_pose(picture: Picture, target: Array, known: Array, starts: list[Pose]) -> Pose | None:
@@ -97,7 +98,7 @@ def _found_pose(picture: Picture, target: Array, known: Array, starts: list[Pose
     turned = [
         PosePrior(starts[0]._replace(tilt=quarter * np.pi / 2), far._replace(tilt=0.05)) for quarter in (1, -1, 2)
     ]
-    best = align(picture, target, 1.0 * known, PosePrior(starts[0]))  # With no pose_prior, this only scores the start.
+    best = align(picture, target, 1.0 * known, PosePrior(starts[0]))  # With no spread, this only scores the start.
     for pose_prior, enough, gain in [
         (PosePrior(starts[0], near), 1, NEAR_GAIN),
         *((PosePrior(start, far), SURE_SIMILARITY, FAR_GAIN) for start in starts),
@@ -194,23 +195,23 @@ class Reference:
         image, placed, sample = given.image, given.role is Role.PLACED_REFERENCE, Sample.of(bands).windows
         moved = Moved(image, Pose(0, 0, 0), bands.shape) if placed else Moved.aligned(image, bands)
         pieces = [(bands.read(window), np.moveaxis(moved.read(window), 2, 0)) for window in sample]
-        shared = [seen.known & np.isfinite(planes).all(0) for seen, planes in pieces]
+        shared = [measurement.known & np.isfinite(planes).all(0) for measurement, planes in pieces]
         common = np.concatenate([planes[:, where] for (_, planes), where in zip(pieces, shared)], axis=1)
         ranges = np.quantile(common if common.size else np.tile([0.0, 1.0], (len(common), 1)), (0.005, 0.995), axis=1)
         details = []
-        for (seen, planes), where in zip(pieces, shared):
-            both = np.concatenate([seen.values, np.nan_to_num(cls._powers(planes, ranges))])
+        for (measurement, planes), where in zip(pieces, shared):
+            both = np.concatenate([measurement.values, np.nan_to_num(cls._powers(planes, ranges))])
             soft, broad = (local_mean(both, where, each) for each in (TONE_BLUR, LIGHTING))
             details.append((soft - broad)[:, where])
         own, theirs = np.split(np.concatenate(details, axis=1).astype("f8"), [len(bands.channels)])
-        plain = np.zeros((len(own), len(theirs)))
+        linear_fit = np.zeros((len(own), len(theirs)))
         # With as many channels on both sides, the ridge pulls towards one factor, so unseen colours keep their hue.
         if len(ranges[0]) == len(bands.channels):
-            plain[:, : len(own)] = bands.basis.T * np.ptp(ranges, axis=0)
-            plain *= np.sum(plain @ theirs * own) / (np.sum((plain @ theirs) ** 2) + 1e-300)
-        among = theirs @ theirs.T
-        ridge = np.eye(len(among)) * (RIDGE * np.trace(among) / len(among) + 1e-12)
-        transfer = plain + np.linalg.solve(among + ridge, theirs @ (own - plain @ theirs).T).T
+            linear_fit[:, : len(own)] = bands.basis.T * np.ptp(ranges, axis=0)
+            linear_fit *= np.sum(linear_fit @ theirs * own) / (np.sum((linear_fit @ theirs) ** 2) + 1e-300)
+        normal = theirs @ theirs.T
+        ridge = np.eye(len(normal)) * (RIDGE * np.trace(normal) / len(normal) + 1e-12)
+        transfer = linear_fit + np.linalg.solve(normal + ridge, theirs @ (own - linear_fit @ theirs).T).T
         return cls(name, moved, ranges, transfer, given.sparse)
 
     @property

@@ -14,10 +14,11 @@ from recon.pose import flow
 from recon.pose.pose import centres
 from recon.priors.others.pictures import Other
 
+# These constants are empirical, unless their comment gives a source.
 REACH = 1.6  # A misfit is averaged over this many spacings of the samples.
 EXPOSURE = 5.0  # A difference in brightness that is this many times as broad counts as exposure, and is taken out.
-MIN_NOISE_SHARE = 0.15  # This share of a misfit counts as noise, even if the image's own noise would explain it all.
-MIN_NOISE = 0.006  # Any sample has noise of at least this share of the contrast, as the experts assume too.
+MIN_NOISE_SHARE = 0.15  # This fraction of a misfit counts as noise, even if the image's own noise would explain it all.
+MIN_NOISE = 0.006  # Any sample has noise of at least this fraction of the contrast, as the experts assume too.
 
 
 def _mean(planes: Array, weight: Array, reach: float) -> Array:
@@ -75,7 +76,7 @@ def pooled(measurement: Measurement, others: list[tuple[Other, "Array | None"]])
         for (values, landed, misfit), own in zip(tried, odds):
             variance = noise + np.maximum(misfit - noise, MIN_NOISE_SHARE * misfit)
             weight = landed * own / (sum(odds) + 1e-30) * noise / variance
-            weight *= weight * detail > 0.1 * noise  # A sample goes if the image's own ones tell far more.
+            weight *= weight * detail > 0.1 * noise  # Drop samples that add little to the image's own.
             total, sums = total + weight, sums + weight * values
             shares[-1] += float(np.sum(weight * detail / (weight * detail + noise)))
     values = (sums / np.maximum(total, 1e-30)).astype("f4")

@@ -25,6 +25,7 @@ from recon.priors.others.pictures import Lender, Other, Placement, Reference
 from recon.priors.others.pooling import pooled
 from recon.priors.smooth import Smooth, predicted_planes
 
+# These constants are empirical, unless their comment gives a source.
 PATCH_SIDE = 12  # The patches that follow a motion are this many pixels wide.
 SPARSE_PATCH_SIDE = 8.0  # Among sparse samples, they are this many of the samples' spacings wide.
 MIN_MOTION = 0.05  # A field that moves fewer than this many pixels on average is left out.
@@ -32,11 +33,11 @@ MIN_EXPLAINED = 0.2  # Where the pictures explain this share of the detail, a ho
 # A gain is the share of the held-out squared error that the other pictures remove.
 MIN_GAIN = 0.02  # The prior is dropped below this gain.
 GOOD_GAIN = 0.25  # Above this gain, a template is good.
-REST_REACH = 1.0  # The slopes of what a good template leaves unexplained reach only this many pixels into a gap.
-SURE_GAIN = 0.5  # Below this gain, a template must show that it was not just lucky.
-MIN_SIGMAS = 1.4  # It shows that by a gain of this many standard errors.
-BLOCK = 16  # Neighbours err alike, so a square of this many pixels a side counts as one witness.
-HIDDEN_BLOCK = 48  # Another picture loses held-back pixels in squares of this side, which hold a whole piece of them.
+RESIDUAL_REACH = 1.0  # The gradients of a good template's residual are extrapolated only this many pixels into a gap.
+SURE_GAIN = 0.5  # Below this gain, a template must pass a test of significance.
+MIN_SIGMAS = 1.4  # It passes with a gain of this many standard errors.
+BLOCK = 16  # Neighbouring errors are correlated, so a square of this many pixels a side counts as one observation.
+HIDDEN_BLOCK = 48  # Another picture loses validation pixels in squares of this side, which hold a whole piece of them.
 ROUNDED = 0.1  # A share within this of none or all is rounded, as a few blocks cannot represent it.
 MIN_SHARE = 0.01  # A neighbouring page with a smaller share of the fill is not listed in the report.
 
@@ -76,23 +77,23 @@ def _lend(measurement: Measurement, template: "Array | float", others: list[Othe
     moving = list(zip(others, _fields(measurement, others)))
     dense = [(other, motion) for other, motion in moving if not other.sparse]
     sparse = [(other, motion) for other, motion in moving if other.sparse]
-    seen, shares = measurement, dict[str, float]()
+    combined, shares = measurement, dict[str, float]()
     if dense:
         pictures = [(other.name, other.values) for other, _ in dense]
         pictures += [(other.name, flow.moved(other.values, motion)) for other, motion in dense if motion is not None]
-        blended = blend(seen.less(template), np.stack([each - template for _, each in pictures]))
+        blended = blend(combined.less(template), np.stack([each - template for _, each in pictures]))
         for (name, _), share in zip(pictures, blended.shares.tolist()):
             shares[name] = shares.get(name, 0) + share
         template, unknown = template + blended.template, dilate(erode(blended.explained < MIN_EXPLAINED, 3), 3)
-        seen = replace(seen, area=unknown if seen.area is None else unknown & seen.area)
+        combined = replace(combined, area=unknown if combined.area is None else unknown & combined.area)
     if sparse:
-        seen, own = pooled(seen, sparse)
+        combined, own = pooled(combined, sparse)
         shares |= {other.name: share for (other, _), share in zip(sparse, own)}
-    return _Lent(template, seen, shares)
+    return _Lent(template, combined, shares)
 
 
 def _hidden_alike(other: Other, validation: Validation) -> Other:
-    """Hide the held-back pixels in another picture too, as far as it also lacks the real gaps.
+    """Hide the validation pixels in another picture too, as far as it also lacks the real gaps.
 
     Otherwise a page under the same cloud would look far more useful than it is.
     """
@@ -105,7 +106,7 @@ def _hidden_alike(other: Other, validation: Validation) -> Other:
 
 
 def _by_chance(validation: Validation, errors: Array) -> bool:
-    """Whether it could be luck that these `errors` are smaller than the validation's."""
+    """Whether it could be luck that these `errors` are smaller than those without the other pictures."""
     rows, columns = np.array(np.nonzero(validation.held)) // BLOCK
     gains = np.bincount(rows * validation.held.shape[1] + columns, np.sum(validation.errors**2 - errors**2, 0))
     return bool(gains.sum() < MIN_SIGMAS * np.linalg.norm(gains))
@@ -155,10 +156,12 @@ class Others(Smooth):
         return self._lent(measurement).template
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
-        _, seen, shares = self._lent(measurement)
+        _, combined, shares = self._lent(measurement)
         own = super().answer(measurement, h, beta, state)
-        term = Concept(self.template(measurement), self.operator(seen))
-        return replace(own, term=term, measurement=seen, findings={**own.findings, "shares": shares}, is_guided=True)
+        term = Concept(self.template(measurement), self.operator(combined))
+        return replace(
+            own, term=term, measurement=combined, findings={**own.findings, "shares": shares}, is_guided=True
+        )
 
     def reported(self, report: Report, context: Context) -> Report:
         findings = dict(report.findings)
@@ -187,16 +190,20 @@ class Others(Smooth):
         """Tune the smooth prior on what the other pictures leave unexplained."""
         if not validation.held.any() or not validation.errors.any():
             return None
-        template, seen, _ = self._lent(
+        template, combined, _ = self._lent(
             validation.training, [_hidden_alike(each.local, validation) for each in self.lenders]
         )
         has_template, template = np.ndim(template) > 0, np.broadcast_to(template, validation.image.shape)
-        rest = replace(validation, training=seen.less(template), truth=validation.truth - template[:, validation.held])
-        smooth = Smooth(self.weights, self.fixed).fit(rest)
+        residual = replace(
+            validation, training=combined.less(template), truth=validation.truth - template[:, validation.held]
+        )
+        smooth = Smooth(self.weights, self.fixed).fit(residual)
         assert smooth is not None
-        errors = validation.truth - (template + solve(Model(rest.training, [Member(smooth)])).image)[:, validation.held]
+        errors = (
+            validation.truth - (template + solve(Model(residual.training, [Member(smooth)])).image)[:, validation.held]
+        )
         gain = float(1 - np.sum(errors**2) / (np.sum(validation.errors**2) + 1e-30))
         if has_template and gain < SURE_GAIN and _by_chance(validation, errors):
             return None
-        reach = min(smooth.reach, REST_REACH) if has_template and gain > GOOD_GAIN else smooth.reach
+        reach = min(smooth.reach, RESIDUAL_REACH) if has_template and gain > GOOD_GAIN else smooth.reach
         return replace(self, weights=smooth.weights, reach=reach, template_gain=gain) if gain > MIN_GAIN else None

@@ -13,20 +13,21 @@ from recon.native.simd import LANES
 from recon.patches import grid
 from recon.priors.similar import kernels
 
+# These constants are empirical, unless their comment gives a source.
+
 # Variances here are relative to the squared contrast of the channels, and deviations to the contrast.
 RELAXATION = 1.75  # η of Eq. 136. A pass goes too short a way, so its step is lengthened by this factor.
 LAST_RELAXATION = 1.1  # The last pass is lengthened by this factor instead.
 MATCHES = 7  # A group has this many matches per pixel of a patch's side. More blur its mean; fewer give a noisy spread.
 FALL_OFF = 2.5  # The worst match of a group has the weight exp(−FALL_OFF).
-SLACK = 0.0125  # At β = 1, a patch may stray by this deviation from what its group spans.
+SLACK = 0.0125  # At β = 1, a patch may lie this standard deviation outside the span of its matches.
 SPARSITY_POWER = 0.6  # The slack grows with this power of 1/density, as the image so far is then less to be trusted.
 USUAL_MISMATCH = 0.02  # The usual mean squared difference between matches. A worse group gets more slack, less trust.
 MIN_MISMATCH = 0.001  # This variance is added to each mismatch, so that even exact matches have some slack.
 POOLING = 0.3  # Each channel's covariance gets this share of all channels', so that colour edges fall where others do.
 MIN_NOISE = 0.006  # This least deviation of the noise keeps float32 factorisations sound.
-MAX_ODDS = (
-    1.5  # The greatest odds against experts that adapt. In the loop each gains by the other, unseen by a validation.
-)
+# These are the greatest odds against experts that adapt. In the loop each improves the other, which validation misses.
+MAX_ODDS = 1.5
 SAMPLES_PER_PATCH = 16  # A patch needs this many observed pixels in order to tell its matches apart.
 INERTIA = 0.5  # The image so far has this weight beside the patches, which counts where few of them reach.
 

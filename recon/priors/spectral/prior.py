@@ -12,9 +12,10 @@ from recon.model.prior import Answer, Expert, Validation
 from recon.model.spectrum import detrend, has_peaks, periodogram
 from recon.multigrid import Multigrid, Stencil, solve
 
+# These constants are empirical, unless their comment gives a source.
 ROUNDS = 4  # Spectrum and image are estimated in turn this often. Each round removes more of the holes' leakage.
 NOISE_FLOOR = 2.5  # Power below this many times the periodogram's median is leakage or noise.
-MAX_DENSITY = 0.5  # With a larger share of pixels observed, other priors see a pattern too, and this one is slow.
+MAX_DENSITY = 0.5  # With a larger fraction of pixels observed, other priors see a pattern too, and this one is slow.
 PADDING = 16  # The image is padded by this many pixels, so that opposite borders are not neighbours.
 TOLERANCE = 0.03  # The largest residual of a solve, in standard deviations of the samples.
 

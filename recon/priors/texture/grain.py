@@ -15,10 +15,11 @@ from recon.model.grain import missing_grain
 from recon.model.measurement import Measurement
 from recon.native import threads
 
-BLOCK = 128  # A pattern is sought in squares of this many pixels a side,
-AROUND = 24  # with a margin of this many, which is also its longest period.
+# These constants are empirical, unless their comment gives a source.
+BLOCK = 128  # A pattern is sought in squares of this many pixels a side.
+AROUND = 24  # Each square has a margin of this many pixels, which is also the longest period.
 MIN_PERIOD = 3  # Its shortest period has this many pixels.
-REPEATS = 0.45  # At a pattern's shifts, the autocorrelation exceeds this.
+MIN_AUTOCORRELATION = 0.45  # At a pattern's shifts, the autocorrelation exceeds this.
 SHIFTS = 16  # So many of them are copied from.
 NEARBY = 4.0  # Local means are taken over this many pixels.
 
@@ -45,19 +46,19 @@ def _periods(fine: Array, known: Array) -> list[tuple[int, int]]:
     side = BLOCK + 4 * AROUND
     spectrum = np.fft.rfft2(fine * known, (side, side))
     lags = np.arange(-AROUND - 2, AROUND + 3)
-    alike = np.fft.irfft2(spectrum.real**2 + spectrum.imag**2, (side, side))[np.ix_(lags, lags)]
-    energy, inner = alike[AROUND + 2, AROUND + 2], alike[2:-2, 2:-2]
+    autocorrelation = np.fft.irfft2(spectrum.real**2 + spectrum.imag**2, (side, side))[np.ix_(lags, lags)]
+    energy, inner = autocorrelation[AROUND + 2, AROUND + 2], autocorrelation[2:-2, 2:-2]
     down, across = np.meshgrid(lags[2:-2], lags[2:-2], indexing="ij")
-    high = (inner > REPEATS * energy) & (np.hypot(down, across) >= MIN_PERIOD)
+    high = (inner > MIN_AUTOCORRELATION * energy) & (np.hypot(down, across) >= MIN_PERIOD)
     if not high.any():
         return []
-    peaks = high & (inner >= np.lib.stride_tricks.sliding_window_view(alike, (5, 5)).max((2, 3)))
+    peaks = high & (inner >= np.lib.stride_tricks.sliding_window_view(autocorrelation, (5, 5)).max((2, 3)))
     best = np.argsort(-inner[peaks], kind="stable")[:SHIFTS]
     return list(zip(down[peaks][best].tolist(), across[peaks][best].tolist()))
 
 
 def _repeated(picture: Array, known: Array, gaps: Array, shifts: list[tuple[int, int]]) -> tuple[Array, Array]:
-    """Return the step from the picture to its shifted copies, and the share of it that known pixels bear out."""
+    """Return the step from the picture to its shifted copies, and the fraction of it that the data support."""
     padded, there = np.pad(picture, [(0, 0), *[(AROUND, AROUND)] * 2]), np.pad(known, AROUND)
     total, weights, misfits = np.zeros(picture.shape, "f4"), *np.zeros((2, *known.shape), "f4")
     floor = 1e-3 * picture[0, known].var() + 1e-9

@@ -9,11 +9,11 @@ import numpy as np
 from recon.common import Array
 from recon.native.jit import helper, kernel, reduction
 
-SIDE = 8  # A patch has this many pixels a side,
-FEATURES = 6  # and each of them this many features.
+SIDE = 8  # A patch has this many pixels a side.
+FEATURES = 6  # Each pixel has this many features: three of colour, and three of detail.
 # Neighbours with one shift copy a whole piece, which looks sharper than many small ones.
-STAYING = 0.9  # So a random shift must beat this share of the cost so far,
-JOINING = 1.05  # and a neighbour's shift only this one.
+STAYING = 0.9  # A random shift must therefore cost less than this times the best so far. The value is empirical.
+JOINING = 1.05  # A neighbour's shift may cost up to this times the best so far. The value is empirical.
 
 
 @reduction
@@ -51,19 +51,19 @@ def match(
         if sources[i, j, 0] < 0:
             continue
         top, left, lowest, reach = corner[0] + i * stride, corner[1] + j * stride, np.inf, 2 * radius
-        # Validation 0 is its own shift, trials 1 to 4 are its neighbours', and the rest are random within a shrinking reach.
-        for trial in range(99):
+        # Attempt 0 is its own shift, 1 to 4 are its neighbours', and the rest are random within a shrinking reach.
+        for attempt in range(99):
             row, column, bar = sources[i, j, 0], sources[i, j, 1], JOINING
-            if 0 < trial < 5:
-                down, across = (trial == 3) - (trial == 1), (trial == 4) - (trial == 2)
+            if 0 < attempt < 5:
+                down, across = (attempt == 3) - (attempt == 1), (attempt == 4) - (attempt == 2)
                 a, b = i - step * down, j - step * across
                 if not (0 <= a < rows and 0 <= b < columns) or sources[a, b, 0] < 0:
                     continue
                 row, column = sources[a, b, 0] + (i - a) * stride, sources[a, b, 1] + (j - b) * stride
                 if row == sources[i, j, 0] and column == sources[i, j, 1]:
                     continue
-                bar = JOINING if trial > 2 else 1.0
-            elif trial:
+                bar = JOINING if attempt > 2 else 1.0
+            elif attempt:
                 reach, bar = reach // 2, STAYING
                 if not reach:
                     break

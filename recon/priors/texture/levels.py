@@ -12,11 +12,12 @@ from recon.grids.morphology import dilate
 from recon.model.filters import blur, box_mean, gradients, local_mean, spread_in
 from recon.priors.texture.kernels import FEATURES, SIDE
 
+# These constants are empirical, unless their comment gives a source.
 COLOURS = 3  # So many of the features are colours, and the others say how much detail there is.
 DETAIL = 3.0  # Detail has this weight beside colour. Without it, smooth patches always win (Newson et al., 2014).
 DEEPEST = 7.0  # On the coarsest level a hole is at most this many cells deep, or a horizon may not get across.
 MIN_SOURCES = 150  # A level needs this many patches to copy from.
-RIM_QUANTILES = (0.1, 0.9)  # The usual tones of a hole's rim lie between these quantiles.
+BOUNDARY_QUANTILES = (0.1, 0.9)  # The usual tones of a hole's boundary lie between these quantiles.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Level:
     features: Array  # (height, width, FEATURES): what patches are compared by.
     hole: Array
     known: Array  # These cells may be copied.
-    depth: Array  # In the hole, this is the distance from its rim in cells.
+    depth: Array  # In the hole, this is the distance from its boundary in cells.
 
     @cached_property
     def usable(self) -> Array:
@@ -72,17 +73,17 @@ def _features(picture: Array, known: Array) -> Array:
 def pyramid(picture: Array, hole: Array, known: Array, depth: Array) -> list[Level]:
     """Return the levels, the coarsest first, or none if there is too little to copy. All are padded to halve evenly."""
     halvings = max(int(np.ceil(np.log2(depth[hole].max() / DEEPEST))), 0)
-    rims = [(0, -length % 2**halvings + 2**halvings) for length in hole.shape]
+    padding = [(0, -length % 2**halvings + 2**halvings) for length in hole.shape]
     planes, features = (
-        np.ascontiguousarray(np.moveaxis(np.pad(each, [(0, 0), *rims], "edge"), 0, 2), "f4")
+        np.ascontiguousarray(np.moveaxis(np.pad(each, [(0, 0), *padding], "edge"), 0, 2), "f4")
         for each in (picture, _features(picture, known))
     )
-    levels = [Level(planes, features, np.pad(hole, rims), np.pad(known, rims), np.pad(depth * hole, rims))]
+    levels = [Level(planes, features, np.pad(hole, padding), np.pad(known, padding), np.pad(depth * hole, padding))]
     for _ in range(halvings):
         levels.append(levels[-1].halved())
     levels = list(itertools.takewhile(lambda level: level.usable.sum() >= MIN_SOURCES, levels))
     # A coarse level's patches may be wider than the thing that the hole lies in. They could only bring other things.
-    low, high = np.quantile(picture[0, dilate(hole, 3) & ~hole], RIM_QUANTILES)
+    low, high = np.quantile(picture[0, dilate(hole, 3) & ~hole], BOUNDARY_QUANTILES)
     while len(levels) > 1 and np.sum(np.abs(levels[-1].tones() - (low + high) / 2) <= high - low) < MIN_SOURCES:
         levels.pop()
     return levels[::-1]

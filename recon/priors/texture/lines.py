@@ -8,11 +8,12 @@ from recon.common import Array
 from recon.model.filters import blur
 from recon.priors.texture.levels import Level
 
+# These constants are empirical, unless their comment gives a source.
 DIRECTIONS = 40  # Lines are tried in so many directions.
-LONGEST = 24  # A line must reach the rim within this many cells.
-STRETCH = 4  # Beyond the rim, an edge must be straight for this many cells.
-ASLANT = 6.0  # A slope along the line counts against an edge with this weight,
-UNLIKE = 0.15  # and a step in brightness between its two ends with this one.
+LONGEST = 24  # A line must reach the boundary within this many cells.
+STRETCH = 4  # Beyond the boundary, an edge must be straight for this many cells.
+ALONG_PENALTY = 6.0  # A gradient along the line counts against an edge with this weight.
+STEP_PENALTY = 0.15  # A step in brightness between the line's two ends counts against it with this weight.
 
 
 def _at(planes: Array, places: Array) -> Array:
@@ -21,30 +22,30 @@ def _at(planes: Array, places: Array) -> Array:
     return np.asarray(planes[rows.clip(0, len(planes) - 1), columns.clip(0, planes.shape[1] - 1)])
 
 
-def _end(level: Level, slopes: Array, places: Array, step: complex) -> tuple[Array, Array, Array]:
-    """Follow lines from `places` out of the hole. Return their lengths, their first known cells and the slopes on."""
+def _end(level: Level, gradients: Array, places: Array, step: complex) -> tuple[Array, Array, Array]:
+    """Follow lines from `places` out of the hole. Return their lengths, first known cells and gradients beyond."""
     known = _at(level.known, places[:, None] + step * np.arange(1, LONGEST + 1))
     length = known.argmax(1) + 1
     beyond = places[:, None] + step * (length[:, None] + np.arange(STRETCH))
-    return length, beyond[:, 0], _at(slopes, beyond) * known.any(1, keepdims=True)
+    return length, beyond[:, 0], _at(gradients, beyond) * known.any(1, keepdims=True)
 
 
 def with_lines(level: Level) -> Level:
-    """Interpolate each cell of the hole along the directions in which an edge near it meets both rims."""
+    """Interpolate each cell of the hole along the directions in which an edge near it crosses the whole hole."""
     rows, columns = np.nonzero(level.hole)
     down, across = np.gradient(blur(level.features[..., 0], 0.6))
-    places, slopes = columns + 1j * rows, (across + 1j * down) * level.known
+    places, gradients = columns + 1j * rows, (across + 1j * down) * level.known
     both = np.dstack([level.planes, level.features])
     # The smooth guess weighs as much as an edge of the surroundings' usual steepness.
-    weights = np.full(len(places), np.mean(np.abs(slopes[level.known]) ** 2) ** 2 + 1e-30)
+    weights = np.full(len(places), np.mean(np.abs(gradients[level.known]) ** 2) ** 2 + 1e-30)
     total, plane = weights[:, None] * both[level.hole], np.zeros(level.hole.shape, "f4")
     for step in np.exp(1j * np.pi * np.arange(DIRECTIONS) / DIRECTIONS):
-        (a, first, one), (b, second, other) = (_end(level, slopes / step, places, each) for each in (step, -step))
+        (a, first, one), (b, second, other) = (_end(level, gradients / step, places, each) for each in (step, -step))
         ends = _at(both, first), _at(both, second)
-        # An edge has a slope across the line, of one sign, at both ends.
+        # An edge has a gradient across the line, of one sign, at both ends.
         edge = np.minimum(one.imag.mean(1) ** 2, other.imag.mean(1) ** 2) * (one.imag.sum(1) * other.imag.sum(1) > 0)
-        edge -= ASLANT * (one.real.mean(1) ** 2 + other.real.mean(1) ** 2) + one.imag.var(1) + other.imag.var(1)
-        edge -= UNLIKE * (ends[0][:, 0] - ends[1][:, 0]) ** 2
+        edge -= ALONG_PENALTY * (one.real.mean(1) ** 2 + other.real.mean(1) ** 2) + one.imag.var(1) + other.imag.var(1)
+        edge -= STEP_PENALTY * (ends[0][:, 0] - ends[1][:, 0]) ** 2
         plane[level.hole] = edge.clip(0)
         weight = blur(plane, 1.0)[level.hole] ** 2
         total += weight[:, None] * (b[:, None] * ends[0] + a[:, None] * ends[1]) / (a + b)[:, None]

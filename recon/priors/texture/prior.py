@@ -27,22 +27,24 @@ from recon.priors.texture.kernels import SIDE
 from recon.priors.texture.levels import pyramid
 from recon.priors.texture.synthesis import synthesise
 
-# A hole copies from a margin that is this share of its size,
+# These constants are empirical, unless their comment gives a source.
+
+# A hole copies from a margin that is this fraction of its size.
 MARGIN_SHARE = 0.7
-# but at least and at most so many pixels wide.
+# The margin's width in pixels lies between these two limits.
 MIN_MARGIN = 100
 MAX_MARGIN = 400
-WEIGHT = 30.0  # The copied slopes have this weight, beside 1 for the values that other experts give near the rim.
+WEIGHT = 30.0  # The copied gradients have this weight, where other experts' values near the boundary have 1.
 REACH = 6.0  # What is coarser than this many pixels comes from the mean, and not from the copies.
-MIN_KNOWN = 0.3  # A hole stays smooth unless this share of its surroundings is known.
-PLAIN = 0.15  # A rim is plain if it varies by less than this share of what its surroundings do.
-STRAYS = 0.02  # This share of a plain rim's pixels may differ from the rest.
-HAS_DETAIL = 0.1  # A fill with more than this share of the roughness around it has its detail from another prior.
-# Two pages show different scenes if their misfit on a hole's rim exceeds this share of their variance there,
+MIN_KNOWN = 0.3  # A hole stays smooth unless this fraction of its surroundings is known.
+UNIFORM = 0.15  # A boundary is uniform if it varies by less than this fraction of what its surroundings do.
+OUTLIERS = 0.02  # This fraction of a uniform boundary's pixels may differ from the rest.
+HAS_DETAIL = 0.1  # A fill with more than this fraction of the roughness around it has its detail from another prior.
+# Two pages show different scenes if their misfit around a hole exceeds this fraction of their variance there.
 CUT = 0.25
-# and this many times their roughness, which grain alone would explain.
+# The misfit must also exceed this many times their roughness, which grain alone would explain.
 BEYOND_GRAIN = 2.5
-WORTH_SAYING = 0.05  # The summary speaks of smooth fills if they are over this share of the wide holes.
+MIN_REPORTED = 0.05  # The summary speaks of smooth fills if they are over this fraction of the wide holes.
 MOTION_GAIN = 1.2  # Moving a page blurs it, so it must lower the misfit by this factor.
 
 
@@ -111,7 +113,7 @@ class Texture(Expert):
             verb = "are" if len(invented) > 1 else "is"
             yield Message(f"The {' and the '.join(invented)} {verb} invented; --no-texture gives the mean instead.")
         smooth = report.wide - report.textured
-        if smooth > WORTH_SAYING * report.wide and not (report.neighbours or report.reference_gain):
+        if smooth > MIN_REPORTED * report.wide and not (report.neighbours or report.reference_gain):
             cause = ", as --texture had too little to copy from, or other priors knew them"
             advice = "; --texture gives them sharp, plausible detail"
             yield Message(
@@ -124,7 +126,7 @@ class Texture(Expert):
 
     @property
     def odds(self) -> tuple[float, float]:
-        """No held-back pixel lies deep in a hole, and the mean would win there anyway."""
+        """No validation pixel lies deep in a hole, and the mean would win there anyway."""
         return 1.0, 1.0
 
     def regions(self) -> tuple[Window, ...]:
@@ -158,17 +160,17 @@ class Texture(Expert):
             completion = _invented(own, hole, known, depth, self.seed) if carried is None else (carried, carried)
             if completion is not None:
                 np.copyto(mean[:, *at], completion[1], where=hole)
-                with_rim = windows.widened(box, 2, measurement.shape)
-                near = windows.within(with_rim, at)
-                copies.append(Detail(with_rim, completion[0][:, *near].copy(), hole[near].astype("f4"), REACH))
+                with_boundary = windows.widened(box, 2, measurement.shape)
+                near = windows.within(with_boundary, at)
+                copies.append(Detail(with_boundary, completion[0][:, *near].copy(), hole[near].astype("f4"), REACH))
         details = Details.of(copies, mean, measurement.holes)
-        slopes = And(details.concepts(measurement.holes, WEIGHT))
-        return Answer(slopes, marks={"textured": details.share > 0}, mean=picture)
+        gradient_terms = And(details.concepts(measurement.holes, WEIGHT))
+        return Answer(gradient_terms, marks={"textured": details.share > 0}, mean=picture)
 
 
 def _invented(picture: Array, hole: Array, known: Array, depth: Array, seed: int) -> "tuple[Array, Array] | None":
     """Return one sharp completion of the picture and the mean of several, or None if there is nothing to copy."""
-    alike, colour = _plain_surroundings(picture, hole, known)
+    alike, colour = _uniform_surroundings(picture, hole, known)
     if colour is not None and alike is not None:
         picture = np.where(alike & ~hole, picture, colour)
     if not (levels := pyramid(picture, hole, known if alike is None else alike, depth)):
@@ -179,44 +181,47 @@ def _invented(picture: Array, hole: Array, known: Array, depth: Array, seed: int
     return sharp, mean
 
 
-def _like_the_rim(departure: Array, hole: Array, known: Array) -> "Array | None":
-    """If a `departure` is small all along the hole's rim and not elsewhere, return the known pixels where it is."""
-    spread = np.quantile(departure[dilate(hole, 3) & known], 1 - STRAYS)
-    return known & (departure <= 2 * spread) if spread < PLAIN * np.sqrt(np.mean(departure[known] ** 2)) else None
+def _like_the_boundary(departure: Array, hole: Array, known: Array) -> "Array | None":
+    """If a `departure` is small all around the hole and not elsewhere, return the known pixels where it is small."""
+    spread = np.quantile(departure[dilate(hole, 3) & known], 1 - OUTLIERS)
+    return known & (departure <= 2 * spread) if spread < UNIFORM * np.sqrt(np.mean(departure[known] ** 2)) else None
 
 
-def _plain_surroundings(picture: Array, hole: Array, known: Array) -> "tuple[Array | None, Array | None]":
-    """Return the known pixels that a hole with a plain rim may copy, and the rim's colour if it has only one."""
-    rim = dilate(hole, 3) & known
-    if not rim.any():
+def _uniform_surroundings(picture: Array, hole: Array, known: Array) -> "tuple[Array | None, Array | None]":
+    """Return the known pixels that a hole with a uniform boundary may copy, and its colour if it has only one."""
+    boundary = dilate(hole, 3) & known
+    if not boundary.any():
         return None, None
-    colour = np.median(picture[:, rim], axis=1)[:, None, None]
-    alike = _like_the_rim(np.linalg.norm(picture - colour, axis=0), hole, known)
+    colour = np.median(picture[:, boundary], axis=1)[:, None, None]
+    alike = _like_the_boundary(np.linalg.norm(picture - colour, axis=0), hole, known)
     if alike is not None:
         return alike, colour
-    return _like_the_rim(blur(np.abs(picture[0] - blur(picture[0], 1.0)), 1.5), hole, known), None
+    return _like_the_boundary(blur(np.abs(picture[0] - blur(picture[0], 1.0)), 1.5), hole, known), None
 
 
 def _carried(earlier: Array, picture: Array, hole: Array, known: Array) -> "Array | None":
-    """Move the `earlier` page to fit the hole's rim, so that what was invented there stays. Return None after a cut."""
+    """Move the `earlier` page to fit around the hole, so that its invented detail stays. Return None after a cut."""
     from scipy import ndimage
 
     from recon.pose import flow
 
-    rim = dilate(hole, 17) & known
-    if not rim.any() or not np.isfinite(earlier[:, hole | rim]).all():
+    boundary = dilate(hole, 17) & known
+    if not boundary.any() or not np.isfinite(earlier[:, hole | boundary]).all():
         return None
     field = flow.flow(flow.pyramid(np.where(known, picture[0], np.nan), SIDE), flow.pyramid(earlier[0], SIDE), SIDE)
     still = np.where(np.isfinite(earlier), earlier, picture)
     places = np.indices(hole.shape) + np.stack([field.imag, field.real])
     # The same detail is moved again for each page, so a cubic would blur it more and more.
     moved = np.stack([ndimage.map_coordinates(each, places, order=5, mode="nearest") for each in still])
-    at_rest, in_motion = (np.var((picture[0] - each[0])[rim]) for each in (still, moved))
-    variance, grain = np.var(picture[0, rim]) + np.var(still[0, rim]), np.mean(roughness(picture[0])[rim])
+    at_rest, in_motion = (np.var((picture[0] - each[0])[boundary]) for each in (still, moved))
+    variance, grain = (
+        np.var(picture[0, boundary]) + np.var(still[0, boundary]),
+        np.mean(roughness(picture[0])[boundary]),
+    )
     if min(at_rest, in_motion) > max(CUT * variance, BEYOND_GRAIN * grain):
         return None
     best = still if at_rest < MOTION_GAIN * in_motion else moved
-    offset = np.median((picture - best)[:, rim], axis=1)[:, None, None]
+    offset = np.median((picture - best)[:, boundary], axis=1)[:, None, None]
     return np.asarray(best + offset)
 
 

@@ -19,14 +19,15 @@ from recon.priors.texture.kernels import FEATURES, SIDE
 from recon.priors.texture.levels import Level
 from recon.priors.texture.lines import with_lines
 
+# These constants are empirical, unless their comment gives a source.
 RUNS = 8  # So many runs start at random, and their mean stands for the hot solution.
 COARSE_LEVELS = 2  # On so many of the coarsest levels, a patch may come from anywhere.
 NEAR = 4  # On the finer ones, its source moves by at most this many cells.
 # Matching and voting take turns so many times: on the first level, on other coarse ones, and on the rest.
 ROUNDS = (8, 4, 2)
-UNSURE = 0.2  # In a match, a guessed pixel has this weight beside a known one.
-FAR = 0.01  # Near things are more alike, so a cost grows by this share for each coarsest cell of shift.
-DEPTH_DECAY = 0.45  # A patch's vote falls by this many nats for each cell from the rim.
+GUESS_WEIGHT = 0.2  # In a match, a guessed pixel has this weight beside a known one.
+FAR = 0.01  # Near things are more alike, so a cost grows by this fraction for each coarsest cell of shift.
+DEPTH_DECAY = 0.45  # A patch's vote falls by this many nats for each cell from the boundary.
 # A voting patch is weighed by a Gaussian of so many pixels: wide where votes blend, narrow where the nearest decides.
 HOT_WINDOW = 2.5
 COLD_WINDOW = 0.6
@@ -64,9 +65,9 @@ class Shifts:
         return cls(window, stride, sources, costs)
 
     def voted(self, planes: Array, level: Level, spread: float) -> Array:
-        """Return `planes` in the window, with the patches' vote in the hole and on its rim.
+        """Return `planes` in the window, with the patches' vote in the hole and on its boundary.
 
-        Patches that fit well, and those near the rim, have more say.
+        Patches that fit well, and those near the boundary, have more weight.
         """
         touching = self.sources[..., 0] >= 0
         middles = level.depth[self.window][SIDE // 2 :: self.stride, SIDE // 2 :: self.stride]
@@ -77,8 +78,8 @@ class Shifts:
         sums, totals = np.zeros(own.shape, "f4"), np.zeros(own.shape[:2], "f4")
         kernels.vote(planes, self.stride, self.sources, says, gaussian_window(SIDE, spread), sums, totals)
         vote = np.divide(sums, totals[..., None], out=own.copy(), where=totals[..., None] > 0)
-        rim = dilate(hole, 3) & level.known[self.window]
-        return np.where((hole | rim)[..., None], vote, own)
+        boundary = dilate(hole, 3) & level.known[self.window]
+        return np.where((hole | boundary)[..., None], vote, own)
 
 
 def _corner(window: Window) -> Array:
@@ -91,7 +92,7 @@ def _annealed(levels: list[Level], shifts: Shifts | None, seed: int, done: int =
     for index, level in list(enumerate(levels))[done:]:
         features, first = level.features.copy(), shifts is None
         shifts = Shifts.start(level, 1 if first else 2, rng, shifts)
-        weights = np.where(level.known, np.float32(1), np.float32(UNSURE) * level.hole).repeat(FEATURES, 1)
+        weights = np.where(level.known, np.float32(1), np.float32(GUESS_WEIGHT) * level.hole).repeat(FEATURES, 1)
         radius = max(level.hole.shape) if index < COARSE_LEVELS else NEAR
         for round_ in range(ROUNDS[0 if first else 1 if index < COARSE_LEVELS else 2]):
             if round_ or not first:
