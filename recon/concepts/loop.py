@@ -10,7 +10,7 @@ from recon.concepts.schemes import EM, Scheme
 from recon.concepts.terms import Term
 
 MAX_HALVINGS = 50  # A step that raises the energy is halved at most this often. By then it is lost in rounding.
-ROUNDING = 1e-14  # The energy may rise by this share of itself, which is only rounding error.
+ROUNDING = 1e-14  # The energy may rise by this fraction of itself, which is only rounding error.
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,9 +14,10 @@ from recon.concepts.terms import Concept
 from recon.grids import windows
 from recon.multigrid import Iterate, Multigrid, solve
 
-RIM = 4  # A solve on part of the image takes in this many pinned pixels around the free ones.
-APART = 48  # Free pixels that lie further apart than this are solved separately.
-MAX_CROP_SHARE = 0.8  # If those parts are a larger share of the image than this, the whole image is solved.
+# These constants are empirical. They serve to solve only the parts of an image that need it.
+CROP_MARGIN = 4  # A solve on part of the image includes a margin of this many pinned pixels around the free ones.
+APART = 48  # Free pixels that lie more than this many pixels apart are solved separately.
+MAX_CROP_SHARE = 0.8  # If those parts are a larger fraction of the image than this, the whole image is solved.
 
 
 def _average(concepts: Sequence[Concept], whole: Laplacians, start: Array, tolerance: float) -> tuple[Array, Array]:
@@ -25,10 +26,10 @@ def _average(concepts: Sequence[Concept], whole: Laplacians, start: Array, toler
     A pixel is pinned if its λ₀ outweighs its couplings to other pixels. It is free if it is not pinned, or if those
     couplings could move it from the mean by the tolerance. Where the mean would save little, all pixels are free.
     """
-    distant = [each.operator.local() for each in concepts if not isinstance(each.operator, Laplacians)]
-    coupling = replace(whole, l0=0.0).diagonal() + sum(each.l0 for each in distant)
+    non_local = [each.operator.local() for each in concepts if not isinstance(each.operator, Laplacians)]
+    coupling = replace(whole, l0=0.0).diagonal() + sum(each.l0 for each in non_local)
     pinned = np.broadcast_to(whole.l0 > coupling, start.shape[-2:])
-    if not pinned.all() and (distant or pinned.mean() < 0.5):
+    if not pinned.all() and (non_local or pinned.mean() < 0.5):
         return start, np.ones(pinned.shape, bool)
     total = np.zeros(start.shape)
     for each in concepts:
@@ -48,7 +49,7 @@ def minimise(concepts: Sequence[Concept], start: Array, tolerance: float) -> Ite
     """The template average (Σ K)⁻¹ Σ K t (Eq. 46), to about `tolerance` at each pixel."""
     whole = functools.reduce(operator.add, (each.operator.local() for each in concepts))
     average, free = _average(concepts, whole, start, tolerance)
-    crops = [windows.widened(each, RIM, free.shape) for each in windows.clusters(free, APART)]
+    crops = [windows.widened(each, CROP_MARGIN, free.shape) for each in windows.clusters(free, APART)]
     is_local = all(isinstance(each.operator, Laplacians) for each in concepts)
     if crops and (sum(map(windows.area, crops)) > MAX_CROP_SHARE * free.size or not is_local):
         return _iterate(concepts, start, tolerance)
@@ -63,12 +64,12 @@ def _iterate(concepts: Sequence[Concept], start: Array, tolerance: float) -> Ite
     """Solve Σ K h = Σ K t for each channel by conjugate gradients. Multigrid sees only local stand-ins for the K."""
     operators = [concept.operator for concept in concepts]
     whole = functools.reduce(operator.add, (each.local() for each in operators))
-    distant = [each for each in operators if not isinstance(each, Laplacians)]
-    local = sum((each for each in operators if isinstance(each, Laplacians)), Laplacians()) if distant else whole
+    non_local = [each for each in operators if not isinstance(each, Laplacians)]
+    local = sum((each for each in operators if isinstance(each, Laplacians)), Laplacians()) if non_local else whole
     pulling = [concept for concept in concepts if np.ndim(concept.template) or concept.template]
 
     def apply(h: Array) -> Array:
-        product: Array = sum((each.apply(h) for each in distant), local.apply(h))
+        product: Array = sum((each.apply(h) for each in non_local), local.apply(h))
         return product
 
     def right_side(channel: tuple[int, ...]) -> Array:

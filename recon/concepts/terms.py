@@ -10,11 +10,11 @@ import numpy as np
 from recon.common import Array, InputError
 from recon.concepts.operators import Operator
 
-NULL_EIGENVALUE = 1e-13  # An eigenvalue below this share of the largest is a rounded zero, and constrains nothing.
+NULL_EIGENVALUE = 1e-13  # An eigenvalue below this fraction of the largest is a rounded zero, and constrains nothing.
 
 
 class Term(ABC):
-    """An energy E(h) whose gradient at `h` is that of the plain concepts it answers with. Combine by `&`, `|`, `*`."""
+    """An energy E(h) whose gradient at `h` is that of the quadratic concepts it returns. Combine by `&`, `|`, `*`."""
 
     @abstractmethod
     def energy(self, h: Array, beta: float = 1.0) -> float:

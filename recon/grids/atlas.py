@@ -10,8 +10,9 @@ from recon.common import Array, Shape, Window
 from recon.grids import windows
 from recon.grids.morphology import dilate
 
-MAX_CROWDED_SHARE = 0.8  # A box is not cut further once this share of it lies near a marked cell.
-MAX_PACKED_SHARE = 1 / 8  # A window that needs more than this share of an atlas's capacity gets its own atlas.
+# These fractions are empirical.
+MAX_CROWDED_SHARE = 0.8  # A box is not cut further once this fraction of it lies near a marked cell.
+MAX_PACKED_SHARE = 1 / 8  # A window that needs more than this fraction of an atlas's capacity gets its own atlas.
 
 
 def _tight(cells: Array, box: Window) -> Window | None:
@@ -86,8 +87,8 @@ class Atlas:
         atlas = np.empty((*pieces[0].shape[:-2], *self.shape), pieces[0].dtype)
         for piece, window, place in zip(pieces, self.windows, self.places):
             if piece.shape[-2:] != windows.size(window):
-                rims = [(max(-span.start, 0), max(span.stop - n, 0)) for span, n in zip(window, self.bounds)]
-                piece = np.pad(piece, [(0, 0)] * (piece.ndim - 2) + rims, "symmetric")
+                padding = [(max(-span.start, 0), max(span.stop - n, 0)) for span, n in zip(window, self.bounds)]
+                piece = np.pad(piece, [(0, 0)] * (piece.ndim - 2) + padding, "symmetric")
             atlas[..., *place] = piece
         return atlas
 

@@ -89,7 +89,7 @@ class MaskedImage:
         for window in strips(self.shape) if len(labels) > 1 else ():
             missing = self._marked(window, self.pixels[window])
             if missing.shape[2] > 1:  # Channels keep a common label only if they also agree in this strip.
-                seen: dict[tuple[int, bytes], int] = {}
+                label_of: dict[tuple[int, bytes], int] = {}
                 keys = ((label, missing[..., channel].tobytes()) for channel, label in enumerate(labels))
-                labels = [seen.setdefault(key, len(seen)) for key in keys]
+                labels = [label_of.setdefault(key, len(label_of)) for key in keys]
         return [[c for c, label in enumerate(labels) if label == group] for group in sorted(set(labels))]

@@ -20,7 +20,7 @@ class Units:
 
     scales: tuple[float, ...] = (1.0,)
     offsets: tuple[float, ...] = (0.0,)
-    white: float | None = None  # A picture states no scale, so its values are shares of this value.
+    white: float | None = None  # A picture states no scale, so its values are fractions of this value.
 
     def converted(self, image: MaskedImage, target: "Units") -> MaskedImage:
         """Convert an image from these units to the `target` ones. Return the same object if nothing changes."""

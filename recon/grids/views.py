@@ -8,6 +8,7 @@ from recon.common import Array, Box, Grid, Shape, Window, strips
 from recon.grids.mapped import Reindexed
 from recon.grids.masked import MaskedImage
 
+# These constants are empirical.
 MIN_MARGIN = 32  # A wrapped image repeats at least this many columns on either side, as neighbours.
 MARGIN_PER_MISSING = 4  # It repeats this many columns for each missing pixel in the column where it is cut.
 CUT_REACH = 8  # Of equally good cuts, the one with the fewest holes within this many columns is taken.
@@ -41,8 +42,8 @@ class View:
         return Reindexed(grid, self._rows, self._columns, self.margin)
 
     def image(self, image: MaskedImage) -> MaskedImage:
-        seen = {name: self.of(grid) for name, grid in vars(image).items() if grid is not None}
-        return replace(image, **seen)
+        grids = {name: self.of(grid) for name, grid in vars(image).items() if grid is not None}
+        return replace(image, **grids)
 
     def pixel_out(self, x: int, y: int) -> tuple[int, int]:
         """Convert a pixel's column and row from the view's to the image's."""

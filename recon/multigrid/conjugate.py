@@ -7,7 +7,7 @@ import numpy as np
 
 from recon.common import Array
 from recon.multigrid.cycle import Multigrid
-from recon.multigrid.level import RIM, TOP
+from recon.multigrid.level import PAD, TOP
 from recon.native import threads
 from recon.native.jit import kernel, reduction
 
@@ -59,9 +59,9 @@ def _measure(first: int, last: int, residual: Array, correction: Array, sums: Ar
     for i in range(first, last):
         total, peak, r, z = 0.0, np.int32(0), residual[i], correction[i + TOP]
         for j in range(len(r)):
-            total += r[j] * z[j + RIM]
+            total += r[j] * z[j + PAD]
         for j in range(len(r)):  # Positive floats order as their bits do, and maxima of integers are vectorised.
-            peak = max(peak, np.float32(abs(z[j + RIM])).view(np.int32))
+            peak = max(peak, np.float32(abs(z[j + PAD])).view(np.int32))
         sums[i], peaks[i] = total, np.int32(peak).view(np.float32)
 
 
@@ -80,7 +80,7 @@ def _turn(first: int, last: int, correction: Array, unit: float, memory: float, 
     for i in range(first, last):
         z, p = correction[i + TOP], direction[i]
         for j in range(len(p)):
-            p[j] = unit * z[j + RIM] + memory * p[j]
+            p[j] = unit * z[j + PAD] + memory * p[j]
 
 
 @kernel
@@ -101,4 +101,4 @@ def _advance(
         for j in range(len(p)):
             solution[j] += step * p[j]
             r[j] -= step * q[j]
-            right[j + RIM] = r[j] * scale
+            right[j + PAD] = r[j] * scale

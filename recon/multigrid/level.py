@@ -5,7 +5,7 @@ A level stores its symmetric operator in float32 as differences,
     (A x)ᵢ = massᵢ xᵢ + Σⱼ aᵢⱼ (xⱼ − xᵢ),
 
 with one plane of aᵢⱼ for each neighbour that comes later in memory. Rounding then cannot give a constant any
-energy, which would swamp the tiny eigenvalues of a wide hole. Planes have a rim of zeros, so that no kernel
+energy, which would swamp the tiny eigenvalues of a wide hole. Planes have a border of zeros, so that no kernel
 treats borders apart.
 """
 
@@ -17,7 +17,7 @@ from recon.native import threads
 from recon.native.jit import helper, kernel
 from recon.native.simd import LANES, fma, load, prefetch, splat, store
 
-RIM = 2  # Planes have this many columns of zeros on each side, which is the reach of a stencil.
+PAD = 2  # Planes have this many columns of zeros on each side, which is the reach of a stencil.
 TOP = 3  # They have one more row of zeros above and below, since a vector at a row's end reaches into the next row.
 BORDER_ROWS = 4  # In this many rows at the top and bottom, a pixel's or its neighbours' couplings feel the border.
 PREFETCH_AHEAD = 128  # Planes are fetched this many floats ahead, as the processor cannot follow a dozen by itself.
@@ -35,7 +35,7 @@ class Level:
     def __init__(self, shape: Shape, neighbours: int, uniform: bool = False) -> None:
         """If the couplings are `uniform`, only those of the first, one middle and the last rows are stored."""
         self.shape, self.pixels = shape, shape[0] * shape[1]
-        padded = (shape[0] + 2 * TOP, -(-(shape[1] + 2 * RIM) // LANES) * LANES)
+        padded = (shape[0] + 2 * TOP, -(-(shape[1] + 2 * PAD) // LANES) * LANES)
         stored = min(padded[0], 2 * (TOP + BORDER_ROWS) + 1) if uniform else padded[0]
         row, left_out = np.arange(padded[0]), padded[0] - stored
         self.rows = np.maximum(np.minimum(row, stored // 2), row - left_out)  # Where each row's couplings are stored.
@@ -48,10 +48,10 @@ class Level:
     def finest(cls, stencil: Stencil, shape: Shape) -> "Level":
         uniform = not any(map(np.ndim, stencil.weights[1:]))
         level = cls(shape, 6 if stencil.order == 2 else 2, uniform)
-        mass, slope, bend = stencil.planes(shape)
+        mass, membrane, plate = stencil.planes(shape)
         height = level.couplings.shape[1] - 2 * TOP
         level.inside(level.mass)[:] = mass
-        threads.split(_assemble, height, height * shape[1], slope, bend, height, level.couplings)
+        threads.split(_assemble, height, height * shape[1], membrane, plate, height, level.couplings)
         if isinstance(stencil.edges, np.ndarray):
             level.inside(level.couplings[0])[:, :-1] -= stencil.edges[1, :, :-1]
             level.inside(level.couplings[1])[:-1] -= stencil.edges[0, :-1]
@@ -59,8 +59,8 @@ class Level:
         return level
 
     def inside(self, plane: Array) -> Array:
-        """Return a view of a plane without its rim."""
-        return plane[TOP : TOP + self.shape[0], RIM : RIM + self.shape[1]]
+        """Return a view of a plane without its padding."""
+        return plane[TOP : TOP + self.shape[0], PAD : PAD + self.shape[1]]
 
     def invert_diagonal(self) -> None:
         threads.split(_invert, self.shape[0], self.pixels, *self._operator, self.inverse)
@@ -82,24 +82,24 @@ def _assemble(first: int, last: int, w1: Array, w2: Array, height: int, a: Array
     """Write the couplings of DᵀW₁D + LᵀW₂L into `a`, one plane for each of `NEIGHBOURS`."""
     width = w1.shape[1]
     for i in range(first, last):
-        slope, slope_below = w1[nearest(w1, i)], w1[nearest(w1, i + 1)]
-        bend, bend_below = w2[nearest(w2, i)], w2[nearest(w2, i + 1)]
+        membrane, membrane_below = w1[nearest(w1, i)], w1[nearest(w1, i + 1)]
+        plate, plate_below = w2[nearest(w2, i)], w2[nearest(w2, i + 1)]
         row, vertical = i + TOP, (i > 0) + (i < height - 1)
         for j in range(width - 1):
-            bending = bend[j] * (vertical + 1 + (j > 0)) + bend[j + 1] * (vertical + 1 + (j < width - 2))
-            a[0, row, j + RIM] = -0.5 * (slope[j] + slope[j + 1]) - bending
+            from_plate = plate[j] * (vertical + 1 + (j > 0)) + plate[j + 1] * (vertical + 1 + (j < width - 2))
+            a[0, row, j + PAD] = -0.5 * (membrane[j] + membrane[j + 1]) - from_plate
         for j in range(width if i < height - 1 else 0):
             sides = (j > 0) + (j < width - 1)
-            bending = bend[j] * (vertical + sides) + bend_below[j] * (1 + (i < height - 2) + sides)
-            a[1, row, j + RIM] = -0.5 * (slope[j] + slope_below[j]) - bending
+            from_plate = plate[j] * (vertical + sides) + plate_below[j] * (1 + (i < height - 2) + sides)
+            a[1, row, j + PAD] = -0.5 * (membrane[j] + membrane_below[j]) - from_plate
         if len(a) > 2:
             for j in range(width - 2):
-                a[2, row, j + RIM] = bend[j + 1]
+                a[2, row, j + PAD] = plate[j + 1]
             for j in range(width if i < height - 2 else 0):
-                a[3, row, j + RIM] = bend_below[j]
+                a[3, row, j + PAD] = plate_below[j]
             for j in range(width - 1 if i < height - 1 else 0):
-                a[4, row, j + RIM] = bend[j + 1] + bend_below[j]
-                a[5, row, j + 1 + RIM] = bend[j] + bend_below[j + 1]
+                a[4, row, j + PAD] = plate[j + 1] + plate_below[j]
+                a[5, row, j + 1 + PAD] = plate[j] + plate_below[j + 1]
 
 
 @kernel
@@ -162,7 +162,7 @@ def _sweep(
         top, bottom = strip * STRIP_ROWS + TOP, min((strip + 1) * STRIP_ROWS, height) + TOP
         for count in range(bottom - top):
             i = bottom - 1 - count if backward else top + count
-            _row_residual(i, a, rows, steps, mass, b, x, scratch, 0, PREFETCH_AHEAD - backward * RIM * stride)
+            _row_residual(i, a, rows, steps, mass, b, x, scratch, 0, PREFETCH_AHEAD - backward * PAD * stride)
             for j in range(0, stride, LANES):
                 scale, own = load(inverse, i * stride + j), rows[i] * stride + j
                 store(change, j, scale * load(change, j))
@@ -170,7 +170,7 @@ def _sweep(
                 store(far, j, scale * load(a, 2 * plane + own - (0 if backward else 2)) if len(a) > 2 else splat(0))
             previous = before = np.float32(0)
             for j in range(width):
-                at = np.uintp(RIM + (width - 1 - j if backward else j))
+                at = np.uintp(PAD + (width - 1 - j if backward else j))
                 previous, before = (change[at] - far[at] * before) - near[at] * previous, previous
                 change[at] = previous
             for j in range(0, stride, LANES):

@@ -13,18 +13,19 @@ from recon.native.jit import helper, kernel
 class Stencil:
     """W₀ + DᵀW₁D + LᵀW₂L, with differences D, the five-point Laplacian L and reflecting borders.
 
+    W₀ is the `mass`. W₁ penalises gradients, as a `membrane` does, and W₂ penalises curvature, as a thin `plate` does.
     Each weight is a number or one number a pixel. A difference weighs the mean W₁ of its two pixels, plus its own
     entry in `edges`: (2, height, width), from each pixel to the one below it and to the one on its right.
     """
 
     mass: "Array | float" = 0.0
-    slope: "Array | float" = 0.0
-    bend: "Array | float" = 0.0
+    membrane: "Array | float" = 0.0
+    plate: "Array | float" = 0.0
     edges: "Array | float" = 0.0
 
     @property
     def weights(self) -> "tuple[Array | float, ...]":
-        return self.mass, self.slope, self.bend, self.edges
+        return self.mass, self.membrane, self.plate, self.edges
 
     def __add__(self, other: "Stencil") -> "Stencil":
         return Stencil(*map(_add, self.weights, other.weights))
@@ -35,10 +36,10 @@ class Stencil:
     @property
     def order(self) -> int:
         """The highest power of the Laplacian in it."""
-        return 2 if np.any(self.bend) else int(np.any(self.slope) or np.any(self.edges))
+        return 2 if np.any(self.plate) else int(np.any(self.membrane) or np.any(self.edges))
 
     def planes(self, shape: Shape) -> tuple[Array, ...]:
-        """Return mass, slope and bend for the kernels. Each is (height, width), or one row that serves all rows."""
+        """Return mass, membrane and plate for the kernels. Each is (height, width), or one row that serves all rows."""
         return tuple(
             np.require(weight, "f8", ["C", "W"]).reshape(shape)
             if np.ndim(weight)
@@ -71,10 +72,10 @@ def nearest(plane: Array, row: int) -> int:
 
 
 @helper
-def _bend_row(bend: Array, x: Array, row: int, out: Array) -> None:
+def _plate_row(plate: Array, x: Array, row: int, out: Array) -> None:
     """Write a row of W₂Lx into `out`, with one mirrored entry at each end."""
     width, row = x.shape[1], nearest(x, row)
-    up, here, down, weight = x[nearest(x, row - 1)], x[row], x[nearest(x, row + 1)], bend[nearest(bend, row)]
+    up, here, down, weight = x[nearest(x, row - 1)], x[row], x[nearest(x, row + 1)], plate[nearest(plate, row)]
     for j in range(width - 2):
         out[j + 2] = weight[j + 1] * (up[j + 1] + down[j + 1] + here[j] + here[j + 2] - 4 * here[j + 1])
     for j in (0, width - 1):
@@ -83,18 +84,22 @@ def _bend_row(bend: Array, x: Array, row: int, out: Array) -> None:
 
 
 @kernel
-def _apply(first: int, last: int, mass: Array, slope: Array, bend: Array, x: Array, out: Array) -> None:
+def _apply(first: int, last: int, mass: Array, membrane: Array, plate: Array, x: Array, out: Array) -> None:
     """Write (W₀ + DᵀW₁D + LᵀW₂L) x into `out`. `above`, `level` and `below` hold three rows of W₂Lx."""
     width = x.shape[1]
     above, level, below, flux = np.empty(width + 2), np.empty(width + 2), np.empty(width + 2), np.empty(width + 1)
     flux[0] = flux[width] = 0
-    _bend_row(bend, x, first - 1, level)
-    _bend_row(bend, x, first, below)
+    _plate_row(plate, x, first - 1, level)
+    _plate_row(plate, x, first, below)
     for i in range(first, last):
         above, level, below = level, below, above
-        _bend_row(bend, x, i + 1, below)
+        _plate_row(plate, x, i + 1, below)
         up, here, down, pull, result = x[nearest(x, i - 1)], x[i], x[nearest(x, i + 1)], mass[nearest(mass, i)], out[i]
-        w_up, w_here, w_down = slope[nearest(slope, i - 1)], slope[nearest(slope, i)], slope[nearest(slope, i + 1)]
+        w_up, w_here, w_down = (
+            membrane[nearest(membrane, i - 1)],
+            membrane[nearest(membrane, i)],
+            membrane[nearest(membrane, i + 1)],
+        )
         for j in range(width - 1):
             flux[j + 1] = (w_here[j] + w_here[j + 1]) * (here[j + 1] - here[j])
         for j in range(width):

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from recon.common import Array
-from recon.multigrid.level import NEIGHBOURS, RIM, TOP, Level
+from recon.multigrid.level import NEIGHBOURS, PAD, TOP, Level
 from recon.native import threads
 from recon.native.jit import helper, kernel
 
@@ -80,7 +80,7 @@ def _restrict(
         out = b[cell + TOP]
         for j in range(width):
             left = across[0, j + 2] * line[2 * j + 1] + across[1, j + 2] * line[2 * j + 2]
-            out[j + RIM] = left + across[2, j + 2] * line[2 * j + 3] + across[3, j + 2] * line[2 * j + 4]
+            out[j + PAD] = left + across[2, j + 2] * line[2 * j + 3] + across[3, j + 2] * line[2 * j + 4]
 
 
 @kernel
@@ -89,13 +89,13 @@ def _prolong(first: int, last: int, coarse: Array, rows: int, cells: int, freedo
     for i in range(first, last):
         own, other = coarse[i // 2 + TOP], coarse[min(max(i // 2 + 2 * (i % 2) - 1, 0), rows - 1) + TOP]
         for j in range(cells):
-            line[j + 1] = near * own[j + RIM] + far * other[j + RIM]
+            line[j + 1] = near * own[j + PAD] + far * other[j + PAD]
         line[0], line[cells + 1] = line[1], line[cells]
         row, scale = x[i + TOP], freedom[i + TOP]
         for j in range(cells):
             row[2 * j + 2] += scale[2 * j + 2] * (near * line[j + 1] + far * line[j])
             row[2 * j + 3] += scale[2 * j + 3] * (near * line[j + 1] + far * line[j + 2])
-        row[width + RIM] = 0
+        row[width + PAD] = 0
 
 
 @helper
@@ -103,14 +103,14 @@ def _full_row(
     i: int, width: int, a: Array, rows: Array, neighbours: Array, mass: Array, freedom: Array, out: Array
 ) -> None:
     """Write all 5 x 5 coefficients of FAF for each pixel of row `i`, where F is the diagonal matrix of freedoms."""
-    centre, own, pull = out[2, 2], freedom[i, RIM:], mass[i, RIM:]
+    centre, own, pull = out[2, 2], freedom[i, PAD:], mass[i, PAD:]
     for j in range(width):
         centre[j] = pull[j]
     for k in range(2 * len(a)):
         sign = 1 - 2 * (k % 2)
         dy, dx = sign * neighbours[k // 2, 0], sign * neighbours[k // 2, 1]
-        source = a[k // 2, rows[i] + dy * (k % 2), RIM + dx * (k % 2) :]
-        other, target = freedom[i + dy, RIM + dx :], out[2 + dy, 2 + dx]
+        source = a[k // 2, rows[i] + dy * (k % 2), PAD + dx * (k % 2) :]
+        other, target = freedom[i + dy, PAD + dx :], out[2 + dy, 2 + dx]
         for j in range(width):
             centre[j] -= source[j]
             target[j] = np.float64(source[j]) * own[j] * other[j]
@@ -173,4 +173,4 @@ def _along_the_row(cell: int, neighbours: Array, half: Array, across: Array, tot
                         total[j] += mine[j] * theirs[j] * source[j]
         target = out[k, cell + TOP]
         for j in range(len(total)):
-            target[j + RIM] = total[j]
+            target[j + PAD] = total[j]

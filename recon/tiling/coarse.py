@@ -17,10 +17,11 @@ from recon.model.solve import TOLERANCE, Model, solve
 from recon.model.source import Source
 from recon.tiling.layout import Tile, coarsening, overlap
 
-ANCHOR_FROM = 0.3  # The coarse solution starts to take hold this far from the data, in overlaps of the tiles.
-ANCHOR_FULL = 0.6  # It holds fully from this far on.
-ANCHOR_WEIGHT = 1e-3  # Its full weight is this share of the plain prior's diagonal.
-FINER = 8  # Such tiles are solved this many times more exactly, as a small step between them would show in a hole.
+# These constants are empirical.
+ANCHOR_FROM = 0.3  # The coarse solution starts to have weight this far from the data, in overlaps of the tiles.
+ANCHOR_FULL = 0.6  # It has its full weight from this far on.
+ANCHOR_WEIGHT = 1e-3  # Its full weight is this fraction of the quadratic prior's diagonal.
+FINER = 8  # Anchored tiles are solved this many times more exactly, as a step between them would show in a hole.
 SPLINE_MARGIN = 8  # The spline that enlarges the coarse solution sees this many cells around a tile.
 
 
@@ -32,13 +33,13 @@ class _Anchor(Prior):
     base: Prior
     coarse: Array  # The coarse solution, enlarged to the tile's pixels.
     factor: int
-    hold: Array  # The pull at each pixel, as a share of the base prior's diagonal.
+    strength: Array  # The pull at each pixel, as a fraction of the base prior's diagonal.
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: None) -> Answer:
         (own,) = self.base.answer(measurement, h, 1.0, None).term.concepts(h)
         # The coarse solution lacks the fine detail of the base prior's template, so that is added back.
         finer = own.template - blur(np.asarray(own.template), self.factor / 2) if np.ndim(own.template) else 0
-        pull = Concept(self.coarse + finer, Laplacians(self.hold * np.median(own.operator.local().diagonal())))
+        pull = Concept(self.coarse + finer, Laplacians(self.strength * np.median(own.operator.local().diagonal())))
         return Answer(pull)
 
 
@@ -56,7 +57,7 @@ class Coarse:
 
     factor: int
     image: Array  # (channels, rows, columns)
-    hold: Array  # (rows, columns). It is 0 near the data, and 1 deep inside holes.
+    strength: Array  # (rows, columns). It is 0 near the data, and 1 deep inside holes.
 
     @classmethod
     def solve(cls, source: Source, base: Prior, tiles: list[Tile]) -> "Coarse | None":
@@ -72,11 +73,11 @@ class Coarse:
     def anchored(self, model: Model) -> Model:
         """Return a tile's model, with its wide holes pulled to the coarse solution."""
         window = model.measurement.window
-        hold = self._enlarge(self.hold, window, 1)
-        if not hold.any():
+        strength = self._enlarge(self.strength, window, 1)
+        if not strength.any():
             return model
         coarse = np.stack([self._enlarge(channel, window, 3) for channel in self.image])
-        anchor = _Anchor(model.members[0].prior, coarse, self.factor, ANCHOR_WEIGHT * hold**4)
+        anchor = _Anchor(model.members[0].prior, coarse, self.factor, ANCHOR_WEIGHT * strength**4)
         return replace(model, members=(*model.members, Member(anchor)), tolerance=TOLERANCE / FINER)
 
     def _enlarge(self, plane: Array, window: Window, order: int) -> Array:

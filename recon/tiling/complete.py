@@ -50,7 +50,7 @@ class _Work:
     outlying: Array
     calibration: Calibration | None
     finishes: Sequence[Finish]
-    deepest: float  # The error on held-back pixels does not speak for pixels further from the data than this.
+    deepest: float  # The held-out error does not apply to pixels further from the data than this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class _Batch:
 
     tiles: list[layout.Tile]
     members: tuple[Member, ...]
-    busy: "Array | None" = None  # The cells in which the experts work, or None if they work in all.
+    textured: "Array | None" = None  # The cells in which the experts work, or None if they work in all.
     own: "Array | None" = None  # The cells whose result is taken from these tiles, or None for all in their cores.
 
     def atlases(self, shape: Shape, pixels: int) -> list[Atlas]:
@@ -79,7 +79,7 @@ def refuse_if_too_large(source: Source, priors: list[Prior], pixels: int) -> Non
 
 
 def _batches(source: Source, choice: Choice, pixels: int) -> list[_Batch]:
-    """Lay out the tiles. Where known pixels are kept, gaps on calm ground are a second batch, which has no experts."""
+    """Lay out the tiles. Where known pixels are kept, gaps in smooth areas are a second batch, without experts."""
     shape, members = source.bands.shape, choice.members
     regions = [region for prior, _ in members for region in prior.regions()]
 
@@ -90,15 +90,15 @@ def _batches(source: Source, choice: Choice, pixels: int) -> list[_Batch]:
     if source.denoise and source.bands.changeable is None:
         return [_Batch(finished(layout.cut(shape, pixels), regions), members)]
     is_guided = any(prior.is_guided for prior, _ in members)
-    found, plain = gaps.Gaps.of(source, is_guided), tuple(each for each in members if not each.is_expert)
+    found, quadratic = gaps.Gaps.of(source, is_guided), tuple(each for each in members if not each.is_expert)
     has_general_expert = any(each.is_expert and not each.prior.regions() for each in members)
     if source.denoise or is_guided or not has_general_expert:
         return [_Batch(finished(found.tiles(found.counts > 0, pixels, regions, 0), regions), members)]
-    busy = found.busy() | (gaps.under(regions, shape) & (found.counts > 0))
-    first = found.tiles(busy, pixels, regions, gaps.MARGIN_PER_WIDTH)
-    calm = (found.counts > 0) & ~gaps.under([each.core for each in first], shape)
-    rest = finished(found.tiles(calm, pixels, (), 0), [])
-    return [_Batch(finished(first, regions), members, busy=busy), _Batch(rest, plain, own=calm)]
+    textured = found.textured() | (gaps.under(regions, shape) & (found.counts > 0))
+    first = found.tiles(textured, pixels, regions, gaps.MARGIN_PER_WIDTH)
+    smooth = (found.counts > 0) & ~gaps.under([each.core for each in first], shape)
+    rest = finished(found.tiles(smooth, pixels, (), 0), [])
+    return [_Batch(finished(first, regions), members, textured=textured), _Batch(rest, quadratic, own=smooth)]
 
 
 def _found(measurement: Measurement, solution: Solution) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -125,7 +125,7 @@ def _solve(work: _Work) -> Piece:
     trusted, misfit = measurement.known & ~work.outlying, 0.0
     if measurement.wanted is None:
         misfit = float(np.sum((image - measurement.values) ** 2, where=trusted & owned))
-    if variance is not None:  # An estimate that has its own sample too is the surer for it.
+    if variance is not None:  # An observed pixel's own sample lowers its variance.
         scatter = measurement.scatter
         own = variance * scatter / (variance + scatter + 1e-30) if measurement.wanted is None else scatter
         variance = np.where(trusted, own, variance)
@@ -149,13 +149,14 @@ def complete(
         cores = [(tile.core, atlas.place(index, tile.core)) for index, tile in enumerate(tiles)]
         for tile, (core, place) in zip(tiles, cores):
             owned[place] = tile.owned() if batch.own is None else gaps.pixels_of(batch.own, core)
-        seen, outlying = source.on_atlas(atlas)
-        if batch.busy is not None and seen.wanted is not None:
-            busy = atlas.joined([gaps.pixels_of(batch.busy, each) for each in atlas.inside()])
-            seen = replace(seen, wanted=seen.wanted & busy & (owned if tiles[0].packs else True))
+        measurement, outlying = source.on_atlas(atlas)
+        if batch.textured is not None and measurement.wanted is not None:
+            textured = atlas.joined([gaps.pixels_of(batch.textured, each) for each in atlas.inside()])
+            wanted = measurement.wanted & textured & (owned if tiles[0].packs else True)
+            measurement = replace(measurement, wanted=wanted)
         # Experts that need a region whole know it by its place in the image, which a shared atlas has lost.
         members = tuple(each for each in batch.members if not (tiles[0].packs and each.prior.regions()))
-        model = replace(choice, members=members).model(seen, atlas)
+        model = replace(choice, members=members).model(measurement, atlas)
         model = replace(model, pieces=atlas.labels()) if len(tiles) > 1 else model
         model = coarse.anchored(model) if coarse and not tiles[0].packs else model
         calibration = choice.calibration if batch is batches[0] else choice.calibration.without_experts()
@@ -163,6 +164,6 @@ def complete(
 
     jobs = [(batch, atlas) for batch in batches for atlas in batch.atlases(shape, pixels)]
     largest = max((math.prod(atlas.shape) for _, atlas in jobs), default=1)
-    # On a large tile, the experts keep all threads busy by themselves.
+    # On a large tile, the experts occupy all threads by themselves.
     alone = largest > 2 * layout.ATLAS_PIXELS and any(each.is_expert for each in choice.members)
     return mapper(_solve, itertools.starmap(work, jobs), len(jobs), 1 if alone else max(pixels // largest, 1))

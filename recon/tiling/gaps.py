@@ -15,19 +15,20 @@ from recon.model.source import Source
 from recon.tiling import layout
 from recon.tiling.layout import CELL, Tile
 
-PLAIN_MARGIN = 6  # The plain priors need a margin of this many pixels around a gap.
+# These constants are empirical, and were chosen by trial.
+MIN_MARGIN = 6  # The quadratic priors need a margin of this many pixels around a gap.
 CUT_MARGIN = 16  # A gap as wide as a cell needs this many more, or a seam would show where it is cut.
-MARGIN_PER_WIDTH = 2.75  # Experts seek likenesses around a gap, so their margin grows by this many times its width.
-MOSTLY_MISSING = 0.75  # Adjacent cells with more than this share of missing pixels are a wide hole or sparse data.
-CALM_SHARE = 0.03  # The calmest gaps, which together should hold this share of the squared error, get no expert.
-FLAT = 0.05  # Nor does a gap whose surroundings vary by less than this share of the image's local contrast.
+MARGIN_PER_WIDTH = 2.75  # Experts seek similar patches around a gap, so their margin grows by this times its width.
+MOSTLY_MISSING = 0.75  # Adjacent cells with more than this fraction of missing pixels are a wide hole or sparse data.
+SMOOTH_SHARE = 0.03  # The smoothest gaps, which together should hold this fraction of the squared error, get no expert.
+FLAT = 0.05  # A gap gets none either if its surroundings vary by less than this fraction of the local contrast.
 
 
 def _structure(source: Source, window: Window, rows: Array, columns: Array) -> Array:
-    """Return the mean squared step between known pixels about each of these cells, less what noise explains.
+    """Return the mean squared difference of known pixels about each of these cells, less what noise explains.
 
-    Steps across a gap count too, since a scratch that runs along an edge hides it.
-    Every second pixel is read, up to half a cell away. A cell that has no such step gets infinity.
+    Differences across a gap count too, since a scratch that runs along an edge hides it.
+    Every second pixel is read, up to half a cell away. A cell that has no such pair gets infinity.
     """
     pixels, known = source.bands.image.pixels[window], source.bands.known(window)
     offsets = np.arange(-CELL // 2, CELL + CELL // 2, 2)
@@ -36,10 +37,10 @@ def _structure(source: Source, window: Window, rows: Array, columns: Array) -> A
     known, near = known[down, across], pixels[down, across][..., source.bands.channels]
     values = source.bands.normalise(np.where(known[..., None], near, 0))
     squares, pairs = np.zeros((2, len(rows)))
-    for lines, seen in ((values, known), (values.swapaxes(1, 2), known.swapaxes(1, 2))):
+    for lines, observed in ((values, known), (values.swapaxes(1, 2), known.swapaxes(1, 2))):
         # Each known pixel is paired with the last known one before it, which may lie across a gap.
-        last = np.maximum.accumulate(np.where(seen, np.arange(len(offsets))[:, None], 0), axis=1)[:, :-1]
-        both = seen[:, 1:] & np.take_along_axis(seen, last, 1)
+        last = np.maximum.accumulate(np.where(observed, np.arange(len(offsets))[:, None], 0), axis=1)[:, :-1]
+        both = observed[:, 1:] & np.take_along_axis(observed, last, 1)
         steps = lines[:, 1:] - np.take_along_axis(lines, last[..., None], 1)
         squares += np.einsum("nijc,nij->n", steps**2, both)
         pairs += both.sum((1, 2))
@@ -81,7 +82,7 @@ class Gaps:
         wide = dilate(erode(empty, 2), 6)[1:-1, 1:-1]
         return cls(source, counts, missing, wide, on_border > 0, is_guided)
 
-    def busy(self) -> Array:
+    def textured(self) -> Array:
         """Return the cells in which experts are worth their time."""
         shape = self.source.bands.shape
         rows, columns = np.nonzero((self.counts > 0) & ~self.wide)
@@ -94,12 +95,12 @@ class Gaps:
         order = np.argsort(structure, kind="stable")
         # The error in a gap grows with its width, as well as with the structure around it.
         errors = np.nan_to_num(structure * self.counts[rows, columns] ** 1.5, posinf=0)[order]
-        calm = order[(np.cumsum(errors) < CALM_SHARE * errors.sum()) & np.isfinite(structure[order])]
-        busy = self.counts > 0
-        busy[rows[calm], columns[calm]] = False
-        busy[rows, columns] &= structure > (FLAT * min(self.source.noise.contrast[0], 1)) ** 2
+        smooth = order[(np.cumsum(errors) < SMOOTH_SHARE * errors.sum()) & np.isfinite(structure[order])]
+        textured = self.counts > 0
+        textured[rows[smooth], columns[smooth]] = False
+        textured[rows, columns] &= structure > (FLAT * min(self.source.noise.contrast[0], 1)) ** 2
         # Experts build on the fill next to them, so a blurred neighbour would spoil their own result.
-        return np.asarray(dilate(busy, 3) & (self.counts > 0))
+        return np.asarray(dilate(textured, 3) & (self.counts > 0))
 
     def tiles(self, cells: Array, pixels: int, regions: Sequence[Window], margin_per_width: float) -> list[Tile]:
         """Cover these `cells` with tiles of at most about `pixels`. No needless cut runs through a region."""
@@ -109,7 +110,7 @@ class Gaps:
             whole[_cells_of(region)] = marked[_cells_of(region)] = True
         widest = layout.overlap(shape)
         # Another picture's motion must be followed from far outside a gap.
-        least = widest if self.is_guided or self.source.denoise else PLAIN_MARGIN
+        least = widest if self.is_guided or self.source.denoise else MIN_MARGIN
 
         def margin(box: Window) -> int:
             """Return the margin in pixels. A margin is worth only its known pixels, so it grows with the others."""

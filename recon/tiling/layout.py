@@ -11,7 +11,7 @@ from recon.grids import windows
 from recon.grids.windows import STEP
 from recon.options import Settings
 
-OVERHEAD_BYTES = 380 * 2**20  # The interpreter, its libraries and the trials take this much memory.
+OVERHEAD_BYTES = 380 * 2**20  # The interpreter, its libraries and the validation take this much memory.
 LARGEST_TILE = 4_700_000  # Tiles of more pixels than this are no faster, and leave fewer to share out.
 COARSE_PIXELS = 2**20  # The coarse solve of a whole image has at most about this many pixels.
 ATLAS_PIXELS = 2**18  # Small windows are packed into atlases of about this many pixels, which stay in the cache.

@@ -17,6 +17,7 @@ from typing import Any
 from recon.common import InputError, prepare_process
 from recon.native.threads import submitted
 
+# These waits are a matter of convenience, and change no result.
 CONNECT_SECONDS = 4  # A scheduler must answer within this time. Its workers are also counted this often.
 WORKER_SECONDS = 60  # A scheduler that has no workers is given this long to get one.
 

@@ -67,7 +67,7 @@ def test_specks_lose_next_to_nothing_against_the_whole_picture(monkeypatch, qual
     mask = specks(truth.shape, 60)
     mask[:3, :4] = mask[-2:, 100:108] = True
     apart = recon.fill(truth, mask, quality=quality, uncertainty=True)
-    monkeypatch.setattr(gaps.Gaps, "busy", lambda self: self.counts > 0)
+    monkeypatch.setattr(gaps.Gaps, "textured", lambda self: self.counts > 0)
     monkeypatch.setattr(gaps.Gaps, "tiles", lambda self, cells, *_: layout.cut(truth.shape, 10**9) * bool(cells.any()))
     whole = recon.fill(truth, mask, quality=quality, uncertainty=True)
     assert 20 * np.log10(rms(apart.image, truth) / rms(whole.image, truth)) < loss
@@ -75,22 +75,22 @@ def test_specks_lose_next_to_nothing_against_the_whole_picture(monkeypatch, qual
     np.testing.assert_array_equal(apart.image[~mask], truth[~mask])
 
 
-def test_a_speck_on_calm_ground_gets_no_expert(solved):
+def test_a_speck_in_a_smooth_area_gets_no_expert(solved):
     truth = np.hstack([sample("camera"), np.full((256, 256), 90.0)])
     mask = specks(truth.shape, 30)
     filled = recon.fill(truth, mask).image
-    plain = [model for model in solved if not any(each.is_expert for each in model.members)]
-    assert 0 < len(plain) < len(solved) and np.abs(filled - 90)[:, 280:].max() < 0.5
+    quadratic = [model for model in solved if not any(each.is_expert for each in model.members)]
+    assert 0 < len(quadratic) < len(solved) and np.abs(filled - 90)[:, 280:].max() < 0.5
 
 
-def test_a_scratch_along_an_edge_does_not_pass_for_calm_ground(monkeypatch):
+def test_a_scratch_along_an_edge_does_not_pass_for_a_smooth_area(monkeypatch):
     truth = np.full((128, 256), 30.0)
     truth[60:] = 200
     truth[:, 192:] = sample("camera")[:128, 100:164]
     mask = specks(truth.shape, 20) & (np.arange(256) > 200)
     mask[57:63, 40:100] = True
     filled = recon.fill(truth, mask).image
-    monkeypatch.setattr(gaps.Gaps, "busy", lambda self: self.counts > 0)
+    monkeypatch.setattr(gaps.Gaps, "textured", lambda self: self.counts > 0)
     with_experts_everywhere = recon.fill(truth, mask).image
     # Nothing tells in which row the edge lies, so only its steepness is compared.
     steepness, full = (np.diff(each[56:64, 64:76], axis=0).max(0).mean() for each in (filled, with_experts_everywhere))
