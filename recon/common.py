@@ -4,7 +4,7 @@ import atexit
 import gc
 import logging
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 if TYPE_CHECKING:
@@ -26,8 +26,30 @@ SEED = 9_808_039  # It seeds every random choice. It is not 0 or 1, which may ha
 GC_THRESHOLD = 500_000  # New objects between garbage collections. With Python's default, they slow the start-up.
 
 
+class Advice(NamedTuple):
+    """A sentence that shows a way out of an error. A command that lacks one of its `options` leaves it out."""
+
+    text: str
+    options: tuple[str, ...] = ()  # The flags that the text names, such as "--dtype".
+
+
 class InputError(ValueError):
-    """The input cannot be used. The message names the cause and the way out."""
+    """The input cannot be used. The message names the cause and the way out.
+
+    A way out that needs an option is given as `advice`, unless every command that can meet the error has that option.
+    """
+
+    def __init__(self, cause: str, *advice: Advice) -> None:
+        super().__init__(" ".join([cause, *(each.text for each in advice)]))
+        self.cause, self.advice = cause, advice
+
+    def about(self, subject: object) -> "InputError":
+        """Return the same error, with the file or page that it is about named first."""
+        return InputError(f"{subject}: {self.cause}", *self.advice)
+
+    def limited_to(self, options: Set[str]) -> "InputError":
+        """Return the same error, with only the advice that can be followed with these options."""
+        return InputError(self.cause, *(each for each in self.advice if set(each.options) <= options))
 
 
 class Message(NamedTuple):
@@ -35,10 +57,15 @@ class Message(NamedTuple):
 
     text: str
     level: int = logging.INFO
+    subject: str = ""  # The page that it is about, if there are several.
 
     def __str__(self) -> str:
         prefixes = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}
-        return prefixes.get(self.level, "") + self.text
+        subject = f"{self.subject}: " if self.subject else ""
+        return subject + prefixes.get(self.level, "") + self.text
+
+    def log(self) -> None:
+        logging.getLogger("recon").log(self.level, str(self))
 
 
 def warning(text: str) -> Message:

@@ -1,13 +1,12 @@
 """Deciding what the axes of a user's array are: by their names, by `channel_axis`, or by its shape and holes."""
 
-import logging
 import math
 from typing import Any
 
 import numpy as np
 
 from recon.app.arrays import numeric
-from recon.common import MAX_CHANNELS, InputError
+from recon.common import MAX_CHANNELS, InputError, warning
 from recon.io.axes import FEW, Axes, is_like_a_stack, is_plainly_a_stack, lacks_whole_spectra, missing
 from recon.options import Settings
 
@@ -71,7 +70,7 @@ def _cube(image: Any, mask: Any, settings: Settings) -> Axes:
     stacked = is_plainly_a_stack(shape) or marks.shape == shape[1:]
     reading = f"{shape[0]} pages" if stacked else f"{shape[2]} channels"
     advice = "Give `channel_axis`: -1 or 0 for channels that come last or first, or None for a stack."
-    logging.getLogger("recon").warning(f"Warning: the image of shape {shape} is read as {reading}. {advice}")
+    warning(f"the image of shape {shape} is read as {reading}. {advice}").log()
     return Axes.of(shape, None if stacked else 2)
 
 

@@ -3,7 +3,6 @@
 import io
 import logging
 import os
-import re
 import signal
 import sys
 from typing import Any
@@ -12,7 +11,7 @@ import click
 
 import recon
 from recon.cli import compare, degrade, detect, fill, templates
-from recon.common import prepare_process
+from recon.common import Advice, InputError, prepare_process
 from recon.native import progress
 
 
@@ -20,14 +19,13 @@ class _Refusal(click.ClickException):
     exit_code = 2
 
 
-def _for_this_command(message: str, ctx: click.Context) -> str:
-    """Drop from `message` each sentence of advice that names an option which the running command lacks."""
+def _refusal(error: InputError, ctx: click.Context) -> _Refusal:
+    """Word an error for the running command, without the advice that needs an option which it lacks."""
     command: Any = ctx.command
     for name in (ctx.invoked_subcommand, ctx.meta.get("recon.inner")):
         command = command.commands[name] if name else command
     own = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
-    cause, *advice = re.split(r"(?<=\.) (?=[A-Z-])", message)
-    return " ".join([cause, *(each for each in advice if set(re.findall(r"(?<![\w/])--[a-z-]+", each)) <= own)])
+    return _Refusal(str(error.limited_to(own)))
 
 
 def _terminate(number: int, frame: object) -> None:
@@ -47,10 +45,11 @@ class _Commands(click.Group):
         showing = progress.shown.set(True)
         try:
             return super().invoke(ctx)
-        except recon.InputError as error:
-            raise _Refusal(_for_this_command(str(error), ctx)) from error
+        except InputError as error:
+            raise _refusal(error, ctx) from error
         except MemoryError as error:
-            raise _Refusal(_for_this_command("There is not enough memory. Try a lower --max-memory.", ctx)) from error
+            advice = Advice("Try a lower --max-memory.", ("--max-memory",))
+            raise _refusal(InputError("There is not enough memory.", advice), ctx) from error
         except BrokenPipeError:
             raise
         except OSError as error:  # A name may be too long, or a link may loop.

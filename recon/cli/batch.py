@@ -2,6 +2,7 @@
 
 import functools
 import json
+import logging
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +19,7 @@ from recon.app.fill.report import FORMAT, to_json
 from recon.app.fill.task import Task
 from recon.cli import ahead
 from recon.cli.tasks import Plan
-from recon.common import MOST_NAMED, InputError
+from recon.common import MOST_NAMED, InputError, Message
 from recon.io import atomic
 from recon.native import mapper, threads
 from recon.native.progress import progress
@@ -28,9 +29,9 @@ PARTLY_FAILED = 3  # The exit status of a batch in which some images failed.
 QUEUED_IMAGES = 64  # At most this many images for each worker are handed out before their answers are taken.
 
 
-def _say(message: str) -> None:
+def _say(message: Message | str) -> None:
     """Print to standard error, over the progress bar's line if there is one."""
-    click.echo("\r\x1b[K" * sys.stderr.isatty() + message, err=True)
+    click.echo("\r\x1b[K" * sys.stderr.isatty() + str(message), err=True)
 
 
 def _workers(plan: Plan) -> AbstractContextManager[workers.Workers]:
@@ -98,7 +99,7 @@ def _attempt(task: Task) -> Outcome:
 
 
 def _failure(task: Task, message: str) -> Outcome:
-    return Outcome(_stub(task, "failed", error=message), [f"Error: {message}"])
+    return Outcome(_stub(task, "failed", error=message), [Message(message, logging.ERROR)])
 
 
 def _start_report(path: Path, skipped: list[Task]) -> None:
@@ -118,24 +119,25 @@ def _start_report(path: Path, skipped: list[Task]) -> None:
 
 def _tell(task: Task, outcome: Outcome, report_path: Path | None, aloud: bool = True) -> None:
     if aloud:
-        _say(f"{task.source}: {' '.join(outcome.messages)}")
+        _say(f"{task.source}: {' '.join(map(str, outcome.messages))}")
     if report_path:
         atomic.append(report_path, to_json(outcome.record).encode())
 
 
-def _series_summary(told: list[tuple[Task, Outcome]]) -> list[str]:
+def _series_summary(told: list[tuple[Task, Outcome]]) -> list[Message]:
     """The summary of a long series. Notes that differ only in a file's name are given once."""
-    alike = defaultdict[str, list[str]](list)
+    alike = defaultdict[str, list[Message]](list)
     for task, outcome in told:
         for note in outcome.notes:
-            alike[note.replace(task.source.stem, "")].append(note)
-    notes = [same[0] + f" The same holds for {len(same) - 1} more." * (len(same) > 1) for same in alike.values()]
+            alike[note.text.replace(task.source.stem, "")].append(note)
+    notes = [
+        first._replace(text=f"{first.text} The same holds for {len(others)} more.") if others else first
+        for first, *others in alike.values()
+    ]
     each_asked = [outcome.asked for _, outcome in told if outcome.asked]
     causes = tuple(dict.fromkeys(cause for each in each_asked for cause in each.causes))
     asked = replace(each_asked[0], causes=causes, passing=all(each.passing for each in each_asked))
-    return notes + list(
-        map(str, summary.of_series({task.source.name: outcome.reports[0] for task, outcome in told}, asked))
-    )
+    return notes + summary.of_series({task.source.name: outcome.reports[0] for task, outcome in told}, asked)
 
 
 def run_series(plan: Plan) -> int:

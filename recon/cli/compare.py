@@ -49,7 +49,7 @@ def compare(
             within += "" if each.ssim is None else f", the SSIM {each.ssim:.4f}"
         click.echo(f"{each.first}: {'; '.join(each.faults) or within}.", err=True)
         for warning in each.warnings:
-            click.echo(f"Warning: {warning}; --strict makes that a difference.", err=True)
+            click.echo(warning(f"{warning}; --strict makes that a difference."), err=True)
     same = all(found)
     if as_json:
         click.echo(json.dumps({"format": 1, "same": same, "images": [asdict(each) for each in found]}, indent=2))

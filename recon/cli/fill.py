@@ -7,6 +7,7 @@ import click
 
 from recon.cli import options
 from recon.cli.options import PATH
+from recon.common import warning
 from recon.options import LARGE, MAIN, OPTIONS, SECTIONS, WRITTEN, FileOptions
 
 # Where the help lists the options that only the command has. Those not named here go under LARGE.
@@ -48,7 +49,7 @@ def fill(inputs: tuple[Path, ...], **given: Any) -> None:
     if given["overwrite"] and given["skip_existing"]:
         raise click.UsageError("Give only one of --overwrite and --skip-existing.")
     if given["jobs"] and given["scheduler"]:
-        click.echo("Warning: --jobs does nothing with --scheduler, whose workers decide.", err=True)
+        click.echo(warning("--jobs does nothing with --scheduler, whose workers decide."), err=True)
     plan = tasks.plan(inputs, given)
     run = batch.run_single if not plan.tasks[0].in_batch else batch.run_series if given["series"] else batch.run_batch
     click.get_current_context().exit(run(plan))

@@ -8,7 +8,6 @@ from typing import Any
 from recon.app.fill.task import READ, Task, refuse_clashes
 from recon.common import InputError
 from recon.io import atomic, formats, inputs
-from recon.io.raster import Limits
 from recon.native import threads
 from recon.options import OPTIONS
 from recon.priors import candidates
@@ -29,18 +28,6 @@ class Plan:
     report: Path | None
     jobs: int
     scheduler: str | None
-
-
-class _HeaderFits(InputError):
-    """The header shows a small image. It is an `InputError` so that the readers pass it on as it is."""
-
-
-class _HeaderOnly(Limits):
-    """Limits that stop a reader before it decodes any pixel."""
-
-    def check(self, path: Path | str, height: int, width: int, channels: int = 1, pages: int = 1) -> None:
-        super().check(path, height, width, channels, pages)
-        raise _HeaderFits
 
 
 def _listed(arguments: tuple[Path, ...]) -> Iterator[Path]:
@@ -77,10 +64,9 @@ def _sources(arguments: tuple[Path, ...], given: dict[str, Any]) -> list[Path]:
 
 def _is_small(source: Path) -> bool:
     try:
-        formats.read(source, _HeaderOnly(SMALL_PIXELS))
-    except InputError as error:
-        return isinstance(error, _HeaderFits)
-    return True
+        return formats.pixel_count(source) <= SMALL_PIXELS
+    except InputError:  # A table has no header that gives its size, and a faulty file is refused when its turn comes.
+        return False
 
 
 def usual_jobs(sources: list[Path], given: dict[str, Any]) -> int:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from recon.common import MAX_CHANNELS, Array, InputError
+from recon.common import MAX_CHANNELS, Array, InputError, Message, warning
 from recon.io import formats
 from recon.io.axes import FEW, Axes, ChannelAxis, is_like_a_stack, is_plainly_a_stack, lacks_whole_spectra, missing
 from recon.io.formats import npy
@@ -47,8 +47,8 @@ def _has_spectra(
 
 def read_image(
     path: Path, limits: Limits, channel_axis: ChannelAxis, nodata: Nodata, mask: Path | None, invert: bool, inks: bool
-) -> tuple[Raster, tuple[str, ...]]:
-    """Read an input of any format, with its palette. If its axes are in doubt, a note says how they were taken."""
+) -> tuple[Raster, tuple[Message, ...]]:
+    """Read an input of any format, with its palette. If its axes are ambiguous, a note says how they were taken."""
     shape = _shape(path)
     if shape and channel_axis != "auto":
         return npy.read(path, limits, Axes.stated(path, shape, channel_axis)), ()
@@ -61,13 +61,13 @@ def read_image(
     first, second, third = shape
     if not _has_spectra(path, shape, nodata, mask, invert, limits):
         reading = f"{first} pages of {third} x {second} pixels"
-        doubt = f"Warning: {path} is read as {reading}. If its last axis counts channels, give --channel-axis -1."
-        return formats.read(path, limits), () if is_like_a_stack(shape) else (doubt,)
+        ambiguous = warning(f"{path} is read as {reading}. If its last axis counts channels, give --channel-axis -1.")
+        return formats.read(path, limits), () if is_like_a_stack(shape) else (ambiguous,)
     # A spectrum that is too long for channels becomes a series of pages.
     axes, entries = (Axes.of(shape, 2), "channels") if third <= MAX_CHANNELS else (Axes(shape, (0, 1)), "pages")
     reading = f"{third} {entries} of {second} x {first} pixels"
     note = f"By its holes, {path} is read as {reading}. If its first axis counts pages, give --channel-axis none."
-    return npy.read(path, limits, axes), (note,)
+    return npy.read(path, limits, axes), (Message(note),)
 
 
 def read_beside(path: Path, limits: Limits, image: Raster) -> Raster:

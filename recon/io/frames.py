@@ -82,9 +82,11 @@ class Tracer:
                 self.to_globe = [
                     Transformer.from_crs(each, systems[1].geodetic_crs, always_xy=True) for each in systems
                 ]
-        self.turn = 0.0  # A full turn in the unit of the source's longitudes, if it has any.
+        self.turn = 0.0  # A full turn of the globe in the unit of the source's x, if x repeats.
         if systems and systems[-1].is_geographic:
             self.turn = round(2 * math.pi / systems[-1].axis_info[0].unit_conversion_factor, 6)
+        elif self.to_globe:
+            self.turn = _cylinder_circumference(self.to_globe[1])
         self.middle = source.to_map(np.array(shape[1] / 2), np.array(shape[0] / 2))[0]
 
     def _exact(self, columns: Array, rows: Array) -> Array:
@@ -94,7 +96,7 @@ class Tracer:
             start, end = (np.array(way.transform(*points)) for way, points in zip(self.to_globe, (given, (x, y))))
             east = ((end[0] - start[0] + 180) % 360 - 180) * np.cos(np.radians(start[1]))
             x = np.where(np.hypot(east, end[1] - start[1]) < MAX_ROUND_TRIP, x, np.nan)
-        if self.turn:  # Longitudes may run from 0° or from −180°.
+        if self.turn:  # A map may run from 0°, from −180°, or across 180°.
             x = x - self.turn * np.floor((x - self.middle) / self.turn + 0.5)
         return np.array(self.source.to_pixels(x, y)[::-1])
 
@@ -112,6 +114,17 @@ class Tracer:
                 if all(np.abs(np.diff(lattice, 2, axis)).max() / 8 < MAX_TRACING_ERROR for axis in (1, 2)):
                     return _stretched(_stretched(lattice, len(rows), 1), len(columns), 2)
             return self._exact(columns, rows)
+
+
+def _cylinder_circumference(to_globe: Any) -> float:
+    """Return the period in x of a cylindrical projection such as Mercator's, or 0 for any other projection.
+
+    A projection is cylindrical if x does not depend on the latitude. That is tested on two opposite meridians.
+    """
+    longitudes, latitudes = np.meshgrid([10.0, -170.0], [0.0, 45.0])
+    on_equator, further_north = to_globe.transform(longitudes, latitudes, direction="INVERSE")[0]
+    is_cylindrical = np.isfinite(on_equator).all() and np.allclose(on_equator, further_north)
+    return 2 * float(np.ptp(on_equator)) if is_cylindrical else 0.0
 
 
 def _stretched(values: Array, length: int, axis: int) -> Array:

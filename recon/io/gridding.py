@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from recon.common import Array, InputError
+from recon.common import Advice, Array, InputError
 from recon.io.raster import Limits, Placement
 from recon.options import Settings
 
@@ -60,8 +60,11 @@ def _as_indices(path: Path | str, places: Array, gridding: Gridding) -> tuple[Ar
     if low.min() < 0 or np.any(high >= size) or too_sparse:
         raise InputError(
             f"{path} has whole coordinates from ({low[0]:.0f}, {low[1]:.0f}) to ({high[0]:.0f}, "
-            f"{high[1]:.0f}), which as pixel indices do not suit the image. Give a --size that holds them "
-            "or, if they are physical, --pixel-size or --extent."
+            f"{high[1]:.0f}), which as pixel indices do not suit the image.",
+            Advice(
+                "Give a --size that holds them or, if they are physical, --pixel-size or --extent.",
+                ("--size", "--pixel-size", "--extent"),
+            ),
         )
     x, y = places
     return np.stack([x, size[1] - 1 - y if gridding.y_up else y]), size, None
@@ -75,7 +78,10 @@ def _cells(path: Path | str, places: Array, gridding: Gridding) -> tuple[Array, 
         if np.all(places == np.round(places)) and not gridding.crs:
             return _as_indices(path, places, gridding)
         if size is None:
-            raise InputError(f"{path} has coordinates that are not whole pixels. Give --size WxH or --pixel-size.")
+            raise InputError(
+                f"{path} has coordinates that are not whole pixels.",
+                Advice("Give --size WxH or --pixel-size.", ("--size", "--pixel-size")),
+            )
     step = None if gridding.pixel_size is None else np.resize(gridding.pixel_size, 2)
     if gridding.extent is not None:
         low, high = np.reshape(gridding.extent, (2, 2))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from recon.common import Array, Box, Grid, InputError, Window, strips
+from recon.common import Array, Box, Grid, InputError, Message, Window, strips, warning
 from recon.grids.boxes import covered
 from recon.grids.mapped import channels_of
 from recon.grids.masked import MaskedImage
@@ -50,7 +50,7 @@ class Input:
     raster: Raster
     images: list[MaskedImage]  # There is one for each page.
     causes: tuple[str, ...]  # These say what marked pixels as missing.
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     noise: float | None = None  # The standard deviation, if the input states it.
 
 
@@ -161,7 +161,7 @@ def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> 
     notes = mask.notes(marking.in_series) if mask else ()
     if TRANSPARENCY in causes:
         if _is_soft(raster, marker.opaque):
-            notes += ("Warning: pixels that were partly transparent are now opaque.",)
+            notes += (warning("pixels that were partly transparent are now opaque."),)
         raster = replace(raster, pages=[channels_of(page, list(range(colours))) for page in raster.pages], alpha=False)
         holes = [channels_of(page, list(range(colours))) for page in holes]
     if raster.alpha and clearest == 0:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from recon.common import InputError
+from recon.common import InputError, Message, warning
 from recon.io import atomic, cubes, formats, table
 from recon.io.axes import ChannelAxis
 from recon.io.gridding import Gridding
@@ -44,7 +44,7 @@ def open_input(
         return read_points(path, gridding, marking.nodata, limits)
     if gridding.crs:
         raise InputError(f"{path} is an image; --crs applies to tables of points.")
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     if like:
         raster = rows_like(cubes.read_beside(path, limits, like), like)
     else:
@@ -52,9 +52,9 @@ def open_input(
     indexed = bool(raster.metadata.georeferencing) if classes is None else classes
     given = find_holes(path, raster if indexed else in_colours(raster), marking, limits)
     if raster.metadata.netcdf and (name := raster.metadata.netcdf.unread_mapping):
-        notes += (f"Warning: the grid mapping {name} of {path} is absent or incomplete, so its system is unknown.",)
+        notes += (warning(f"the grid mapping {name} of {path} is absent or incomplete, so its system is unknown."),)
     if replace(gridding, classes=None, period=None) != Gridding():
-        notes += ("Warning: this is an image, so the options for tables do not apply.",)
+        notes += (warning("this is an image, so the options for tables do not apply."),)
     return replace(given, notes=(*given.notes, *notes))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from recon.common import Array, Grid, InputError, Window, strips
+from recon.common import Array, Grid, InputError, Message, Window, strips, warning
 from recon.grids.mapped import Computed
 from recon.grids.masked import MaskedImage
 from recon.grids.morphology import erode
@@ -134,24 +134,24 @@ class Mask:
         """Return the marks on the image's grid. What the mask does not cover is not marked."""
         return np.asarray(self.pages[page % len(self.pages)][window][..., 0] == 1)
 
-    def notes(self, in_series: bool) -> tuple[str, ...]:
+    def notes(self, in_series: bool) -> tuple[Message, ...]:
         """Return any warning, and say which reading was taken if the two differ."""
         reading = "flags or labels, so every value but 0 counts" if self.flags else "a drawing, so it is cut at half"
-        taken = () if self.faint is None else (f"The mask {self.path} is taken for {reading}.",)
+        taken = () if self.faint is None else (Message(f"The mask {self.path} is taken for {reading}."),)
         return self._warnings(in_series) + taken
 
-    def _warnings(self, in_series: bool) -> tuple[str, ...]:
+    def _warnings(self, in_series: bool) -> tuple[Message, ...]:
         """Look for signs of a wrong mask on its first page. In a series, clouds may cover most of a date, or all."""
         if self.misplaced:
             return (misplaced(self.path),)
         if not in_series and self._is_all_nodata_or_unmarked():
             advice = "If its nodata is meant to mark the holes, save it without a nodata value."
-            return (f"Warning: the mask {self.path} marks nothing, as its own nodata does not count. {advice}",)
+            return (warning(f"the mask {self.path} marks nothing, as its own nodata does not count. {advice}"),)
         first = self._strength(0, next(strips(self.raster.pages[0].shape))).astype("f4")
         middle_tones = np.abs(first - self.half) < 0.6 * self.half  # They lie between 20% and 80% of the largest.
         if np.mean(middle_tones) > MAX_MIDDLE_TONES and np.unique(first).size > MAX_MASK_LEVELS:
             advice = "If it is the picture with its holes painted in one colour, fill that, with --nodata R,G,B."
-            return (f"Warning: the mask {self.path} has many middle tones. {advice}",)
+            return (warning(f"the mask {self.path} has many middle tones. {advice}"),)
         if self.invert or in_series:
             return ()
         kept = clumped = 0
@@ -165,5 +165,5 @@ class Mask:
             raise InputError(f"The mask {self.path} marks every pixel as missing. {advice}")
         if 2 * kept < shape[0] * shape[1] and 4 * clumped > kept:  # Strokes are kept, not scattered samples.
             advice = "If black marks the holes, give --invert-mask."
-            return (f"Warning: the mask {self.path} marks most pixels as missing. {advice}",)
+            return (warning(f"the mask {self.path} marks most pixels as missing. {advice}"),)
         return ()

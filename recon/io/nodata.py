@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from recon.common import SEED, Array, strips
+from recon.common import SEED, Array, Message, strips, warning
 from recon.grids.casting import Storage
 from recon.grids.masked import MaskedImage
 from recon.io.raster import Raster
@@ -49,7 +49,7 @@ def storage(dtype: "np.dtype[np.generic]", bounds: tuple[float, float] | None, n
     return Storage(dtype, bounds or (-np.inf, np.inf), plain, whole)
 
 
-def unmarked(image: MaskedImage) -> list[str]:
+def unmarked(image: MaskedImage) -> list[Message]:
     """Warn of each usual marker that is not masked, and lies far from all other values in the first strip."""
     pixels, missing = image.read(next(strips(image.pixels.shape)))
     seen = pixels[~missing] if pixels.dtype.itemsize > 1 else np.zeros(0)
@@ -58,7 +58,7 @@ def unmarked(image: MaskedImage) -> list[str]:
         others = seen[seen != end].astype("f8")
         if others.size > 1 and np.abs(others - end).min() > 2 * np.ptp(others) > 0:
             warnings.append(
-                f"Warning: {end:.0f} lies far from all other values. If it marks holes, add --nodata {end:.0f}."
+                warning(f"{end:.0f} lies far from all other values. If it marks holes, add --nodata {end:.0f}.")
             )
     return warnings
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import scipy
 
-from recon.common import Array, InputError, Shape, Window
+from recon.common import Array, InputError, Message, Shape, Window, warning
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
 from recon.io.disk import allocate
@@ -47,9 +47,9 @@ def lies_otherwise(raster: Raster, like: Raster) -> bool:
     return apart or raster.pages[0].shape[:2] != like.pages[0].shape[:2]
 
 
-def misplaced(path: Path) -> str:
+def misplaced(path: Path) -> Message:
     """Return the warning for a file that `placed` could not place."""
-    return f"Warning: by its georeferencing, {path} does not overlap the image, so its place was not used."
+    return warning(f"by its georeferencing, {path} does not overlap the image, so its place was not used.")
 
 
 def _tracer(path: Path, target: Frame, source: Frame, shape: Shape) -> Tracer:

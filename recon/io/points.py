@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from recon.common import Array, InputError
+from recon.common import Advice, Array, InputError, Message
 from recon.grids.masked import MaskedImage
 from recon.io import atomic
 from recon.io.gridding import Gridding, grid_points
@@ -94,7 +94,8 @@ def _roles(table: Table, wanted: tuple[str, ...] | None) -> dict[str, int]:
             return {role: exact[role][0] for role in roles}
     have = ", ".join(table.label(column) for column in names)
     raise InputError(
-        f"Cannot tell which of {have} in {table.path} are x, y and the value. Name or number them with --columns."
+        f"Cannot tell which of {have} in {table.path} are x, y and the value.",
+        Advice("Name or number them with --columns.", ("--columns",)),
     )
 
 
@@ -147,7 +148,8 @@ def read_points(path: Path, gridding: Gridding, nodata: Nodata, limits: Limits) 
     except InputError as error:
         if table.header or gridding.columns:
             raise
-        raise InputError(f"{error} With no header, recon takes {used}; --columns picks others.") from error
+        advice = Advice(f"With no header, recon takes {used}; --columns picks others.", ("--columns",))
+        raise InputError(error.cause, *error.advice, advice) from error
     values = np.column_stack([data[role] for role in ("r", "g", "b", "value") if role in data])
     totals = _is_total(table, data)
     present = np.isfinite(values).all(1) & ~totals
@@ -179,7 +181,7 @@ def read_points(path: Path, gridding: Gridding, nodata: Nodata, limits: Limits) 
     metadata = Metadata(placement=grid.placement, georeferencing=crs and {"crs": crs}, wraps=wraps)
     raster = Raster([grid.means], metadata=metadata)
     noise = grid.noise if "sigma" in data else None
-    return Input(raster, [masked], ("the lack of a point",), (*notes, *unmarked(masked)), noise)
+    return Input(raster, [masked], ("the lack of a point",), (*map(Message, notes), *unmarked(masked)), noise)
 
 
 def write_points(path: Path, page: Array, known: Array) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from recon.common import MAX_CHANNELS, MAX_PIXELS, Array, Grid, InputError
+from recon.common import MAX_CHANNELS, MAX_PIXELS, Advice, Array, Grid, InputError
 from recon.grids.casting import Storage
 from recon.grids.mapped import Reindexed, mapped
 from recon.grids.units import Units
@@ -31,7 +31,8 @@ class Limits:
         if height * width * pages > self.pixels:
             size = f"{width} x {height}" + (f" x {pages}" if pages > 1 else "")
             size = size if len(size) < 60 else "far too many"
-            raise InputError(f"{path} has {size} pixels, past the limit of {self.pixels}. Raise it with --max-pixels.")
+            advice = Advice("Raise it with --max-pixels.", ("--max-pixels",))
+            raise InputError(f"{path} has {size} pixels, past the limit of {self.pixels}.", advice)
         if channels > MAX_CHANNELS:
             raise InputError(f"{path} has {channels} channels; the limit is {MAX_CHANNELS}.")
         if not height * width * channels * pages:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from recon.common import Array, InputError
+from recon.common import Advice, Array, InputError
 from recon.io import atomic
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xyz")
@@ -51,8 +51,8 @@ class Table:
     def label(self, column: int) -> str:
         return repr(self.header[column]) if self.header and self.header[column] else f"column {column + 1}"
 
-    def error(self, row: int, message: str) -> InputError:
-        return InputError(f"{self.path}, line {self.lines[row]}: {message}")
+    def error(self, row: int, message: str, *advice: Advice) -> InputError:
+        return InputError(f"{self.path}, line {self.lines[row]}: {message}", *advice)
 
     def labelled_totals(self) -> Array:
         """Mark the rows in which a cell says that they sum up the others."""
@@ -142,8 +142,8 @@ def _text(path: Path, encoding: str | None) -> str:
         except LookupError as error:
             raise InputError(f"--encoding {encoding} is not a known encoding.") from error
         except UnicodeError as error:
-            advice = "Name its encoding, as in --encoding cp1252 (or utf-16)."
-            raise InputError(f"{path} is not {encoding or 'UTF-8'} text. {advice}") from error
+            advice = Advice("Name its encoding, as in --encoding cp1252 (or utf-16).", ("--encoding",))
+            raise InputError(f"{path} is not {encoding or 'UTF-8'} text.", advice) from error
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -1,9 +1,10 @@
 """Options that are accepted together, though one of them then does nothing."""
 
+from recon.common import Message, warning
 from recon.options import Settings
 
 
-def idle_options(settings: Settings, textured: bool, pages: int) -> list[str]:
+def idle_options(settings: Settings, textured: bool, pages: int) -> list[Message]:
     """Warn of each option that does nothing, given whether the fill is `textured` and how many `pages` it joins."""
     causes = {
         "--seed does nothing, as no texture is invented": settings["seed"] and not textured,
@@ -22,4 +23,4 @@ def idle_options(settings: Settings, textured: bool, pages: int) -> list[str]:
         ),
         "--series does nothing, as there are no pages of one place to join": settings["series"] and pages < 2,
     }
-    return [f"Warning: {text}." for text, applies in causes.items() if applies]
+    return [warning(f"{text}.") for text, applies in causes.items() if applies]

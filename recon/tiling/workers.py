@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from recon.common import InputError, prepare_process
+from recon.common import InputError, prepare_process, warning
 from recon.native.threads import submitted
 
 # These waits are a matter of convenience, and change no result.
@@ -117,7 +117,7 @@ def _wait(client: Any, address: str, future: Any) -> Any:
                 return future.result()
         if not client.nthreads():
             lost = f"The scheduler at {address} has lost all its workers."
-            logging.getLogger("recon").warning(f"Warning: {lost} Waiting {WORKER_SECONDS} seconds for another.")
+            warning(f"{lost} Waiting {WORKER_SECONDS} seconds for another.").log()
             try:
                 client.wait_for_workers(1, WORKER_SECONDS)
             except TimeoutError as error:

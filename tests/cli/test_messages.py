@@ -1,6 +1,8 @@
 """What recon says is true, and no option is ignored in silence."""
 
 import json
+import logging
+import pickle
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from PIL import Image
 
 import recon
 from recon.app.fill import summary
+from recon.common import Advice
 from recon.options import Options, checked
 
 FAST = ("--quality", "fast")
@@ -69,3 +72,18 @@ def test_a_refusal_advises_only_options_that_the_command_has(cli):
     assert "--max-pixels" in cli("fill", "large.pgm", "-o", "out.png", status=2).output
     said = cli("degrade", "large.pgm", "-o", "out.png", status=2).output
     assert "past the limit" in said and "--max-pixels" not in said
+
+
+def test_advice_survives_a_worker_and_a_new_subject():
+    error = recon.InputError("It is large.", Advice("Try --tile.", ("--tile",)), Advice("Or crop it."))
+    error = pickle.loads(pickle.dumps(error)).about("a.png")
+    assert str(error) == str(error.limited_to({"--tile"})) == "a.png: It is large. Try --tile. Or crop it."
+    assert str(error.limited_to(set())) == "a.png: It is large. Or crop it."
+
+
+def test_messages_are_logged_at_their_levels(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "recon")
+    (table := tmp_path / "in.csv").write_text("x,y,value\n" + "".join(f"{i % 9},{i % 7},{i}\n" for i in range(40)))
+    recon.fill_file(table, tmp_path / "out.tif", quality="fast", seed=3)
+    levels = {each.message.split()[0]: each.levelno for each in caplog.records}
+    assert (levels["Read"], levels["Warning:"], levels["Filled"]) == (logging.INFO, logging.WARNING, logging.INFO)

@@ -53,7 +53,7 @@ def test_a_mask_of_another_size_is_an_error(tmp_path):
 
 def test_a_picture_given_as_the_mask_draws_a_warning(tmp_path):
     Image.fromarray(np.random.default_rng(0).integers(0, 256, HOLE.shape, "u1")).save(tmp_path / "m.png")
-    assert "middle tones" in find_holes("in.png", IMAGE, Marking(tmp_path / "m.png"), Limits()).notes[0]
+    assert "middle tones" in find_holes("in.png", IMAGE, Marking(tmp_path / "m.png"), Limits()).notes[0].text
 
 
 def test_black_strokes_on_white_draw_a_warning_but_scattered_samples_do_not(tmp_path):
@@ -61,7 +61,7 @@ def test_black_strokes_on_white_draw_a_warning_but_scattered_samples_do_not(tmp_
         Image.fromarray(pixels).save(tmp_path / "m.png")
         return find_holes("in.png", IMAGE, Marking(tmp_path / "m.png", invert), Limits()).notes
 
-    assert "--invert-mask" in notes(255 - WHITE)[0]
+    assert "--invert-mask" in notes(255 - WHITE)[0].text
     assert notes(255 - WHITE, invert=True) == notes(WHITE) == ()
     assert notes(np.random.default_rng(0).random(HOLE.shape) > 0.4) == ()
 

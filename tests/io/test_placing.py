@@ -49,6 +49,16 @@ def test_longitudes_from_0_and_from_minus_180(cli):
     np.testing.assert_array_equal(tifffile.imread("used.tif") > 0, HOLE)
 
 
+def test_a_mercator_mask_reaches_past_180_degrees(cli):
+    geotiff("in.tif", STAINED, crs="EPSG:4326", transform=from_origin(177, 2.4, 0.1, 0.1)).close()
+    degree = 6378137 * np.pi / 180
+    place = from_origin(177 * degree, 2.4 * degree, 0.1 * degree, 0.1 * degree)
+    geotiff("mask.tif", HOLE.astype("u1"), crs="EPSG:3857", transform=place).close()
+    cli("fill", "in.tif", "--mask", "mask.tif", "-o", "out.tif", "--save-mask", "used.tif", *FAST)
+    assert HOLE[:, :30].any() and HOLE[:, 30:].any()
+    np.testing.assert_array_equal(tifffile.imread("used.tif") > 0, HOLE)
+
+
 def test_an_area_in_another_coordinate_system(cli):
     geotiff("in.tif", np.where(HOLE, np.nan, RAMP)).close()
     (east,), (north,) = rasterio.warp.transform(PLACE["crs"], "EPSG:4326", [5e5 + 300], [4e6])

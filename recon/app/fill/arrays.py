@@ -1,6 +1,5 @@
 """`recon.fill` and `recon.fill_points`: the main job, on arrays."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
@@ -111,7 +110,7 @@ def _filled(
         return Page(_job(pages[number], settings, priors), position=positions.get(number))
 
     for message in idle_options(settings, wants_texture(settings, pixels), len(lines[0])):
-        logging.getLogger("recon").warning(message)
+        message.log()
     if settings["series"] is False:
         lines = [[page] for page in range(len(pages))]
     reports = fill_stack(Series(lines, page_of, output), here)

@@ -1,7 +1,6 @@
 """`recon.fill_file`: from a file to a file, with its metadata."""
 
 import functools
-import logging
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -17,7 +16,7 @@ from recon.app.fill.output import Output
 from recon.app.fill.report import opening, to_json
 from recon.app.fill.task import Task, refuse_clashes
 from recon.app.series.order import PAGES_HELD, Page, Series, fill_series, fill_stack
-from recon.common import MOST_NAMED, InputError
+from recon.common import MOST_NAMED, InputError, Message, warning
 from recon.grids.masked import MaskedImage
 from recon.grids.units import Units
 from recon.io import atomic
@@ -41,9 +40,9 @@ class Outcome:
     """What became of one task."""
 
     record: dict[str, Any]  # The task's entry in the JSON report.
-    messages: list[str]
+    messages: list[Message]
     reports: tuple[Report, ...] = ()  # One for each page.
-    notes: tuple[str, ...] = ()  # The messages that speak of the files, and not of the fill.
+    notes: tuple[Message, ...] = ()  # The messages that speak of the files, and not of the fill.
     asked: summary.Asked | None = None
 
 
@@ -69,7 +68,7 @@ def fill_file(
             atomic.check_target(path, overwrite, "overwrite=True")
         outcome = perform(task, report=path)
     for message in outcome.messages:
-        logging.getLogger("recon").log(logging.WARNING if "Warning: " in message else logging.INFO, message)
+        message.log()
     return outcome.reports
 
 
@@ -80,7 +79,7 @@ class _Opened:
     task: Task
     given: Input
     passing: bool  # Whether nothing is marked as missing, so that the image passes through.
-    notes: list[str]
+    notes: list[Message]
 
     @classmethod
     def of(cls, task: Task) -> "_Opened":
@@ -89,7 +88,7 @@ class _Opened:
         task = _as_the_file_says(task, given)
         opened = cls(task, given, _is_passing(task, given), list(given.notes))
         if task.settings["wrap"] and given.raster.metadata.mosaic > 1:
-            opened.notes.append("Warning: --wrap does nothing, as a mosaic is filled colour by colour.")
+            opened.notes.append(warning("--wrap does nothing, as a mosaic is filled colour by colour."))
         return opened
 
     def _beside(self, path: Path, nodata: Nodata, smooth: bool) -> list[tuple[MaskedImage, bool]]:
@@ -159,7 +158,7 @@ def perform(task: Task, mapper: Mapper = here, report: Path | None = None) -> Ou
     try:
         reports = fill_stack(Series(lines, opened.page, files.outputs.__getitem__), mapper)
     except InputError as error:
-        raise InputError(f"{task.source}: {error}") from error
+        raise error.about(task.source) from error
     outcome = _written(opened, files, reports, len(lines[0]))
     if report:
         with atomic.writing(report) as file:
@@ -223,13 +222,13 @@ def _written(opened: _Opened, files: writing.Files, reports: list[Report], joine
         passing=opened.passing,
     )
     if len(reports) == 1:
-        lines = list(map(str, summary.of_page(reports[0], asked)))
+        lines = summary.of_page(reports[0], asked)
     elif len(reports) > MOST_NAMED or opened.passing:
-        lines = list(map(str, summary.of_series({f"page {page}": each for page, each in enumerate(reports, 1)}, asked)))
+        lines = summary.of_series({f"page {page}": each for page, each in enumerate(reports, 1)}, asked)
     else:
-        lines = [
-            f"Page {page}: {line}" for page, each in enumerate(reports, 1) for line in summary.of_page(each, asked)
-        ]
+        lines = []
+        for page, report in enumerate(reports, 1):
+            lines += [line._replace(subject=f"Page {page}") for line in summary.of_page(report, asked)]
     changed = not opened.passing or any(each.denoised or each.outliers or each.clipped for each in reports)
     entry = _record(task, given, reports, dropped) | {"status": "filled" if changed else "unchanged"}
     return Outcome(entry, [*notes, *lines], tuple(reports), tuple(notes), asked)

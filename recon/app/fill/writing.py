@@ -7,7 +7,7 @@ import numpy as np
 
 from recon.app.fill.output import Output
 from recon.app.fill.task import Task
-from recon.common import Grid, InputError, strips
+from recon.common import Grid, InputError, Message, strips, warning
 from recon.grids.casting import Storage, convert
 from recon.grids.mapped import mapped
 from recon.io import formats
@@ -23,7 +23,7 @@ from recon.model.report import Report
 LEAST_SPAN = 16  # A table's values are rounded for a picture format only if they span this many whole numbers.
 
 
-def _output_type(task: Task, given: Input, messages: list[str]) -> np.dtype[Any]:
+def _output_type(task: Task, given: Input, messages: list[Message]) -> np.dtype[Any]:
     """The result's type: the user's choice, else the input's. A table gets the plainest that suits its values."""
     if task.settings["dtype"] or not is_table(task.source):
         return np.dtype(task.settings["dtype"] or given.raster.dtype)
@@ -36,7 +36,7 @@ def _output_type(task: Task, given: Input, messages: list[str]) -> np.dtype[Any]
     for dtype in map(np.dtype, ("u1", "u2")):
         whole = np.all(values == np.round(values))
         if chosen.holds(dtype) and not convert(values, dtype)[1].any() and (whole or np.ptp(values) >= LEAST_SPAN):
-            messages.append(f"The values are rounded to {dtype} for {chosen.name}; a TIFF would keep them.")
+            messages.append(Message(f"The values are rounded to {dtype} for {chosen.name}; a TIFF would keep them."))
             return dtype
     return np.dtype("f4")
 
@@ -117,7 +117,7 @@ class Files:
     outputs: list[Output]  # One for each page.
 
     @classmethod
-    def planned(cls, task: Task, given: Input, messages: list[str]) -> "Files":
+    def planned(cls, task: Task, given: Input, messages: list[Message]) -> "Files":
         """Allocate the arrays, after refusing what the formats could not hold."""
         raster, dtype, settings = given.raster, _output_type(task, given, messages), task.settings
         metadata, shape = _for_type(raster.metadata, dtype), (len(raster.pages), *raster.pages[0].shape)
@@ -178,7 +178,7 @@ class Files:
         pairs = zip(given.raster.pages, (each.image for each in self.outputs))
         return all(np.array_equal(old[window], new[window]) for old, new in pairs for window in strips(old.shape))
 
-    def write(self, reports: list[Report], messages: list[str]) -> list[str]:
+    def write(self, reports: list[Report], messages: list[Message]) -> list[str]:
         """Write all files, and return the names of the metadata that the result does not keep.
 
         The image comes last, so that its presence means that the task is done.
@@ -199,12 +199,12 @@ class Files:
             formats.copy(task.source, task.output)
         else:
             if dropped := formats.write(task.output, result):
-                messages.append(f"Warning: {task.output.name} does not keep the input's {', '.join(dropped)}.")
+                messages.append(warning(f"{task.output.name} does not keep the input's {', '.join(dropped)}."))
             chosen = formats.for_output(task.output)
             if chosen is formats.AVIF or (chosen is formats.JPEG and not result.metadata.jpeg):
-                messages.append(f"Warning: {chosen.name} is lossy, so it changes every pixel a little.")
+                messages.append(warning(f"{chosen.name} is lossy, so it changes every pixel a little."))
         if stale := [each.name for each in sidecars(task.output) if each not in sidecars(task.source)]:
             messages.append(
-                f"Warning: GDAL will read {', '.join(stale)} with the result, but recon did not write that."
+                warning(f"GDAL will read {', '.join(stale)} with the result, but recon did not write that.")
             )
         return dropped

@@ -188,7 +188,7 @@ class _Line:
                 job = replace(job, prediction=predict(job, meaning, sides, scant))
             report = fill(job, meaning, output, self.mapper)
         except InputError as error:
-            raise InputError(f"{self.series.name(number)}: {error}") from error
+            raise error.about(self.series.name(number)) from error
         if job.prediction and report.filled:
             report = replace(report, made_from=tuple(side.name for side in nearest(sides)))
         if not scant:

@@ -7,13 +7,15 @@ import importlib
 import os
 import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from recon.common import MAX_CHANNELS, InputError
+from recon.common import MAX_CHANNELS, Advice, InputError
 from recon.io import atomic
 from recon.io.formats.sidecars import sidecars
 from recon.io.raster import Limits, Metadata, Raster, from_inks, in_colours
@@ -45,9 +47,9 @@ class Format:
         """Refuse pages of `shape` (height, width, channels) that this format would have to cut."""
         if not self.holds(dtype):
             types = " or ".join(each for each in self.dtypes or () if each != "bool")
-            other = "" if self.module == "gdal" else "Write a TIFF instead. "
-            advice = f"{other}--dtype {types} would round and clip the values."
-            raise InputError(f"{path}: {self.name} cannot hold {dtype}. {advice}")
+            other = "" if self.module == "gdal" else " Write a TIFF instead."
+            rounding = Advice(f"--dtype {types} would round and clip the values.", ("--dtype",))
+            raise InputError(f"{path}: {self.name} cannot hold {dtype}.{other}", rounding)
         if shape[2] - metadata.inks not in self.channels:  # Four inks take the place of three colours.
             excess = f"{shape[2]} channels"
         elif pages > 1 and not self.stacks and not (metadata.animation and "animation" in self.metadata):
@@ -198,7 +200,7 @@ def _format_of(path: Path) -> Format:
         start = file.read(64)
     if suffix(path) in VIDEOS:
         advice = f"Turn it into frames, as in `ffmpeg -i {path.name} frames/%05d.png`, and fill those with --series."
-        raise InputError(f"{path} is a video, which recon does not decode. {advice}")
+        raise InputError(f"{path} is a video, which recon does not decode.", Advice(advice, ("--series",)))
     if suffix(path) in CAMERA_RAW:
         raise InputError(f"{path} is a camera's raw file, which recon does not develop. Export it as a TIFF.")
     brands = start[8 : int.from_bytes(start[:4])] if start[4:8] == b"ftyp" else b""
@@ -214,6 +216,27 @@ def _format_of(path: Path) -> Format:
     return GDAL
 
 
+def _identified(path: Path) -> tuple[Path, Format, list[str]]:
+    """Return the file, its format, and the page or extension that the path names in brackets, if any."""
+    path, chosen = split(path)
+    found = _format_of(path)
+    if chosen and not found.selects:
+        raise InputError(f"{path} is not a TIFF, FITS or NetCDF file, so it has no page or extension [{chosen}].")
+    return path, found, [chosen] if chosen else []
+
+
+@contextmanager
+def _decoder_errors(path: Path, found: Format) -> Iterator[None]:
+    """Turn a decoder's error into an `InputError`. Decoders raise every kind of error on damaged files."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error.__cause__ or error).split()).rstrip(".")
+        raise InputError(f"{path} cannot be read as {found.name}: {cause}.") from error
+
+
 def _decoded(path: Path, found: Format, limits: Limits, chosen: list[str]) -> Raster:
     """Read a file and its sidecars. Those add to the metadata, and never change how the pixels are read."""
     if found is TIFF and _module(TIFF).needs_gdal(path, *chosen):
@@ -227,21 +250,20 @@ def _decoded(path: Path, found: Format, limits: Limits, chosen: list[str]) -> Ra
 
 def read(path: Path, limits: Limits = Limits(), indexed: bool = False, inks: bool = False) -> Raster:  # noqa: B008
     """Read an image file. A palette's indices become colours unless `indexed` is set, and CMYK unless `inks` is."""
-    path, chosen = split(path)
-    found = _format_of(path)
-    if chosen and not found.selects:
-        raise InputError(f"{path} is not a TIFF, FITS or NetCDF file, so it has no page or extension [{chosen}].")
-    try:
-        raster = _decoded(path, found, limits, [chosen] if chosen else [])
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # Decoders raise every kind of error on damaged files.
-        cause = " ".join(str(error.__cause__ or error).split()).rstrip(".")
-        raise InputError(f"{path} cannot be read as {found.name}: {cause}.") from error
+    path, found, chosen = _identified(path)
+    with _decoder_errors(path, found):
+        raster = _decoded(path, found, limits, chosen)
     if raster.dtype.kind not in "biuf":
         raise InputError(f"{path} holds values of type {raster.dtype}, which are not real numbers.")
     raster = raster if inks and not _needs_geotiff(raster.metadata) else from_inks(raster)
     return raster if indexed else in_colours(raster)
+
+
+def pixel_count(path: Path) -> int:
+    """Return how many pixels an image file has, by its header. No pixel is decoded."""
+    path, found, chosen = _identified(path)
+    with _decoder_errors(path, found):
+        return int(_module(found).pixel_count(path, *chosen))
 
 
 def _needs_geotiff(metadata: Metadata) -> bool:

@@ -76,6 +76,11 @@ def place_only(metadata: Metadata) -> tuple[Any, None, int]:
     return fits.Header([card for card in metadata.fits[0].cards if PLACE.fullmatch(card.keyword)]), None, 0
 
 
+def pixel_count(path: Path, extension: str | None = None) -> int:
+    with warnings.catch_warnings(action="ignore"), fits.open(path, lazy_load_hdus=False) as units:
+        return math.prod(map(int, units[_index(path, units, extension)].shape))
+
+
 def read(path: Path, limits: Limits, extension: str | None = None) -> Raster:
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")

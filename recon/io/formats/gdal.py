@@ -139,6 +139,11 @@ def _stack(path: Path, numbers: list[str], limits: Limits) -> Raster:
     return Raster(pages, rasters[0].alpha, metadata, (len(pages),), invalid=invalid if marked else None)
 
 
+def pixel_count(path: Path) -> int:
+    with _opened(path) as file:
+        return int(file.height * file.width)
+
+
 def read(path: Path, limits: Limits, page: str | None = None) -> Raster:
     with _opened(path, page) as file:
         limits.check(path, file.height, file.width, file.count)

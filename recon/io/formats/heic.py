@@ -16,6 +16,10 @@ except ImportError as error:
     raise InputError("HEIC files need pillow-heif. Install recon with its extra: pip install '.[heic]'.") from error
 
 
+def pixel_count(path: Path) -> int:
+    return sum(each.size[0] * each.size[1] for each in pillow_heif.open_heif(path))
+
+
 def read(path: Path, limits: Limits) -> Raster:
     """Read the file's pictures, which libheif turns upright. Several of one size are a stack."""
     content = path.read_bytes()

@@ -54,6 +54,11 @@ def _left_behind(content: bytes) -> Iterator[str]:
             yield next(names, f"segment APP{marker - APP0}")
 
 
+def pixel_count(path: Path) -> int:
+    with JpegImageFile(path) as file:
+        return file.height * file.width
+
+
 def read(path: Path, limits: Limits) -> Raster:
     content = path.read_bytes()
     with JpegImageFile(io.BytesIO(content)) as file:

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
-from recon.common import MAX_CHANNELS, STRIP_PIXELS, Array, InputError, Window
+from recon.common import MAX_CHANNELS, STRIP_PIXELS, Advice, Array, InputError, Window
 from recon.grids.casting import Storage
 from recon.io.disk import allocate
 from recon.io.frames import Rectilinear
@@ -128,6 +128,11 @@ def _unpacked_type(packing: Packing) -> np.dtype[Any]:
     return np.dtype("f4" if small else "f8")
 
 
+def pixel_count(path: Path, name: str | None = None) -> int:
+    with _opened(path) as file:
+        return math.prod(map(int, file[_chosen(path, file, name)].shape))
+
+
 def read(path: Path, limits: Limits, name: str | None = None) -> Raster:
     with _opened(path) as file:
         if file.data_model.startswith("NETCDF3"):
@@ -184,7 +189,8 @@ def _replace_values(variable: Any, source: Variable, raster: Raster) -> None:
 def _store_members(variable: Any, index: tuple[slice, ...], stored: Array, changed: Array) -> None:
     """Store the changed runs of an enum. The library takes only its members, which its fill value need not be."""
     if not np.isin(stored[changed], list(variable.datatype.enum_dict.values())).all():
-        raise InputError(f"{variable.name} is an enum, which holds only its labels. Give --classes, or write a TIFF.")
+        advice = Advice("Give --classes, or write a TIFF.", ("--classes",))
+        raise InputError(f"{variable.name} is an enum, which holds only its labels.", advice)
     start = index[-1].start
     for line in map(tuple, np.argwhere(changed.any(-1))):
         before = [span.start + step for span, step in zip(index, line)]

@@ -27,6 +27,11 @@ def usual_axes(shape: tuple[int, ...]) -> Axes:
     return Axes.of(shape, len(shape) - 1 if has_channels else None)
 
 
+def pixel_count(path: Path) -> int:
+    axes = usual_axes(np.load(path, mmap_mode="r").shape)
+    return math.prod((*axes.stack, *axes.page_shape[:2]))
+
+
 def read(path: Path, limits: Limits, axes: Axes | None = None) -> Raster:
     mapped = np.load(path, mmap_mode="r")
     shape, fortran = mapped.shape, not mapped.flags.c_contiguous

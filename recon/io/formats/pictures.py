@@ -15,7 +15,7 @@ import imagecodecs
 import numpy as np
 from PIL import AvifImagePlugin, BmpImagePlugin, GifImagePlugin, Image, PpmImagePlugin, WebPImagePlugin
 
-from recon.common import Array, InputError
+from recon.common import Advice, Array, InputError
 from recon.io.formats import captions, exif
 from recon.io.raster import EVERYTHING, Animation, Limits, Raster, animated, as_page, upright
 
@@ -60,6 +60,12 @@ def _has_other_colours(content: bytes) -> bool:
     """Whether an AVIF names a colour space other than sRGB by code points, which Pillow does not pass on."""
     found = re.search(rb"colrnclx(.{4})", content, re.DOTALL)
     return found is not None and not is_srgb(*struct.unpack(">HH", found[1]))
+
+
+def pixel_count(path: Path) -> int:
+    content = path.read_bytes()
+    with READERS[content[:1]](io.BytesIO(content)) as file:
+        return int(file.height * file.width * getattr(file, "n_frames", 1))
 
 
 def read(path: Path, limits: Limits) -> Raster:
@@ -110,7 +116,10 @@ def write(file: BinaryIO, raster: Raster, suffix: str) -> None:
     pages, metadata = [page[EVERYTHING] for page in raster.pages], raster.metadata
     if suffix == ".pbm" and raster.dtype != bool:
         if not np.isin(pages[0], (0, 255)).all():
-            raise InputError("PBM holds only black and white. Write a PGM, or keep the two apart with --classes.")
+            raise InputError(
+                "PBM holds only black and white.",
+                Advice("Write a PGM, or keep the two apart with --classes.", ("--classes",)),
+            )
         pages = [pages[0] > 0]
     known = {
         "icc_profile": metadata.profile,

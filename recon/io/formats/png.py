@@ -4,6 +4,7 @@ Pillow cuts 16-bit colour to 8 bits, cannot write it, and drops a transparent co
 """
 
 import io
+import math
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
@@ -91,6 +92,12 @@ def _frame(single: dict[bytes, bytes], frame: apng.Frame) -> Array:
     page = _pixels(_joined([(b"IHDR", header), *colours, *pixels, (b"IEND", b"")]), b"tRNS" in single)
     palette = _palette(single) if header[9] == INDEXED else None
     return in_colours(Raster([page], metadata=Metadata(palette=palette))).pages[0][EVERYTHING]
+
+
+def pixel_count(path: Path) -> int:
+    """Of an animation, the header gives only one frame's."""
+    with path.open("rb") as file:
+        return math.prod(map(int, struct.unpack_from(">II", file.read(HEADER), 16)))
 
 
 def read(path: Path, limits: Limits) -> Raster:

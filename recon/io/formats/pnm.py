@@ -12,11 +12,22 @@ from recon.io.raster import EVERYTHING, Limits, Metadata, Raster, native
 _HEADER = re.compile(rb"P([2356])" + 3 * rb"(?:\s|#[^\r\n]*[\r\n])+(\d+)" + rb"\s")
 
 
+def _header(file: BinaryIO) -> re.Match[bytes]:
+    header = _HEADER.match(file.read(2**16))
+    if header is None:
+        raise ValueError("its header is damaged")
+    return header
+
+
+def pixel_count(path: Path) -> int:
+    with path.open("rb") as file:
+        _, width, height, _ = map(int, _header(file).groups())
+    return width * height
+
+
 def read(path: Path, limits: Limits) -> Raster:
     with path.open("rb") as file:
-        header = _HEADER.match(file.read(2**16))
-        if header is None:
-            raise ValueError("its header is damaged")
+        header = _header(file)
         kind, width, height, largest = map(int, header.groups())
         limits.check(path, height, width)
         file.seek(header.end())

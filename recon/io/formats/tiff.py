@@ -225,6 +225,13 @@ def _joined(path: Path, rasters: list[Raster]) -> Raster:
     return replace(joined, stack=(len(pages),), stack_axes="", coordinates={})
 
 
+def pixel_count(path: Path, number: str | None = None) -> int:
+    with tifffile.TiffFile(path) as tiff:
+        series = _in_order(tiff) if number is None else [_numbered(path, tiff, number)[0]]
+        pages, first = sum(map(_count, series)) if number is None else 1, series[0].keyframe
+        return int(pages * first.imagelength * first.imagewidth)
+
+
 def read(path: Path, limits: Limits, number: str | None = None) -> Raster:
     with tifffile.TiffFile(path) as tiff:
         chosen = None if number is None else _numbered(path, tiff, number)
