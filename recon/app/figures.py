@@ -21,7 +21,7 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 LONGEST_SIDE = 1200  # At most this many pixels are shown along a side. Larger images are sampled.
 HOLE_COLOUR = (0.1, 0.2, 0.45)  # Missing pixels are dark blue.
 DAMAGE_COLOUR = (1.0, 0.0, 0.6)  # Damage that was found is magenta.
-HISTORIES_SHOWN = 8  # A run's sheet plots the annealing of at most this many parts.
+HISTORIES_SHOWN = 8  # A run's figure plots the annealing of at most this many parts.
 
 
 def check_suffix(path: Path) -> None:
@@ -52,7 +52,7 @@ def show(axes: Any, picture: Array, title: str = "", **options: Any) -> Any:
 
 
 def draw_run(path: Path, name: str, given: list[MaskedImage], outputs: list[Output], reports: list[Report]) -> None:
-    """Draw the sheet of a fill, with a row for each of up to four pages."""
+    """Draw the figure of a fill, with a row for each of up to four pages."""
     count, (height, width) = len(given), given[0].shape
     pages = sorted({0, count // 3, 2 * count // 3, count - 1})
     parts = any(reports[page].parts for page in pages)
@@ -70,7 +70,7 @@ def _draw_page(axes: Any, title: str, masked: MaskedImage, output: Output, repor
     (height, width), step = masked.shape, math.ceil(max(masked.shape) / LONGEST_SIDE)
     window = (slice(0, height, step), slice(0, width, step))
     (given, missing), filled = masked.read(window), output.image[window]
-    doubt, frame = np.nan_to_num(output.deviation[window].mean(2)), (0, width, height, 0)
+    deviation, frame = np.nan_to_num(output.deviation[window].mean(2)), (0, width, height, 0)
     low, high = (0, 255) if filled.dtype == "u1" else np.nanquantile(filled[..., :3].astype("f8"), (0.002, 0.998))
     result, holes = rgb(filled, low, high), missing.any(2, keepdims=True)
     show(axes[0], np.where(holes, HOLE_COLOUR, rgb(given, low, high)), title, extent=frame)
@@ -87,8 +87,8 @@ def _draw_page(axes: Any, title: str, masked: MaskedImage, output: Output, repor
         outline = Rectangle(corner, *size, angle=part.tilt, rotation_point="center", fill=False, color=colour, ls=style)
         axes[2].add_patch(outline)
         axes[2].text(*corner, name, color=colour, fontsize=7, va="bottom", parse_math=False, clip_on=True)
-    brightest = np.quantile(doubt, 0.999) or None
-    shown = show(axes[3], doubt, "Standard deviation", extent=frame, cmap="magma", vmin=0, vmax=brightest)
+    brightest = np.quantile(deviation, 0.999) or None
+    shown = show(axes[3], deviation, "Standard deviation", extent=frame, cmap="magma", vmin=0, vmax=brightest)
     axes[3].figure.colorbar(shown, shrink=0.7)
     _draw_annealing(axes[4], report)
     if report.parts:

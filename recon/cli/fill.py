@@ -51,5 +51,10 @@ def fill(inputs: tuple[Path, ...], **given: Any) -> None:
     if given["jobs"] and given["scheduler"]:
         click.echo(warning("--jobs does nothing with --scheduler, whose workers decide."), err=True)
     plan = tasks.plan(inputs, given)
-    run = batch.run_single if not plan.tasks[0].in_batch else batch.run_series if given["series"] else batch.run_batch
+    if not plan.tasks[0].in_batch:
+        run = batch.run_single
+    elif given["series"]:
+        run = batch.run_series
+    else:
+        run = batch.run_batch
     click.get_current_context().exit(run(plan))

@@ -13,6 +13,7 @@ from recon.options import OPTIONS
 from recon.priors import candidates
 
 STEM = "{stem}"  # In a path, this stands for each input's name without its suffix.
+# The three limits below are rules of thumb for the default of --jobs. They change no result.
 SMALL_PIXELS = 2**19  # An image of up to this many pixels keeps few threads busy, and needs little memory.
 MAX_DEFAULT_JOBS = 8  # At most this many worker processes start unless --jobs asks for more.
 IMAGES_PER_JOB = 4  # It takes this many images to repay the start of a worker.

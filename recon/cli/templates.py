@@ -42,7 +42,7 @@ def add(part: Path, image: Path, boxes: tuple[Box, ...], find_similar: bool) -> 
 
 @templates.command(short_help="Draw each part's examples, mean and modes.")
 @click.argument("directory")
-@click.option("-o", "--output", type=options.PATH, required=True, help="The sheet to draw.")
+@click.option("-o", "--output", type=options.PATH, required=True, help="The figure to draw.")
 @options.overwrite
 def show(directory: str, output: Path, overwrite: bool) -> None:
     """Draw the examples, mean and modes of variation of each part in DIRECTORY, or in the built-in `face`."""
@@ -53,6 +53,6 @@ def show(directory: str, output: Path, overwrite: bool) -> None:
 
     figures.check_suffix(output)
     if atomic.real(output) in templates.files_read(directory):
-        raise InputError(f"{output} is one of the templates, and would be lost. Write the sheet elsewhere.")
+        raise InputError(f"{output} is one of the templates, and would be lost. Write the figure elsewhere.")
     atomic.check_target(output, overwrite)
     draw_library(output, reading.load(directory))

@@ -140,8 +140,8 @@ def _painted_edges(raster: Raster, marking: Marking, limits: Limits) -> list[Gri
     is_labelled = marking.classes or metadata.palette is not None
     if not marking.nodata or is_measured or is_labelled or not can_be_painted(raster.pages[0], colours):
         return []
-    share = replace(limits, in_memory=limits.in_memory // len(raster.pages))
-    return [soft_edges(page, colours, marking.nodata, share) for page in raster.pages]
+    per_page = replace(limits, in_memory=limits.in_memory // len(raster.pages))
+    return [soft_edges(page, colours, marking.nodata, per_page) for page in raster.pages]
 
 
 def find_holes(path: Path, raster: Raster, marking: Marking, limits: Limits) -> Input:

@@ -16,10 +16,11 @@ from recon.io.nodata import equal_to, is_picture
 from recon.io.placing import lies_otherwise, misplaced, placed
 from recon.io.raster import Limits, Raster, in_colours, rows_like
 
+# These limits tell kinds of mask apart. They are rules of thumb.
 MAX_MIDDLE_TONES = 0.25  # A mask with a larger share of middle tones is more likely a picture,
 MAX_MASK_LEVELS = 32  # if it also has more than this many levels.
 MAX_FLAG_LEVELS = 4  # A mask with at most this many levels holds flags or labels, as a soft brush leaves many.
-MIN_FLAT_SHARE = 0.7  # Faint pixels are labels if over this share equal their neighbours, as a brush leaves slopes.
+MIN_FLAT_SHARE = 0.7  # Faint pixels are labels if over this share equal their neighbours, as a brush leaves ramps.
 FAINTEST_PAINT = 1 / 8  # A mask whose values all stay under this share of the type's range was not painted.
 
 
@@ -102,7 +103,7 @@ class Mask:
         return (self._strength(page, window) for page in range(len(pages)) for window in strips(pages[0].shape))
 
     def _are_flags(self, strength: Array) -> bool:
-        """Tell flags or labels from a soft brush, which leaves slopes in many levels of a picture's type."""
+        """Tell flags or labels from a soft brush, which leaves ramps in many levels of a picture's type."""
         faint, dtype = (strength > 0) & (strength <= self.half), self.raster.dtype
         levels = np.unique(strength[strength > 0]).astype("f8")
         few_levels = len(levels) <= MAX_FLAG_LEVELS

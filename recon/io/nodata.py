@@ -44,18 +44,18 @@ def is_picture(dtype: "np.dtype[np.generic]", colours: int) -> bool:
 
 def storage(dtype: "np.dtype[np.generic]", bounds: tuple[float, float] | None, nodata: Nodata, colours: int) -> Storage:
     """Return a `Storage` that avoids `nodata`. With several `colours`, a single value names a whole colour."""
-    plain = tuple(each[0] for each in nodata if len(each) == 1 and colours <= 1)
+    single = tuple(each[0] for each in nodata if len(each) == 1 and colours <= 1)
     whole = tuple(each * (colours if len(each) == 1 else 1) for each in nodata if len(each) > 1 or colours > 1)
-    return Storage(dtype, bounds or (-np.inf, np.inf), plain, whole)
+    return Storage(dtype, bounds or (-np.inf, np.inf), single, whole)
 
 
 def unmarked(image: MaskedImage) -> list[Message]:
     """Warn of each usual marker that is not masked, and lies far from all other values in the first strip."""
     pixels, missing = image.read(next(strips(image.pixels.shape)))
-    seen = pixels[~missing] if pixels.dtype.itemsize > 1 else np.zeros(0)
+    known = pixels[~missing] if pixels.dtype.itemsize > 1 else np.zeros(0)
     warnings = []
-    for end in {seen.min().item(), seen.max().item()} & set(MARKERS) if seen.size else ():
-        others = seen[seen != end].astype("f8")
+    for end in {known.min().item(), known.max().item()} & set(MARKERS) if known.size else ():
+        others = known[known != end].astype("f8")
         if others.size > 1 and np.abs(others - end).min() > 2 * np.ptp(others) > 0:
             warnings.append(
                 warning(f"{end:.0f} lies far from all other values. If it marks holes, add --nodata {end:.0f}.")

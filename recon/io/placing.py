@@ -148,11 +148,11 @@ def placed(
     """
     sources, targets, (height, width, _) = _frames(raster), _frames(like), like.pages[0].shape
     count = max(len(sources), len(targets))
-    share = replace(limits, in_memory=limits.in_memory // count)
+    per_page = replace(limits, in_memory=limits.in_memory // count)
     results, overlaps = list[MaskedImage](), False
     for page in range(count):
         tracer = _tracer(path, targets[page % len(targets)], sources[page % len(sources)], images[0].shape)
         own = images if count == 1 else [images[page % len(images)]]
-        moved, met = _resampled(own, tracer, (height, width), smooth, share)
+        moved, met = _resampled(own, tracer, (height, width), smooth, per_page)
         results, overlaps = results + moved, overlaps or met
     return results if overlaps else None

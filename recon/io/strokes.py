@@ -15,6 +15,7 @@ from recon.io.disk import allocate
 from recon.io.nodata import Nodata, equal_to, is_picture
 from recon.io.raster import EVERYTHING, Limits
 
+# These limits were chosen by trial on photographs with painted strokes and with clipped highlights.
 WIDEST = 48  # A soft edge may be this many pixels wide.
 WIDEST_GREY = 18  # In black, white or grey, a wider one looks too much like a smooth surface that was clipped.
 REACH = 64  # Rays are this many pixels long, so that the widest edge is seen to level off.

@@ -61,8 +61,8 @@ def read_picture(path: Path, limits: Limits = EXAMPLE_LIMITS) -> tuple[Array, "A
     raster = formats.read(path, limits)
     page = raster.pages[0][EVERYTHING]
     colours = page[..., : raster.channels - raster.alpha]
-    if raster.alpha and (seen := page[..., -1] > 0).any():  # What lies under transparency is arbitrary.
-        colours = np.where(seen[..., None], colours, colours[seen].mean(0).astype(colours.dtype))
+    if raster.alpha and (visible := page[..., -1] > 0).any():  # What lies under transparency is arbitrary.
+        colours = np.where(visible[..., None], colours, colours[visible].mean(0).astype(colours.dtype))
     if not np.isfinite(colours).all():
         raise InputError(f"{path} has holes, but examples must be whole.")
     opacity = page[..., -1] / np.float32(page[..., -1].max() or 1) if raster.alpha else None

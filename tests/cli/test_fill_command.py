@@ -159,4 +159,4 @@ def test_the_summary_says_what_became_of_a_wide_hole(cli):
 def test_the_summary_names_a_dropped_prior_and_no_overshoot(cli):
     words = (SAMPLES / "camera-sparse.png", "--quality", "fast", "--reference", SAMPLES / "camera.png")
     said = cli("fill", *words, "--symmetry", "up-down", "-o", "out.png").stderr
-    assert "Dropped, as no help on held-back pixels: symmetry." in said and "clipped" not in said
+    assert "Dropped, as no help on validation pixels: symmetry." in said and "clipped" not in said

@@ -177,9 +177,9 @@ def compare_pair(
             str(each) if isinstance(each, Path) else role for each, role in ((result, "result"), (golden, "golden"))
         ]
         first, second = _opened("result", result), _opened("golden", golden)
-        plain = [not isinstance(each, Path) or formats.suffix(each) == ".npy" for each in (result, golden)]
-        first, second = _coded_alike(first, second, plain)
-        pair = Pair(*matched(first, second, plain))
+        is_bare = [not isinstance(each, Path) or formats.suffix(each) == ".npy" for each in (result, golden)]
+        first, second = _coded_alike(first, second, is_bare)
+        pair = Pair(*matched(first, second, is_bare))
         if not _have_one_shape(pair.result, pair.golden):
             return Comparison(names[0], names[1], [f"the shapes differ: {first.shape} and {second.shape}"])
         pair = replace(pair, ignored=_ignored(ignore, second, names[1], in_folder))
@@ -198,11 +198,11 @@ def compare_pair(
         return replace(found, faults=found.faults + faults, warnings=tuple(warnings))
 
 
-def _coded_alike(first: Raster, second: Raster, plain: Sequence[bool]) -> tuple[Raster, Raster]:
+def _coded_alike(first: Raster, second: Raster, is_bare: Sequence[bool]) -> tuple[Raster, Raster]:
     """Turn classes and inks into colours unless both have them, and let the rows run the same way."""
     if not (first.metadata.georeferencing and second.metadata.georeferencing):  # Maps keep their classes.
         first, second = in_colours(first), in_colours(second)
-    if not all(each.metadata.inks or (bare and each.channels >= 4) for each, bare in zip((first, second), plain)):
+    if not all(each.metadata.inks or (bare and each.channels >= 4) for each, bare in zip((first, second), is_bare)):
         first, second = from_inks(first), from_inks(second)
     return rows_like(first, second), second
 

@@ -45,17 +45,17 @@ def _with_opaque_alpha(raster: Raster) -> Raster:
 
 
 def _read_like(raster: Raster, other: Raster, is_plain: bool) -> Raster:
-    """A plain array does not say whether it has alpha. Its fourth channel is that beside an RGB or RGBA picture."""
+    """A bare array does not say whether it has alpha. Its fourth channel is that beside an RGB or RGBA picture."""
     is_rgba = is_plain and raster.channels == 4 and other.channels - other.alpha == 3
     return replace(raster, alpha=True) if is_rgba else raster
 
 
-def matched(first: Raster, second: Raster, plain: Sequence[bool]) -> tuple[Raster, Raster]:
-    """Give two pictures the same channels, where one is grey or lacks alpha. `plain` says which are bare arrays.
+def matched(first: Raster, second: Raster, is_bare: Sequence[bool]) -> tuple[Raster, Raster]:
+    """Give two pictures the same channels, where one is grey or lacks alpha. `is_bare` says which are bare arrays.
 
     An alpha that is opaque in both is left out, as it would flatter the scores.
     """
-    both = [_read_like(first, second, plain[0]), _read_like(second, first, plain[1])]
+    both = [_read_like(first, second, is_bare[0]), _read_like(second, first, is_bare[1])]
     colours = [each.channels - each.alpha for each in both]
     if sorted(colours) == [1, 3] and both[colours.index(3)].metadata.rgb is not False:
         grey = both[colours.index(1)]

@@ -126,6 +126,7 @@ class _Opened:
         return masks
 
     def page(self, page: int) -> Page:
+        """Make the job of one page, with the matching pages of the references, masks and noise map."""
         settings, raster = self.task.settings, self.given.raster
         if settings["noise"] is None and not settings["classes"]:
             settings = {**settings, "noise": self.given.noise}
@@ -154,7 +155,7 @@ def perform(task: Task, mapper: Mapper = here, report: Path | None = None) -> Ou
     """Fill one file and write its results, with a JSON `report` if a path is given."""
     opened = _Opened.of(task)
     files = writing.Files.planned(opened.task, opened.given, opened.notes)
-    lines = opened.lines()
+    lines = opened.lines()  # A single picture is a stack of one page.
     try:
         reports = fill_stack(Series(lines, opened.page, files.outputs.__getitem__), mapper)
     except InputError as error:
@@ -271,7 +272,7 @@ def _record(task: Task, given: Input, reports: list[Report], dropped: list[str])
     """The entry in the JSON report. A stack's is its first page's with the counts of all, and a list of `pages`."""
     references = task.settings["reference"]
     nodata, placement = task.settings["nodata"], given.raster.metadata.placement
-    released = {  # Format 1 of the report spells these settings so.
+    in_format_1 = {  # Format 1 of the report spells these settings so.
         "invert": task.settings["invert_mask"],
         "reference": references[0] if len(references) == 1 else references or None,
         "nodata": nodata[0] if len(nodata) == 1 else nodata or None,
@@ -281,7 +282,7 @@ def _record(task: Task, given: Input, reports: list[Report], dropped: list[str])
         "status": None,
         "input": task.source,
         "output": task.output,
-        "settings": {**task.settings, **released},
+        "settings": {**task.settings, **in_format_1},
         "missing": given.causes,
         "placement": placement and asdict(placement),
         "dropped": dropped,

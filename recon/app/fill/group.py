@@ -45,7 +45,9 @@ class GroupFill:
         return self.meaning.slope(self.bands.offset)
 
     def fill(self, mapper: Mapper) -> Report:
-        job, bands, source = self.job, self.bands, self._measured(mapper)
+        job, bands = self.job, self.bands
+        source = self._measured(mapper)
+
         budget = layout.pixel_budget(job.settings, len(bands.channels), len(job.companions))
         context = Context(source, job.settings, self.meaning, budget, mapper, job.companions, job.prediction, job.terms)
         priors = candidates.prepared(context)
@@ -53,8 +55,7 @@ class GroupFill:
         choice = choose(source, priors)
 
         totals = Totals(dict(choice.findings))
-        keeps_some = not source.denoise or bands.huge or len(source.extremes)
-        if keeps_some or bands.image.area is not None or bands.image.weight is not None:
+        if self._keeps_some_known(source):
             totals.clipped = self._keep_known(source)
         finishes = [prior.finish for prior in priors if prior.finish]
         for piece in complete(source, choice, finishes, budget, self.output.deviation is not None, mapper):
@@ -67,6 +68,7 @@ class GroupFill:
         return report
 
     def _measured(self, mapper: Mapper) -> Source:
+        """Estimate the noise, unless it is given, and find the outliers."""
         settings, given = self.job.settings, self.job.given_noise
         noise = self.meaning.noise if given is None else given / (self.unit or 1)
         robust, keep_rare = settings["outliers"] is not False, settings["outliers"] is None
@@ -74,12 +76,20 @@ class GroupFill:
         denoise = bool(settings["denoise"] and (source.noise.deviation.any() or settings["smoothness"]))
         return replace(source, denoise=denoise, margin=self.margin)
 
+    def _keeps_some_known(self, source: Source) -> bool:
+        """Whether some observed pixels may reach the output as they are.
+
+        Even denoising keeps extreme values, pixels outside the area, and pixels that a noise map gives as exact.
+        """
+        image, has_extremes = self.bands.image, bool(self.bands.huge or len(source.extremes))
+        return not source.denoise or has_extremes or image.area is not None or image.weight is not None
+
     def _keep_known(self, source: Source) -> int:
         """Start from the observed pixels, whose error bars are the noise. Return how many values were clipped."""
         bands = self.bands
         for window in strips(bands.image.pixels.shape) if self.output.deviation is not None else ():
-            seen = source.noise.added_to(bands.read(window))
-            deviation = self.meaning.deviation(bands.restore(seen.values), bands.deviation(seen.scatter))
+            measurement = source.noise.added_to(bands.read(window))
+            deviation = self.meaning.deviation(bands.restore(measurement.values), bands.deviation(measurement.scatter))
             self.output.put_deviation(window, self.channels, deviation)
         return self.output.copy(replace(self.job.image, area=bands.image.area), self.channels)
 
@@ -100,6 +110,7 @@ class GroupFill:
         bands, clipped = self.bands, 0
         for core, place in piece.cores:
             owned, trusted = piece.owned[place] & bands.image.changeable(core), piece.trusted[place]
+            # Gaps and outliers always change. Other observed pixels change if they are denoised and not exact.
             changed = owned & ~np.asarray(self.job.exact(core)) & (source.denoise | ~trusted)
             if bands.huge and not self._replaces_huge():
                 changed &= bands.known(core) | bands.image.read(core)[1][..., bands.channels[0]]

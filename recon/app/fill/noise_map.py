@@ -31,10 +31,12 @@ def weighed(image: MaskedImage, deviations: MaskedImage) -> tuple[MaskedImage, f
         raise InputError("Points carry their noise in a column `sigma`, so --noise cannot name a map.")
     logarithms, count = 0.0, 0
     for window in strips(deviations.shape):
-        seen = deviations.floats(window)[:, ~image.read(window)[1].all(2)]
-        if np.any(seen < 0):
-            raise InputError(f"The noise map holds {np.nanmin(seen):g}, but a standard deviation is never negative.")
-        usable = seen[np.isfinite(seen) & (seen > 0)].astype("f8")
+        observed = deviations.floats(window)[:, ~image.read(window)[1].all(2)]
+        if np.any(observed < 0):
+            raise InputError(
+                f"The noise map holds {np.nanmin(observed):g}, but a standard deviation is never negative."
+            )
+        usable = observed[np.isfinite(observed) & (observed > 0)].astype("f8")
         logarithms, count = logarithms + float(np.log(usable).sum()), count + usable.size
     usual = float(np.exp(logarithms / count)) if count else 0.0
     return replace(image, weight=Computed(image.shape, functools.partial(_weights, deviations, usual or 1.0))), usual

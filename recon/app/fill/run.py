@@ -20,6 +20,9 @@ from recon.native import threads
 from recon.native.mapper import Mapper
 from recon.options import Settings
 
+# By default, known pixels are denoised where they are the minority: under this fraction of the pixels near the data.
+SPARSE_DENSITY = 0.5
+
 
 def fill_alone(job: Job, output: Output, mapper: Mapper) -> Report:
     """Fill an image that is in no series. It is an error if it has nothing to fill from."""
@@ -45,9 +48,13 @@ def fill(job: Job, meaning: Meaning, output: Output, mapper: Mapper) -> Report:
 
 
 def _fill_groups(job: Job, meaning: Meaning, output: Output, mapper: Mapper, margin: int) -> Report:
-    """Fill each group of channels that share their holes. `margin` columns on either side are only for wrapping."""
+    """Fill each group of channels that share their holes. `margin` columns on either side are only for wrapping.
+
+    A group without data is filled from the series' prediction if there is one, and else stays missing.
+    """
     predicted = job.prediction.channels if job.prediction else ()
-    groups = list(_split(meaning.bands(meaning.coded(job.usable)), meaning, predicted))
+    groups = meaning.bands(meaning.coded(job.usable))
+    groups = list(_split(groups, meaning, predicted))
     groups = job.with_areas(meaning.coded(job.image), groups)
     job = replace(job, settings=_decided(job, groups))
     reports, empty = [], list[int]()
@@ -55,7 +62,8 @@ def _fill_groups(job: Job, meaning: Meaning, output: Output, mapper: Mapper, mar
         channels = meaning.channels(bands.channels)
         empty += [] if bands.observed else channels
         if job.prediction and set(channels) & set(predicted):
-            reports.append(GroupFill(job, meaning, bands.in_units_of(job.prediction.mean), output, margin).fill(mapper))
+            rescaled = bands.in_units_of(job.prediction.mean)
+            reports.append(GroupFill(job, meaning, rescaled, output, margin).fill(mapper))
         elif bands.observed:
             reports.append(GroupFill(replace(job, prediction=None), meaning, bands, output, margin).fill(mapper))
         else:
@@ -65,6 +73,7 @@ def _fill_groups(job: Job, meaning: Meaning, output: Output, mapper: Mapper, mar
     report = replace(merged(reports or [NOTHING]), empty_channels=tuple(channel + 1 for channel in sorted(empty)))
     if len(groups) == len(reports) == 1:
         return report
+    # A pixel may be missing in several groups, so the groups' counts cannot be added.
     areas = [(meaning.channels(bands.channels)[0], bands.image) for bands in groups]
     filled, left = _count_gaps(job.image, areas, core)
     return replace(report, filled=filled, left=left, observed=windows.area(core) - filled - left)
@@ -85,20 +94,23 @@ def _count_gaps(image: MaskedImage, groups: list[tuple[int, MaskedImage]], core:
     filled = left = 0
     for window in filter(None, (windows.shared(strip, core) for strip in strips(image.pixels.shape))):
         missing = image.read(window)[1]
-        mended = np.any([missing[..., channel] & group.changeable(window) for channel, group in groups], axis=0)
-        filled, left = filled + int(mended.sum()), left + int(np.sum(missing.any(2) & ~mended))
+        inpainted = np.any([missing[..., channel] & group.changeable(window) for channel, group in groups], axis=0)
+        filled += int(inpainted.sum())
+        left += int(np.sum(missing.any(2) & ~inpainted))
     return filled, left
 
 
 def _decided(job: Job, groups: list[Bands]) -> Settings:
     """Return the settings with those defaults decided that depend on the image."""
     settings, noise = job.settings, job.settings["noise"]
-    if settings["classes"]:  # What photographs look like says nothing of labels.
+    if settings["classes"]:  # The priors and the noise model of photographs do not apply to labels.
         return {**settings, "denoise": False, "outliers": False, "texture": False, "quality": "fast"}
     denoise = settings["denoise"]
-    if denoise is None:
+    if denoise is None and noise is not None:
+        denoise = bool(noise)
+    elif denoise is None:
         densities = [each.density_near_data for each in groups if each.observed]
-        denoise = bool(np.mean(densities or 1) < 0.5 if noise is None else noise)
+        denoise = bool(np.mean(densities or 1) < SPARSE_DENSITY)
     # Left at None, only widespread outliers are discounted. Pixels that may not change have none.
     outliers = settings["outliers"] if denoise and noise != 0 else bool(settings["outliers"])
     texture = wants_texture(settings, job.image.pixels)

@@ -28,7 +28,9 @@ def _warnings(report: Report, narrowed: bool) -> Iterator[Message]:
         yield warning(f"{report.clipped} values were clipped to the bounds or the range of the output's type.")
     if report.huge:
         advice = "if they mark holes, give their value to --nodata"
-        yield warning(f"{report.huge} pixels are so far larger than the rest that they had no say; {advice}.")
+        yield warning(
+            f"{report.huge} pixels are so far larger than the rest that they took no part in the fill; {advice}."
+        )
     if report.extremes:
         count, places = len(report.extremes), "; ".join(f"{x},{y}" for x, y in report.extremes[:MOST_NAMED])
         subject = "a value looks stray, but was" if count == 1 else f"{count} values look stray, but were"
@@ -66,7 +68,7 @@ def of_series(reports: Mapping[str, Report], asked: Asked) -> list[Message]:
     return [*lines, *_outcome(total, asked), Message(closing)]
 
 
-def _doubts(report: Report) -> Iterator[Message]:
+def _doubtful_marks(report: Report) -> Iterator[Message]:
     if report.doubtful:
         marks = f"{report.doubtful} doubtful {'marks were' if report.doubtful > 1 else 'mark was'} left"
         yield Message(f"{marks}; a higher --sensitivity mends more, and may erase real detail.")
@@ -78,7 +80,7 @@ def _outcome(report: Report, asked: Asked) -> Iterator[Message]:
         yield warning(f"nothing is marked as missing, so {ending}.")
     elif report.specks == 0 and not (report.filled or report.denoised or report.outliers):
         yield Message(f"Found no {'sure damage' if report.doubtful else 'damage'}, so {ending}.")
-        yield from _doubts(report)
+        yield from _doubtful_marks(report)
     elif report.observed or report.held_out_pixels:
         yield from _figures(report, asked)
         # Labels are never smooth or textured, so a wide hole among them needs no comment.
@@ -100,11 +102,11 @@ def _figures(report: Report, asked: Asked) -> Iterator[Message]:
     yield Message(f"Filled {report.filled} pixels ({share:.1%}){marked}; the others were {others}{outliers}.{left}")
     error = "not measured (too few pixels)" if report.held_out_error is None else f"{report.held_out_error:.3g}"
     if asked.settings["classes"]:
-        yield Message(f"Share of held-back labels guessed wrongly: {error}.")
+        yield Message(f"Share of validation labels guessed wrongly: {error}.")
     else:
         yield Message(f"Noise {report.noise:.3g}; held-out error {error}.")
     if report.untested:
         yield Message(f"That does not speak for {report.untested} pixels, which lie deeper in gaps than any test.")
-    yield from _doubts(report)
+    yield from _doubtful_marks(report)
     if report.dropped_priors:
-        yield Message(f"Dropped, as no help on held-back pixels: {', '.join(report.dropped_priors)}.")
+        yield Message(f"Dropped, as no help on validation pixels: {', '.join(report.dropped_priors)}.")

@@ -11,7 +11,7 @@ from recon.app.fill.damage import Marks, without_damage
 from recon.app.fill.job import Job
 from recon.app.fill.output import Output
 from recon.app.fill.run import fill, fill_alone
-from recon.app.series.neighbours import ALIKE, FARTHEST, POOLED, gist, neighbours
+from recon.app.series.neighbours import FARTHEST, POOLED, SIMILAR, descriptor, neighbours
 from recon.app.series.prediction import Side, nearest, predict
 from recon.common import Array, InputError
 from recon.grids.masked import MaskedImage
@@ -23,11 +23,11 @@ from recon.model.report import Report
 from recon.native.mapper import Mapper
 from recon.native.progress import progress
 
-PAGES_HELD = 2 * POOLED + ALIKE + 2  # This many pages stay open, which is enough for one page and all its neighbours.
-# A page has scant data, and cannot tell what its neighbours are worth, in either of two cases.
-LEAST_GROUND = 0.25  # Its data touch under this share of the blocks that the best page's do.
-LEAST_SHARE = 0.1  # Or it has under this share of the best page's pixels, and too few to hold some back.
-ENOUGH_PIXELS = 1000  # This many known pixels are enough to hold some back.
+PAGES_HELD = 2 * POOLED + SIMILAR + 2  # This many pages stay open, which is enough for one page and all its neighbours.
+# In either of two cases, a page has too few data to fit its neighbours' weights. The limits were chosen by trial.
+MIN_BLOCK_FRACTION = 0.25  # Its data touch under this fraction of the blocks that the best page's do.
+MIN_PIXEL_FRACTION = 0.1  # Or it has under this fraction of the best page's pixels, and under ENOUGH_PIXELS.
+ENOUGH_PIXELS = 1000  # This many known pixels are enough to set some aside for validation.
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +97,8 @@ def fill_series(series: Series, mapper: Mapper) -> Iterator[tuple[int, Report]]:
     scant = dict[int, Array]()
     for line in series.lines:
         counts, blocks = np.array([(surveys[page].counts, surveys[page].blocks) for page in line]).swapaxes(0, 1)
-        few = counts < np.minimum(LEAST_SHARE * counts.max(0), ENOUGH_PIXELS)
-        scant |= zip(line, few | (blocks < LEAST_GROUND * blocks.max(0)))
+        few = counts < np.minimum(MIN_PIXEL_FRACTION * counts.max(0), ENOUGH_PIXELS)
+        scant |= zip(line, few | (blocks < MIN_BLOCK_FRACTION * blocks.max(0)))
     densities = [each.density for page, each in surveys.items() if each.counts.any() and not scant[page].all()]
     shared = _Shared(
         sparse=bool(np.mean(densities) < 0.5),
@@ -128,7 +128,7 @@ class _Line:
         self.given = functools.lru_cache(4)(series.page)
         self.cleaned = functools.lru_cache(PAGES_HELD)(self._without_damage)
         self.companion = functools.lru_cache(PAGES_HELD)(self._companion)
-        self.gist = functools.lru_cache(2 * FARTHEST + 2)(lambda number: gist(self.companion(number).image))
+        self.descriptor = functools.lru_cache(2 * FARTHEST + 2)(lambda number: descriptor(self.companion(number).image))
 
     def filled(self) -> Iterator[tuple[int, Report]]:
         """Fill the pages in order. A page with scant data waits until the pages on either side of it are filled."""
@@ -162,7 +162,7 @@ class _Line:
             return
         ways = [[each for each in way if each in self.shared.has_data] for way in self._ways(number)]
         is_fast = page.job.settings["quality"] == "fast"
-        for other, role in neighbours(number, ways, self.gist, self.companion(number).sparse, is_fast):
+        for other, role in neighbours(number, ways, self.descriptor, self.companion(number).sparse, is_fast):
             theirs = self.companion(other)
             converted = theirs.showing(self.cleaned(other)[0].units.converted(theirs.image, page.units))
             yield converted if role is converted.role else replace(converted, role=role)

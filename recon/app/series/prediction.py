@@ -16,10 +16,12 @@ from recon.model.inputs import Prediction
 from recon.model.meaning import Meaning
 from recon.pose import flow
 
-PIECE = 2**20  # This many pixels are interpolated at once, which bounds the memory.
+PIECE_PIXELS = 2**20  # This many pixels are interpolated at once, which bounds the memory.
 MARGIN = 60  # A piece is read with this many pixels around it, so that a motion can be followed across its border.
+# The four values below were chosen by trial.
 PATCH_SIDE = 8  # The patches that follow the motion are this many pixels wide.
 MISFIT_BLUR = 3.0  # The misfit between the two pages is averaged over this many pixels.
+MISFIT_FLOOR = 0.05  # This fraction of the mean misfit is added to each, so that no weight grows without bound.
 AT_REST = 0.3  # With equal misfits, the pages at rest have this weight beside the moved ones.
 
 
@@ -36,8 +38,8 @@ def nearest(sides: Sequence[Side]) -> Sequence[Side]:
     return sides if sides[0].offset * sides[-1].offset < 0 else [min(sides, key=lambda side: abs(side.offset))]
 
 
-def _along_motion(first: Array, second: Array, share: float) -> tuple[Array, Array]:
-    """Return the picture `share` of the way from the first page to the second, and how far the two differ there.
+def _along_motion(first: Array, second: Array, fraction: float) -> tuple[Array, Array]:
+    """Return the picture `fraction` of the way from the first page to the second, and how far the two differ there.
 
     The pages are blended twice, at rest and along their motion. At each place, the pair that agrees better counts more.
     """
@@ -45,43 +47,45 @@ def _along_motion(first: Array, second: Array, share: float) -> tuple[Array, Arr
     a, b = (((each - level) / unit).astype("f4") for each in (first, second))
     mixing = np.linspace(1, 2, len(a))  # With equal weights, the channels of labels would sum to 1 everywhere.
     levels_a, levels_b = (flow.pyramid(np.average(each, 0, mixing), PATCH_SIDE) for each in (a, b))
-    field = flow.flow(levels_a, levels_b, PATCH_SIDE, share)
+    field = flow.flow(levels_a, levels_b, PATCH_SIDE, fraction)
     total, squares, weights = np.zeros((3, *a.shape))
-    for one, other, favour in ((a, b, AT_REST), (flow.moved(a, -share * field), flow.moved(b, (1 - share) * field), 1)):
+    warped = flow.moved(a, -fraction * field), flow.moved(b, (1 - fraction) * field)
+    for (one, other), prior_weight in (((a, b), AT_REST), (warped, 1)):
         one, other = np.where(np.isnan(one), other, one), np.where(np.isnan(other), one, other)
-        apart = np.nan_to_num(one - other)
-        misfit = blur(np.sum((apart - blur(apart, 4 * MISFIT_BLUR)) ** 2, 0), MISFIT_BLUR)
-        weight = favour * np.isfinite(one) / (misfit + 0.05 * misfit.mean() + 1e-12) ** 2
-        total += weight * np.nan_to_num(one - share * apart)
-        squares += weight * blur(apart**2, MISFIT_BLUR)
+        difference = np.nan_to_num(one - other)
+        detail = difference - blur(difference, 4 * MISFIT_BLUR)  # A change of lighting is no misfit.
+        misfit = blur(np.sum(detail**2, 0), MISFIT_BLUR)
+        weight = prior_weight * np.isfinite(one) / (misfit + MISFIT_FLOOR * misfit.mean() + 1e-12) ** 2
+        total += weight * np.nan_to_num(one - fraction * difference)
+        squares += weight * blur(difference**2, MISFIT_BLUR)
         weights += weight
-    apart = np.sqrt(squares / weights + AT_REST * blur((a - b) ** 2, MISFIT_BLUR))
-    return level + unit * total / weights, unit * apart
+    difference = np.sqrt(squares / weights + AT_REST * blur((a - b) ** 2, MISFIT_BLUR))
+    return level + unit * total / weights, unit * difference
 
 
 def _without_holes(planes: Array, other: Array) -> Array:
     """Pixels that stayed missing are taken from the other page, or else from their surroundings."""
     planes = np.where(np.isnan(planes), other, planes)
     known = np.isfinite(planes)
-    return np.concatenate([spread_in(np.nan_to_num(plane[None]), seen) for plane, seen in zip(planes, known)])
+    return np.concatenate([spread_in(np.nan_to_num(plane[None]), mask) for plane, mask in zip(planes, known)])
 
 
 def _expected(first: Array, second: Array, start: float, end: float) -> tuple[Array, Array]:
     """Return the mean and deviation at time 0 of a random walk that shows `first` at `start`, `second` at `end`."""
     if start == end:
         return first, np.broadcast_to(first.std((1, 2), keepdims=True), first.shape)
-    share = start / (start - end)
-    if 0 < share < 1:
-        values, apart = _along_motion(first, second, share)
-        return values, apart * np.sqrt(share * (1 - share))
-    apart = np.sqrt(blur((first - second) ** 2, MISFIT_BLUR))
-    return first if share <= 0 else second, apart * np.sqrt(min(abs(share), abs(share - 1)))
+    fraction = start / (start - end)
+    if 0 < fraction < 1:
+        values, difference = _along_motion(first, second, fraction)
+        return values, difference * np.sqrt(fraction * (1 - fraction))
+    difference = np.sqrt(blur((first - second) ** 2, MISFIT_BLUR))
+    return first if fraction <= 0 else second, difference * np.sqrt(min(abs(fraction), abs(fraction - 1)))
 
 
 def _interpolate(sides: Sequence[Side], values: Grid, deviations: Grid) -> None:
     """Write the expected `values` and their standard `deviations`. There are one or two `sides`, in order."""
     shape = sides[0].image.shape
-    for core in windows.cut(shape, PIECE, MARGIN):
+    for core in windows.cut(shape, PIECE_PIXELS, MARGIN):
         window = windows.widened(core, MARGIN, shape)
         a, b = sides[0].image.floats(window), sides[-1].image.floats(window)
         pieces = _expected(_without_holes(a, b), _without_holes(b, a), sides[0].offset, sides[-1].offset)

@@ -120,11 +120,11 @@ def _ascii_grid(path: Path, limits: Limits, whole: bool) -> Raster:
 
 def _stack(path: Path, numbers: list[str], limits: Limits) -> Raster:
     """Read the pages of a GeoTIFF. They share the limit on memory, and must all be stored alike."""
-    rasters, share = list[Raster](), replace(limits, in_memory=limits.in_memory // len(numbers))
+    rasters, per_page = list[Raster](), replace(limits, in_memory=limits.in_memory // len(numbers))
     for number in numbers:
         with _opened(path, number) as file:
             limits.check(path, file.height, file.width, file.count, len(numbers))
-            rasters.append(_page(file, share))
+            rasters.append(_page(file, per_page))
     kinds = {
         (each.shape, each.dtype, str(each.metadata.nodata), np.asarray(each.metadata.palette).tobytes())
         for each in rasters

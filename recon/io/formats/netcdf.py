@@ -123,8 +123,8 @@ def _blocks(variable: Any) -> Iterator[tuple[slice, ...]]:
 
 def _unpacked_type(packing: Packing) -> np.dtype[Any]:
     """Choose a type in which every stored number has a value of its own, and holes can be NaN."""
-    plain = (packing.scale, packing.offset) == (1, 0)
-    small = plain and (packing.dtype.itemsize <= 2 or packing.dtype == "f4")
+    unscaled = (packing.scale, packing.offset) == (1, 0)
+    small = unscaled and (packing.dtype.itemsize <= 2 or packing.dtype == "f4")
     return np.dtype("f4" if small else "f8")
 
 
