@@ -48,8 +48,8 @@ def compare(
             within += "" if each.psnr is None else f", the PSNR {each.psnr:.2f} dB"
             within += "" if each.ssim is None else f", the SSIM {each.ssim:.4f}"
         click.echo(f"{each.first}: {'; '.join(each.faults) or within}.", err=True)
-        for warning in each.warnings:
-            click.echo(warning(f"{warning}; --strict makes that a difference."), err=True)
+        for difference in each.warnings:
+            click.echo(warning(f"{difference}; --strict makes that a difference."), err=True)
     same = all(found)
     if as_json:
         click.echo(json.dumps({"format": 1, "same": same, "images": [asdict(each) for each in found]}, indent=2))
