@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from recon.cli import options
-from recon.common import Box, InputError
+from recon.common import Box, InputError, warning
 
 
 @click.command(short_help="Compare images or folders with golden copies.")

@@ -68,11 +68,11 @@ def composed(shown: Sequence[Frame], pixels: Iterable[Array], height: int, width
     for frame, own in zip(shown, pixels):
         canvas = np.zeros((height, width, own.shape[2]), own.dtype) if canvas is None else canvas
         region = np.s_[frame.top : frame.top + frame.height, frame.left : frame.left + frame.width]
-        shown = canvas.copy()
-        shown[region] = _over(own, canvas[region]) if frame.blends and own.shape[2] in (2, 4) else own
-        yield shown
+        visible = canvas.copy()
+        visible[region] = _over(own, canvas[region]) if frame.blends and own.shape[2] in (2, 4) else own
+        yield visible
         if frame.disposal != RESTORE:
-            canvas[region] = 0 if frame.disposal == CLEAR else shown[region]
+            canvas[region] = 0 if frame.disposal == CLEAR else visible[region]
 
 
 def chunks_of(data: Sequence[Sequence[bytes]], size: bytes, animation: Animation) -> Iterator[tuple[bytes, bytes]]:
