@@ -13,6 +13,7 @@ from recon.pose.pose import Pose
 # The detector decides what is a face. The mesh network only confirms it, as it sees a face in any smooth skin.
 MIN_DETECTION = 0.0  # The least logit of the detector, in a close-up of the face.
 MIN_LOG_ODDS = 2.5  # The least logit of the mesh network. Ornaments and clutter reach about 2.
+HOPELESS_LOG_ODDS = -3.0  # A mesh with a lower logit is not refined, which saves time in cluttered pictures.
 APART = 0.6  # Two faces have their centres at least this fraction of the larger one's side apart.
 WIDTH_TOLERANCE = 1.25  # A face may lie outside the range of widths by this factor, as its outline is not sharp.
 LEAST_TURNED_WIDTH = 72.0  # In pixels. Three more searches for the smallest faces would take most of the time.
@@ -53,7 +54,7 @@ def _outlined(networks: Networks, picture: Array, square: Pose, detection: float
     """The mesh of the face in a square, refined twice, unless it leaves that square or shows no face."""
     mesh = mesh_in(networks, picture, square, detection, mirrored=False)
     for _ in range(2):
-        if not agree(mesh.square, square):
+        if mesh.log_odds < HOPELESS_LOG_ODDS or not agree(mesh.square, square):
             return None
         mesh = refined(networks, picture, mesh)
     return mesh if mesh.log_odds >= MIN_LOG_ODDS and agree(mesh.square, square) else None
