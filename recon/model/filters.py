@@ -8,6 +8,7 @@ from recon.common import Array
 from recon.grids.windows import block_means
 from recon.native import threads
 from recon.native.jit import kernel
+from recon.native.scratch import scratch
 
 Border = Literal["constant", "symmetric", "reflect", "wrap"]  # These are the modes of `np.pad`.
 
@@ -64,7 +65,7 @@ def spread_in(planes: Array, known: Array) -> Array:
 @kernel
 def _blur(first: int, last: int, plane: Array, taps: Array, rows: Array, columns: Array, out: Array) -> None:
     """Filter down and across. `rows` and `columns` give the source of each row and column of the padded plane."""
-    line, padded = np.empty(plane.shape[1], np.float32), np.empty(len(columns), np.float32)
+    line, padded = scratch(plane.shape[1], np.float32), scratch(len(columns), np.float32)
     for i in range(first, last):
         for j in range(len(line)):
             line[j] = 0

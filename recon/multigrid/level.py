@@ -15,6 +15,7 @@ from recon.common import Array, Shape
 from recon.multigrid.stencil import Stencil, nearest
 from recon.native import threads
 from recon.native.jit import helper, kernel
+from recon.native.scratch import scratch
 from recon.native.simd import LANES, fma, load, prefetch, splat, store
 
 PAD = 2  # Planes have this many columns of zeros on each side, which is the reach of a stencil.
@@ -156,13 +157,13 @@ def _sweep(
     `near` and `far`, are applied one pixel at a time.
     """
     stride, plane = x.shape[1], a.shape[1] * a.shape[2]
-    scratch = np.empty((3, stride), np.float32)
-    change, near, far = scratch[0], scratch[1], scratch[2]
+    lines = scratch((3, stride), np.float32)
+    change, near, far = lines[0], lines[1], lines[2]
     for strip in range(2 * first + parity, 2 * last + parity, 2):
         top, bottom = strip * STRIP_ROWS + TOP, min((strip + 1) * STRIP_ROWS, height) + TOP
         for count in range(bottom - top):
             i = bottom - 1 - count if backward else top + count
-            _row_residual(i, a, rows, steps, mass, b, x, scratch, 0, PREFETCH_AHEAD - backward * PAD * stride)
+            _row_residual(i, a, rows, steps, mass, b, x, lines, 0, PREFETCH_AHEAD - backward * PAD * stride)
             for j in range(0, stride, LANES):
                 scale, own = load(inverse, i * stride + j), rows[i] * stride + j
                 store(change, j, scale * load(change, j))

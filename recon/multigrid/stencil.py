@@ -7,6 +7,7 @@ import numpy as np
 from recon.common import Array, Shape
 from recon.native import threads
 from recon.native.jit import helper, kernel
+from recon.native.scratch import scratch
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +88,8 @@ def _plate_row(plate: Array, x: Array, row: int, out: Array) -> None:
 def _apply(first: int, last: int, mass: Array, membrane: Array, plate: Array, x: Array, out: Array) -> None:
     """Write (W₀ + DᵀW₁D + LᵀW₂L) x into `out`. `above`, `level` and `below` hold three rows of W₂Lx."""
     width = x.shape[1]
-    above, level, below, flux = np.empty(width + 2), np.empty(width + 2), np.empty(width + 2), np.empty(width + 1)
-    flux[0] = flux[width] = 0
+    lines = scratch((4, width + 2), np.float64)
+    above, level, below, flux = lines[0], lines[1], lines[2], lines[3]
     _plate_row(plate, x, first - 1, level)
     _plate_row(plate, x, first, below)
     for i in range(first, last):

@@ -8,6 +8,7 @@ from recon.common import Array
 from recon.multigrid.level import NEIGHBOURS, PAD, TOP, Level
 from recon.native import threads
 from recon.native.jit import helper, kernel
+from recon.native.scratch import scratch
 
 LEAST_FREEDOM = 1e-4  # No row of P is scaled by less, so P keeps its full rank where every pixel is pinned.
 
@@ -69,7 +70,7 @@ def _shares(length: int) -> Array:
 def _restrict(
     first: int, last: int, r: Array, freedom: Array, down: Array, across: Array, width: int, b: Array
 ) -> None:
-    line = np.empty(r.shape[1], np.float32)
+    line = scratch(r.shape[1], np.float32)
     for cell in range(first, last):
         i = 2 * cell - 1 + TOP
         r0, r1, r2, r3 = r[i], r[i + 1], r[i + 2], r[i + 3]
@@ -85,7 +86,7 @@ def _restrict(
 
 @kernel
 def _prolong(first: int, last: int, coarse: Array, rows: int, cells: int, freedom: Array, width: int, x: Array) -> None:
-    line, near, far = np.empty(cells + 2, np.float32), np.float32(0.75), np.float32(0.25)
+    line, near, far = scratch(cells + 2, np.float32), np.float32(0.75), np.float32(0.25)
     for i in range(first, last):
         own, other = coarse[i // 2 + TOP], coarse[min(max(i // 2 + 2 * (i % 2) - 1, 0), rows - 1) + TOP]
         for j in range(cells):
@@ -125,9 +126,9 @@ def _galerkin(
 ) -> None:  # fmt: skip
     """Compute the Galerkin operator PᵀAP in float64, one coarse row at a time."""
     cells = (width + 1) // 2
-    full = np.zeros((4, 5, 5, 2 * cells))  # The four fine rows under a coarse row, indexed by row modulo 4.
-    half = np.zeros((3, 5, 2, cells + 2))  # Those rows, coarsened vertically, with even and odd columns apart.
-    line = np.zeros((2 * cells,))
+    full = scratch((4, 5, 5, 2 * cells), np.float64)  # The four fine rows under a coarse row, indexed by row modulo 4.
+    half = scratch((3, 5, 2, cells + 2), np.float64)  # Those rows, coarsened vertically; even and odd columns apart.
+    line = scratch(2 * cells, np.float64)
     for cell in range(first, last):
         for i in range(max(2 * cell - 1 if cell == first else 2 * cell + 1, 0), min(2 * cell + 3, height)):
             _full_row(i + TOP, width, a, rows, neighbours, mass, freedom, full[i % 4])

@@ -11,16 +11,17 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, event
-from numba.core.runtime import rtsys
 from numba.extending import is_jitted, register_jitable
+
+from recon.native.pipeline import Pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FUSING = {"contract", "nsz"}  # The compiler may fuse a multiplication with an addition, and ignore the sign of zero.
-# Division by zero gives infinity as in NumPy, and no wrapper is compiled for callers in C.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-# Every kernel depends on these two files, so any edit to them compiles all kernels again.
-_SHARED = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("jit.py", "simd.py"))
+# Division by zero gives infinity as in NumPy, no wrapper is compiled for callers in C, and no references are counted.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False, "pipeline_class": Pipeline}
+# Every kernel depends on these files, so any edit to them compiles all kernels again.
+_SHARED = b"".join(Path(__file__).with_stem(name).read_bytes() for name in ("jit", "pipeline", "scratch", "simd"))
 _digests: dict[str, str] = {}  # Each module's digest, by the module's name.
 
 
@@ -60,7 +61,6 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Load a kernel without setting up the compiler. That imports scipy.linalg, and outlasts a small fill."""
-        rtsys.initialize(target_context)
         try:
             return self._load_overload(sig, target_context)
         except Exception:  # A damaged file fails to unpickle in many ways.
@@ -80,16 +80,14 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 def _compile(function: Function, fastmath: set[str]) -> Function:
     _digest(function)
-    # Reference counting compiles slowly, so only a kernel that allocates arrays gets it.
-    allocates = not {"empty", "zeros"}.isdisjoint(function.__code__.co_names)
-    compiled = numba.njit(function, nogil=True, fastmath=fastmath, _nrt=allocates, **_OPTIONS)
+    compiled = numba.njit(function, nogil=True, fastmath=fastmath, **_OPTIONS)
     with contextlib.suppress(RuntimeError):  # If no cache folder is writable, every run compiles.
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` at its first call. It runs without the GIL and checks no bounds."""
+    """Compile `function` at its first call. It runs without the GIL, checks no bounds and allocates only `scratch`."""
     return _compile(function, _FUSING)
 
 
@@ -99,9 +97,9 @@ def reduction(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Mark a function that only kernels call. It counts no references, so it may not allocate or return an array."""
+    """Mark a function that only kernels call. It is compiled into each of them."""
     _digest(function)
-    return cast(Function, register_jitable(fastmath=_FUSING, _nrt=False, **_OPTIONS)(function))
+    return cast(Function, register_jitable(fastmath=_FUSING, **_OPTIONS)(function))
 
 
 @functools.cache

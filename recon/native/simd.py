@@ -8,14 +8,10 @@ float32 array as if it were flat, and all 16 lanes must lie inside it.
 import operator
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-
-from recon.common import Array
-from recon.native.jit import kernel
 
 LANES = 16  # This many float32 values fill a vector, and one cache line of 64 bytes.
 _IR = ir.VectorType(ir.FloatType(), LANES)
@@ -115,14 +111,6 @@ fma = intrinsic(_fma)  # fma(a, b, c) is a b + c.
 sqrt = intrinsic(_sqrt)
 maximum = intrinsic(_maximum)
 minimum = intrinsic(_minimum)
-
-
-@kernel
-def zeros(count: int) -> Array:
-    """Return float32 zeros that are aligned to a vector's size. A vector across two cache lines costs twice as much."""
-    room = np.zeros(count + LANES, np.float32)
-    first = LANES - np.intp(room.ctypes.data) // 4 % LANES
-    return room[first : first + count]
 
 
 def _define(function: Any, instruction: str) -> None:

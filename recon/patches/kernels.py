@@ -12,6 +12,7 @@ import numpy as np
 
 from recon.common import Array
 from recon.native.jit import helper, kernel
+from recon.native.scratch import scratch
 from recon.native.simd import LANES, fma, load, splat, sqrt, store
 from recon.patches.lanes import back_substitute, entry, factorise
 
@@ -113,8 +114,8 @@ def evidence(
     table: Array, prior: Array, values: Array, noise: Array, corners: Array, offsets: Array, out: Array
 ) -> None:
     """Write ln Σₖ p(k) p(y | k) of each patch to `out`."""
-    m, fit = np.empty(len(table) * GROUP_FLOATS, np.float32), np.empty((4, len(prior)), np.float32)
-    pixels, start = np.empty(JUDGED, np.int64), len(table) // 2
+    m, fit = scratch(len(table) * GROUP_FLOATS, np.float32), scratch((4, len(prior)), np.float32)
+    pixels, start = scratch(JUDGED, np.int64), len(table) // 2
     for patch in range(len(corners)):
         n = _observed(noise, corners[patch], offsets, pixels)
         if n:
@@ -135,11 +136,11 @@ def leave_one_out(
     is 0, it is not judged.
     """
     components = len(prior)
-    m, fit = np.empty(len(table) * GROUP_FLOATS, np.float32), np.empty((4, components), np.float32)
-    pixels, column = np.empty(MAX_OBSERVED, np.int64), np.empty(MAX_OBSERVED * LANES, np.float32)
-    residual = np.empty((MAX_OBSERVED, components), np.float32)
-    precision = np.empty((MAX_OBSERVED, components), np.float32)
-    others, judged = np.empty(components, np.float32), np.empty(MAX_OBSERVED + 1, np.int64)
+    m, fit = scratch(len(table) * GROUP_FLOATS, np.float32), scratch((4, components), np.float32)
+    pixels, column = scratch(MAX_OBSERVED, np.int64), scratch(MAX_OBSERVED * LANES, np.float32)
+    residual = scratch((MAX_OBSERVED, components), np.float32)
+    precision = scratch((MAX_OBSERVED, components), np.float32)
+    others, judged = scratch(components, np.float32), scratch(MAX_OBSERVED + 1, np.int64)
     for corner in corners:
         n, count = _observed(noise, corner, offsets, pixels), 0
         for j in range(n):

@@ -13,6 +13,7 @@ from recon.concepts.schemes import minimise
 from recon.grids import windows
 from recon.model.filters import blur, local_mean, spread_in
 from recon.native.jit import helper, kernel
+from recon.native.scratch import scratch
 from recon.pose.descent import Linearised, gauss_newton
 from recon.pose.pose import centres
 from recon.pose.sampling import cubic, linear
@@ -83,7 +84,7 @@ def _propagate(
     first: Array, second: Array, fraction: float, corners: Array, sweep: int, shifts: Array, cuts: Array
 ) -> None:
     """Give each patch in turn the best of its own shift, those of the two patches before it, and none at all."""
-    (rows, columns), found = shifts.shape, np.empty(6)
+    (rows, columns), found = shifts.shape, scratch(6, np.float64)
     for count in range(rows * columns):
         i, j = divmod(count if sweep > 0 else rows * columns - 1 - count, columns)
         lowest, best = np.inf, shifts[i, j]

@@ -6,7 +6,8 @@ import numpy as np
 
 from recon.common import Array
 from recon.native.jit import helper, kernel
-from recon.native.simd import LANES, fma, load, minimum, splat, spread, store, zeros
+from recon.native.scratch import scratch
+from recon.native.simd import LANES, fma, load, minimum, splat, spread, store
 from recon.patches.lanes import back_substitute, entry, factorise
 
 SPAN = 2 * LANES  # This many columns are searched at once.
@@ -81,8 +82,9 @@ def match(guide: Array, width: int, corners: Array, side: int, radius: int, plac
     """
     _, height, stride = guide.shape
     span, count = (2 * radius + SPAN) // SPAN * SPAN, places.shape[1]
-    found, least, values = zeros((2 * radius + 2) * span), zeros(STACKS * span), zeros((2 * radius + 2) * span + 32)
-    stacks, spots = np.empty(len(values), np.int32), np.empty(len(values), np.int32)
+    found, least = scratch((2 * radius + 2) * span, np.float32), scratch(STACKS * span, np.float32)
+    values = scratch(len(found) + 2 * LANES, np.float32)
+    stacks, spots = scratch(len(values), np.int32), scratch(len(values), np.int32)
     for patch in range(len(corners)):
         row, column = corners[patch, 0], corners[patch, 1]
         top, left = max(row - radius, 0), max(column - radius, 0)
@@ -169,10 +171,11 @@ def condition(
     # Rows lie an odd number of cache lines apart, or a column's entries would all compete for one place in the cache.
     size = (-(-(pixels + SUMS) // LANES) | 1) * LANES
     side, width = len(window), offsets[len(window)]
-    samples, means, own = zeros((places.shape[1] + 1) * size), zeros(channels * size), zeros(channels * size * size)
-    covariance = zeros(size * size) if channels > 1 else own
-    m, patch = zeros(entry(pixels + 1, 0)), zeros(size + LANES)
-    seen, counts = np.empty((LANES, pixels + 1), np.int64), np.empty(LANES, np.int64)
+    samples, means = scratch((places.shape[1] + 1) * size, np.float32), scratch(channels * size, np.float32)
+    own = scratch(channels * size * size, np.float32)
+    covariance = scratch(size * size, np.float32) if channels > 1 else own
+    m, patch = scratch(entry(pixels + 1, 0), np.float32), scratch(size + LANES, np.float32)
+    seen, counts = scratch((LANES, pixels + 1), np.int64), scratch(LANES, np.int64)
     for group in range(len(places)):
         place, n = places[group], 0
         for channel in range(channels):
