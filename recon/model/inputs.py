@@ -14,11 +14,15 @@ from recon.grids.masked import MaskedImage
 from recon.grids.windows import block_means
 from recon.model.meaning import Meaning
 from recon.model.measurement import is_sparse
+from recon.model.sample import Sample
 from recon.model.source import Source
 from recon.native.mapper import Mapper
 from recon.options import Settings
 
 Reader = Callable[[Window], Array]  # It returns the planes (count, height, width) of a window of the image.
+
+NARROW = 5  # No pixel of a narrow gap lies this many pixels from the data, so the gap is at most 8 pixels wide.
+MOSTLY = 0.5  # The gaps count as narrow if more than this fraction of the missing pixels lie in narrow ones.
 
 
 class Role(Enum):
@@ -74,6 +78,20 @@ class Context:
 
     def in_role(self, *roles: Role) -> list[Companion]:
         return [each for each in self.companions if each.role in roles]
+
+    @property
+    def gets_grain(self) -> bool:
+        """Whether narrow gaps get grain. It is copied, so most pixels must be known and kept."""
+        return bool(self.settings["texture"]) and not self.source.denoise and self.source.bands.density_near_data > 0.5
+
+    @cached_property
+    def needs_little(self) -> bool:
+        """Whether a cheap model will do, as the gaps are narrow and their grain hides what a costly one would add."""
+        if self.settings["quality"] == "best" or not self.gets_grain:
+            return False
+        sample = Sample.of(self.source.bands).read(self.source.read)
+        missing = ~sample.known
+        return bool(np.sum(missing & ~sample.gaps(NARROW)) > MOSTLY * np.sum(missing))
 
 
 class Frame(Protocol):

@@ -106,10 +106,12 @@ class Network(Expert):
     opens = True
     steps: int = 3
     views: int = 1
+    first_only: bool = False  # Whether it corrects only the first channel, which has the most contrast.
 
     @classmethod
     def prepared(cls, context: Context) -> "list[Network]":
-        return {"fast": [], "balanced": [cls()], "best": [cls(steps=4, views=2)]}[context.settings["quality"]]
+        balanced = cls(steps=1, first_only=True) if context.needs_little else cls()
+        return {"fast": [], "balanced": [balanced], "best": [cls(steps=4, views=2)]}[context.settings["quality"]]
 
     @property
     def passes(self) -> int:
@@ -120,7 +122,7 @@ class Network(Expert):
         if runs and beta < 0.999 * cooling(self.steps)[runs]:  # Between its steps, the network changes nothing.
             return Answer(image=h, weight=measurement.in_reach, state=state)
         strong = sum(each >= FAINT * measurement.contrast[0] for each in measurement.contrast)
-        channels = slice(strong if runs else None)
+        channels = slice(1 if self.first_only else strong if runs else None)
         views = [VIEWS[(runs * self.views + each) % len(VIEWS)] for each in range(self.views)]
         mean, variance = h.astype("f4"), variance.copy()
         mean[channels], latest = corrected(measurement, mean[channels], views, atlases)

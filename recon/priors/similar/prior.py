@@ -46,7 +46,8 @@ class Similar(Expert):
     @classmethod
     def prepared(cls, context: Context) -> "list[Similar]":
         best = cls(steps=10, radius=79, settled=0.01)
-        return {"fast": [], "balanced": [cls()], "best": [best]}[context.settings["quality"]]
+        balanced = [] if context.needs_little else [cls()]
+        return {"fast": [], "balanced": balanced, "best": [best]}[context.settings["quality"]]
 
     @property
     def passes(self) -> int:

@@ -75,7 +75,7 @@ class Texture(Expert):
     areas: tuple[Window, ...]  # Each window holds some holes with their surroundings.
     pixels: int  # The number of pixels in those holes.
     seed: int
-    has_grain: bool = False  # Whether narrow holes get grain. It is copied, so most pixels must be known and kept.
+    has_grain: bool = False  # Whether narrow holes get grain.
     earlier: Planes | None = None  # The page before this one, as it was filled.
     changeable: Planes | None = None  # The pixels that the user allows to change, if not all may.
     modest: bool = False  # Whether a symmetry or the user's own terms may know what lies in a hole.
@@ -86,11 +86,10 @@ class Texture(Expert):
         if not context.settings["texture"] or context.prediction or not bands.spreads.any():
             return []
         areas, pixels = _areas(source, context.budget)
-        has_grain = not source.denoise and bands.density_near_data > 0.5
         pages = [context.meaning.coded(each.image) for each in context.in_role(Role.PREVIOUS_RESULT)]
         earlier = Planes(functools.partial(bands.like, pages[0])) if pages else None
         changeable = None if bands.image.area is None else Planes(bands.image.area.__getitem__)
-        return [cls(areas, pixels, context.settings["seed"], has_grain, earlier, changeable)]
+        return [cls(areas, pixels, context.settings["seed"], context.gets_grain, earlier, changeable)]
 
     def cropped(self, frame: Frame) -> Self:
         earlier, changeable = (each and each.cropped(frame) for each in (self.earlier, self.changeable))
