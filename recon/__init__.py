@@ -17,13 +17,14 @@ if TYPE_CHECKING:
     from recon.app.fill.files import fill_file
     from recon.app.templates.building import build_templates
     from recon.app.templates.detect import detect
-    from recon.model.report import FoundPart, Report
+    from recon.model.report import FoundPart, Mark, Report
 
 __all__ = [
     "Box",
     "Comparison",
     "FoundPart",
     "InputError",
+    "Mark",
     "Report",
     "Result",
     "build_templates",
@@ -42,6 +43,7 @@ _MODULE_OF = {
     "fill_file": "app.fill.files",
     "Report": "model.report",
     "FoundPart": "model.report",
+    "Mark": "model.report",
 }
 
 

@@ -7,20 +7,25 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from recon.app.fill.output import Output
-from recon.common import Array, InputError, strips
+from recon.common import Array, Box, InputError, strips
 from recon.grids.masked import MaskedImage
-from recon.grids.windows import block_sums
+from recon.grids.windows import block_sums, widened
 from recon.io import atomic
-from recon.model.report import FoundPart, Report
+from recon.model.report import FoundPart, Mark, Report
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 LONGEST_SIDE = 1200  # At most this many pixels are shown along a side. Larger images are sampled.
 HOLE_COLOUR = (0.1, 0.2, 0.45)  # Missing pixels are dark blue.
 DAMAGE_COLOUR = (1.0, 0.0, 0.6)  # Damage that was found is magenta.
+DOUBTFUL_COLOUR = (1.0, 0.7, 0.0)  # A mark that was left as doubtful is amber.
+CLOSE_UPS = (2, 4)  # The largest mended marks, and the largest doubtful ones, are enlarged in so many rows and columns.
+SURROUNDINGS = 24  # A close-up shows this many pixels around its mark.
+MARKS_HEIGHT = 8.5  # The picture with its marks, beside the close-ups, is this many inches high.
 HISTORIES_SHOWN = 8  # A run's figure plots the annealing of at most this many parts.
 
 
@@ -56,12 +61,59 @@ def draw_run(path: Path, name: str, given: list[MaskedImage], outputs: list[Outp
     count, (height, width) = len(given), given[0].shape
     pages = sorted({0, count // 3, 2 * count // 3, count - 1})
     parts = any(reports[page].parts for page in pages)
-    size = (19 if parts else 16, 0.9 + 3 * len(pages) * min(max(height / width, 0.7), 1.5))
-    figure = Figure(size, layout="constrained")
+    marked = [page for page in pages if reports[page].marks]
+    heights = [0.9 + 3 * len(pages) * min(max(height / width, 0.7), 1.5)] + [MARKS_HEIGHT] * len(marked)
+    figure = Figure((19 if parts else 16, sum(heights)), layout="constrained")
+    overview, *below = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
     figure.suptitle(printable(name), parse_math=False)
-    for axes, page in zip(figure.subplots(len(pages), 5 + parts, squeeze=False), pages):
+    for axes, page in zip(overview.subplots(len(pages), 5 + parts, squeeze=False), pages):
         _draw_page(axes, f"Page {page + 1}" if count > 1 else "Input", given[page], outputs[page], reports[page])
+    for panel, page in zip(below, marked):
+        _draw_marks(panel, f"Page {page + 1}" if count > 1 else "Input", given[page], reports[page].marks)
     save(figure, path)
+
+
+def _shown_range(pixels: Array) -> tuple[float, float]:
+    low, high = (0, 255) if pixels.dtype == "u1" else np.nanquantile(pixels[..., :3].astype("f8"), (0.002, 0.998))
+    return low, high
+
+
+def _outlines(boxes: Sequence[Box], margin: float, colour: tuple[float, ...]) -> PatchCollection:
+    """Return frames that keep a `margin` from the boxes, so that they hide nothing of the marks."""
+    frames = [Rectangle((x - margin, y - margin), w + 2 * margin, h + 2 * margin) for x, y, w, h in boxes]
+    return PatchCollection(frames, facecolor="none", edgecolor=colour, linewidth=0.8)
+
+
+def _draw_marks(panel: Any, title: str, masked: MaskedImage, marks: Sequence[Mark]) -> None:
+    """Draw the input with a frame about each mark, and beside it close-ups of the largest marks of both kinds."""
+    (height, width), step = masked.shape, math.ceil(max(masked.shape) / LONGEST_SIDE)
+    pixels, missing = masked.read((slice(0, height, step), slice(0, width, step)))
+    levels = _shown_range(pixels if pixels.dtype == "u1" else np.where(missing, np.nan, pixels))
+    left, right = panel.subfigures(1, 2, width_ratios=(3, 2))
+    whole, title = left.subplots(), f"{title}, with the mended marks in magenta and the doubtful ones in amber"
+    show(whole, rgb(pixels, *levels), title, extent=(0, width, height, 0))
+    for mended, colour, part in zip((True, False), (DAMAGE_COLOUR, DOUBTFUL_COLOUR), right.subfigures(2)):
+        own = [mark for mark in marks if mark.mended == mended]
+        whole.add_collection(_outlines([mark.box for mark in own], 2 * step, colour), autolim=False)
+        part.suptitle(f"{len(own)} {'mended' if mended else 'doubtful'}, the largest first", fontsize=10)
+        close_ups = part.subplots(*CLOSE_UPS).ravel()
+        for axes, mark in zip(close_ups, own):
+            _draw_close_up(axes, masked, levels, mark, colour)
+        for axes in close_ups[len(own) :]:
+            axes.axis("off")
+
+
+def _draw_close_up(
+    axes: Any, masked: MaskedImage, levels: tuple[float, float], mark: Mark, colour: tuple[float, ...]
+) -> None:
+    x, y, width, height = map(int, mark.box)
+    centre = slice(y + height // 2, y + height // 2 + 1), slice(x + width // 2, x + width // 2 + 1)
+    rows, columns = widened(centre, max(width, height) // 2 + SURROUNDINGS, masked.shape)
+    step = math.ceil(max(width, height) / LONGEST_SIDE)
+    pixels, _ = masked.read((slice(rows.start, rows.stop, step), slice(columns.start, columns.stop, step)))
+    show(axes, rgb(pixels, *levels), extent=(columns.start, columns.stop, rows.stop, rows.start))
+    axes.set_title(f"{mark.place}\nodds {mark.odds:,.1f} to 1", fontsize=8)
+    axes.add_collection(_outlines([mark.box], 2, colour), autolim=False)
 
 
 def _draw_page(axes: Any, title: str, masked: MaskedImage, output: Output, report: Report) -> None:
@@ -71,7 +123,7 @@ def _draw_page(axes: Any, title: str, masked: MaskedImage, output: Output, repor
     window = (slice(0, height, step), slice(0, width, step))
     (given, missing), filled = masked.read(window), output.image[window]
     deviation, frame = np.nan_to_num(output.deviation[window].mean(2)), (0, width, height, 0)
-    low, high = (0, 255) if filled.dtype == "u1" else np.nanquantile(filled[..., :3].astype("f8"), (0.002, 0.998))
+    low, high = _shown_range(filled)
     result, holes = rgb(filled, low, high), missing.any(2, keepdims=True)
     show(axes[0], np.where(holes, HOLE_COLOUR, rgb(given, low, high)), title, extent=frame)
     show(axes[1], result, "Result", extent=frame)

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recon.common import Array, Grid
+from recon.common import Array, Box, Grid
 from recon.damage.neighbours import shown_by
 from recon.damage.odds import LIMIT, NAT, contrast, log_odds
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
 from recon.grids.morphology import dilate
 from recon.model.labels import labelled
+from recon.model.report import Mark
 
 # A mark is mended if its surest pixel has these log odds. --sensitivity moves them by up to half of this range.
 SURE = 1.5
@@ -48,8 +49,7 @@ MIN_SIDE = 32
 @dataclass(frozen=True, eq=False)
 class Damage:
     mask: Array
-    marks: int  # How many connected marks the mask holds.
-    doubtful: int  # How many were left, though they came close to being mended.
+    marks: list[Mark]  # The connected parts of the mask, and those that came close to being mended.
 
 
 def _weighed(odds: Array, counted: "Array | bool") -> Array:
@@ -91,6 +91,15 @@ def _odds(image: MaskedImage, channels: list[int], sure: float) -> Array:
     return np.maximum(odds, wide.repeat(REDUCTION, 1).repeat(REDUCTION, 2)[:, *windows.whole(image.shape)], out=odds)
 
 
+def _listed(mask: Array, odds: Array, mended: bool) -> list[Mark]:
+    """Describe the connected parts of a mask. Each has the `odds` of its surest pixel."""
+    labels, boxes = labelled(mask)
+    members, peaks = labels[mask] - 1, np.full(len(boxes), -np.inf)
+    np.maximum.at(peaks, members, odds[mask] / NAT)
+    described = zip(boxes, np.exp(peaks).round(2).tolist(), np.bincount(members).tolist())
+    return [Mark(Box.of(box), peak, area, mended) for box, peak, area in described]
+
+
 def find_damage(
     image: MaskedImage, area: Grid | None, sensitivity: float, neighbours: Sequence[MaskedImage] = ()
 ) -> Damage:
@@ -107,6 +116,8 @@ def find_damage(
     np.maximum.at(peaks, members, odds[mask] / NAT)
     for neighbour in neighbours if np.any(peaks > sure - SURE) else ():
         peaks[shown_by(neighbour, image, labels, len(boxes))] = -np.inf
+    doubtful = np.zeros_like(mask)
+    doubtful[mask] = ((peaks > sure - SURE / 2) & (peaks <= sure))[members]
     mask[mask] = peaks[members] > sure
     mask = dilate(mask, 3) & (reach > NAT * (sure - RIM))
-    return Damage(mask, int(np.sum(peaks > sure)), int(np.sum((peaks > sure - SURE / 2) & (peaks <= sure))))
+    return Damage(mask, _listed(mask, odds, True) + _listed(doubtful, odds, False))

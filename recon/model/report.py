@@ -47,6 +47,21 @@ class FoundPart:
 
 
 @dataclass(frozen=True)
+class Mark:
+    """A mark that `find_damage` mended, or left as doubtful. It has `odds` to 1 of being damage, and `area` pixels."""
+
+    box: Box
+    odds: float
+    area: int
+    mended: bool
+
+    @property
+    def place(self) -> str:
+        """The box as --avoid and --hole take it."""
+        return ",".join(f"{each:.0f}" for each in self.box)
+
+
+@dataclass(frozen=True)
 class Report:
     """What a fill found and guessed.
 
@@ -94,6 +109,7 @@ class Report:
     doubtful: int = 0  # Marks that `find_damage` left, though they may be damage.
     untested: int = 0  # Pixels that lie deeper in a gap than any validation pixel did.
     extremes: tuple[tuple[int, int], ...] = ()  # The x and y of each value that looks stray, but was kept.
+    marks: tuple[Mark, ...] = field(default=(), repr=False)  # The mended and the doubtful ones, the largest first.
 
     def record(self) -> dict[str, Any]:
         """Return the report as the JSON file holds it."""
@@ -116,6 +132,7 @@ class Report:
             "uncovered": [{"box": each.box, "shaped_like": each.name} for each in self.uncovered],
             **fields("references", "neighbours", "made_from", "empty_channels", "specks", "doubtful", "findings"),
             **fields("extremes"),
+            "marks": [asdict(mark) for mark in self.marks],
         }
 
 

@@ -73,6 +73,7 @@ def summed(reports: list[Report]) -> Report:
     }
     held = sum(each.held_out_pixels for each in reports)
     specks = [each.specks for each in reports if each.specks is not None]
+    counts["marks"] = tuple(sorted((mark for each in reports for mark in each.marks), key=lambda mark: -mark.area))
     return replace(merged(reports), **counts, held_out_pixels=held, specks=sum(specks) if specks else None)
 
 

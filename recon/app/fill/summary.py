@@ -68,10 +68,19 @@ def of_series(reports: Mapping[str, Report], asked: Asked) -> list[Message]:
     return [*lines, *_outcome(total, asked), Message(closing)]
 
 
-def _doubtful_marks(report: Report) -> Iterator[Message]:
+def _marks(report: Report) -> Iterator[Message]:
+    """Say where to look first: at the largest mark that was mended, and the largest that was left."""
+
+    def largest(mended: bool) -> str:
+        mark = next(each for each in report.marks if each.mended == mended)
+        return f"{mark.area} {'pixels' if mark.area > 1 else 'pixel'}, in the box {mark.place}"
+
+    if report.specks:
+        yield Message(f"The largest mark that was mended has {largest(True)}; --figure shows the marks.")
     if report.doubtful:
         marks = f"{report.doubtful} doubtful {'marks were' if report.doubtful > 1 else 'mark was'} left"
-        yield Message(f"{marks}; a higher --sensitivity mends more, and may erase real detail.")
+        advice = "A higher --sensitivity mends more, and may erase real detail."
+        yield Message(f"{marks}, the largest of {largest(False)}. {advice}")
 
 
 def _outcome(report: Report, asked: Asked) -> Iterator[Message]:
@@ -80,7 +89,7 @@ def _outcome(report: Report, asked: Asked) -> Iterator[Message]:
         yield warning(f"nothing is marked as missing, so {ending}.")
     elif report.specks == 0 and not (report.filled or report.denoised or report.outliers):
         yield Message(f"Found no {'sure damage' if report.doubtful else 'damage'}, so {ending}.")
-        yield from _doubtful_marks(report)
+        yield from _marks(report)
     elif report.observed or report.held_out_pixels:
         yield from _figures(report, asked)
         # Labels are never smooth or textured, so a wide hole among them needs no comment.
@@ -107,6 +116,6 @@ def _figures(report: Report, asked: Asked) -> Iterator[Message]:
         yield Message(f"Noise {report.noise:.3g}; held-out error {error}.")
     if report.untested:
         yield Message(f"That does not speak for {report.untested} pixels, which lie deeper in gaps than any test.")
-    yield from _doubtful_marks(report)
+    yield from _marks(report)
     if report.dropped_priors:
         yield Message(f"Dropped, as no help on validation pixels: {', '.join(report.dropped_priors)}.")
