@@ -39,7 +39,7 @@ def _workers(plan: Plan) -> AbstractContextManager[workers.Workers]:
 
 
 def _perform(task: Task, *more: Any) -> Outcome:
-    with ahead.compiling(task.settings["threads"] != 1 and task.settings["quality"] != "fast"):
+    with ahead.compiling(task.settings):
         return perform(task, *more)
 
 
