@@ -70,7 +70,7 @@ class Level:
         """One Gauss-Seidel sweep on `x`. The backward sweep is the adjoint of the forward one."""
         strips = -(-self.shape[0] // STRIP_ROWS)
         arrays = (*self._operator, self.inverse, self.b, self.x)
-        for parity in (1, 0) if backward else (0, 1):
+        for parity in (0,) if strips == 1 else (1, 0) if backward else (0, 1):
             threads.split(_sweep, (strips + 1 - parity) // 2, self.pixels // 2, parity, backward, *self.shape, *arrays)
 
     def update_residual(self) -> None:

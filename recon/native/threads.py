@@ -115,7 +115,7 @@ def several(function: Callable[[Item], Answer], items: Iterable[Item], most: int
 
 def split(function: Callable[..., None], blocks: int, pixels: int, *arguments: Any) -> None:
     """Call `function(first, last, *arguments)` on ranges that cover `blocks` independent blocks."""
-    count = min(_count.get(), blocks, max(2 * pixels // WORTH_A_THREAD, 1))
+    count = min(_count.get(), blocks, 2 * pixels // WORTH_A_THREAD) if pixels >= WORTH_A_THREAD else 1
     if count <= 1:
         return function(0, blocks, *arguments)
     pool, ends = _pool(), [blocks * index // count for index in range(count + 1)]

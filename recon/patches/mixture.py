@@ -42,6 +42,7 @@ def mixture() -> Mixture:
     return Mixture(table, stored[:, 0].copy())
 
 
+@functools.lru_cache(16)
 def _offsets(width: int) -> Array:
     return np.asarray(_ORDER // SIDE * width + _ORDER % SIDE)
 
@@ -92,15 +93,16 @@ def log_density_given_others(measurement: Measurement, stride: int, extra_varian
     (table, log_prior), contrast = mixture(), measurement.contrast
     values = _padded(measurement.values / np.array(contrast, "f4")[:, None, None])
     usual = _padded(np.stack([measurement.noise_variance(c, gain, LEAST_NOISE) for c, gain in enumerate(contrast)]))
-    width, extra_variance, wanted = values.shape[2], _padded(extra_variance.astype("f4")), _padded(wanted)
+    width, wanted, power = values.shape[2], _padded(wanted), np.array([gain**2 for gain in contrast], "f4")
+    noise = usual + _padded(extra_variance.astype("f4")) * (usual > 0) / power[:, None, None]
+    usual *= wanted  # Only these pixels are judged.
 
     def job(rows: slice, corners: Array) -> Array:
         sums = np.zeros((len(values), 2, (rows.stop - rows.start) * width))
+        starts = corners @ (width, 1)
         for channel, out in enumerate(sums):
-            own = usual[channel, rows].ravel()
-            noise = own + extra_variance[channel, rows].ravel() * (own > 0) / np.float32(contrast[channel] ** 2)
-            band, judged, starts = values[channel, rows].ravel(), own * wanted[rows].ravel(), corners @ (width, 1)
-            kernels.leave_one_out(table, log_prior, band, noise, judged, starts, _offsets(width), _WINDOW, out)
+            band, variances, judged = (each[channel, rows].ravel() for each in (values, noise, usual))
+            kernels.leave_one_out(table, log_prior, band, variances, judged, starts, _offsets(width), _WINDOW, out)
         return sums.reshape(len(values), 2, -1, width)
 
     if measurement.shape[1] == stride == SIDE:  # The measurement is a column from `sample_patches`.

@@ -1,5 +1,6 @@
 """Error bars. The variance is a weighted sum of predictors, called cues, which is fitted to the validation errors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -143,15 +144,13 @@ class Calibration:
         factors, planes = zip(*_cues(sample.without(held), solution, growth))
         predictors = np.array([each[:, held] for each in planes], "f8").swapaxes(0, 1)
         squares, noise = (sample.values - solution.image)[:, held].astype("f8") ** 2, sample.scatter[:, held]
-        near, far = (
-            np.array(
-                [
-                    _fit(np.array(usual), predictors[c, : len(usual)], squares[c], noise[c])
-                    for c in range(len(predictors))
-                ]
-            )
-            for usual in (factors if len(factors) > 2 else USUAL_ALONE, USUAL_ALONE)
-        )
+
+        def fitted(usual: Sequence[float]) -> Array:
+            channels = zip(predictors[:, : len(usual)], squares, noise)
+            return np.array([_fit(np.array(usual), *channel) for channel in channels])
+
+        far = fitted(USUAL_ALONE)
+        near = fitted(factors) if len(factors) > 2 else far
         if validation.in_pieces:  # A few pieces do not tell many weights apart.
             near = (near + np.pad(far, [(0, 0), (0, near.shape[1] - far.shape[1])])) / 2
         return cls(growth, near, far)
