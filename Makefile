@@ -6,12 +6,15 @@ BIN := .venv/bin
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+# pip compiles no bytecode for an editable install, and where Python keeps none, each start would take half a second more.
 .venv/has-base: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q recon
 	touch $@
 
 .venv/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m compileall -q recon
 	touch $@
 
 demo: .venv/has-base

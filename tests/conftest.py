@@ -1,4 +1,6 @@
+import compileall
 import os
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -10,6 +12,11 @@ if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_seta
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    """Tests start recon a hundred times. Where Python keeps no bytecode by itself, each start would compile it all."""
+    compileall.compile_dir(Path(__file__).parents[1] / "recon", quiet=1)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -127,15 +127,22 @@ def test_a_guide_may_be_larger_than_its_depth_map():
     assert np.abs(guided - depth).mean() < 0.6 * np.abs(alone - depth).mean()
 
 
-@pytest.mark.parametrize("known", [np.s_[:8, :8], np.s_[::10, ::10], np.s_[:, :6], np.s_[:30, :30]])
-def test_a_few_known_pixels_are_no_worse_than_none(known):
+@pytest.fixture(scope="module")
+def error_with_none_known():
     truth = pan(step=(0, 1))
     damaged = truth.copy()
     damaged[2] = np.nan
-    without = rms(recon.fill(damaged, series=True, **FAST).image[2], truth[2])
+    return rms(recon.fill(damaged, series=True, **FAST).image[2], truth[2])
+
+
+@pytest.mark.parametrize("known", [np.s_[:8, :8], np.s_[::10, ::10], np.s_[:, :6], np.s_[:30, :30]])
+def test_a_few_known_pixels_are_no_worse_than_none(known, error_with_none_known):
+    truth = pan(step=(0, 1))
+    damaged = truth.copy()
+    damaged[2] = np.nan
     damaged[2][known] = truth[2][known]
     result = recon.fill(damaged, series=True, uncertainty=True, **FAST)
-    assert rms(result.image[2], truth[2]) < without + 0.5
+    assert rms(result.image[2], truth[2]) < error_with_none_known + 0.5
     assert np.mean(np.abs(result.image - truth)[2] <= 2 * result.uncertainty[2] + 0.01) > 0.9
     np.testing.assert_array_equal(result.image[2][known], truth[2][known])
 

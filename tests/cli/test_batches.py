@@ -17,18 +17,32 @@ from helpers import HOLE, RAMP, SAMPLES, camera, field, thin
 from PIL import Image
 
 from recon import InputError
-from recon.cli import tasks
+from recon.cli import main, tasks
 from recon.tiling.workers import cluster as workers_of
 
 COUNT = 8
 
 
+def write_images(folder):
+    folder.mkdir()
+    for index in range(COUNT):
+        np.save(folder / f"{index}.npy", thin(camera(56), 0.3, 3, index))
+
+
 @pytest.fixture
 def folder(cli):
-    Path("in").mkdir()
-    for index in range(COUNT):
-        np.save(f"in/{index}.npy", thin(camera(56), 0.3, 3, index))
+    write_images(Path("in"))
     return "in"
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    """The files that two local workers make of `folder`."""
+    root = tmp_path_factory.mktemp("undisturbed")
+    write_images(root / "in")
+    main(["fill", str(root / "in"), "--out-dir", str(root / "out"), "--jobs", "2"], standalone_mode=False)
+    assert len(contents(root / "out")) == COUNT
+    return contents(root / "out")
 
 
 def contents(folder):
@@ -87,14 +101,13 @@ def test_a_killed_worker_fails_one_image_alone(folder):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_rerun_finishes_an_interrupted_batch(cli, folder, how):
+def test_a_rerun_finishes_an_interrupted_batch(cli, folder, undisturbed, how):
     batch = started(folder)
     os.killpg(batch.pid, how)
     assert "Traceback" not in batch.communicate()[1] and batch.returncode in (130, -signal.SIGKILL)
     assert 0 < len(list(Path("out").glob("[0-9].npy"))) < COUNT
     cli("fill", folder, "--out-dir", "out", "--skip-existing")
-    cli("fill", folder, "--out-dir", "whole", "--jobs", 2)
-    assert contents("out") == contents("whole")
+    assert contents("out") == undisturbed
 
 
 @pytest.fixture
@@ -117,14 +130,13 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_a_cluster_gives_the_same_bytes_even_if_a_worker_is_killed(cli, folder, cluster):
+def test_a_cluster_gives_the_same_bytes_even_if_a_worker_is_killed(folder, undisturbed, cluster):
     address, workers = cluster
     batch = started(folder, "--scheduler", address)
     workers[0].kill()
     assert len(list(Path("out").glob("[0-9].npy"))) < COUNT
     assert f"{COUNT} done" in batch.communicate()[1]
-    cli("fill", folder, "--out-dir", "local")
-    assert contents("out") == contents("local")
+    assert contents("out") == undisturbed
 
 
 def test_tiles_give_the_same_bytes_wherever_they_run(cli, cluster):

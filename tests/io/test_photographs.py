@@ -114,12 +114,14 @@ def test_a_filled_jpeg_is_the_same_away_from_the_hole(cli):
     assert changed[9:15, 9:15].any() and changed.sum() == changed[:17, :17].sum()
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "avif", "tif"])
-def test_a_picture_that_passes_through_is_copied(cli, suffix):
+def test_a_picture_that_passes_through_is_copied(cli):
+    suffixes = ["jpg", "png", "webp", "avif", "tif"]
     Path("in").mkdir()
-    (CMYK if suffix == "tif" else PICTURE).save(f"in/a.{suffix}", exif=exif_with({0x927C: b"note"}).tobytes())
+    for suffix in suffixes:
+        (CMYK if suffix == "tif" else PICTURE).save(f"in/a.{suffix}", exif=exif_with({0x927C: b"note"}).tobytes())
     assert "does not keep" not in cli("fill", "in", "--out-dir", "out").stderr
-    assert Path(f"out/a.{suffix}").read_bytes() == Path(f"in/a.{suffix}").read_bytes()
+    for suffix in suffixes:
+        assert Path(f"out/a.{suffix}").read_bytes() == Path(f"in/a.{suffix}").read_bytes(), suffix
 
 
 def test_a_picture_that_is_only_clipped_is_not_copied(cli):

@@ -23,7 +23,9 @@ main(["fill", {str(SAMPLES / "camera-sparse.png")!r}, "-o", "out.png", "--overwr
 main(["fill", "out.png", "--hole", "130,25,55,52", "-o", "hole.png", "--overwrite"], standalone_mode=False)
 print(*sys.modules)
 """
-    loaded = [set(python(script, cwd=tmp_path).split()) for _ in range(2)][-1]
+    loaded = set(python(script, cwd=tmp_path).split())
+    if "numba.np.arraymath" in loaded:  # That may have been the first fill.
+        loaded = set(python(script, cwd=tmp_path).split())
     assert "numba" in loaded
     assert not loaded & {"numba.np.arraymath", "scipy.linalg", "scipy.ndimage", "scipy.fft", "matplotlib", "rasterio"}
 
