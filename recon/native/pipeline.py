@@ -3,6 +3,7 @@
 This extends numba's private classes, so pyproject.toml bounds its version.
 """
 
+import copy
 import functools
 import operator
 from types import SimpleNamespace
@@ -116,8 +117,24 @@ class _Simplify(FunctionPass):  # type: ignore[misc]
         return True
 
 
+@functools.cache
+def _remembering(typing: Any) -> Any:
+    """Return a typing context that resolves each operator once for the same types. numba would at every use."""
+    remembered = functools.cache(lambda function, arguments: typing.resolve_function_type(function, arguments, {}))
+
+    def resolve(function: Any, arguments: Any, keywords: Any) -> Any:
+        if isinstance(function, types.Function) and getattr(function.typing_key, "__module__", "") == "_operator":
+            return remembered(function, tuple(arguments))
+        return typing.resolve_function_type(function, arguments, keywords)
+
+    own = copy.copy(typing)
+    own.resolve_function_type = resolve
+    return own
+
+
 class Pipeline(compiler.CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
+        self.state.typingctx = _remembering(self.state.typingctx)
         code = _HelperCode if self.state.flags.no_cpython_wrapper else _KernelCode
         self.state.library = code(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
         self.state.library.unrolls = "reassoc" in self.state.flags.fastmath.flags
