@@ -27,13 +27,14 @@ def roughness(planes: Array) -> Array:
 
 def box_mean(planes: Array, side: int, borders: tuple[Border, Border] = MIRRORED) -> Array:
     """Return the mean over the square of odd `side` about each pixel."""
-    means = planes
-    for axis, border in zip((-2, -1), borders):
-        padding = [(0, 0)] * planes.ndim
-        padding[axis] = (side // 2 + 1, side // 2 + 1)
-        sums = np.cumsum(np.pad(means, padding, border), axis, "f8").swapaxes(axis, -1)
-        means = (sums[..., side:-1] - sums[..., : -side - 1]).swapaxes(axis, -1)
-    return np.asarray(means / side**2, planes.dtype)
+    rows, columns = (
+        np.pad(np.arange(1, length + 1), side // 2 + 1, border) - 1
+        for length, border in zip(planes.shape[-2:], borders)
+    )
+    source, sums = np.require(planes, "f8", ["C", "W"]), np.empty(planes.shape)
+    for index in np.ndindex(planes.shape[:-2]):
+        _box_sums(source[index], side, rows, columns, sums[index])
+    return np.asarray(sums / side**2, planes.dtype)
 
 
 def blur(planes: Array, sigma: float, borders: tuple[Border, Border] = MIRRORED, truncate: float = 3.0) -> Array:
@@ -79,3 +80,23 @@ def _blur(first: int, last: int, plane: Array, taps: Array, rows: Array, columns
             tap, source, target = taps[k], padded[k:], out[i]
             for j in range(len(line)):
                 target[j] += tap * source[j]
+
+
+@kernel
+def _box_sums(plane: Array, side: int, rows: Array, columns: Array, out: Array) -> None:
+    """Sum by differences of running sums. `rows` and `columns` are as for `_blur`, with −1 for a padding of zeros."""
+    width = plane.shape[1]
+    ahead, behind, across = scratch(width, np.float64), scratch(width, np.float64), scratch(len(columns), np.float64)
+    for i in range(len(plane) + side):
+        for j in range(width if rows[i] >= 0 else 0):
+            ahead[j] += plane[rows[i], j]
+        if i >= side:
+            for j in range(width if rows[i - side] >= 0 else 0):
+                behind[j] += plane[rows[i - side], j]
+            total = 0.0
+            for j in range(len(columns)):
+                if columns[j] >= 0:
+                    total += ahead[columns[j]] - behind[columns[j]]
+                across[j] = total
+            for j in range(width):
+                out[i - side, j] = across[j + side] - across[j]
