@@ -63,7 +63,7 @@ def main() -> None:
     rough = build([Drawn(name, "face", BOXES["face"]) for name in faces], faces.__getitem__, mirror=True)
     query, by_person = Query(learn_all(rough), count=1, scale_range=(0.8, 1.25)), defaultdict(list)
     for name, picture in faces.items():
-        for found in find(MaskedImage(picture), query):
+        for found in find(MaskedImage(picture), query).parts:
             pose = pose_of(found.box)._replace(tilt=np.radians(found.tilt))
             by_person[name.split("/")[0]].append((abs(pose.x - pose_of(BOXES["face"]).x), name, pose))
     frontal = [each for pictures in by_person.values() for each in sorted(pictures)[:A_PERSON]]

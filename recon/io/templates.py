@@ -17,10 +17,12 @@ from recon.io import atomic, formats, layout
 from recon.io.raster import EVERYTHING, Limits, Raster
 
 BUILT_IN = "face"
+MESH = "mesh.npz"  # This file holds the networks that find faces.
 EXAMPLE_LIMITS = Limits(pixels=10**8)  # An example's picture is held in memory whole.
 LEAST_SIDE = 4  # An example is at least this many pixels wide and high.
 
 Crop = tuple[Array, str | None]  # an example's pixels, and its variant
+Stamps = tuple[tuple[Path, int, int], ...]
 
 
 def find(name: str | Path) -> Path:
@@ -32,6 +34,11 @@ def find(name: str | Path) -> Path:
     if not Path(name).is_dir():
         raise InputError(f"The template directory {name} does not exist. The built-in one is named {BUILT_IN}.")
     return Path(name)
+
+
+def mesh_file(directory: Path) -> Path:
+    """Return the file of the networks that find faces: the directory's own, or else the built-in one."""
+    return directory / MESH if (directory / MESH).exists() else find(BUILT_IN) / MESH
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -130,10 +137,15 @@ def check_target(directory: Path, overwrite: bool, inputs: Iterable[Path] = ()) 
 
 
 def files_read(name: str | Path) -> list[Path]:
-    """Return the resolved paths of a template directory's examples and layout."""
+    """Return the resolved paths of a template directory's examples, layout and face networks."""
     directory = find(name)
     examples = (path for _, _, path in itertools.islice(_files(directory), MAX_EXAMPLES))
-    return [atomic.real(path) for path in (*examples, *directory.glob(layout.NAME))]
+    return [atomic.real(path) for path in (*examples, *directory.glob(layout.NAME), mesh_file(directory))]
+
+
+def stamps(name: str | Path) -> Stamps:
+    """Return each file's path, time and size, which tell whether a directory has changed."""
+    return tuple((path, (status := path.stat()).st_mtime_ns, status.st_size) for path in files_read(name))
 
 
 def write_directory(

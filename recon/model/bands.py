@@ -227,6 +227,11 @@ class Bands:
         """Convert pixels from the data's units. The channels are on the last axis."""
         return np.asarray((pixels - self.offset) / self.scale @ self.basis)
 
+    @property
+    def black(self) -> Array:
+        """The normalised value of the data's 0, (channels,)."""
+        return self.normalise(0 * self.offset)
+
     def restore(self, image: Array) -> Array:
         """Convert a normalised (channels, height, width) to (height, width, channels) in the data's units."""
         restored = np.einsum("chw,kc->hwk", image, self.basis * self.scale)

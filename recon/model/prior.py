@@ -127,6 +127,11 @@ class Prior(Preset, ABC):
         return False
 
     @property
+    def margin(self) -> int:
+        """The pixels around a gap that it needs to see, if that is more than the quadratic priors need."""
+        return 0
+
+    @property
     def covered(self) -> int:
         """The number of missing pixels that it fills by itself, regardless of other priors."""
         return 0
@@ -145,6 +150,7 @@ class Expert(Prior):
     """A prior with a dense covariance, which makes its own image from the observed pixels (Remark 11)."""
 
     is_short_range = True  # Whether it knows nothing beyond `REACH` pixels from the data.
+    usual_step: float | None = None  # The share that it gets where validation cannot tell, if that is not the usual.
 
     @property
     def odds(self) -> tuple[float, float]:

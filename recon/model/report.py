@@ -110,6 +110,8 @@ class Report:
     untested: int = 0  # Pixels that lie deeper in a gap than any validation pixel did.
     extremes: tuple[tuple[int, int], ...] = ()  # The x and y of each value that looks stray, but was kept.
     marks: tuple[Mark, ...] = field(default=(), repr=False)  # The mended and the doubtful ones, the largest first.
+    nearest_miss: FoundPart | None = None  # If no part was found, the likeliest place that was turned down.
+    gains: dict[str, float] = field(default_factory=dict)  # The fraction of the held-out error that each prior removed.
 
     def record(self) -> dict[str, Any]:
         """Return the report as the JSON file holds it."""
@@ -131,8 +133,9 @@ class Report:
             "parts": [asdict(part) for part in self.parts],
             "uncovered": [{"box": each.box, "shaped_like": each.name} for each in self.uncovered],
             **fields("references", "neighbours", "made_from", "empty_channels", "specks", "doubtful", "findings"),
-            **fields("extremes"),
             "marks": [asdict(mark) for mark in self.marks],
+            **fields("extremes", "gains"),
+            "nearest_miss": self.nearest_miss and asdict(self.nearest_miss),
         }
 
 

@@ -126,7 +126,7 @@ class Options(Searching, total=False):
                 lambda a, b, c: min(a, b, c) >= 0 and positive(a + b + c)),
         KNOWN, "Fixed weights of I, −Δ and Δ², instead of tuned ones.")]
     place: Annotated[Mapping[str, Sequence[float]] | None, Option(
-        kinds.PLACES, FINDING, "Put a part here, tilted by so many degrees clockwise. Repeatable.", ())]
+        kinds.PLACES, FINDING, "Put a PART or PART/VARIANT here, tilted by so many degrees clockwise. Repeatable.", ())]
     max_memory: Annotated[int, Option(
         kinds.BYTES, LARGE, "For each job; larger images are tiled. The default is 4G.", MAX_MEMORY)]
 

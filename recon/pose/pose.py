@@ -53,6 +53,12 @@ class Pose(NamedTuple):
         width, height = self.width * (1 + self.stretch), aspect * self.width * (1 - self.stretch)
         return Box(self.x - width / 2, self.y - height / 2, width, height)
 
+    def bounds(self, aspect: float) -> Box:
+        """Return the upright box about the tilted picture."""
+        corners = self.to_image(np.array([1 + 1j * aspect, 1 - 1j * aspect]) / 2) - self.centre
+        right, below = float(abs(corners.real).max()), float(abs(corners.imag).max())
+        return Box(self.x - right, self.y - below, 2 * right, 2 * below)
+
     def to_image(self, points: Array) -> Array:
         turn, skew = self._factors
         return np.asarray(self.centre + turn * points + (skew * points.conj() if skew else 0))

@@ -1,6 +1,7 @@
 """The one list of the priors, in the order in which they are validated: the quadratic ones, and then the experts."""
 
 from recon.model.prior import Preset
+from recon.priors.examples.prior import Examples
 from recon.priors.network.prior import Network
 from recon.priors.others.prior import Others
 from recon.priors.parts.prior import Parts
@@ -19,6 +20,7 @@ PRIORS: list[type[Preset]] = [
     Spectral,
     Network,
     Similar,
+    Examples,
     Parts,
     Texture,
 ]

@@ -45,6 +45,7 @@ class Choice:
     calibration: Calibration
     dropped: tuple[str, ...]  # These priors did harm.
     findings: dict[str, Any]  # The quadratic priors found these during validation, even if they were dropped.
+    gains: dict[str, float]  # The fraction by which each prior that was kept lowered the validation error.
     base: str  # This is the first candidate's name.
     truth: Array  # (channels, held): the values of the validation pixels
     estimate: Array  # (channels, held): the model's predictions of them
@@ -104,7 +105,9 @@ def _weigh(prior: Prior, validation: Validation, quadratic: Array, after: Array)
     before = validation.errors_of(validation.image)
     after_guided = validation.members[0].prior.is_guided and isinstance(prior, Expert) and not prior.regions()
     in_pieces = validation.in_pieces and isinstance(prior, Expert)
-    usual = 0.0 if after_guided else UNPROVEN_STEP if in_pieces else 1.0
+    usual = UNPROVEN_STEP if in_pieces else 1.0
+    if isinstance(prior, Expert):
+        usual = 0.0 if after_guided else prior.usual_step or usual
     step = best_step(before, after, usual, PIECES if in_pieces else GROUPS)
     if in_pieces:
         step *= float(np.interp(_relative_error(validation, quadratic), SMOOTH_FIELD_ERRORS, (0, 1)))
@@ -175,6 +178,7 @@ def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
         training, held, sample.values[:, held], (), training.values, importance_weights(sample, held)
     )
     solution, dropped, findings = Solution(training.first_guess(), {}), [], dict[str, Any]()
+    gains = dict[str, float]()
     for candidate in candidates:
         prior = candidate.cropped(places).fit(validation)
         better, tried = _try(prior, validation, quadratic.image, solution) if prior else (None, solution)
@@ -182,6 +186,9 @@ def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
             dropped += [candidate.name] * bool(candidate.replaces)
             continue
         if better:
+            if validation.members and validation.errors.any() and is_tried(prior):
+                before, after = (np.linalg.norm(each.errors_of(each.image)) for each in (validation, better))
+                gains[prior.name] = round(float(1 - after / before), 4)
             validation, solution = better, tried
             quadratic = quadratic if isinstance(prior, Expert) else validation
         else:
@@ -199,6 +206,7 @@ def choose(source: Source, candidates: Sequence[Prior]) -> Choice:
         calibration=calibration,
         dropped=tuple(dropped),
         findings=findings,
+        gains=gains,
         base=candidates[0].name,
         truth=validation.truth,
         estimate=validation.image[:, held],

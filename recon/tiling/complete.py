@@ -90,7 +90,10 @@ def _batches(source: Source, choice: Choice, pixels: int) -> list[_Batch]:
     if source.denoise and source.bands.changeable is None:
         return [_Batch(finished(layout.cut(shape, pixels), regions), members)]
     is_guided = any(prior.is_guided for prior, _ in members)
-    found, quadratic = gaps.Gaps.of(source, is_guided), tuple(each for each in members if not each.is_expert)
+    found, quadratic = (
+        gaps.Gaps.of(source, [prior for prior, _ in members]),
+        tuple(each for each in members if not each.is_expert),
+    )
     has_general_expert = any(each.is_expert and not each.prior.regions() for each in members)
     if source.denoise or is_guided or not has_general_expert:
         return [_Batch(finished(found.tiles(found.counts > 0, pixels, regions, 0), regions), members)]

@@ -11,6 +11,7 @@ from recon.grids import windows
 from recon.grids.atlas import cover
 from recon.grids.morphology import dilate, erode
 from recon.model.bands import BLOCK
+from recon.model.prior import Prior
 from recon.model.source import Source
 from recon.tiling import layout
 from recon.tiling.layout import CELL, Tile
@@ -57,10 +58,10 @@ class Gaps:
     missing: Array  # The number of missing pixels in the cell, whether they are to be filled or not.
     wide: Array  # Whether the cell lies in or beside a wide hole.
     on_border: Array  # Whether the cell has a gap that reaches the image's border, which a shared atlas would hide.
-    is_guided: bool  # Whether a prior takes the gaps' content from another picture.
+    least_margin: int  # The priors need this many pixels around any gap.
 
     @classmethod
-    def of(cls, source: Source, is_guided: bool) -> "Gaps":
+    def of(cls, source: Source, priors: Sequence[Prior]) -> "Gaps":
         bands = source.bands
         height, width = bands.shape
         counts, missing, on_border = np.zeros((3, -(-height // CELL), -(-width // CELL)), "u1")
@@ -80,7 +81,10 @@ class Gaps:
         # A gap at the border has data on one side only, so it counts with its mirror image.
         empty = np.pad(missing > MOSTLY_MISSING * CELL**2, 1, "edge")
         wide = dilate(erode(empty, 2), 6)[1:-1, 1:-1]
-        return cls(source, counts, missing, wide, on_border > 0, is_guided)
+        # Another picture's motion must be followed from far outside a gap.
+        needs_widest = source.denoise or any(prior.is_guided for prior in priors)
+        least = layout.overlap(bands.shape) if needs_widest else max(MIN_MARGIN, *(prior.margin for prior in priors))
+        return cls(source, counts, missing, wide, on_border > 0, least)
 
     def textured(self) -> Array:
         """Return the cells in which experts are worth their time."""
@@ -109,8 +113,7 @@ class Gaps:
         for region in regions:
             whole[_cells_of(region)] = marked[_cells_of(region)] = True
         widest = layout.overlap(shape)
-        # Another picture's motion must be followed from far outside a gap.
-        least = widest if self.is_guided or self.source.denoise else MIN_MARGIN
+        least = self.least_margin
 
         def margin(box: Window) -> int:
             """Return the margin in pixels. A margin is worth only its known pixels, so it grows with the others."""

@@ -143,6 +143,7 @@ class GroupFill:
             noise=in_units(source.noise.deviation**2) if given is None else float(given),
             like_counts=self.job.settings["noise"] is None and self.meaning.noise is None and self._like_counts(),
             weights=choice.shares,
+            gains=choice.gains,
             dropped_priors=choice.dropped,
             training_error=in_units(totals.misfit / len(bands.channels) / max(counted.observed - outliers, 1)),
             held_out_pixels=len(truth),

@@ -60,7 +60,7 @@ def _build(path: Path, directory: Path, mirror: bool, encoding: str | None, over
         try:
             picture = templates.read_picture(path.parent / name)[0]
         except InputError as error:
-            raise table.error(on_picture[name][0], str(error)) from error
+            raise table.error(on_picture[name][0], error.cause, *error.advice) from error
         for index in on_picture[name]:
             if problem := _fault(rows[index].box, picture):
                 raise table.error(index, f"{problem}.")

@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,12 +36,21 @@ SIMILAR_SCALES = (0.6, 1.7)  # Places like a drawn one are sought at these multi
 SIMILAR_ROUNDS = 3  # What one round of that search finds teaches the next how the part varies.
 
 
+class Detection(NamedTuple):
+    parts: list[FoundPart]
+    nearest_miss: FoundPart | None  # If there are no parts, the likeliest place that was turned down.
+
+
 @with_keywords(DetectOptions)
 def detect(image: ArrayLike | str | Path, templates: str | Path, **options: Unpack[DetectOptions]) -> list[FoundPart]:
     """The parts in an array or a file, which may be whole or sparse, as `recon detect` finds them.
 
     Of the options that say how a file is read, an array takes only `mask`, `nodata` and `channel_axis`.
     """
+    return detected(image, templates, options).parts
+
+
+def detected(image: ArrayLike | str | Path, templates: str | Path, options: DetectOptions) -> Detection:
     checks.path("templates", templates)
     settings = checked(options, DetectOptions, templates=templates)
     mask = options.get("mask")
@@ -59,7 +68,7 @@ def detect(image: ArrayLike | str | Path, templates: str | Path, **options: Unpa
         return find(images[0], reading.query(settings))
 
 
-def find(image: MaskedImage, query: Query) -> list[FoundPart]:
+def find(image: MaskedImage, query: Query) -> Detection:
     """Find parts by running a fill's loop, in which no pixel is asked for."""
     with threads.using(None):
         bands, found = Bands.all_of(image)[0], dict[int, list[FoundPart]]()
@@ -72,7 +81,7 @@ def find(image: MaskedImage, query: Query) -> list[FoundPart]:
             seen = replace(source.read(region), wanted=np.zeros(windows.size(region), bool))
             for answer in solve(Model(seen, members, cooling(parts.passes))).answers.values():
                 found |= answer.findings.get("families", {})
-        return in_order(found)
+        return Detection(in_order(found), None if in_order(found) else parts.nearest_miss)
 
 
 def find_similar(picture: Array, drawn: list[Pose], aspect: float, name: str) -> list[Pose]:
@@ -83,7 +92,7 @@ def find_similar(picture: Array, drawn: list[Pose], aspect: float, name: str) ->
             examples = [cut_example(picture, pose, aspect, width, 0.0, None) for pose in drawn + found]
             query = Query({name: learn(name, Part(), examples)}, scale_range=SIMILAR_SCALES, count="any")
             known = [pose.box(aspect) for pose in drawn + found]
-            parts = find(MaskedImage(picture), query)
+            parts = find(MaskedImage(picture), query).parts
             new = [each for each in parts if all(each.box.overlap(box) < box.area / 3 for box in known)]
             if not new:
                 break

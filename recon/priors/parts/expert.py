@@ -1,11 +1,12 @@
 """The parts prior: for each proposal, an OR over its poses, its variants and "absent"."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from recon.common import Array, Window
+from recon.common import Array, Box, Window
 from recon.grids import windows
 from recon.model.inputs import Context
 from recon.model.measurement import Measurement
@@ -16,6 +17,7 @@ from recon.native import threads
 from recon.native.mapper import Mapper
 from recon.priors.parts import reading
 from recon.priors.parts.find.hidden import HIDDEN, uncovered
+from recon.priors.parts.find.instance import Instance
 from recon.priors.parts.find.propose import Proposal, propose
 from recon.priors.parts.paint.canvas import Canvas
 from recon.priors.parts.paint.overlay import usual_error
@@ -41,19 +43,29 @@ class ProposedParts(Expert):
     sharp: bool  # Whether hidden parts get one example's detail rather than the mean.
     least_odds: float  # This is above 0 if a part was placed or is hidden, since no validation pixel can judge those.
     twins: tuple[Window, ...]  # Each window holds a hidden proposal and those that might lend it their detail.
+    nearest_miss: FoundPart | None = None
     error: float = 1.0  # The other priors' squared error, in units of `usual_error`.
 
     @classmethod
     def proposed(cls, source: Source, query: Query, sharp: bool, mapper: Mapper) -> "ProposedParts":
         with threads.using(None):
-            proposals = propose(source, query, mapper)
+            proposals, miss = propose(source, query, mapper)
         hidden = [each for each in proposals if source.read(each.region).gaps(HIDDEN).any()]
-        least_odds = (0.1 if source.denoise else 1.0) if hidden or query.place else 0.0
+        is_needed = any(each.root.children or each.root.orphan or not each.root.well_seen for each in hidden)
+        least_odds = (0.1 if source.denoise else 1.0) if is_needed or query.place else 0.0
         contrast = np.array(source.noise.contrast)
         colours = source.bands.basis * np.minimum(contrast / contrast[0] / MONOCHROME, 1)
-        black = source.bands.normalise(0 * source.bands.offset)
         twins = tuple(_with_twins(each, proposals) for each in hidden)
-        return cls(proposals, colours, black, source.bands.density, sharp, least_odds, twins)
+        return cls(
+            proposals,
+            colours,
+            source.bands.black,
+            source.bands.density,
+            sharp,
+            least_odds,
+            twins,
+            _described(miss) if miss else None,
+        )
 
     @property
     def odds(self) -> tuple[float, float]:
@@ -68,7 +80,13 @@ class ProposedParts(Expert):
         if sum(each["share"] for each in report.references) > MIN_REFERENCE_SHARE:
             parts = [replace(each, source=each.source or "reference") if each.invented else each for each in parts]
         bare = uncovered(context.source, query, parts) if report.wide > report.under_parts else ()
-        return replace(report, parts=tuple(parts), uncovered=bare, findings=findings)
+        return replace(
+            report,
+            parts=tuple(parts),
+            uncovered=bare,
+            nearest_miss=None if parts else self.nearest_miss,
+            findings=findings,
+        )
 
     def fit(self, validation: Validation) -> "ProposedParts | None":
         if not self.proposals or not validation.held.any():
@@ -88,6 +106,11 @@ class ProposedParts(Expert):
 def in_order(families: Mapping[int, list[FoundPart]]) -> list[FoundPart]:
     """List the parts that the tiles found. They come by the numbers of their proposals."""
     return [part for number in sorted(families) for part in families[number]]
+
+
+def _described(miss: Instance) -> FoundPart:
+    box, tilt = Box(*(round(float(each)) for each in miss.box)), round(math.degrees(miss.pose.tilt), 1)
+    return FoundPart(miss.name, box, tilt, None, round(miss.presence(), 4), round(miss.fit.density, 4), False)
 
 
 def _with_twins(hidden: Proposal, proposals: Sequence[Proposal]) -> Window:

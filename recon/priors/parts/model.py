@@ -1,13 +1,11 @@
 """What was learnt of a part, and its values at any point."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from recon.common import Array
 from recon.model.filters import blur
-from recon.pose.pose import lattice
 from recon.pose.sampling import linear
 from recon.priors.parts.library import Example, Part
 
@@ -16,6 +14,8 @@ SEARCH_MODES = 30  # This many modes are enough to judge a pose.
 FEW = 8  # With at most this many examples, their mean predicts no better than the best of them.
 TAPER = 0.12  # Correlations that are learnt from the examples fade over this fraction of the part's size.
 MIRROR_TAPER = 0.9  # The taper between a point of a symmetric part and its mirror image.
+# The columns take red, green and blue to their mean and two differences. They are orthogonal and equally long.
+OPPONENT = np.array([[1, 1, 1], [1.5**0.5, 0, -(1.5**0.5)], [0.5**0.5, -(2**0.5), 0.5**0.5]], "f4").T / 3
 
 
 def _blur_matrix(length: int, variance: float) -> Array:
@@ -48,9 +48,12 @@ class PartModel:
     examples: list[list[Example]]  # For each variant, the examples that it was learnt from.
     log_prior: Array  # (variants,)
     planes: Array  # (rows, columns, 1 or 3, variants + modes): the means, then the modes times their deviations.
+    looks: Array  # (rows, columns, 1 or 3, count): some of the examples, small and in `OPPONENT` colours.
+    origins: Array  # (count,). Looks that come from one file, such as a mirror image, have the same number.
     outline: Array  # (rows, columns)
     symmetric: bool  # Whether the part is symmetric from left to right.
     nested: bool = False  # Whether the part is a parent or a child.
+    landmarks: "Array | None" = None  # If the part is a face, the mean of its examples' meshes, in its coordinates.
     _greys: dict[int, Array] = field(default_factory=dict, repr=False, init=False)
 
     @property
@@ -66,15 +69,6 @@ class PartModel:
     def resolution(self) -> float:
         """The number of the grid's cells across the box."""
         return float(self.outline.shape[1] / self.extent.real)
-
-    @cached_property
-    def widest(self) -> Array:
-        """For each variant, whether its detail reaches furthest from the middle, as a laughing mouth's does."""
-        means = np.moveaxis(self.planes[..., : len(self.variants)].mean(2), 2, 0)
-        places = lattice((means.shape[1], means.shape[2]), self.extent)
-        detail = (means - blur(means, self.resolution / 12)) ** 2 * self.inside(places)
-        reach = np.sum(detail * abs(places) ** 2, axis=(1, 2)) / (detail.sum((1, 2)) + 1e-20)
-        return np.asarray(reach == reach.max())
 
     def blur(self, planes: Array, cells: float) -> Array:
         """Blur planes so that `sample` gives what a picture with so many `cells` across the box would show.

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from recon.common import MOST_NAMED, Message, warning
-from recon.model.inputs import Context
+from recon.model.inputs import Context, Role
 from recon.model.prior import Preset, Prior
 from recon.model.report import FoundPart, Report
 from recon.options import Settings
@@ -13,6 +13,14 @@ from recon.options import Settings
 def listed(parts: Sequence[FoundPart]) -> str:
     counts = Counter(part.name + " (invented)" * part.invented for part in parts)
     return ", ".join(f"{count} x {name}" if count > 1 else name for name, count in counts.items()) or "none found"
+
+
+def missed(part: FoundPart | None) -> str:
+    """Return a sentence, with a space before it, that names the nearest miss as `--place` would take it."""
+    if part is None:
+        return ""
+    box = ",".join(f"{each:g}" for each in part.box)
+    return f" The nearest miss is {part.name}={box}, with probability {part.probability:.2f}."
 
 
 class Parts(Preset):
@@ -34,7 +42,7 @@ class Parts(Preset):
         from recon.priors.parts import reading
         from recon.priors.parts.expert import ProposedParts
 
-        query = reading.query(settings)
+        query = reading.query(settings, context.in_role(Role.REFERENCE))
         return [ProposedParts.proposed(context.source, query, bool(settings["texture"]), context.mapper)]
 
     @classmethod
@@ -43,7 +51,7 @@ class Parts(Preset):
             return
         from recon.priors.parts import reading
 
-        yield Message(f"Parts: {listed(report.parts)}.")
+        yield Message(f"Parts: {listed(report.parts)}.{missed(report.nearest_miss)}")
         if sources := list(dict.fromkeys(f"{part.name} from {part.source}" for part in report.parts if part.source)):
             yield Message(f"Borrowed detail: {'; '.join(sources[:MOST_NAMED])}{'; …' * (len(sources) > MOST_NAMED)}.")
         for hole in report.uncovered[:MOST_NAMED]:

@@ -1,29 +1,39 @@
 """Reading a template directory as a library of parts, learning from it, and writing one."""
 
 import functools
+import itertools
 import math
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from recon.common import Box
+from recon.faces.networks import Networks
+from recon.grids import windows
 from recon.grids.casting import convert
 from recon.io import cache, layout, templates
-from recon.model.report import Place
+from recon.model.inputs import Companion
 from recon.native import threads
 from recon.options import Settings
 from recon.pose.pose import Pose
 from recon.pose.sampling import resized
+from recon.priors.parts.face import Portrait
 from recon.priors.parts.learn.build import aligned_crops
 from recon.priors.parts.learn.examples import LARGEST_SIDE, learn_all
+from recon.priors.parts.learn.faces import with_landmarks
+from recon.priors.parts.learn.portraits import portraits_in
 from recon.priors.parts.library import Example, Library, Part, Relation
-from recon.priors.parts.model import PartModel
-from recon.priors.parts.query import Query
+from recon.priors.parts.model import FEW, PartModel
+from recon.priors.parts.query import Placed, Query
 
 # How far a child strays if the layout does not say: x and y in its parent's widths, log width, and tilt in degrees.
 USUAL_SPREAD = [0.03, 0.03, 0.08, 3.0]
+MOST_PHOTOGRAPHS = 24  # At most this many faces of whole photographs are kept, since each is tried on each torn face.
+TRIED_PHOTOGRAPHS = 2  # A folder is taken to hold no people if so many of its first pictures show none.
+CROPPED = 0.6  # A picture is a crop if a face spans this share of its width.
 KEPT_SIDE = 4 * LARGEST_SIDE  # An example with a longer side, in pixels, is shrunk as it is read.
 
 
@@ -84,29 +94,75 @@ def write(directory: Path, library: Library, dtype: np.dtype[Any]) -> None:
     templates.write_directory(directory, crops, {name: _entry(part) for name, part in library.items()}, dtype)
 
 
+@dataclass(frozen=True, eq=False)
+class Learnt:
+    models: dict[str, PartModel]
+    portraits: tuple[Portrait, ...]  # The faces in those examples that are whole photographs.
+
+
 def load(name: str | Path) -> dict[str, PartModel]:
     """Return the learnt parts. A directory is learnt once, for as long as its files stay the same."""
-    stamps = tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in templates.files_read(name))
-    return _loaded(templates.find(name), stamps)
+    return _loaded(templates.find(name), templates.stamps(name)).models
 
 
-def query(settings: Settings) -> Query:
-    """Return what the settings, which name a template directory, ask to look for."""
+def _placed(label: str, numbers: tuple[float, ...]) -> Placed:
+    """Read a place whose label is PART or PART/VARIANT."""
+    name, _, variant = label.partition("/")
+    return Placed(name, Box(*numbers[:4]), (*numbers, 0.0)[4], variant or None)
+
+
+def query(settings: Settings, references: Sequence[Companion] = ()) -> Query:
+    """Return what the settings, which name a template directory, ask to look for.
+
+    A directory of photographs of people has no parts of a face, so the built-in ones are sought.
+    """
     assert settings["templates"] is not None
-    place = tuple(Place(name, Box(*numbers[:4]), *numbers[4:]) for name, numbers in settings["place"])
-    models = load(settings["templates"])
-    return Query(models, settings["adapt"], settings["scale_range"], settings["count"] or "any", place)
+    directory = templates.find(settings["templates"])
+    learnt = _loaded(directory, templates.stamps(settings["templates"]))
+    models, portraits, networks = learnt.models, learnt.portraits, None
+    if portraits and settings["adapt"] == "scale" and not _has_face(models):
+        models = load(templates.BUILT_IN) | models
+    if _has_face(models):
+        networks = Networks.load(templates.mesh_file(directory))
+        for each in references:
+            pixels, missing = each.image.read(windows.whole(each.image.shape))
+            portraits += tuple(portraits_in("reference", pixels, ~np.asarray(missing.any(2)), networks))
+    place, count = tuple(_placed(*each) for each in settings["place"]), settings["count"] or "any"
+    return Query(
+        models, settings["adapt"], settings["scale_range"], count, place, networks=networks, portraits=portraits
+    )
 
 
-@functools.lru_cache(maxsize=2)
-def _loaded(directory: Path, stamps: tuple[tuple[Path, int, int], ...]) -> dict[str, PartModel]:
+def _has_face(models: dict[str, PartModel]) -> bool:
+    return any(each.landmarks is not None for each in models.values())
+
+
+@functools.lru_cache(maxsize=3)
+def _loaded(directory: Path, stamps: templates.Stamps) -> Learnt:
     key = cache.key(templates.list_examples(directory), (path for path, _, _ in stamps))
     return cache.remembered(key, functools.partial(_learnt, directory))
 
 
-def _learnt(directory: Path) -> dict[str, PartModel]:
+def _portraits(part: Part, networks: Networks) -> list[Portrait]:
+    """Return the faces in a part's examples if these are whole photographs of people, and else none."""
+    found = list[Portrait]()
+    for number, example in enumerate(part.examples[:MOST_PHOTOGRAPHS]):
+        if number == TRIED_PHOTOGRAPHS and not found:
+            break
+        pixels = templates.read_example(Path(example.file))[0] if example.shrunk > 1 else example.pixels
+        found += portraits_in(f"example: {example.file}", pixels, np.ones(pixels.shape[:2], bool), networks)
+    # Many pictures that a face fills are crops, from which a face can be learnt.
+    spans = [each.share for each in found]
+    return [] if len(part.examples) > FEW and np.median(spans or 0) > CROPPED else found
+
+
+def _learnt(directory: Path) -> Learnt:
     with threads.using(None):
-        library = read(directory)
-        if not (directory / layout.NAME).exists():
+        library, networks = read(directory), Networks.load(templates.mesh_file(directory))
+        arranged = layout.part_names(directory / layout.NAME) if (directory / layout.NAME).exists() else ()
+        photographs = {name: _portraits(part, networks) for name, part in library.items() if name not in arranged}
+        library = {name: part for name, part in library.items() if not photographs.get(name)}
+        if not arranged:
             library = {name: replace(part, examples=aligned_crops(part.examples)) for name, part in library.items()}
-        return learn_all(library)
+        models = {name: with_landmarks(model, networks) for name, model in learn_all(library).items()}
+        return Learnt(models, tuple(itertools.chain(*photographs.values()))[:MOST_PHOTOGRAPHS])

@@ -15,8 +15,9 @@ from recon.model.source import Source
 from recon.pose.pose import Pose, PosePrior
 from recon.pose.sampling import linear, resized
 from recon.priors.parts.find.fit import Fit
-from recon.priors.parts.find.instance import MOST_OVERSIZE, Instance
-from recon.priors.parts.find.search import compete, in_grey, search, share_a_place, width_range
+from recon.priors.parts.find.instance import Instance
+from recon.priors.parts.find.judge import compete, share_a_place
+from recon.priors.parts.find.search import in_opponents, search
 from recon.priors.parts.find.twins import LIKE_A_TWIN, SPREAD, Scene
 from recon.priors.parts.model import PartModel
 from recon.priors.parts.query import Query
@@ -24,6 +25,7 @@ from recon.priors.parts.query import Query
 # These constants are empirical, unless their comment gives a source.
 HIDDEN = 5.0  # A gap that reaches this many pixels from the data may hide a part.
 MAX_HOLES = 40  # So many of the largest holes are judged.
+MOST_OVERSIZE = 0.5  # A hole's log width may exceed its part's by this much, since people draw masks generously.
 SHAPE_SPREAD = 0.2  # This is the standard deviation of a hole's log aspect ratio about its part's.
 SIZE_SPREAD = 0.15  # This is the standard deviation of a hole's log width about its part's.
 AROUND = 2.5  # Twins and other boundaries are sought within this many of a hole's sides.
@@ -146,8 +148,8 @@ def lone_twin(source: Source, query: Query, name: str, box: Box) -> Instance | N
         return None
     scales = (0.6 * beside.width / other.width, 1.6 * beside.width / other.width)
     alone = Query({str(mirror): replace(other, part=replace(other.part, relation=None))}, scale_range=scales)
-    grey = replace(in_grey(source.read(window), source.bands.basis), wanted=None)
-    found = [each.shifted(*grey.origin) for each in compete(search(grey, alone), 1)]
+    seen = replace(in_opponents(source.read(window), source.bands.basis), wanted=None)
+    found = [each.shifted(*seen.origin) for each in compete(search(seen, seen.rough_fill()[0], alone, []), 1)]
     return next((replace(each, model=other, orphan=True) for each in found if each.well_seen), None)
 
 
@@ -165,8 +167,10 @@ def _best_part(hole: Hole, source: Source, query: Query, found: list[Instance]) 
 
     choices = list[list[Instance]]()
     for name, model in query.models.items():
-        low, high = width_range(replace(query, widths=(0, np.inf)), model, source.bands.shape)
+        low, high = replace(query, widths=(0, np.inf)).width_range(model, source.bands.shape)
         if not low / 1.2 <= Pose.of(box, model.aspect).width <= high * np.exp(MOST_OVERSIZE):
+            continue
+        if query.children(name):  # A parent is found by what is seen of it, and never by a hole alone.
             continue
         if name in query.searched and sum(each.name == name for each in found) < query.most:
             choices.append([judged(name, found)])
@@ -182,10 +186,11 @@ def _largest_holes(source: Source) -> list[Hole]:
 
 def in_holes(source: Source, query: Query, found: list[Instance], placed: list[Instance]) -> list[Instance]:
     """Add parts for the wide holes to those `found`. They displace any there of which little is seen."""
-    sure, added = [each for each in found if each.well_seen or each.placed], list[Instance]()
+    sure, added = [each for each in found if each.well_seen or each.placed or each.is_anchored], list[Instance]()
     for hole in _largest_holes(source) if query.adapt != "none" and query.searched else []:
         box = Box.of(hole.window)
-        covered = any(each.box.overlap(box) > box.area / 3 for each in sure + placed)
+        # Where a parent is known, it says where its parts lie, whatever the hole's shape.
+        covered = any(each.box.overlap(box) > (0 if each.is_anchored else box.area / 3) for each in sure + placed)
         if not covered and box.area < source.bands.observed / source.bands.density / 4:
             added += _best_part(hole, source, query, sure + added)
     return [each for each in found if each in sure or not any(share_a_place(each, other) for other in added)] + added

@@ -1,17 +1,21 @@
 """An instance of a part, with the parts within it, and how annealing moves them (Example 1)."""
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from recon.common import Box, Shape, Window
-from recon.model.labels import labelled
+from recon.common import Array, Box, Shape, Window
 from recon.model.measurement import Measurement
-from recon.pose.pose import Pose, PosePrior
+from recon.pose.align import Picture
+from recon.pose.pose import Pose, PosePrior, lattice
+from recon.priors.parts.face import Face
 from recon.priors.parts.find.fit import Fit, refine, under
 from recon.priors.parts.model import PartModel
+from recon.priors.parts.query import Query
 
 # These constants are empirical, unless their comment gives a source.
 FEW_POINTS = 220  # A rough fit of a part uses at most this many points.
@@ -24,13 +28,10 @@ MIN_CHILD_POINTS = 300  # A child with fewer points knows its pose less well tha
 CHILD_SKEW = 0.02  # The standard deviation of a child's stretch and shear, beyond its parent's.
 POSITION_DEVIATION = 0.02  # The standard deviation of a parent's fitted position is this fraction of its width.
 TURN_DEVIATION = 0.06  # This is the standard deviation of its log size, and of its tilt in radians.
-# A hole can hide a part only if their centres are at most this many of its widths apart.
-HOLE_OFFSET = 0.45
-# The hole's log width may fall short of the part's, or exceed it, by this much. People draw masks generously.
-MOST_UNDERSIZE = 0.25
-MOST_OVERSIZE = 0.5
-# A hole that exceeds the log width of a part by these amounts gives so many nats to its widest variant.
-LEANING = ((0.0, 0.2), (-1.0, 1.5))
+# A pose that other evidence has fixed keeps these standard deviations: in its widths, and in log size and radians.
+ANCHOR_SPREAD = 0.03
+ANCHOR_TURN = 0.03
+ANCHORED_RANK = 10.0  # Such a part outranks any that the search finds at its place.
 
 
 class Twin(NamedTuple):
@@ -38,9 +39,12 @@ class Twin(NamedTuple):
 
     name: str
     frame: Pose  # The twin lies here.
-    mirrored: bool
+    picture: Picture
     pose: Pose  # Moved to here, its boundary fits the hidden part's.
-    similarity: float  # The correlation of those two boundaries.
+    similarity: float = 0.0  # The correlation of those two boundaries.
+
+    def carried(self, frame: Pose) -> "Twin":
+        return self._replace(frame=frame.carry(self.frame), pose=frame.carry(self.pose))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,21 +54,23 @@ class Instance:
     pose_prior: PosePrior  # The prior of its pose.
     fit: Fit  # Its fit to the pixels under it.
     log_odds: float  # The log odds that it is present. A child has its parent's.
-    threshold: float | None = None  # A top-level part needs this much evidence to count as present.
+    rank: float | None = None  # Of the parts that the search found at one place, the highest in rank is kept.
+    is_anchored: bool = False  # Whether other evidence gave its pose prior, which its parent then leaves alone.
+    face: Face | None = None  # The face that it is, or belongs to.
     placed: bool = False  # Whether the user placed it.
     children: tuple["Instance", ...] = ()
     pull: Pose = Pose(0, 0, 0, 0)  # Its children move the fitted pose by this, in the part's own coordinates.
     exposure: float | None = None  # The picture's contrast over the examples', as parts that are well seen tell it.
     twin: Twin | None = None
     group: int = -1  # A parent and its descendants have the same number.
-    leaning: float = 0.0  # The size of the hole that hides it gives so many nats to its widest variant.
+    variant_odds: "Array | float" = 0.0  # What the user or the face says of its variants, in nats for each.
     orphan: bool = False  # Whether it is a child whose parent was not found.
 
-    @property
+    @cached_property
     def pose(self) -> Pose:
         return self.fit.pose.carry(self.pull)
 
-    @property
+    @cached_property
     def box(self) -> Box:
         return self.pose.box(self.model.aspect)
 
@@ -85,6 +91,14 @@ class Instance:
     def presence(self, beta: float = 1.0) -> float:
         """Return its weight against "absent" (Eq. 88)."""
         return float(np.exp(-np.logaddexp(0, -beta * self.log_odds)))
+
+    def holds(self, point: complex) -> bool:
+        return bool(self.model.inside(self.pose.to_own(np.array([point])))[0])
+
+    def inside(self, other: "Instance") -> float:
+        """Return the share of it that lies within another instance."""
+        points = self.pose.to_image(lattice((8, 8), complex(1, self.model.aspect)))
+        return float(other.model.inside(other.pose.to_own(points)).mean())
 
     def window(self, shape: Shape, scale: float = 1.0) -> Window:
         return self.pose.window(scale * self.model.extent, shape)
@@ -114,7 +128,8 @@ class Instance:
             self,
             pose_prior=PosePrior(centre, spread, (log_widths[0] + frame.log_width, log_widths[1] + frame.log_width)),
             fit=replace(self.fit, pose=frame.carry(self.fit.pose), deviation=self.fit.deviation * frame.width),
-            twin=self.twin and self.twin._replace(frame=frame.carry(self.twin.frame), pose=frame.carry(self.twin.pose)),
+            twin=self.twin and self.twin.carried(frame),
+            face=self.face and self.face.carried(frame),
             children=tuple(child.carried(frame) for child in self.children),
         )
 
@@ -128,40 +143,25 @@ def expected(model: PartModel, parent: Pose) -> PosePrior:
     return PosePrior(parent.carry(relation.place), spread)
 
 
-def hole_boxes(measurement: Measurement) -> list[Box]:
-    """Return the boxes of the wide holes."""
-    return [Box.of(window) for window in labelled(measurement.holes)[1]]
+def anchored(query: Query, poses: Mapping[str, Pose], log_odds: float, face: Face | None = None) -> Instance:
+    """Return a parent and children whose poses are known by other evidence than their likelihood. It comes first."""
 
+    def at(name: str, pose: Pose) -> Instance:
+        shift, model = ANCHOR_SPREAD * pose.width, query.models[name]
+        prior = PosePrior(pose, Pose(shift, shift, ANCHOR_TURN, ANCHOR_TURN, CHILD_SKEW, CHILD_SKEW))
+        return Instance(name, model, prior, Fit.blind(model, prior), log_odds, is_anchored=True, face=face)
 
-def its_hole(pose: Pose, aspect: float, holes: Sequence[Box]) -> Box | None:
-    """Return the hole that has about the place and the size of a part at this pose."""
-    for hole in holes:
-        filling = Pose.of(hole, aspect)
-        is_near = abs(filling.centre - pose.centre) < HOLE_OFFSET * filling.width
-        if is_near and -MOST_UNDERSIZE < filling.log_width - pose.log_width < MOST_OVERSIZE:
-            return hole
-    return None
-
-
-def _within(hole: Box, child: Instance) -> Instance:
-    """A part lies in the middle of the hole that hides it. Its size is between the expected one and the hole's."""
-    usual, filling = child.pose_prior.centre, Pose.of(hole, child.model.aspect)
-    oversize = filling.log_width - usual.log_width
-    pose = usual._replace(x=filling.x, y=filling.y, log_width=usual.log_width + min(oversize, oversize / 2))
-    leaning = float(np.interp(oversize, *LEANING))
-    return replace(child.at(pose), pose_prior=replace(child.pose_prior, centre=pose), leaning=leaning)
+    parent, *children = itertools.starmap(at, poses.items())
+    return replace(parent, children=tuple(children), rank=ANCHORED_RANK + log_odds)
 
 
 def cooled(instance: Instance, grey: Measurement, beta: float, blur: float = 0.0) -> Instance:
     """Make one E-step at β. Refit the instance, then its children, and then move it towards them."""
-    model, pose, judged = instance.model, instance.fit.pose, instance.threshold is not None and beta == 1
+    model, pose = instance.model, instance.fit.pose
     points = under(grey, model, pose, MANY_POINTS if beta >= WARM else FEW_POINTS)
-    fit = refine(points, model, pose, instance.pose_prior, beta, blur, judged)
-    instance = replace(
-        instance, fit=fit if instance.threshold is None else fit.relaxed(pose, RELAXATION * np.sqrt(beta))
-    )
-    if judged and instance.threshold is not None:
-        instance = replace(instance, log_odds=net_evidence(instance.fit) - instance.threshold)
+    fit = refine(points, model, pose, instance.pose_prior, beta, blur, judge=bool(instance.children) and beta == 1)
+    is_fitted = instance.rank is not None and not instance.is_anchored
+    instance = replace(instance, fit=fit.relaxed(pose, RELAXATION * np.sqrt(beta)) if is_fitted else fit)
     children = tuple(_child_cooled(child, instance, grey, beta) for child in instance.children)
     return _following(replace(instance, children=children))
 
@@ -172,10 +172,8 @@ def net_evidence(fit: Fit) -> float:
 
 def _child_cooled(child: Instance, parent: Instance, grey: Measurement, beta: float) -> Instance:
     """Refit a child. At low β it is blurred by the uncertainty of its position, which widens its search."""
-    if not child.placed:
-        child = replace(child, pose_prior=expected(child.model, parent.pose), log_odds=parent.log_odds)
-        if hole := its_hole(child.pose_prior.centre, child.model.aspect, hole_boxes(grey)):
-            child = _within(hole, child)
+    if not child.placed and not child.is_anchored:
+        child = replace(child, pose_prior=expected(child.model, parent.pose))
     child = replace(child, exposure=parent.gain and parent.gain / parent.model.contrast)
     return cooled(child, grey, beta, max(child.pose_prior.spread[:2]) * max(1 - np.sqrt(beta / WARM), 0))
 

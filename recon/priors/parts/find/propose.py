@@ -7,25 +7,27 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from recon.common import Box, InputError, Window
+from recon.common import Array, Box, InputError, Window
 from recon.grids import windows
 from recon.model.bands import BLOCK
 from recon.model.measurement import Measurement
-from recon.model.report import Place
 from recon.model.source import Source
 from recon.native import threads
 from recon.native.mapper import Mapper
 from recon.pose.pose import Pose, PosePrior
-from recon.priors.parts.find import search
+from recon.priors.parts.find.faces import by_meshes
 from recon.priors.parts.find.fit import Fit, refine, under
-from recon.priors.parts.find.hidden import in_holes, lone_twin, with_exposure
+from recon.priors.parts.find.hidden import HIDDEN, in_holes, lone_twin, with_exposure
 from recon.priors.parts.find.instance import MANY_POINTS, Instance, expected, net_evidence
-from recon.priors.parts.find.search import in_grey
-from recon.priors.parts.query import Query
+from recon.priors.parts.find.judge import OVERCONFIDENCE, compete, share_a_place
+from recon.priors.parts.find.mirrored import by_mirror_parts
+from recon.priors.parts.find.search import SURE, in_grey, in_opponents, search
+from recon.priors.parts.query import Placed, Query
 
 SEARCH_PIXELS = 4_500_000  # A window of at most this many pixels is searched at once.
 SEARCH_OVERLAP = 360  # Each reaches this many pixels into the next, so that any part lies whole in one.
 REDUCED_PIXELS = 2**16  # Wider parts are sought in a copy of about this many pixels.
+NAMED_VARIANT = 1e9  # A variant that the user names gains so many nats, which no data outweigh.
 ROOM = 1.6  # A part may move within this many times its extent.
 
 
@@ -35,9 +37,23 @@ class Proposal:
     root: Instance  # Its poses are counted from the region's corner.
 
 
-def _search(grey: Measurement, query: Query) -> list[Instance]:
+def _search(measurement: Measurement, colours: Array, black: Array, query: Query) -> list[Instance]:
+    """Return the top-level parts that were judged in one window. Faces are found by their mesh where that works.
+
+    `colours` is (the image's own channels, its decorrelated ones), and `black` is where the data's 0 lies.
+    """
     with threads.using(None):
-        return [each.shifted(*grey.origin) for each in search.search(grey, query)]
+        fill = measurement.rough_fill()
+        seen, guide = in_opponents(measurement, colours), np.tensordot(colours.mean(0), fill, 1).astype("f4")
+        found = list(by_meshes(seen, np.moveaxis(fill - black[:, None, None], 0, 2) @ colours.T, query))
+        others = query.without({each.name for each in found})
+        found = search(seen, guide, others, found)
+        holes = seen.gaps(HIDDEN).copy()
+        for each in found:
+            holes[each.window(holes.shape)] &= each.log_odds < SURE
+        if holes.any():
+            found += by_mirror_parts(seen, guide, others)
+        return [each.shifted(*measurement.origin) for each in found]
 
 
 def _recorded(source: Source, query: Query, name: str) -> Instance:
@@ -48,17 +64,22 @@ def _recorded(source: Source, query: Query, name: str) -> Instance:
     window = pose.window(model.extent, source.bands.shape)
     grey, local = in_grey(source.read(window), source.bands.basis), pose.seen_from(window)
     fit = refine(under(grey, model, local, MANY_POINTS), model, local, PosePrior(local), judge=True)
-    return Instance(name, model, PosePrior(local), fit, net_evidence(fit)).shifted(*grey.origin)
+    return Instance(name, model, PosePrior(local), fit, net_evidence(fit) / OVERCONFIDENCE).shifted(*grey.origin)
 
 
-def _placed(source: Source, query: Query, place: Place) -> Instance:
+def _placed(source: Source, query: Query, place: Placed) -> Instance:
     if not place.box.overlap(Box(0, 0, *source.bands.shape[::-1])):
         raise InputError(f"Cannot place {place.name!r}: its box lies outside the image.")
     model = query.models[place.name]
     pose_prior = PosePrior(Pose.of(place.box, model.aspect)._replace(tilt=math.radians(place.tilt)))
-    return with_exposure(
-        Instance(place.name, model, pose_prior, Fit.blind(model, pose_prior), np.inf, placed=True), source
-    )
+    instance = Instance(place.name, model, pose_prior, Fit.blind(model, pose_prior), np.inf, placed=True)
+    if place.variant is not None:
+        instance = replace(
+            instance,
+            variant_odds=-NAMED_VARIANT
+            * np.not_equal(np.array(model.variants, object), np.array(place.variant, object)),
+        )
+    return with_exposure(instance, source)
 
 
 def _pieces(source: Source) -> list[Window]:
@@ -81,8 +102,8 @@ def _top_level(source: Source, query: Query, mapper: Mapper) -> list[Instance]:
     if query.adapt == "none" or not query.searched:
         return [_recorded(source, query, name) for name in query.searched]
     pieces = _pieces(source)
-    greys = (in_grey(source.read(piece), source.bands.basis) for piece in pieces)
-    found = mapper(functools.partial(_search, query=query), greys, len(pieces), 1)
+    in_piece = functools.partial(_search, colours=source.bands.basis, black=source.bands.black, query=query)
+    found = mapper(in_piece, map(source.read, pieces), len(pieces), 1)
     return [*itertools.chain(*found), *_large(source, query)]
 
 
@@ -92,9 +113,8 @@ def _large(source: Source, query: Query) -> list[Instance]:
     if min(source.bands.shape) < query.widths[1] or query.adapt != "scale" or query.scale_range:
         return []
     factor = math.ceil(math.sqrt(math.prod(source.bands.shape) / REDUCED_PIXELS))
-    reduced = in_grey(source.binned(factor), source.bands.basis)
-    larger = Query(free, count=query.count, widths=(0.8 * query.widths[1] / factor, math.inf))
-    found = _search(replace(reduced, cell=1), larger)
+    larger = replace(query, models=free, place=(), widths=(0.8 * query.widths[1] / factor, math.inf))
+    found = _search(replace(source.binned(factor), cell=1), source.bands.basis, source.bands.black, larger)
     return [each.carried(Pose(0, 0, math.log(factor))) for each in found if each.name in query.searched]
 
 
@@ -104,33 +124,40 @@ def _is_inside(child: Instance, parent: Instance) -> bool:
 
 def _with_children(parent: Instance, source: Source, query: Query, placed: list[Instance]) -> Instance:
     """Each child starts where its parent expects it. One that the user placed is taken out of `placed` instead."""
-    children = []
+    children, found = [], {each.name: each for each in parent.children}
     for name, model in query.children(parent.name).items():
         pose_prior = expected(model, parent.pose)
         if child := next((each for each in placed if each.name == name and _is_inside(each, parent)), None):
             placed.remove(child)
-        child = child or Instance(name, model, pose_prior, Fit.blind(model, pose_prior), parent.log_odds)
+        child = (
+            child or found.get(name) or Instance(name, model, pose_prior, Fit.blind(model, pose_prior), parent.log_odds)
+        )
+        child = replace(child, face=parent.face)
         if windows.area(child.window(source.bands.shape, ROOM)):
             children.append(_with_children(child, source, query, placed))
     return replace(parent, children=tuple(children))
 
 
-def propose(source: Source, query: Query, mapper: Mapper) -> list[Proposal]:
-    """Return a proposal for each family of parts that the user placed, the search found, or a hole suggests."""
+def propose(source: Source, query: Query, mapper: Mapper) -> tuple[list[Proposal], Instance | None]:
+    """Return a proposal for each family of parts that the user placed, the search found, or a hole suggests.
+
+    Also return the likeliest of the places that were turned down.
+    """
     placed = [_placed(source, query, each) for each in query.place]
     roots = [each for each in placed if each.model.part.relation is None]
     children = [each for each in placed if each not in roots]
-    found = [
-        each for each in _top_level(source, query, mapper) if not any(search.share_a_place(each, r) for r in roots)
-    ]
-    for each in search.compete(found, query.most):
+    judged = [each for each in _top_level(source, query, mapper) if not any(share_a_place(each, r) for r in roots)]
+    for each in compete(judged, query.most):
         if sum(root.name == each.name for root in roots) < query.most:
-            roots.append(replace(each, threshold=net_evidence(each.fit) - each.log_odds))
+            roots.append(each)
     families = [_with_children(root, source, query, children) for root in in_holes(source, query, roots, children)]
     while children:  # These were placed by the user, and lie in no parent.
         families.append(orphan := _with_children(children.pop(0), source, query, children))
         families += filter(None, [lone_twin(source, query, orphan.name, orphan.box)])
-    return [_proposal(root, number, source) for number, root in enumerate(families)]
+    misses = (each for each in judged if -np.inf < each.log_odds <= 0)
+    # Of the places that resemble a part, most fail by their likelihood. One that got so far is the nearer miss.
+    nearest = max(misses, key=lambda each: (each.fit.points > 0, each.log_odds), default=None)
+    return [_proposal(root, number, source) for number, root in enumerate(families)], nearest
 
 
 def _proposal(root: Instance, number: int, source: Source) -> Proposal:

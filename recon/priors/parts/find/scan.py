@@ -1,27 +1,32 @@
-"""Where a part may be: normalised correlation of its mean with a smooth fill, over all places, sizes and tilts."""
+"""Where a part may be: the normalised correlation of its mean with a smooth fill, at all places, sizes and angles."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from recon.common import Array
-from recon.model.filters import local_mean
+from recon.common import Array, Window
+from recon.model.filters import box_mean, local_mean
 from recon.model.measurement import Measurement
 from recon.pose.correlation import Search, peaks
 from recon.pose.pose import Pose, lattice
 from recon.pose.sampling import resized
 from recon.priors.parts.model import PartModel
 
-SIZE_STEP = 2 ** (1 / 5)  # The scanned sizes lie this factor apart. The later fit bridges half of it.
-# These tilts are scanned, in radians. Those of one group are close enough to share an outline.
-TILTS = ((-0.19, 0.0, 0.19), (0.39, 0.59), (-0.39, -0.59))
-CELLS = 20  # A part is scanned at this many cells across, since more would only narrow the peaks.
+# These constants are empirical.
+SIZE_STEP = 2 ** (1 / 4)  # The scanned sizes lie this factor apart. The later fit bridges half of it.
+ANGLES = 20  # This many angles are scanned. At half a step, a corner of the part is off by under two cells.
+CELLS = 15  # A part is scanned at this many cells across, since more would only narrow the peaks.
+SAME_LOOK = 0.95  # An angle is skipped if the part has this correlation with itself at an earlier one.
 SHADING = 0.2  # What is smoother than this share of a part's size is lighting.
 MIN_SAMPLES = 16  # Fewer samples under a part cannot outweigh the odds against it.
 INDEPENDENT = 150  # However many there are, they are worth at most this many independent ones.
 MIN_SIGNIFICANCE = 2.3  # A candidate's correlation lies this many standard errors above 0.
+MAX_PEAKS = 2000  # At one size, at most this many upright peaks are kept, and as many turned ones.
+UPRIGHT = 0.35  # A part within this many radians of its examples' angle counts as upright.
 
 
 @dataclass(frozen=True)
@@ -31,53 +36,73 @@ class Candidate:
     pose: Pose
 
 
-class Scan:
-    """The image at the resolution for parts of one `size`, the root of their area in pixels."""
+class _Template(NamedTuple):
+    """A part at one angle, on a grid of cells."""
 
-    def __init__(self, measurement: Measurement, guide: Array, size: float, longest: float) -> None:
-        density = max(float(measurement.known.mean()), 1e-9)
-        step = max(size / CELLS, min(0.6 / np.sqrt(density), size / 8), 1.0)
-        self.size, self.shape = size, (max(round(guide.shape[0] / step), 1), max(round(guide.shape[1] / step), 1))
+    tilt: float
+    inside: Array  # (rows, columns). It is 1 within the part's outline.
+    details: Array  # (variants, rows, columns). The means without their lighting, and 0 outside.
+
+
+@functools.lru_cache(maxsize=1024)
+def _templates(model: PartModel, cells: int, turning: bool) -> list[_Template]:
+    """Return the part at each angle that gives it another look, the upright one first. Its size is so many `cells`."""
+    width, side = cells / np.sqrt(model.aspect), int(cells * np.sqrt(model.aspect + 1 / model.aspect)) | 1
+    means, found = model.grey(width)[..., : len(model.variants)], list[_Template]()
+    for turn in sorted(range(1 - ANGLES // 2, 1 + ANGLES // 2), key=abs) if turning else [0]:
+        tilt = 2 * np.pi * turn / ANGLES
+        own = lattice((side, side), side * (1 + 1j)) * np.exp(-1j * tilt) / width
+        inside, looks = model.inside(own).astype("f4"), np.moveaxis(model.sample(means, own), 2, 0)
+        details = inside * (looks - local_mean(looks, inside, SHADING * cells))
+        details /= np.linalg.norm(details, axis=(1, 2), keepdims=True) + 1e-12
+        if all(np.sum(details * each.details, axis=(1, 2)).min() < SAME_LOOK for each in found):
+            found.append(_Template(tilt, inside, details))
+    return found
+
+
+class Scan:
+    """A `window` of the image, at the resolution for parts of one `size`, the root of their area in pixels."""
+
+    def __init__(self, measurement: Measurement, guide: Array, window: Window, size: float, longest: float) -> None:
+        self.corner, guide, known = complex(window[1].start, window[0].start), guide[window], measurement.known[window]
+        density = max(float(known.mean()), 1e-9)
+        # Cells are no smaller than a pixel, nor much smaller than the samples' spacing.
+        self.size, self.cells = size, int(np.clip(size / max(0.6 / np.sqrt(density), 1), min(8, size), CELLS))
+        step = size / self.cells
+        self.shape = max(round(guide.shape[0] / step), 1), max(round(guide.shape[1] / step), 1)
         self.cell = complex(guide.shape[1] / self.shape[1], guide.shape[0] / self.shape[0])
-        self.cells = size / step
         # The smooth fill is trusted only near the samples.
-        trusted = measurement.distance <= max(1.2 / np.sqrt(density), step / 2)
-        image, trust, samples = np.moveaxis(resized(np.dstack([guide, trusted, measurement.known]), self.shape), 2, 0)
+        trusted = measurement.distance[window] <= max(1.2 / np.sqrt(density), step / 2)
+        image, trust, known = np.moveaxis(resized(np.dstack([guide, trusted, known]), self.shape), 2, 0)
         trust = trust.clip(0, 1)
         detail = image - local_mean(image, trust + 0.01, SHADING * self.cells)
-        largest = (int(longest / step) + 2,) * 2
-        self.search, self.samples = Search(detail, trust, largest), Search(detail, samples * step**2, largest)
+        self.search = Search(detail, trust, (int(longest / step) + 2,) * 2)
         self.floor = 1e-4 * float(np.mean(detail**2)) * self.cells**2 + 1e-12
+        # A correlation times this is its distance from 0 in standard errors, less what the hidden cells lack.
+        samples, trusted = (box_mean(each, self.cells | 1, ("constant", "constant")) for each in (known, trust))
+        samples = samples.clip(0) * size**2
+        self.worth = np.sqrt(samples / (1 + samples / INDEPENDENT) / (trusted.clip(0) + 0.15)) * (samples > MIN_SAMPLES)
+        self.scales = dict[bytes, Array]()
 
-    def _scores(self, model: PartModel, tilts: tuple[float, ...]) -> Iterator[tuple[float, Array]]:
-        """For each variant and tilt, yield that tilt and the significance of the match at every place."""
-        width, middle = self.size / np.sqrt(model.aspect), float(np.mean(tilts))
-        turn = abs(np.cos(middle)) + 1j * (abs(np.sin(middle)) + 0.2)
-        reach = width * complex(turn.real + turn.imag * model.aspect, turn.real * model.aspect + turn.imag)
-        rows, columns = 2 * int(reach.imag / self.cell.imag / 2) + 1, 2 * int(reach.real / self.cell.real / 2) + 1
-        offsets = lattice((rows, columns), complex(columns * self.cell.real, rows * self.cell.imag)) / width
-        own, planes = offsets * np.exp(-1j * middle), model.grey(self.cells / np.sqrt(model.aspect))
-        inside = model.inside(own).astype("f4")
-        energy, samples = self.search.energy(inside), self.samples.weighted(inside)
-        worth = np.sqrt(samples / (1 + samples / INDEPENDENT) / (energy + self.floor)) * (samples > MIN_SAMPLES)
-        for variant, tilt in itertools.product(range(len(model.variants)), sorted(tilts, key=abs)):
-            look = model.sample(planes[..., variant], offsets * np.exp(-1j * tilt))
-            detail = look - local_mean(look, inside, SHADING * self.cells)
-            if tilt == min(tilts, key=abs):  # The share of the template on trusted pixels is alike for all tilts.
-                seen = self.search.weighted(inside * detail**2)
-                scale = worth / np.sqrt(seen + 0.15 * np.sum(inside * detail**2) + 1e-12)
-            yield tilt, self.search.products(inside * detail) * scale
+    def _scores(self, template: _Template) -> Array:
+        """Return the significance of the best variant's match at every place."""
+        if (key := template.inside.tobytes()) not in self.scales:  # Parts of one shape share their outline.
+            self.scales[key] = self.worth / np.sqrt(self.search.energy(template.inside) + self.floor)
+        return np.asarray(functools.reduce(np.maximum, map(self.search.products, template.details)) * self.scales[key])
 
-    def candidates(self, name: str, model: PartModel, tilted: bool) -> Iterator[Candidate]:
-        """Yield the peaks of the best match over variants and tilts, the highest first."""
-        best, best_tilt = np.zeros((2, *self.shape), "f4")
-        for tilts in TILTS if tilted else [(0.0,)]:
-            for tilt, score in self._scores(model, tilts):
-                best_tilt[score > best] = tilt
-                np.maximum(best, score, out=best)
-        found = peaks(best, int(self.cells / 2) | 1, MIN_SIGNIFICANCE)
+    def candidates(self, name: str, model: PartModel, turning: bool) -> Iterator[Candidate]:
+        """Yield the peaks of the best upright match, and those of the best turned one."""
         log_width = np.log(self.size / np.sqrt(model.aspect))
-        for row, column in found[np.argsort(-best[*found.T], kind="stable")].tolist():
-            x, y = (column + 0.5) * self.cell.real, (row + 0.5) * self.cell.imag
-            pose = Pose(x, y, log_width, float(best_tilt[row, column]))
-            yield Candidate(float(best[row, column] ** 2 / 2 + 2 * np.log(self.size)), name, pose)
+        for _, group in itertools.groupby(
+            _templates(model, self.cells, turning), lambda each: abs(each.tilt) < UPRIGHT
+        ):
+            best, tilts = np.zeros((2, *self.shape), "f4")
+            for template in group:
+                scores = self._scores(template)
+                tilts[scores > best] = template.tilt
+                np.maximum(best, scores, out=best)
+            found = peaks(best, self.cells // 2 | 1, MIN_SIGNIFICANCE)
+            for row, column in found[np.argsort(-best[*found.T], kind="stable")[:MAX_PEAKS]].tolist():
+                centre = self.corner + complex((column + 0.5) * self.cell.real, (row + 0.5) * self.cell.imag)
+                pose = Pose(centre.real, centre.imag, log_width, float(tilts[row, column]))
+                yield Candidate(float(best[row, column] ** 2 / 2 + 2 * np.log(self.size)), name, pose)

@@ -35,6 +35,8 @@ LIKE_A_TWIN = 0.66
 POSE_SIMILARITY = (0.15, 0.5)
 # A twin must show this fraction of what is hidden.
 MIN_VISIBLE = 0.6
+# Another instance lends only if it has these log odds, or a 5 that was taken for a 6 would spread.
+MIN_LOG_ODDS = 3.0
 # This many of the nearest twins are tried.
 MOST_TWINS = 6
 
@@ -75,9 +77,9 @@ class Scene:
 
     def _candidates(self, instance: Instance) -> Iterator[Twin]:
         """Yield the possible twins, the nearest first."""
-        pose, mirror = instance.pose, instance.model.part.mirror
+        model, pose, mirror = instance.model, instance.pose, instance.model.part.mirror
         group = [each for each in self.instances if each.name in (instance.name, mirror)]
-        if instance.model.nested:  # An eye is copied from its own face, and never from a neighbour's.
+        if model.nested:  # An eye is copied from its own face, and never from a neighbour's.
             group = [
                 each
                 for each in group
@@ -85,11 +87,13 @@ class Scene:
             ]
         for other in sorted(group, key=lambda each: abs(each.pose.centre - pose.centre)):
             itself = other.name == instance.name and other.box.overlap(instance.box) > instance.box.area / 2
+            if not itself and other.log_odds < MIN_LOG_ODDS and not model.nested:
+                continue
             frame = pose if itself else other.pose
             if other.name == instance.name and not itself and other.variant == instance.variant:
-                yield Twin(other.name, frame, False, pose, 0)
-            if other.name == mirror or (instance.model.symmetric if itself else not mirror):
-                yield Twin(other.name, frame, True, _facing(frame, pose) or pose, 0)
+                yield Twin(other.name, frame, self.picture_of(frame, False), pose)
+            if other.name == mirror or (model.symmetric if itself else not mirror and (model.symmetric or model.few)):
+                yield Twin(other.name, frame, self.picture_of(frame, True), _facing(frame, pose) or pose)
 
     def best_twin(self, instance: Instance, needed: Array, spread: float) -> Twin | None:
         """Return the twin that shows the `needed` pixels and fits the boundary best. It may move by `spread` widths."""
@@ -98,14 +102,15 @@ class Scene:
         own = own[instance.model.inside(own)]
 
         def shows(twin: Twin) -> bool:
-            picture = self.picture_of(twin.frame, twin.mirrored)
-            return bool(linear(np.pad(picture.visible, 1), picture.places(own) + 1 + 1j).mean() >= MIN_VISIBLE)
+            shown = linear(np.pad(twin.picture.visible, 1), twin.picture.places(own) + 1 + 1j).mean()
+            return bool(shown >= MIN_VISIBLE)
 
         def fitted(twin: Twin) -> Twin:
-            picture, boundary = self.picture_of(twin.frame, twin.mirrored), self.boundary(instance)
+            picture, boundary = twin.picture, self.boundary(instance)
             skew = TURNED_SKEW if instance.orphan else SKEW_SPREAD
             pose, similarity = self.aligned(picture, instance, boundary, near(twin.pose, spread, skew))
-            if twin.mirrored and (facing := _facing(twin.frame, pose)):  # A reflection's tilt follows from its place.
+            # A reflection's tilt follows from its place.
+            if picture.mirrored and (facing := _facing(twin.frame, pose)):
                 again = near(twin.pose._replace(tilt=facing.tilt), spread, skew)
                 pose, similarity = self.aligned(picture, instance, boundary, again)
             step = np.interp(similarity, POSE_SIMILARITY, (0, 1))
@@ -118,7 +123,7 @@ class Scene:
 
     def with_twin(self, instance: Instance) -> Instance:
         """Move a hidden part to where a twin's boundary fits."""
-        if instance.twin or instance.well_seen or self.hidden_share(instance, self.hidden) < 0.5:
+        if instance.twin or instance.face or instance.well_seen or self.hidden_share(instance, self.hidden) < 0.5:
             return instance
         twin = self.best_twin(instance, self.hidden, SPREAD)
         return replace(instance if instance.placed or twin is None else instance.at(twin.pose), twin=twin)

@@ -11,12 +11,14 @@ from recon.native import threads
 from recon.pose.pose import lattice
 from recon.pose.sampling import resized
 from recon.priors.parts.library import Example, Library, Part
-from recon.priors.parts.model import PartModel
+from recon.priors.parts.model import OPPONENT, PartModel
 
 # These constants are empirical, unless their comment gives a source.
 LARGEST_SIDE = 128  # A model's grid has at most this many cells a side. Finer detail is lent by single examples.
 MAX_MODES = 140  # A model keeps at most this many modes of variation.
 MAX_LEARNT = 600  # At most this many examples are learnt from, evenly spread. More change nothing but the time.
+MAX_LOOKS = 100  # A place in the image is compared with at most this many of the examples,
+LOOK_SIDE = 26  # each reduced to about this many pixels a side.
 SYMMETRIC = 0.8  # A part counts as symmetric if its mean has this correlation with its mirror image.
 BOTH_WAYS = 0.95  # Above this correlation the examples show the part both ways round, so their mirror images count too.
 MIN_CLUSTER = 8  # A variant that is found by clustering has at least this many examples.
@@ -67,6 +69,17 @@ def _symmetry(means: Array) -> float:
     return float(np.sum(detail * detail[:, ::-1]) / (np.sum(detail**2) + 1e-30))
 
 
+def _looks(pixels: Array, examples: list[Example]) -> tuple[Array, Array]:
+    """Return small copies (rows, columns, channels, count) of the normalised examples, and a number for each file."""
+    chosen = np.flatnonzero(pixels.any((1, 2, 3)))
+    chosen = chosen[:: math.ceil(len(chosen) / MAX_LOOKS)]
+    shrink = min(LOOK_SIDE / math.sqrt(math.prod(pixels.shape[1:3])), 1)
+    shape = (max(round(shrink * pixels.shape[1]), 2), max(round(shrink * pixels.shape[2]), 2))
+    looks = np.stack([resized(pixels[each], shape) for each in chosen])
+    origins = np.unique([examples[each].file or str(each) for each in chosen], return_inverse=True)[1]
+    return np.ascontiguousarray(np.moveaxis(looks @ OPPONENT if looks.shape[3] == 3 else looks, 0, 3)), origins
+
+
 def learn(name: str, part: Part, examples: list[Example]) -> PartModel:
     examples = examples[:: math.ceil(len(examples) / MAX_LEARNT)]
     height, width = np.median([np.multiply(each.pixels.shape[:2], each.shrunk) for each in examples], axis=0)
@@ -83,6 +96,7 @@ def learn(name: str, part: Part, examples: list[Example]) -> PartModel:
     if may_double and not part.mirror and _symmetry(pixels.mean((0, 3))[..., None]) > BOTH_WAYS:
         examples = examples + [each.mirrored() for each in examples]
         pixels, outlines = (np.concatenate([each, each[:, :, ::-1]]) for each in (pixels, outlines))
+    looks, origins = _looks(pixels, examples)
     flat, labels = pixels.reshape(len(examples), -1), [each.variant for each in examples]
     groups = {label: np.flatnonzero([each == label for each in labels]) for label in dict.fromkeys(labels)}
     clusters = _clusters(flat, groups[None]) if list(groups) == [None] else []
@@ -102,6 +116,8 @@ def learn(name: str, part: Part, examples: list[Example]) -> PartModel:
         examples=[[examples[member] for member in members] for members in groups.values()],
         log_prior=np.log([(len(members) / len(examples) + 1 / len(groups)) / 2 for members in groups.values()]),
         planes=planes,
+        looks=looks,
+        origins=origins,
         outline=outlines.mean(0),
         symmetric=_symmetry(planes[..., : len(groups)].mean(2)) > SYMMETRIC,
     )
@@ -110,7 +126,9 @@ def learn(name: str, part: Part, examples: list[Example]) -> PartModel:
 def _mirrored(model: PartModel, part: Part) -> PartModel:
     examples = [[each.mirrored() for each in variant] for variant in model.examples]
     planes, outline = model.planes[:, ::-1].copy(), model.outline[:, ::-1]
-    return replace(model, part=part, examples=examples, planes=planes, outline=outline)
+    return replace(
+        model, part=part, examples=examples, planes=planes, looks=model.looks[:, ::-1].copy(), outline=outline
+    )
 
 
 def learn_all(library: Library) -> dict[str, PartModel]:

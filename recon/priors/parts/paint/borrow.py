@@ -17,11 +17,13 @@ from recon.priors.parts.find.twins import AROUND, SETTLED_SPREAD, Scene, near
 from recon.priors.parts.library import Example
 from recon.priors.parts.model import FEW
 from recon.priors.parts.paint import grain
+from recon.priors.parts.paint.face import lent_to_face
 from recon.priors.parts.paint.painting import shading
 
 # These constants are empirical, unless their comment gives a source.
 TWIN_BEYOND = 0.25  # A twin lends up to this many part widths past what the examples show.
 EXAMPLE_BEYOND = 0.1  # An example lends up to this many.
+OVAL = (0.45, 0.65)  # On a face, an example fades out between these radii, in its widths and heights.
 FEATHER = 0.06  # Borrowed detail fades out over this many widths.
 # At these similarities of the boundaries, a twin keeps its own shading up to these scales, in part widths. Coarser
 # shading comes from the posterior mean.
@@ -29,7 +31,7 @@ TWIN_REACH = ((0.3, 0.8), (0.12, 2.0))
 EXAMPLE_REACH = 0.045  # An example keeps its own shading up to this size, in widths.
 FEW_REACH = 0.3  # It keeps more if there are few examples, since their mean knows no better.
 MIN_HIDDEN = 0.03  # A part borrows from a twin if this fraction of it is hidden.
-MIN_HIDDEN_FOR_EXAMPLE = 0.25  # It borrows from an example only if this fraction is hidden.
+MIN_HIDDEN_FOR_EXAMPLE = 0.45  # It borrows from an example only if this fraction is hidden.
 TWIN_WEIGHT = 0.6  # Without texture, a twin is blended with the posterior mean at this weight.
 TWIN_BLUR = 0.02  # It is first blurred by this many part widths.
 OUTLIER_CONTRAST = 1.0  # A boundary pixel is an outlier if it differs by over this many times the twin's contrast.
@@ -62,23 +64,71 @@ def borrowed(
     """
     details, left, chosen = list[Detail](), scene.hidden.astype("f4"), list[_Chosen]()
     sources = defaultdict[tuple[int, str], list[str]](list)
+    for parent in (each for each in scene.instances if each.face and not each.model.part.relation):
+        members = [each for each in scene.instances if each.group == parent.group]
+        details += _for_face(scene, members, colours, black, sharp, origin, sources)
     for instance in sorted(scene.instances, key=lambda each: (bool(each.children), -scene.hidden_share(each, left))):
         window, least = scene.window(instance), MIN_HIDDEN / (1 + 10 * bool(instance.children))
-        if scene.hidden_share(instance, left) < least:
+        if instance.face or scene.hidden_share(instance, left) < least:
             continue
         if twin := instance.twin or scene.best_twin(instance, left, SETTLED_SPREAD):
             details.append(_from_twin(scene, instance, twin, black, sharp))
-            box = Pose(origin[1], origin[0], 0).carry(twin.frame).box(instance.model.aspect)
-            sources[instance.group, instance.name].append(
-                f"twin: {twin.name} at {','.join(str(round(n)) for n in box)}"
-            )
+            sources[instance.group, instance.name].append(_named(twin.name, twin.frame, instance, origin))
             left[window] *= 1 - details[-1].share
-        if sharp and scene.hidden_share(instance, left) >= (least if instance.children else MIN_HIDDEN_FOR_EXAMPLE):
+        if sharp and not instance.children and scene.hidden_share(instance, left) >= MIN_HIDDEN_FOR_EXAMPLE:
             chosen.append(_shared(instance, chosen) or _best_example(scene, instance, colours, black))
             sources[instance.group, instance.name].append(f"example: {chosen[-1].file}")
             details.append(_from_example(scene, chosen[-1]))
             left[window] *= 1 - details[-1].share
     return details, {key: ", and ".join(each) for key, each in sources.items()}
+
+
+def _for_face(
+    scene: Scene, members: list[Instance], colours: Array, black: Array, sharp: bool, origin: tuple[int, int],
+    sources: dict[tuple[int, str], list[str]],
+) -> list[Detail]:  # fmt: skip
+    """Return the detail for a face, which is the first of its `members`, and add to the `sources`.
+
+    An example lends only to a part that neither the face's other side nor another photograph shows.
+    """
+    assert members[0].face
+    if not (lent := lent_to_face(members[0].face, scene.picture, scene.hidden, colours, sharp)):
+        return []
+    (detail, givers), chosen = lent, list[_Chosen]()
+    picture, given = scene.picture.copy(), np.zeros(scene.hidden.shape, bool)
+    picture[:, *detail.window] = detail.template
+    for name, pixels in givers.items():
+        given[detail.window] = pixels
+        for each in (each for each in members if scene.hidden_share(each, given) > MIN_HIDDEN):
+            sources[each.group, each.name].append(name or _other_side(each, scene, origin))
+    given[detail.window] = detail.share > 0
+    left, scene = scene.hidden & ~given, replace(scene, picture=picture)
+    for child in members[1:] if sharp else ():
+        if scene.hidden_share(child, left) >= MIN_HIDDEN_FOR_EXAMPLE:
+            chosen.append(_shared(child, chosen) or _best_example(scene, child, colours, black))
+            sources[child.group, child.name].append(f"example: {chosen[-1].file}")
+            example = _from_example(scene, chosen[-1])
+            at, own = example.window, child.pose.to_own(centres(example.window))
+            radius = np.hypot(own.real, own.imag / child.model.aspect)
+            weight = np.interp(radius, OVAL, (1, 0)) * blur(left[at], FEATHER * child.pose.width / 2) * scene.hidden[at]
+            change = example.template - picture[:, *at]
+            picture[:, *at] += weight * (change - blur(change, 2 * example.reach))
+            given[at] |= weight > 0.1
+    return [replace(detail, template=picture[:, *detail.window], share=given[detail.window].astype("f4"))]
+
+
+def _named(name: str, frame: Pose, instance: Instance, origin: tuple[int, int]) -> str:
+    box = Pose(origin[1], origin[0], 0).carry(frame).box(instance.model.aspect)
+    return f"twin: {name} at {','.join(str(round(each)) for each in box)}"
+
+
+def _other_side(instance: Instance, scene: Scene, origin: tuple[int, int]) -> str:
+    """Name the part that lies opposite this one in its face."""
+    opposite = (
+        each for each in scene.instances if each.group == instance.group and each.name == instance.model.part.mirror
+    )
+    other = next(opposite, instance)
+    return _named(other.name, other.pose, instance, origin)
 
 
 def _opacity(scene: Scene, instance: Instance, beyond: float) -> Array:
@@ -91,7 +141,7 @@ def _opacity(scene: Scene, instance: Instance, beyond: float) -> Array:
 
 def _from_twin(scene: Scene, instance: Instance, twin: Twin, black: Array, sharp: bool) -> Detail:
     window, width = scene.window(instance), instance.pose.width
-    template, visible = scene.picture_of(twin.frame, twin.mirrored).on(twin.pose, window)
+    template, visible = twin.picture.on(twin.pose, window)
     picture, hidden = scene.picture[:, *window], scene.hidden[window]
     template = _lit_alike(template, picture, dilate(hidden, 5) & ~hidden & (visible > 0.9), black)
     template = _without_outliers(

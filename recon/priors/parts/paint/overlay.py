@@ -9,7 +9,8 @@ from recon.concepts import Concept, Laplacians
 from recon.concepts.terms import mixture_weights
 from recon.model.filters import blur, roughness
 from recon.model.measurement import REACH, Measurement
-from recon.priors.parts.find.instance import Instance
+from recon.priors.parts.find.instance import Instance, net_evidence
+from recon.priors.parts.find.judge import OVERCONFIDENCE
 from recon.priors.parts.paint.painting import Painting
 
 # These constants are empirical, unless their comment gives a source.
@@ -22,6 +23,8 @@ BLIND_AT = 4.5  # At this many pixels it is raised in full.
 MAX_ODDS = 300.0  # A part outweighs the other experts by at most this factor.
 OUTWEIGHING_POINTS = 50  # From so many points a child soon outweighs its parent, whose errors are less local.
 HOLE_DENSITY = 0.2  # Below this fraction of observed pixels, a gap must be the wider to count as a hole.
+SUITING = ((0.1, 0.35), (0.0, 1.0))  # At these nats of evidence a point, a face's examples count so much in its holes.
+HIDDEN_CHILD = ((0.1, 0.35), (0.0, 1.0))  # If these shares of a part lie deep in a hole, its examples count so much.
 MIN_WEIGHT = 0.15  # A part contributes to a hole where its weight exceeds this.
 # In a hole, a part's values have this weight relative to its gradients. A step at the boundary then fades in about
 # 1/√0.05 ≈ 5 pixels.
@@ -45,7 +48,23 @@ def variant_weights(instance: Instance, painting: Painting | None, beta: float) 
     """Weigh the variants (Eq. 88). A painting scores them on more points than the fit, and in all channels."""
     log_prior = instance.model.log_prior
     energies = -painting.log_likelihood if painting else log_prior - instance.fit.variants
-    return mixture_weights(energies, log_prior + instance.leaning * instance.model.widest, beta)
+    if not instance.well_seen:  # A boundary says little of what it encloses, though its many pixels seem to say much.
+        energies = energies / OVERCONFIDENCE
+    return mixture_weights(energies, log_prior + instance.variant_odds, beta)
+
+
+def _needed(painted: list[tuple[Instance, Painting]], distance: Array) -> Array:
+    """Return where a face's holes need the examples, from 0 to 1.
+
+    Examples that do not suit the visible face predict its skin worse than the other priors do. But only they can draw
+    a hidden part.
+    """
+    parent = painted[0][0]
+    needed = np.full(distance.shape, np.interp(net_evidence(parent.fit) / max(parent.fit.points, 1), *SUITING), "f4")
+    for _, painting in painted[1:]:
+        hidden = np.sum(painting.fade * (distance[painting.window] > BLIND_AT)) / (painting.fade.sum() + 1e-9)
+        needed[painting.window] = np.maximum(needed[painting.window], np.interp(hidden, *HIDDEN_CHILD) * painting.fade)
+    return needed
 
 
 def blend(
@@ -71,6 +90,9 @@ def blend(
         presence[at] = np.maximum(presence[at], instance.presence(beta) * painting.fade)
         mean[:, *at] += weight * own
         moment[:, *at] += weight * (variance + own**2)
+    deep = in_hole
+    if painted and painted[0][0].face:
+        in_hole = in_hole * _needed(painted, distance)
     covered = total > 0
     total[~covered] = 1
     mean = np.where(covered, mean / total, baseline)
@@ -79,7 +101,9 @@ def blend(
     baseline_variance = blur(baseline_variance + blind * (2 * variance.sum(0) + 4 * squared_difference.sum(0)), 1)
     odds = (baseline_variance / np.where(covered, variance.sum(0), 1)) ** WEIGHT_EXPONENT
     return Overlay(
-        mean, variance + (1 - presence) * squared_difference, presence * odds / (1 + odds) * np.maximum(trust, in_hole)
+        mean,
+        variance + (1 - presence) * squared_difference,
+        presence * odds / (1 + odds) * np.maximum(trust * (1 - deep), in_hole),
     )
 
 

@@ -10,7 +10,7 @@ from recon.grids.morphology import dilate
 from recon.model.measurement import Measurement
 from recon.pose.pose import Pose, lattice
 from recon.pose.sampling import linear, resized
-from recon.priors.parts.find.instance import Instance
+from recon.priors.parts.find.instance import Instance, net_evidence
 from recon.priors.parts.find.points import Points, gather
 from recon.priors.parts.model import TAPER, PartModel
 from recon.priors.parts.paint.kriging import Channel, Kriging
@@ -181,8 +181,8 @@ def paint(measurement: Measurement, window: Window, instance: Instance, colours:
     channels = [Kriging.tuned(each) for each in known]
     judged = measurement.known.mean() < 0.5 and instance.well_seen and (instance.orphan or not model.part.relation)
     trust = _trust(known[0], channels[0], sum(map(len, model.examples))) if judged else 1.0
-    if instance.children and instance.threshold is not None:
-        evidence = (instance.log_odds + instance.threshold) / max(instance.fit.points, 1)
+    if instance.children and instance.rank is not None:
+        evidence = net_evidence(instance.fit) / max(instance.fit.points, 1)
         trust = max(trust, float(np.interp(evidence, *PARENT_TRUST)))
     pixels, cells = (
         pose.to_own(centres(measurement.shape)),

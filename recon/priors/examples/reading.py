@@ -1,0 +1,59 @@
+"""The pictures of a template directory, as a bounded number of pixels in common units."""
+
+import functools
+import math
+from pathlib import Path
+
+import numpy as np
+
+from recon.common import SEED, Array
+from recon.grids import windows
+from recon.io import cache, templates
+from recon.native.progress import progress
+
+MAX_PIXELS = 2**22  # At most about this many of a directory's pixels are kept, which bounds time and memory.
+PIECE_SIDE = 256  # A picture that exceeds its quota gives pieces of this side, which are far wider than a patch.
+TAIL = 0.01  # A picture's range leaves out this share of its values at either end.
+
+
+def _pieces(pixels: Array, quota: int) -> list[Array]:
+    """Return a picture (height, width, 1 or 3) in units of its own range, or `quota` pixels of it in pieces.
+
+    Pieces are drawn with a chance that grows with their contrast, since a blank margin teaches nothing.
+    """
+    step = math.isqrt(pixels[..., 0].size // PIECE_SIDE**2) + 1
+    grey = pixels[::step, ::step].mean(2)
+    low, high = np.quantile(grey, (TAIL, 1 - TAIL))
+    if not (span := (high - low) or np.ptp(grey)):
+        return []
+    pieces = [pixels]
+    if pixels[..., 0].size > PIECE_SIDE**2:
+        pieces = [pixels[each] for each in windows.cut(pixels.shape[:2], PIECE_SIDE**2, 0)]
+        contrasts = np.array([each[::4, ::4].std() for each in pieces]) / span + 1e-6
+        order = np.argsort(np.random.default_rng(SEED).exponential(size=len(pieces)) / contrasts)
+        count = np.searchsorted(np.cumsum([pieces[each][..., 0].size for each in order]), quota) + 1
+        pieces = [pieces[each] for each in order[:count]]
+    return [((each.astype("f4") - low) / span).astype("f2") for each in pieces]
+
+
+def _read(directory: Path) -> list[Array]:
+    """Read the examples in a random order, until there are enough pixels."""
+    paths = [path for _, _, path in templates.list_examples(directory)]
+    quota, pieces, total = max(MAX_PIXELS // len(paths), PIECE_SIDE**2), list[Array](), 0
+    for number in progress(np.random.default_rng(SEED).permutation(len(paths)), len(paths), "example"):
+        new = _pieces(templates.read_example(paths[number])[0], quota)
+        pieces += new
+        total += sum(each[..., 0].size for each in new)
+        if total >= MAX_PIXELS:
+            break
+    return pieces
+
+
+@functools.lru_cache(maxsize=2)
+def _loaded(directory: Path, stamps: templates.Stamps) -> list[Array]:
+    return cache.remembered(cache.key("windows", (path for path, _, _ in stamps)), functools.partial(_read, directory))
+
+
+def load(name: str | Path) -> list[Array]:
+    """Return the directory's pictures, or pieces of them, each as (height, width, 1 or 3) in about 0 to 1."""
+    return _loaded(templates.find(name), templates.stamps(name))

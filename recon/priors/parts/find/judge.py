@@ -1,0 +1,145 @@
+"""Deciding whether a part is present at a place, and which part wins a place.
+
+Two things are asked. The likelihood of the observed pixels says whether something like the part stands out from
+clutter. The resemblance to the nearest example says whether it is this part, and not another thing of that kind.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recon.common import Box, Shape
+from recon.model.measurement import Measurement
+from recon.pose.pose import Pose, PosePrior
+from recon.priors.parts.find.fit import Fit, refine, under
+from recon.priors.parts.find.instance import FEW_POINTS, MANY_POINTS, Instance, net_evidence
+from recon.priors.parts.find.resemblance import resemblance
+from recon.priors.parts.find.scan import UPRIGHT
+from recon.priors.parts.model import PartModel
+from recon.priors.parts.query import Query
+
+# These constants are empirical. They were chosen on faces, digits, cells, vehicles and coins, and on pictures of none.
+TILT_SPREAD = 0.12  # The standard deviation of a part's tilt about its first guess, in radians.
+SKEW_SPREAD = 0.04  # The standard deviation of its stretch and shear.
+MIN_VISIBLE = 0.55  # This share of a part's box must lie in the image.
+# The likelihood takes hundreds of pixels as independent, so its nats are divided by this to give honest log odds.
+OVERCONFIDENCE = 5.0
+PLACE_COST = (
+    10.0  # A part of the examples' size and angle must beat clutter by this many nats, for the choice of place.
+)
+SIZE_COST = 18.0  # It needs this many more for each unit of its log size beyond theirs,
+TURN_COST = 6.0  # and this many more if it is fully turned,
+FULLY_TURNED = 0.9  # which it is from this many radians on.
+MAX_MISSIZE = 0.7  # A log size that is further off than this costs no more.
+UNDECIDED = 20.0  # If the evidence lies within this many nats of those costs, the part is fitted to more points.
+# The log odds by resemblance are this at the examples' usual score, and change by this for each of their deviations.
+USUAL_ODDS = 4.0
+ODDS_PER_DEVIATION = 2.0
+# The merit of a reading is its score of resemblance, less this share of the examples' usual score,
+USUAL_SHARE = 0.4
+SIZE_PENALTY = 0.4  # less this for each unit of its log size beyond theirs,
+TURN_PENALTY = 0.5  # and less this if it is fully turned, so that a 6 is no 9.
+MERIT_PER_NAT = 1 / 150  # Its rank adds this for each nat of net evidence,
+MAX_NATS = 120.0  # up to so many.
+ODDS_PER_SCORE = 7.0  # A lead in rank over a rival gives this many nats for each unit.
+SAME_PLACE = 0.45  # Two parts compete if their centres lie within this share of the larger one's size,
+ENGULFED = 0.7  # or if this share of one's box lies in the other's. So things may touch and overlap.
+FAINTEST = 0.15  # An instance needs this share of the strongest one's contrast.
+
+
+def is_upright(pose: Pose) -> bool:
+    return bool(abs(np.angle(np.exp(1j * pose.tilt))) < UPRIGHT + TILT_SPREAD)
+
+
+def is_visible(pose: Pose, model: PartModel, shape: Shape) -> bool:
+    box = pose.bounds(model.aspect)
+    return box.overlap(Box(0, 0, shape[1], shape[0])) >= MIN_VISIBLE * box.area
+
+
+def _pose_prior(query: Query, model: PartModel, pose: Pose, shape: Shape) -> PosePrior:
+    low, high = np.log(query.width_range(model, shape))
+    free, width = query.adapt == "scale", float(np.exp(np.clip(pose.log_width, low, high)))
+    spread = Pose(
+        width / 4, width / 4, 0.25 * (high > low), *np.multiply(free, (TILT_SPREAD, SKEW_SPREAD, SKEW_SPREAD))
+    )
+    usual_tilt = 0.0 if abs(pose.tilt) < 2 * TILT_SPREAD else pose.tilt  # Most things stand upright.
+    return PosePrior(Pose(pose.x, pose.y, np.log(width), usual_tilt), spread, (low, high))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A place, read as the part `name`."""
+
+    name: str
+    pose: Pose
+    log_odds: float  # By resemblance alone.
+    merit: float  # Rival readings of one place are compared by this.
+
+
+def _missize(query: Query, model: PartModel, pose: Pose) -> float:
+    """Return the logarithm of the factor by which a part's size differs from the expected one."""
+    usual = np.clip(pose.width, *np.multiply(query.scale_range or (1, 1), model.width))
+    return min(float(abs(np.log(pose.width / usual))), MAX_MISSIZE)
+
+
+def _turning(pose: Pose) -> float:
+    """Return how far a part is turned, from 0 for upright to 1."""
+    return float(min(abs(np.angle(np.exp(1j * pose.tilt))) / FULLY_TURNED, 1) ** 1.5)
+
+
+def compared(measurement: Measurement, query: Query, name: str, start: Pose) -> Reading:
+    """Compare a place with a part's examples, at the best pose near `start`."""
+    model = query.models[name]
+    prior = _pose_prior(query, model, start, measurement.shape)
+    found = resemblance(measurement, model, start._replace(log_width=prior.centre.log_width), prior)
+    log_odds = USUAL_ODDS + ODDS_PER_DEVIATION * (found.score - found.usual) / found.deviation
+    penalty = SIZE_PENALTY * _missize(query, model, found.pose) + TURN_PENALTY * _turning(found.pose)
+    return Reading(name, found.pose, log_odds, found.score - USUAL_SHARE * found.usual - penalty)
+
+
+def judged(measurement: Measurement, query: Query, reading: Reading, fellows: int) -> Instance:
+    """Fit a part by its likelihood, unless its resemblance rules it out already, and give it its log odds.
+
+    Where so many `fellows` of it have surely been found, one more is likelier in proportion.
+    """
+    model, pose = query.models[reading.name], reading.pose
+    if reading.log_odds <= 0:
+        prior = _pose_prior(query, model, pose, measurement.shape)
+        return Instance(reading.name, model, prior, Fit.blind(model, prior), reading.log_odds, reading.merit).at(pose)
+    for points, relaxation in ((FEW_POINTS, 1.0), (MANY_POINTS, 0.7)):
+        prior = _pose_prior(query, model, pose, measurement.shape)
+        fit = refine(under(measurement, model, pose, points), model, pose, prior, judge=True).relaxed(pose, relaxation)
+        pose = fit.pose
+        cost = PLACE_COST + SIZE_COST * _missize(query, model, pose) + TURN_COST * _turning(pose)
+        nats = net_evidence(fit) - cost + OVERCONFIDENCE * np.log1p(fellows)
+        if abs(nats) > UNDECIDED or fit.points < FEW_POINTS:
+            break
+    log_odds = min(nats / OVERCONFIDENCE, reading.log_odds) if is_visible(pose, model, measurement.shape) else -np.inf
+    return Instance(
+        reading.name, model, prior, fit, float(log_odds), reading.merit + MERIT_PER_NAT * min(nats, MAX_NATS)
+    )
+
+
+def share_a_place(a: Instance, b: Instance) -> bool:
+    if abs(a.pose.centre - b.pose.centre) > max(each.pose.width * (1 + each.model.aspect) for each in (a, b)) / 2:
+        return False
+    larger, smaller = sorted((a, b), key=lambda each: -each.box.area)
+    offset = complex(larger.pose.to_own(np.array(smaller.pose.centre)))
+    is_central = np.hypot(offset.real, offset.imag / larger.model.aspect) < SAME_PLACE
+    return bool(is_central or smaller.inside(larger) > ENGULFED)
+
+
+def compete(instances: list[Instance], count: float) -> list[Instance]:
+    """Keep the best at each place, and at most `count` of a name. A close rival of another name lowers its odds."""
+    winners = list[Instance]()
+    for each in sorted((each for each in instances if each.log_odds > 0), key=lambda each: -(each.rank or 0)):
+        rivals = [index for index, winner in enumerate(winners) if share_a_place(each, winner)]
+        for index in rivals:
+            if (winner := winners[index]).name != each.name:
+                lead = ODDS_PER_SCORE * ((winner.rank or 0) - (each.rank or 0)) + 1e-6
+                winners[index] = replace(winner, log_odds=min(winner.log_odds, lead))
+        strongest = winners[0].fit.gain / winners[0].model.contrast if winners else 0.0
+        is_bold = each.is_anchored or each.fit.gain / each.model.contrast >= FAINTEST * strongest
+        if is_bold and not rivals and sum(winner.name == each.name for winner in winners) < count:
+            winners.append(each)
+    return winners

@@ -1,0 +1,121 @@
+"""How much a place resembles the nearest example of a part, beside how much the examples resemble each other.
+
+Only observed pixels are compared, in colour, and free of brightness, contrast and a linear change of the light.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recon.common import Array
+from recon.model.measurement import Measurement
+from recon.pose.pose import Pose, PosePrior
+from recon.priors.parts.find.fit import under
+from recon.priors.parts.find.points import Points
+from recon.priors.parts.model import PartModel
+
+POINTS = 256  # A place is compared on about this many points.
+MIN_POINTS = 12  # Fewer tell nothing.
+BLUR = 0.045  # Both sides are blurred by this share of the part's size, so that small deformations matter less.
+SHORTLIST = 8  # The pose is climbed with this many of the nearest examples.
+# Each round of the climb tries these moves, in the part's widths, its log size and radians. Later rounds halve them.
+MOVES = np.array([(0, 0, 0, 0), *(np.eye(4) * (0.05, 0.05, 0.09, 0.14)), *(np.eye(4) * (-0.05, -0.05, -0.09, -0.14))])
+ROUNDS = (1.0, 0.5)
+MAX_CORRELATION = 0.98  # A higher correlation counts as this, since resampling alone loses so much.
+# With one example, an instance is taken to score this on average, with this deviation. It counts as so many examples.
+USUAL_SCORE = 1.3
+USUAL_DEVIATION = 0.25
+USUAL_WORTH = 2
+MOST_LEFT_OUT = 32  # This many of the examples are left out in turn.
+
+
+@dataclass(frozen=True)
+class Resemblance:
+    """Scores are Fisher's z = artanh r of a correlation r, whose spread hardly depends on its size."""
+
+    pose: Pose
+    score: float = 0.0
+    usual: float = USUAL_SCORE  # The median score of an example against the others, on the same points.
+    deviation: float = USUAL_DEVIATION  # The standard deviation of those scores.
+    points: int = 0
+    contrast: float = 0.0  # The standard deviation of the points' brightness.
+
+    @property
+    def correlation(self) -> float:
+        return float(np.tanh(self.score))
+
+
+def _score(correlation: "Array | float") -> Array:
+    return np.asarray(np.arctanh(np.clip(correlation, 0, MAX_CORRELATION)))
+
+
+class _Comparison:
+    """The observed points under a part at one pose."""
+
+    def __init__(self, points: Points, model: PartModel, pose: Pose) -> None:
+        self.model, self.own, channels = (
+            model,
+            pose.to_own(points.places),
+            min(len(points.values), model.looks.shape[2]),
+        )
+        self.looks = model.looks[:, :, :channels]
+        self.lighting = np.linalg.qr(np.column_stack([np.ones(len(self.own)), self.own.real, self.own.imag]))[0].astype(
+            "f4"
+        )
+        near = np.exp(-(abs(self.own[:, None] - self.own).astype("f4") ** 2) / np.float32(2 * BLUR**2 * model.aspect))
+        self.blur = near / near.sum(1, keepdims=True)
+        self.values = self._unlit(points.values[:channels].T.astype("f4")[..., None])[:, 0]
+
+    def _unlit(self, columns: Array) -> Array:
+        """Take (..., points, channels, count) to (..., points × channels, count), blurred and less their best plane."""
+        flat = self.blur @ columns.reshape(*columns.shape[:-2], -1)
+        return np.asarray(flat - self.lighting @ (self.lighting.T @ flat)).reshape(
+            *flat.shape[:-2], -1, columns.shape[-1]
+        )
+
+    def examples(self, own: Array, chosen: "Array | slice" = slice(None)) -> Array:
+        """Return the examples at these points of the part, as unit vectors (..., points × channels, examples)."""
+        vectors = self._unlit(self.model.sample(self.looks[..., chosen], own))
+        return np.asarray(vectors / (np.sqrt(np.einsum("...pe,...pe->...e", vectors, vectors))[..., None, :] + 1e-12))
+
+    def best_move(self, length: float, free: Array) -> Pose:
+        """Return the move, in the part's own coordinates, after which one of the nearest examples fits best.
+
+        Each entry of the pose goes to the vertex of a parabola through its two tries.
+        """
+        nearest = np.argsort(self.values @ self.examples(self.own))[-SHORTLIST:]
+        moves = length * MOVES
+        moved = (self.own - (moves[:, :2] @ (1, 1j))[:, None]) * np.exp(-moves[:, 2:] @ (1, 1j))[:, None]
+        products = self.values @ self.examples(moved, nearest)
+        fits = products[:, products.max(0).argmax()]
+        middle, up, down = fits[0], fits[1:5], fits[5:]
+        steps = np.clip((up - down) / (2 * np.maximum(2 * middle - up - down, 1e-9)), -1.2, 1.2)
+        return Pose(*(free * steps * moves[1:5].diagonal()).tolist())
+
+
+def resemblance(measurement: Measurement, model: PartModel, start: Pose, prior: PosePrior) -> Resemblance:
+    """Climb from `start` to the pose that best matches an example. The `prior` says only what may move, and how far."""
+    pose, free = start, np.not_equal(prior.spread[:4], 0)
+    for length in (*ROUNDS, 0):
+        points = under(measurement, model, pose, POINTS)
+        if len(points.places) < MIN_POINTS:
+            return Resemblance(pose)
+        comparison = _Comparison(points, model, pose)
+        if length and free.any():
+            pose = prior.moved(pose, np.subtract(pose.carry(comparison.best_move(length, free)), pose))
+
+    examples, energy = comparison.examples(comparison.own), float(comparison.values @ comparison.values)
+    # Noise lowers any correlation, by a known factor.
+    noise = np.sum(comparison.blur**2 / points.weight) * np.sum(measurement.noise[: comparison.looks.shape[2]] ** 2)
+    correlation = np.max(comparison.values @ examples) / np.sqrt(max(energy - noise, energy / 2) + 1e-30)
+    left_out = np.arange(0, len(model.origins), -(-len(model.origins) // MOST_LEFT_OUT))
+    is_other = model.origins[left_out, None] != model.origins
+    scores = _score(np.max(examples[:, left_out].T @ examples * is_other, 1))[is_other.any(1)]
+    usual = (len(scores) * np.median(scores if len(scores) else 0) + USUAL_WORTH * USUAL_SCORE) / (
+        len(scores) + USUAL_WORTH
+    )
+    variance = (np.sum((scores - usual) ** 2) + USUAL_WORTH * USUAL_DEVIATION**2) / (len(scores) + USUAL_WORTH)
+    contrast = float(points.values[0].std())
+    return Resemblance(
+        pose, float(_score(correlation)), float(usual), float(np.sqrt(variance)), len(points.places), contrast
+    )
