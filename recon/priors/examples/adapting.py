@@ -57,7 +57,7 @@ def probes_of(measurement: Measurement, image: Array) -> Points | None:
     if not len(corners):
         return None
     points = points_of(measurement.values[0], priorities(measurement, ()), corners, side, PROBE_POINTS)
-    points = points.take(points.centred.any(1))
+    points = points.take(np.flatnonzero(points.centred.any(1)))
     return points if len(points.counts) else None
 
 

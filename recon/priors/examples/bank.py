@@ -64,6 +64,10 @@ class Points(NamedTuple):
     def take(self, chosen: "Array | slice") -> "Points":
         return Points(*(each[chosen] for each in self))
 
+    def first(self, most: int) -> "Points":
+        """Keep at `most` so many points of each patch."""
+        return Points(self.rows[:, :most], self.columns[:, :most], self.values[:, :most], np.minimum(self.counts, most))
+
 
 def within_budget(pieces: Iterable[Array], pixels: float) -> Iterator[Array]:
     """Yield pieces until they have so many `pixels` together."""
@@ -135,7 +139,7 @@ class Bank:
         Brightness is free. A gain of 1 + g costs g² times the `stiffness` times the patch's own squared deviations.
         A coarse scan compares only the first `scanned` points. Each window in its best blocks is then compared on all.
         """
-        first = Points(*(each[:, :scanned] for each in points[:3]), np.minimum(points.counts, scanned))
+        first = points.first(scanned)
         ridges = [
             (stiffness * np.sum(each.centred**2, 1) + LEAST_RIDGE * each.counts).astype("f4")
             for each in (first, points)

@@ -30,7 +30,7 @@ def conditioned(windows: Array, weights: Array, points: Points, side: int, noise
     levels = at_points @ (used / points.counts[:, None]).astype("f4")[..., None]
     at_points -= levels
     mean = weights[:, None] @ at_points
-    gain, gain_deviation = np.float32((1, GAIN_DEVIATION) if has_mean else (0, 1))
+    gain, gain_deviation = (1.0, GAIN_DEVIATION) if has_mean else (0.0, 1.0)
 
     # The rows of `modes` are the ways in which the points vary together. Unused points take part in none.
     roots, level = np.sqrt(weights), np.sum(points.values * used, 1, keepdims=True) / points.counts[:, None]

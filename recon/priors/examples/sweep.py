@@ -48,7 +48,8 @@ class Sweep:
         rows, columns, values = (np.hstack(each) for each in zip((down, across, self.guess[at]), points))
         used = np.hstack([self.measurement.distance[at] <= GUESS_REACH, points.used])
         order = np.argsort(~used, axis=1, kind="stable")
-        return Points(*(np.take_along_axis(each, order, 1) for each in (rows, columns, values)), used.sum(1))
+        rows, columns, values = (np.take_along_axis(each, order, 1) for each in (rows, columns, values))
+        return Points(rows, columns, values, used.sum(1))
 
     def estimated(self, corners: Array, priority: Array) -> Array:
         """Return the means (patches, channels, side²) of the patches with these top-left `corners`."""
