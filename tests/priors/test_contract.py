@@ -24,6 +24,7 @@ from recon.model.source import Noise, Source
 from recon.native.mapper import here
 from recon.options import Options, checked
 from recon.priors import candidates, presets
+from recon.priors.examples.expert import ExampleWindows
 from recon.priors.others.edges import Edges
 from recon.selection.validation import validation_pixels
 
@@ -46,7 +47,8 @@ def setting():
     validation = Validation(
         seen.without(held), held, seen.values[:, held], first, solve(Model(seen.without(held), first)).image
     )
-    fitted = {type(each): each.fit(validation) for each in priors}
+    windows = ExampleWindows.of([truth[..., None] / 255], bands, settings)  # the face's examples lack the stripes
+    fitted = {kind: each.fit(validation) for kind, each in {type(each): each for each in (*priors, windows)}.items()}
     edges = replace(next(each for each in priors if isinstance(each, Edges)), mixing=np.full((1, 1), 0.1))
     return seen, validation.image, {kind: each.cropped(frame) for kind, each in (fitted | {Edges: edges}).items()}
 
