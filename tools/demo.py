@@ -1,4 +1,7 @@
-"""Complete the sample images with the installed command, and draw them before and after in out/demo.png."""
+"""Complete the sample images with the installed command, and draw the results in out/.
+
+demo.png shows fills without and with templates, and jobs.png shows other jobs before and after.
+"""
 
 import subprocess
 import sys
@@ -8,23 +11,52 @@ import numpy as np
 from sheets import draw, read
 
 SAMPLES, OUT = Path("sample_images"), Path("out")
-RUNS = {  # the title, the flags, and the part that is shown
-    "astronaut-eye.png": ("An eye hidden", ["--templates", "face"], np.s_[45:165, 42:162]),
-    "rocket.png": ("A rocket too many", ["--mask", f"{SAMPLES}/rocket-mask.png"], ...),
-    "portrait-sparse.png": ("10% known, noisy, no eye", ["--templates", "face"], np.s_[15:107]),
-    "camera-dusty.png": ("A dusty scan, no mask", ["--find-damage"], ...),
-    "camera-sparse.png": ("20% known", [], ...),
-    "pan.tif": ("One of five blotched frames", [], ...),
+WITH_TEMPLATES = {  # the title, the templates, the undamaged picture, and the part that is shown
+    "print-sparse.png": ("10% known", f"{SAMPLES}/pages", "print.png", ...),
+    "astronaut-eye.png": ("An eye hidden", "face", "astronaut.png", np.s_[50:158, 42:162]),
+}
+JOBS = {  # the title and the flags
+    "camera-sparse.png": ("20% known", []),
+    "rocket.png": ("A rocket too many", ["--mask", f"{SAMPLES}/rocket-mask.png"]),
+    "camera-dusty.png": ("A dusty scan, no mask", ["--find-damage"]),
+    "pan.tif": ("One of five blotched frames", []),
 }
 
-if __name__ == "__main__":
+
+def fill(name, result, *flags):
+    command = ["fill", f"{SAMPLES / name}", "-o", f"{OUT / result}", *flags]
+    print("recon", *command, flush=True)
+    subprocess.run([sys.executable, "-m", "recon", *command, "--overwrite"], check=True)
+    return read(OUT / result)
+
+
+def label(*flags):
+    return " ".join(flags).replace(f"{SAMPLES}/", "") or "no flags"
+
+
+def draw_templates():
+    rows = []
+    for name, (title, templates, original, shown) in WITH_TEMPLATES.items():
+        flags, sheet = ("--templates", templates), f"{OUT / Path(name).stem}-sheet.png"
+        row = {
+            title: read(SAMPLES / name),
+            "Without templates": fill(name, f"plain-{name}"),
+            label(*flags): fill(name, name, *flags, "--figure", sheet),
+            "The original": read(SAMPLES / original),
+        }
+        rows.append({heading: picture[shown] for heading, picture in row.items()})
+    draw(OUT / "demo.png", *rows, size=2.5)
+
+
+def draw_jobs():
     before, after = {}, {}
-    for name, (title, flags, shown) in RUNS.items():
-        command = ["fill", f"{SAMPLES / name}", "-o", f"{OUT / name}", "--figure", f"{OUT / Path(name).stem}-sheet.png"]
-        print("recon", *command, *flags, flush=True)
-        subprocess.run([sys.executable, "-m", "recon", *command, *flags, "--overwrite"], check=True)
-        before[title] = read(SAMPLES / name)[shown]
-        label = " ".join(flags).replace(f"{SAMPLES}/", "") or "no flags"
-        after[label + " " * len(after)] = read(OUT / name)[shown]  # titles are keys, and so must differ
-    draw(OUT / "demo.png", before, after, size=2.8)
-    print(f"See {OUT / 'demo.png'}.")
+    for name, (title, flags) in JOBS.items():
+        before[title] = read(SAMPLES / name)
+        after[label(*flags) + " " * len(after)] = fill(name, name, *flags)  # Titles are keys, and so must differ.
+    draw(OUT / "jobs.png", before, after, size=2.5)
+
+
+if __name__ == "__main__":
+    draw_templates()
+    draw_jobs()
+    print(f"See {OUT / 'demo.png'} and {OUT / 'jobs.png'}.")
