@@ -23,7 +23,7 @@ SKEW_SHARE = 0.6  # A part takes this share of their skew, which is partly expre
 EYE = 0.36
 MOUTH = 0.52
 FEATURE_HEIGHT = 0.27
-SMOOTHING = 0.02  # The thin-plate spline's smoothing, with the face's width as the unit.
+SMOOTHING = 0.5  # The thin-plate spline's smoothing, with the face's width as the unit.
 NODES = 32  # The spline is evaluated on this many nodes a side, and interpolated between them.
 # The network cannot see how far a hidden eye or mouth is open, so these landmarks do not steer a warp. Of the rest,
 # every third is enough.

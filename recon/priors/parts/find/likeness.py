@@ -10,6 +10,9 @@ from recon.priors.parts.face import Face, Portrait
 
 # These constants are empirical. Lengths in an eye are in halves of the distance between its corners.
 OUTWARD = 0.08  # An iris that looks straight ahead lies this far out from the middle between the corners.
+STRAIGHT = 0.1  # The corners are known to about this length.
+IRIS_SHARE = 0.45  # The iris is the darkest part of the eyeball, and covers about this share of it.
+MIN_EYEBALL = 12  # An eyeball of fewer pixels shows no gaze.
 LID_EDGE = 0.08  # The eyeball fades into the lids over this length.
 EYEBALL = (0.6, 0.85)  # It fades into the corners between these distances from the middle.
 EYES = ((landmarks.LEFT_UPPER_LID, landmarks.LEFT_LOWER_LID), (landmarks.RIGHT_UPPER_LID, landmarks.RIGHT_LOWER_LID))
@@ -48,8 +51,15 @@ def mirrored(face: Face, pixels: Array, visible: Array, window: Window) -> tuple
         outer, inner = face.points[[upper[0], upper[-1]]]
         middle, half = (outer + inner) / 2, side * (outer - inner) / 2
         own, lids = (places - middle) / half, [(face.points[each] - middle) / half for each in (upper, lower)]
-        unmirrored = 2 * side * OUTWARD - own.conj()
-        if (weight := _eyeball(own, *lids) * _eyeball(unmirrored, *lids)).any():
+        on_eyeball = _eyeball(own, *lids)
+        if (core := (on_eyeball > 0.9) & seen).sum() < MIN_EYEBALL:
+            continue
+        brightness = image[0, core]
+        iris = float(own.real[core][brightness <= np.quantile(brightness, IRIS_SHARE)].mean())
+        # The flip is about the iris itself if that looks straight ahead, as far as the landmarks can tell.
+        axis = float(np.clip(iris, side * OUTWARD - STRAIGHT, side * OUTWARD + STRAIGHT))
+        unmirrored = 2 * axis - own.conj()
+        if (weight := on_eyeball * _eyeball(unmirrored, *lids)).any():
             eyeball, shown = _sampled(pixels, visible, np.where(weight > 0, middle + half * unmirrored, middle))
             image += (weight * shown).astype("f4") * (eyeball - image)
     return image, seen

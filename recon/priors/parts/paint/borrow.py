@@ -18,6 +18,7 @@ from recon.priors.parts.library import Example
 from recon.priors.parts.model import FEW
 from recon.priors.parts.paint import grain
 from recon.priors.parts.paint.face import lent_to_face
+from recon.priors.parts.paint.overlay import suiting
 from recon.priors.parts.paint.painting import shading
 
 # These constants are empirical, unless their comment gives a source.
@@ -92,7 +93,7 @@ def _for_face(
     An example lends only to a part that neither the face's other side nor another photograph shows.
     """
     assert members[0].face
-    if not (lent := lent_to_face(members[0].face, scene.picture, scene.hidden, colours, sharp)):
+    if not (lent := lent_to_face(members[0].face, scene.picture, scene.hidden, colours, sharp, suiting(members[0]))):
         return []
     (detail, givers), chosen = lent, list[_Chosen]()
     picture, given = scene.picture.copy(), np.zeros(scene.hidden.shape, bool)

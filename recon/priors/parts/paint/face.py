@@ -12,9 +12,11 @@ import numpy as np
 from recon.common import Array, Window
 from recon.concepts import Concept, Laplacians
 from recon.concepts.schemes import minimise
+from recon.grids import windows
 from recon.grids.morphology import dilate, erode
 from recon.model.detail import BOUNDARY_WEIGHT, Detail
 from recon.model.filters import blur, local_mean
+from recon.model.labels import labelled
 from recon.pose.flow import flow, pyramid
 from recon.pose.pose import centres
 from recon.pose.sampling import cubic, resized
@@ -24,12 +26,12 @@ from recon.priors.parts.paint.painting import shading
 
 # These constants are empirical. Lengths are in distances between the eyes.
 AROUND = 1.3  # A likeness lends within this many of the face's widths and heights.
-WORKING_SIZE = 64.0  # Faces are compared at no more than this many pixels between the eyes.
+WORKING_SIZE = 48.0  # Faces are compared at no more than this many pixels between the eyes.
 DETAIL = (0.02, 0.12)  # Only detail between these two blurs is compared, which leaves out grain and lighting.
 FAINT = 0.04  # Detail below this share of the face's contrast is no evidence either way.
 PATCH = 16  # The flow compares patches of this many pixels.
-LONGEST_SHIFT = 0.08  # The mesh errs by no more than this, so a longer shift is a false match.
-FLOW_BLUR = 0.12  # The flow is averaged over this length.
+LONGEST_SHIFT = 0.12  # The mesh errs by no more than this, so a longer shift is a false match.
+FLOW_BLUR = 0.22  # The flow is averaged over this length.
 BOUNDARY = 0.12  # The agreement is measured within this length of a hole,
 NEARBY = (0.15, 0.4)  # and is averaged over the first of these lengths, or else over the second.
 REACH = 0.5  # Shading that is coarser than this comes from the other priors.
@@ -38,9 +40,11 @@ SHAPE_TRUST = (0.1, 0.9)  # Shapes count by the first of these, plus the second 
 FEATURE_TRUST = 0.6  # A hidden eye or mouth adds this.
 DETAIL_TRUST = 0.8  # Fine detail counts by this times the agreement,
 MEAN_DETAIL = 0.45  # and by this share of all that where the least error is wanted, and not the best look.
+RIVAL_SHARE = 0.6  # Examples that suit the face know its shapes as well as its other side does, and keep this share.
 MIN_TRUST = 0.35  # Where shapes count less than this, the hole is left to the other priors.
 HIDDEN_FEATURE = (0.1, 0.4)  # Between these hidden shares, an eye or a mouth comes to be taken whole.
-CRACK_WIDTH = 0.04  # A light line that is narrower than this is a crack,
+CRACK_WIDTH = 0.05  # A light line that is narrower than this is a crack,
+CRACK_LENGTH = 0.45  # if it is longer than this, and
 CRACK_CONTRAST = 5.0  # if it stands out this many times as far as the face's usual fine detail.
 SAME_PERSON = 0.7  # A photograph comes before the other side if it agrees with the face at least this share as well.
 MIN_AGREEMENT = 0.3  # A photograph that agrees less is not used.
@@ -111,15 +115,16 @@ class _View:
         return _Likeness(source, moved[:-1], moved[-1] > 0.5, large[..., 2].clip(0, 1), float(1 - misfit / energy))
 
     def without_cracks(self, pixels: Array) -> Array:
-        """Remove thin light lines, which are damage that nobody marked. Highlights in the eyes and teeth are spared."""
-        side = 2 * max(round(CRACK_WIDTH * self.face.size / 2), 1) + 1
-        ridges, inside = pixels[0] - dilate(-dilate(-pixels[0], side), side), self.face.inside(self.hidden.shape)
-        if not inside.any():
+        """Remove long, thin, light lines, which are damage that nobody marked. Eyeballs and teeth are spared."""
+        reach, inside = int(CRACK_WIDTH * self.face.size / 2), self.face.inside(self.hidden.shape)
+        if not reach or not inside.any():
             return pixels
-        cracks = dilate(ridges > CRACK_CONTRAST * np.quantile(ridges[inside], 0.8), 3) & ~self.face.openings(
-            inside.shape
-        )
-        return np.where(cracks, local_mean(pixels, ~cracks, side / 2), pixels)
+        side = 2 * reach + 1
+        ridges = pixels[0] - dilate(-dilate(-pixels[0], side), side)
+        lines = ridges > CRACK_CONTRAST * np.quantile(ridges[inside], 0.8)
+        labels, boxes = labelled(dilate(lines & ~dilate(self.face.openings(inside.shape), side), 3))
+        is_long = np.array([False, *(np.hypot(*windows.size(each)) > CRACK_LENGTH * self.face.size for each in boxes)])
+        return np.where(is_long[labels], local_mean(pixels, ~is_long[labels], side / 2), pixels)
 
     def in_our_colours(self, pixels: Array, shown: Array, colours: Array) -> Array:
         """Give a photograph (1 or 3, height, width) the picture's channels, and the contrast of its face."""
@@ -152,7 +157,7 @@ class _View:
             plane += area * np.interp(np.sum(area**4 * self.hidden) / (np.sum(area**4) + 1e-9), HIDDEN_FEATURE, (0, 1))
         return np.minimum(plane, 1)
 
-    def joined(self, lender: _Likeness, sharp: bool) -> tuple[Array, Array]:
+    def joined(self, lender: _Likeness, sharp: bool, suiting: float) -> tuple[Array, Array]:
         """Return the picture with the likeness in its holes, and where that is trusted."""
         size, features = self.face.size, self.hidden_features()
         pull = np.where(self.hidden, (REACH * size) ** -2, BOUNDARY_WEIGHT).astype("f4")
@@ -163,16 +168,17 @@ class _View:
         shapes, shown = local_mean(change, self.hidden, COARSE * size), blur(lender.shown, self._blur(0.03, size))
         trust = shown * np.minimum(SHAPE_TRUST[0] + SHAPE_TRUST[1] * lender.agreement + FEATURE_TRUST * features, 1)
         fine = shown * np.maximum(DETAIL_TRUST * lender.agreement, features) * (1 if sharp else MEAN_DETAIL)
-        change = trust * shapes + fine * (change - shapes)
+        change = trust * (1 - RIVAL_SHARE * suiting * (not lender.source)) * shapes + fine * (change - shapes)
         return np.asarray(self.picture + change * self.hidden, "f4"), self.hidden & (trust > MIN_TRUST)
 
 
 def lent_to_face(
-    face: Face, picture: Array, hidden: Array, colours: Array, sharp: bool
+    face: Face, picture: Array, hidden: Array, colours: Array, sharp: bool, suiting: float
 ) -> tuple[Detail, dict[str, Array]] | None:
     """Return the detail for the holes in a face, and for each source the pixels of its window that it gave.
 
     The source "" is the face's other side. `colours` is (the image's own channels, its decorrelated ones).
+    `suiting` says, from 0 to 1, how well the examples that painted the picture suit this face.
     """
     frame, aspect = face.mesh.frame
     window: Window = frame.window(AROUND * complex(1, aspect), hidden.shape)
@@ -181,7 +187,7 @@ def lent_to_face(
     view = _View(face.seen_from(window), picture[:, *window], hidden[window])
     sources, share = dict[str, Array](), np.zeros(view.hidden.shape, bool)
     for lender in list(view.likenesses(colours)):
-        joined, trusted = view.joined(lender, sharp)
+        joined, trusted = view.joined(lender, sharp, suiting)
         sources = {name: pixels & ~trusted for name, pixels in sources.items()} | {lender.source: trusted}
         view, share = replace(view, picture=joined), share | trusted
     return Detail(window, view.picture, share.astype("f4"), np.inf), sources

@@ -53,14 +53,18 @@ def variant_weights(instance: Instance, painting: Painting | None, beta: float) 
     return mixture_weights(energies, log_prior + instance.variant_odds, beta)
 
 
+def suiting(parent: Instance) -> float:
+    """Return how well the examples suit the visible part of a face, from 0 to 1."""
+    return float(np.interp(net_evidence(parent.fit) / max(parent.fit.points, 1), *SUITING))
+
+
 def _needed(painted: list[tuple[Instance, Painting]], distance: Array) -> Array:
     """Return where a face's holes need the examples, from 0 to 1.
 
     Examples that do not suit the visible face predict its skin worse than the other priors do. But only they can draw
     a hidden part.
     """
-    parent = painted[0][0]
-    needed = np.full(distance.shape, np.interp(net_evidence(parent.fit) / max(parent.fit.points, 1), *SUITING), "f4")
+    needed = np.full(distance.shape, suiting(painted[0][0]), "f4")
     for _, painting in painted[1:]:
         hidden = np.sum(painting.fade * (distance[painting.window] > BLIND_AT)) / (painting.fade.sum() + 1e-9)
         needed[painting.window] = np.maximum(needed[painting.window], np.interp(hidden, *HIDDEN_CHILD) * painting.fade)
