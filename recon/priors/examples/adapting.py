@@ -3,7 +3,6 @@
 A few patches serve as probes. A view is good if the probes find windows that correlate well with them.
 """
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,14 +15,16 @@ from recon.model.filters import box_mean
 from recon.model.measurement import Measurement
 from recon.native import threads
 from recon.options import Adapt
-from recon.priors.examples.bank import Bank, Points, View, within_budget
+from recon.priors.examples.bank import Bank, Points, View
 from recon.priors.examples.patches import points_of, priorities, squares
+from recon.priors.examples.pieces import mixed, within_budget
 
 PROBES = 64  # This many patches serve as probes,
 PROBE_POINTS = 64  # each with this many pixels, which is too many to match by chance.
 PROBE_SIDES = (24, 44)  # A probe is as wide as those pixels need, within these limits.
 PROBED_PIXELS = 2**17  # Views are judged on this many pixels of the examples.
 SCALES = (0.35, 2.85)  # These multiples of the examples' size are searched by default.
+MAX_ZOOM = 32  # Examples are enlarged or reduced by at most this factor, beyond which a patch shows no shape of theirs.
 SCALE_STEP = 2 ** (1 / 4)  # The searched scales lie this factor apart, which print still matches across.
 ANGLES = 24  # So many angles are searched near the examples' own size, and only the quarter turns at other sizes.
 NEAR_SIZE = 1.25  # Sizes within this factor are near.
@@ -76,8 +77,7 @@ class _Judge:
     probes: Points
 
     def _bank(self, view: View) -> Bank:
-        greys = (view.of(each.mean(2, keepdims=True, dtype="f4")) for each in self.pieces)
-        return Bank.of(list(within_budget(greys, PROBED_PIXELS)))
+        return Bank.of(list(within_budget(view.of_all(self.pieces), PROBED_PIXELS)))
 
     @cached_property
     def banks(self) -> tuple[Bank, Bank]:
@@ -104,12 +104,13 @@ def _grid(scales: tuple[float, float]) -> list[View]:
 
 
 def best_views(pieces: Sequence[Array], probes: Points, adapt: Adapt, scales: tuple[float, float] | None) -> list[View]:
-    """Return the views in which the examples match the image, the best first."""
+    """Return the views in which the examples match the image, the best first. The pieces have one channel."""
     if adapt != "scale":
         return [View()]
-    (low, high), middle = scales or SCALES, math.sqrt(math.prod(scales or (1, 1)))
+    low, high = np.clip(scales or SCALES, 1 / MAX_ZOOM, MAX_ZOOM).tolist()
+    middle = math.sqrt(low * high)
     if not SCALES[0] <= middle <= SCALES[1]:  # Far from their own size, the examples are resampled first.
-        resized = list(within_budget((View(middle).of(each.astype("f4")) for each in pieces), PROBED_PIXELS))
+        resized = list(within_budget(View(middle).of_all(pieces), PROBED_PIXELS))
         found = best_views(resized, probes, adapt, (low / middle, high / middle))
         return [View(each.scale * middle, each.angle) for each in found]
     judge, grid = _Judge(pieces, probes), _grid((max(low, SCALES[0] / 2), min(high, 2 * SCALES[1])))
@@ -144,7 +145,7 @@ def _most_matched(pieces: list[Array], probes: Points) -> list[Array]:
     bank = Bank.of([each[..., :1] for each in pieces])
     groups = [probes.take(slice(first, first + 8)) for first in range(0, len(probes.counts), 8)]
     places = np.concatenate(list(threads.each(lambda each: bank.nearest(each, 0.0, 64, PROBE_POINTS)[0], groups)))
-    middles = places + (int(probes.rows.max()) * bank.width + int(probes.columns.max())) // 2
+    middles = places + int(probes.rows.max()) // 2 * bank.width + int(probes.columns.max()) // 2
     hits = np.bincount(bank.owners.take(middles.ravel(), mode="wrap") + 1, minlength=len(pieces) + 1)[1:]
     order = np.argsort(-hits / [each[..., 0].size for each in pieces], kind="stable")
     return list(within_budget((pieces[each] for each in order), BANK_PIXELS))
@@ -152,12 +153,8 @@ def _most_matched(pieces: list[Array], probes: Points) -> list[Array]:
 
 def bank_for(pieces: Sequence[Array], views: list[View], probes: Points, colours: Array) -> Bank:
     """Return the bank of these views in the image's units. `colours` is (the examples' channels, the bank's)."""
-
-    def shown(piece: Array, view: View) -> Array:
-        return view.of(np.broadcast_to(piece, (*piece.shape[:2], 3)).astype("f4") @ colours)
-
-    resampled = within_budget(itertools.starmap(shown, itertools.product(pieces, views)), RANKED_PIXELS)
-    bank = Bank.of(_most_matched(list(resampled), probes))
+    resampled = (each for piece in mixed(pieces, colours) for view in views for each in view.of_all([piece]))
+    bank = Bank.of(_most_matched(list(within_budget(resampled, RANKED_PIXELS)), probes))
     places = bank.nearest(probes, 0.0, 4, PROBE_POINTS)[0][:, :1]
     theirs = probes._replace(values=bank.planes[0].take(places + probes.rows * bank.width + probes.columns))
     ours, theirs_ = (np.linalg.norm(each.centred, axis=1) for each in (probes, theirs))

@@ -11,9 +11,9 @@ from recon.common import Array
 from recon.native.simd import LANES
 from recon.pose.pose import Pose, cut_out
 from recon.priors.examples import kernels
+from recon.priors.examples.pieces import BORDER, PIECE_SIDE, cut_up
 
-BORDER = 3  # A piece's edge is repeated for this many pixels, so that a window may reach a little past a tight crop.
-MIN_WIDTH = 256  # The bank is at least this many pixels wide, so that few windows run over its right edge.
+USUAL_WIDTH = 256  # Small pieces lie side by side up to this width, so that few windows run over the right edge.
 MAX_REACH = 192  # A window spans at most this many of the bank's rows and columns.
 LEAST_RIDGE = 1e-4  # This much stiffness for each point keeps a flat patch from matching a window of any contrast.
 
@@ -43,6 +43,10 @@ class View(NamedTuple):
         pose = Pose(width / 2, height / 2, -math.log(self.scale), -self.angle)
         return cut_out(piece, pose, complex(columns, rows), (rows, columns))
 
+    def of_all(self, pieces: Iterable[Array]) -> Iterator[Array]:
+        """Resample pieces one by one. Those that would grow too large are cut first."""
+        return (self.of(part) for piece in pieces for part in cut_up(piece, PIECE_SIDE / max(self.scale, 1)))
+
 
 class Points(NamedTuple):
     """The pixels on which patches are compared with windows. Each patch uses its first `counts`."""
@@ -69,15 +73,6 @@ class Points(NamedTuple):
         return Points(self.rows[:, :most], self.columns[:, :most], self.values[:, :most], np.minimum(self.counts, most))
 
 
-def within_budget(pieces: Iterable[Array], pixels: float) -> Iterator[Array]:
-    """Yield pieces until they have so many `pixels` together."""
-    for piece in pieces:
-        yield piece
-        pixels -= (piece.shape[0] + 2 * BORDER) * (piece.shape[1] + 2 * BORDER)
-        if pixels <= 0:
-            return
-
-
 @dataclass(frozen=True, eq=False)
 class Bank:
     """A window is named by the flat index of its top-left pixel. It may straddle two pieces, or the right edge."""
@@ -91,7 +86,9 @@ class Bank:
     def of(cls, pieces: list[Array]) -> "Bank":
         """Lay out pieces (height, width, channels) in rows, the tallest first."""
         sizes = [np.add(each.shape[:2], 2 * BORDER) for each in pieces]
-        width, corners = max(MIN_WIDTH, *(each[1] + each[1] % 2 for each in sizes)), dict[int, tuple[int, int]]()
+        # The search spends as long on empty room as on examples, so the widest pieces fill their rows exactly.
+        widest = max(int(each[1] + each[1] % 2) for each in sizes)
+        width, corners = widest * max(USUAL_WIDTH // widest, 1), dict[int, tuple[int, int]]()
         top = left = bottom = 0
         for number in sorted(range(len(pieces)), key=lambda each: -sizes[each][0]):
             if left + sizes[number][1] > width:

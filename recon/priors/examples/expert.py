@@ -20,6 +20,7 @@ from recon.patches import grid
 from recon.priors.examples import adapting
 from recon.priors.examples.bank import Bank, View
 from recon.priors.examples.patches import squares
+from recon.priors.examples.pieces import mixed
 from recon.priors.examples.prior import NAME
 from recon.priors.examples.sweep import MIN_POINTS, Sweep
 
@@ -72,7 +73,7 @@ class ExampleWindows(Expert):
         sides = [side for side in SIDES if round(side * SHRINKING[0]) <= min(training.shape)]
         if not (sides and validation.held.any() and (probes := adapting.probes_of(training, validation.image[0]))):
             return None
-        matched = [np.broadcast_to(each, (*each.shape[:2], 3)) @ self.colours[:, :1] for each in self.pieces]
+        matched = list(mixed(self.pieces, self.colours[:, :1]))
         views = adapting.best_views(matched, probes, self.adapt, self.scales)
         bank = adapting.bank_for(self.pieces, views, probes, self.colours)
         gain = functools.cache(lambda index: _gain(bank, validation, sides[index]) if 0 <= index < len(sides) else -1)

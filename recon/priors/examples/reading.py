@@ -1,19 +1,20 @@
 """The pictures of a template directory, as a bounded number of pixels in common units."""
 
 import functools
+import itertools
 import math
 from pathlib import Path
 
 import numpy as np
 
 from recon.common import SEED, Array
-from recon.grids import windows
 from recon.io import cache, templates
 from recon.native.progress import progress
+from recon.priors.examples.pieces import PIECE_SIDE, cut_up, within_budget
 
 MAX_PIXELS = 2**22  # At most about this many of a directory's pixels are kept, which bounds time and memory.
-PIECE_SIDE = 256  # A picture that exceeds its quota gives pieces of this side, which are far wider than a patch.
 TAIL = 0.01  # A picture's range leaves out this share of its values at either end.
+MAX_VALUE = 1000  # Values are clipped at this many times the range, so that float16 holds even a hot pixel.
 
 
 def _pieces(pixels: Array, quota: int) -> list[Array]:
@@ -26,27 +27,27 @@ def _pieces(pixels: Array, quota: int) -> list[Array]:
     low, high = np.quantile(grey, (TAIL, 1 - TAIL))
     if not (span := (high - low) or np.ptp(grey)):
         return []
-    pieces = [pixels]
-    if pixels[..., 0].size > PIECE_SIDE**2:
-        pieces = [pixels[each] for each in windows.cut(pixels.shape[:2], PIECE_SIDE**2, 0)]
+    pieces = cut_up(pixels)
+    if len(pieces) > 1:
         contrasts = np.array([each[::4, ::4].std() for each in pieces]) / span + 1e-6
         order = np.argsort(np.random.default_rng(SEED).exponential(size=len(pieces)) / contrasts)
-        count = np.searchsorted(np.cumsum([pieces[each][..., 0].size for each in order]), quota) + 1
-        pieces = [pieces[each] for each in order[:count]]
-    return [((each.astype("f4") - low) / span).astype("f2") for each in pieces]
+        pieces = list(within_budget((pieces[each] for each in order), quota))
+    return [np.clip((each - low) / span, -MAX_VALUE, MAX_VALUE).astype("f2") for each in pieces]
 
 
 def _read(directory: Path) -> list[Array]:
-    """Read the examples in a random order, until there are enough pixels."""
+    """Read the examples in a random order, until there are enough pixels.
+
+    The pictures take turns in the list of pieces, so that its start is a fair sample of the directory.
+    """
     paths = [path for _, _, path in templates.list_examples(directory)]
-    quota, pieces, total = max(MAX_PIXELS // len(paths), PIECE_SIDE**2), list[Array](), 0
+    quota, pictures, total = max(MAX_PIXELS // len(paths), PIECE_SIDE**2), list[list[Array]](), 0
     for number in progress(np.random.default_rng(SEED).permutation(len(paths)), len(paths), "example"):
-        new = _pieces(templates.read_example(paths[number])[0], quota)
-        pieces += new
-        total += sum(each[..., 0].size for each in new)
+        pictures.append(_pieces(templates.read_example(paths[number])[0], quota))
+        total += sum(each[..., 0].size for each in pictures[-1])
         if total >= MAX_PIXELS:
             break
-    return pieces
+    return [piece for turn in itertools.zip_longest(*pictures) for piece in turn if piece is not None]
 
 
 @functools.lru_cache(maxsize=2)
