@@ -16,8 +16,11 @@ from recon.model.measurement import Measurement  # noqa: E402
 from recon.multigrid import Multigrid, Stencil, level, stencil, transfer  # noqa: E402
 from recon.native import threads  # noqa: E402
 from recon.native.jit import kernel  # noqa: E402
+from recon.native.simd import LANES  # noqa: E402
 from recon.patches import kernels as patch_kernels  # noqa: E402
 from recon.patches import lanes  # noqa: E402
+from recon.priors.examples import kernels as example_kernels  # noqa: E402
+from recon.priors.examples.bank import Bank, Points  # noqa: E402
 from recon.priors.network import kernels as network_kernels  # noqa: E402
 from recon.priors.network.layers import Convolution  # noqa: E402
 from recon.priors.network.prior import corrected  # noqa: E402
@@ -95,6 +98,42 @@ def arithmetic():
     )
 
 
+def example_search():
+    """Each way finds the best 96 windows of 22 x 22 for 64 patches, on 56 pixels of each."""
+    heading("Search of 70,000 windows, one thread", "Milliseconds", "Times as fast as NumPy", "Share of its windows")
+    rng, side, patches, count, kept = np.random.default_rng(0), 22, 64, 56, 96
+    bank = Bank.of([mosaic(258)[..., None] / 50])
+    pixels = rng.permuted(np.tile(np.arange(side**2), (patches, 1)), axis=1)[:, :count]
+    sought = bank.cut(rng.integers(0, bank.windows, patches), 0, side) + rng.normal(0, 0.1, (patches, side**2))
+    points = Points(*np.divmod(pixels, side), np.take_along_axis(sought, pixels, 1), np.full(patches, count))
+    values, (masks, spread) = points.centred, np.zeros((2, patches, side**2), "f4")
+    np.put_along_axis(masks, pixels, 1, 1)
+    np.put_along_axis(spread, pixels, values, 1)
+    ridges, windows = 2 * np.sum(values**2, 1), bank.cut(np.arange(bank.windows), 0, side).T
+    squares, offsets = windows**2, points.rows * bank.width + points.columns
+
+    def by_products():  # Cutting out and squaring the windows is not timed.
+        products, sums = np.split(np.vstack([spread, masks]) @ windows, 2)
+        ridge = ridges[:, None]
+        costs = np.maximum(products + ridge, 0) ** 2 / (sums**2 / count - masks @ squares - ridge)
+        return np.argpartition(costs, kept)[:, :kept]
+
+    def by_kernel():
+        places, costs = np.zeros((patches, kept), "i8"), np.full((patches, kept), np.inf, "f4")
+        flat, scratch = bank.planes.ravel(), np.empty(example_kernels.CHUNK + LANES, "f4")
+        example_kernels.scan(flat, bank.windows, offsets, values, points.counts, ridges, places, costs, scratch)
+        return places
+
+    jobs = {
+        "NumPy: two matrix products and a partition": by_products,
+        "The kernel, on every window": by_kernel,
+        "The kernel, coarse and then fine, as recon runs it": lambda: bank.nearest(points, 2.0, kept, count)[0],
+    }
+    exact, seconds = by_products(), best(*jobs.values(), repeats=5)
+    for (name, job), own in zip(jobs.items(), seconds):
+        row(name, 1000 * own, seconds[0] / own, np.mean(list(map(np.isin, exact, job()))))
+
+
 def scaling():
     heading("Job", "Seconds on one thread", "On two", "Gain")
     small, large, guide = thin(mosaic(512), 0.2), thin(mosaic(4096), 0.1), mosaic(512)[None] / 50
@@ -123,6 +162,7 @@ def instructions():
         "Network": network_kernels.convolve,
         "Self-similar: matching": similar_kernels.match,
         "Self-similar: conditioning": similar_kernels.condition,
+        "Examples: search": example_kernels.scan,
     }
     for name, each in kernels.items():
         code = each.inspect_asm(each.signatures[0])
@@ -131,5 +171,5 @@ def instructions():
 
 if __name__ == "__main__":
     with threads.using(None):
-        for section in (smoother, arithmetic, scaling, instructions):
+        for section in (smoother, arithmetic, example_search, scaling, instructions):
             section()

@@ -1,14 +1,19 @@
-"""Templates beside the peers, on the grey sample images. No template was cut from what is scored."""
+"""Templates beside the peers, on the grey sample images and on drawn print and icons.
+
+No template was cut from what is scored.
+"""
 
 from pathlib import Path
 
 import numpy as np
-from common import FOR_HOLES, WORK, command, fill, heading, peer, psnr, row, thin
-from PIL import Image
+from common import FOR_HOLES, WORK, command, fill, heading, peer, psnr, row, scratched, thin
+from PIL import Image, ImageDraw, ImageFont
 
 SAMPLES = Path(__file__).parents[1] / "sample_images"
 EYE, MOUTH = np.s_[80:102, 63:95], np.s_[120:144, 78:123]
 LEARNT_ROWS = 154  # of the coins' picture: its upper two rows of coins
+FINER = 4  # Pictures are drawn at this many times their size and then reduced, so that shapes fall between pixels.
+DRAWN, DRAWN_EXAMPLE = (240, 160), (320, 400)  # Their widths and heights.
 
 
 def read(name):
@@ -20,6 +25,42 @@ def coin_templates():
     Image.fromarray(read("coins")[:LEARNT_ROWS].astype("u1")).save(upper)
     command("templates", "add", folder / "coin", upper, "--box", "75,100,50,50", "--find-similar")
     return folder
+
+
+def print_on(canvas, rng):
+    """Lines of random words, with letters about as frequent as in English."""
+    letters = list("eeeeeetttttaaaaooooiiiinnnnssshhhrrrddllcumwfgypbvk" + 11 * " ")
+    for top in range(0, canvas.height, 20 * FINER):
+        line = "".join(rng.choice(letters, canvas.width // (5 * FINER)))
+        ImageDraw.Draw(canvas).text((0, top), line, 30, ImageFont.load_default(17 * FINER), stroke_width=1)
+
+
+def icons_on(canvas, rng):
+    """Rings, squares and polygons with a dot or a bar, in various greys and a little out of line."""
+    draw, radius = ImageDraw.Draw(canvas), 10 * FINER
+    for cell in np.ndindex(canvas.width // (26 * FINER), canvas.height // (26 * FINER)):
+        x, y = (26 * np.add(cell, 0.5) + rng.uniform(-2, 2, 2)) * FINER
+        corners, ink = int(rng.choice([3, 4, 5, 6, 60])), int(rng.integers(10, 90))
+        draw.regular_polygon((x, y, radius), corners, 90 * int(rng.integers(2)), outline=ink, width=2 * FINER)
+        across, down = FINER * np.array([(2, 2), (4, 1), (1, 4)][rng.integers(3)])
+        draw.rectangle((x - across, y - down, x + across, y + down), ink)
+
+
+def drawn(paint, size, seed):
+    canvas = Image.new("L", (FINER * size[0], FINER * size[1]), 230)
+    paint(canvas, np.random.default_rng(seed))
+    return canvas.reduce(FINER)
+
+
+def drawn_cases():
+    """The only example is another whole picture of the same kind."""
+    for name, paint in (("Print", print_on), ("Icons", icons_on)):
+        truth, folder = np.array(drawn(paint, DRAWN, 0), "f4"), Path(WORK.name, name)
+        folder.mkdir()
+        drawn(paint, DRAWN_EXAMPLE, 1).save(folder / "example.png")
+        yield f"{name}, 10% known", (truth, thin(truth, 0.1, 3), ..., folder)
+        damaged = scratched(truth)
+        yield f"{name}, scratched", (truth, damaged, np.isnan(damaged), folder)
 
 
 def cases():
@@ -35,8 +76,7 @@ def cases():
     yield "Coins, 5% known", (coins, thin(coins, 0.05), ..., coin_templates())
 
 
-def main():
-    jobs = dict(cases())
+def table(jobs):
     methods = {name: lambda damaged, _, name=name: peer(name, damaged) for name in FOR_HOLES}
     methods["recon, no templates"] = lambda damaged, _: fill(damaged)
     methods["recon `--templates`"] = lambda damaged, folder: fill(damaged, "--templates", folder)
@@ -47,4 +87,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    table(dict(cases()))
+    table(dict(drawn_cases()))

@@ -13,6 +13,7 @@ from recon.native.progress import progress
 from recon.priors.examples.pieces import PIECE_SIDE, cut_up, within_budget
 
 MAX_PIXELS = 2**22  # At most about this many of a directory's pixels are kept, which bounds time and memory.
+MAX_PICTURES = 2048  # At most this many pictures are read, since opening a tiny one takes longer than searching it.
 TAIL = 0.01  # A picture's range leaves out this share of its values at either end.
 MAX_VALUE = 1000  # Values are clipped at this many times the range, so that float16 holds even a hot pixel.
 
@@ -42,7 +43,8 @@ def _read(directory: Path) -> list[Array]:
     """
     paths = [path for _, _, path in templates.list_examples(directory)]
     quota, pictures, total = max(MAX_PIXELS // len(paths), PIECE_SIDE**2), list[list[Array]](), 0
-    for number in progress(np.random.default_rng(SEED).permutation(len(paths)), len(paths), "example"):
+    order = np.random.default_rng(SEED).permutation(len(paths))[:MAX_PICTURES]
+    for number in progress(order, len(order), "example"):
         pictures.append(_pieces(templates.read_example(paths[number])[0], quota))
         total += sum(each[..., 0].size for each in pictures[-1])
         if total >= MAX_PIXELS:

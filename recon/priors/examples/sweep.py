@@ -21,6 +21,7 @@ MIN_POINTS = 6  # A patch with fewer observed pixels is passed over.
 GAIN_STIFFNESS = 2.0  # In the search, a gain 1 + g costs this many times g² times the patch's own variance.
 GUESSED_POINTS = 0.6  # For each observed pixel, a later pass compares this many pixels of the image so far.
 NUGGET = 0.07  # This share of the windows' misfit counts as noise, beside the measurement's own.
+NOISE_CEILING = 0.25  # The noise's variance counts as at most this share of the best window's misfit.
 MIN_MISFIT = 0.02  # A misfit counts as at least this share of the contrast, squared.
 GUESS_REACH = 2  # Only pixels within this distance of the data count, since deeper ones would only confirm the guess.
 WINDOW = 0.26  # A patch's weight falls off like a Gaussian whose deviation is this share of its side.
@@ -62,6 +63,9 @@ class Sweep:
 
         at = corners[:, :1] + points.rows, corners[:, 1:] + points.columns
         variances = np.divide(1, measurement.weight[at], out=np.zeros(at[0].shape, "f4"), where=points.used)
+        # Print and other fine detail may have been taken for noise. But a close match proves that there is less.
+        ceiling = NOISE_CEILING * misfits[:, :1] / sought.counts[:, None]
+        variances *= np.minimum(ceiling / (measurement.noise[0] ** 2 + 1e-30), 1)
         means, shapes = [], self.bank.cut(places, 0, self.side)
         for channel, (plane, deviation) in enumerate(zip(measurement.values, measurement.noise)):
             ratio, has_own = np.float32(contrast[channel] / contrast[0]), channel < len(self.bank.planes)

@@ -67,6 +67,14 @@ def test_a_whole_page_makes_sparse_print_far_better_and_the_summary_warns_of_wro
     assert report["findings"]["examples"]["views"] == [{"scale": 1, "angle": 0}]
 
 
+def test_close_matches_overrule_a_noise_level_that_is_far_too_high(fill):
+    save("examples/page.png", page((120, 160), 1))
+    truth = page(SHAPE, 0)
+    damaged = thin(truth, 0.15, 3)
+    image, _, _ = fill(damaged, "--templates", "examples", "--adapt", "translate", "--noise", 60, "--denoise")
+    assert rms(image, truth, np.isfinite(damaged)) < 12
+
+
 def test_colour_crops_serve_a_colour_image(gain):
     for seed in range(1, 9):
         save(f"examples/words/{seed}.png", tinted(page((30 + seed, 50), seed)))

@@ -38,3 +38,11 @@ def test_large_pictures_give_a_bounded_sample_of_their_textured_pieces_in_turn(t
     pieces = reading.load(tmp_path)
     assert [each.shape[2] for each in pieces] in ([1, 3, 1, 3], [3, 1, 3, 1])
     assert all(each.std(dtype="f4") > 0.2 for each in pieces)
+
+
+def test_of_very_many_pictures_a_sample_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_PICTURES", 10)
+    for number in range(40):
+        Image.fromarray(np.eye(4 + number, dtype="u1")).save(tmp_path / f"{number:02}.png")
+    sides = [len(each) for each in reading.load(tmp_path)]
+    assert len(sides) == 10 and np.ptp(sides) > 20
