@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from recon.tiling import layout
 
-SHAPE = (64, 96)
+SHAPE, EXAMPLE_SHAPE = (56, 72), (80, 128)
 USEFUL, WRONG_LETTER, USELESS = "lowered the held-out error by", "may be the wrong one", "were of no use"
 
 
@@ -60,7 +60,7 @@ def gain(fill):
 
 
 def test_a_whole_page_makes_sparse_print_far_better_and_the_summary_warns_of_wrong_letters(gain):
-    save("examples/page.png", page((120, 160), 1))
+    save("examples/page.png", page(EXAMPLE_SHAPE, 1))
     truth = page(SHAPE, 0)
     decibels, said, report = gain(truth, thin(truth, 0.15, 3), searching=())
     assert decibels > 3 and USEFUL in said and WRONG_LETTER in said
@@ -68,7 +68,7 @@ def test_a_whole_page_makes_sparse_print_far_better_and_the_summary_warns_of_wro
 
 
 def test_close_matches_overrule_a_noise_level_that_is_far_too_high(fill):
-    save("examples/page.png", page((120, 160), 1))
+    save("examples/page.png", page(EXAMPLE_SHAPE, 1))
     truth = page(SHAPE, 0)
     damaged = thin(truth, 0.15, 3)
     image, _, _ = fill(damaged, "--templates", "examples", "--adapt", "translate", "--noise", 60, "--denoise")
@@ -76,21 +76,21 @@ def test_close_matches_overrule_a_noise_level_that_is_far_too_high(fill):
 
 
 def test_colour_crops_serve_a_colour_image(gain):
-    for seed in range(1, 9):
-        save(f"examples/words/{seed}.png", tinted(page((30 + seed, 50), seed)))
+    for seed in range(1, 5):
+        save(f"examples/words/{seed}.png", tinted(page((36 + seed, 64), seed)))
     truth = tinted(page(SHAPE, 0))
     assert gain(truth, thin(truth, 0.15, 3))[0] > 2
 
 
 def test_dim_grey_examples_of_16_bits_serve_a_colour_image(gain):
-    save("examples/page.png", 3000 + 20 * page((120, 160), 1), "u2")
+    save("examples/page.png", 3000 + 20 * page(EXAMPLE_SHAPE, 1), "u2")
     truth = tinted(page(SHAPE, 0))
     assert gain(truth, thin(truth, 0.15, 3))[0] > 3
 
 
-@pytest.mark.parametrize(("scale", "turns", "flags"), [(1.5, 1, ()), (0.25, 0, ("--scale-range", "0.2,0.3"))])
+@pytest.mark.parametrize(("scale", "turns", "flags"), [(1.5, 1, ()), (0.32, 0, ("--scale-range", "0.28,0.34"))])
 def test_the_size_and_the_angle_of_the_examples_are_found(gain, scale, turns, flags):
-    save("examples/page.png", np.rot90(page((round(120 / scale), round(160 / scale)), 1, 1 / scale), turns))
+    save("examples/page.png", np.rot90(page(np.divide(EXAMPLE_SHAPE, scale).astype(int).tolist(), 1, 1 / scale), turns))
     truth = page(SHAPE, 0)
     decibels, _, report = gain(truth, thin(truth, 0.15, 3), searching=flags)
     view = report["findings"]["examples"]["views"][0]
@@ -98,33 +98,33 @@ def test_the_size_and_the_angle_of_the_examples_are_found(gain, scale, turns, fl
 
 
 def test_unrelated_examples_do_no_harm_and_the_summary_says_so(gain):
-    save("examples/page.png", page((120, 160), 1))
+    save("examples/page.png", page(EXAMPLE_SHAPE, 1))
     truth = field(SHAPE, 2)
     decibels, said, _ = gain(truth, thin(truth, 0.15, 1), searching=())
     assert decibels > -0.05 and USELESS in said and WRONG_LETTER not in said
 
 
 def test_letters_are_completed_across_holes(gain):
-    save("examples/page.png", page((120, 160), 1))
+    save("examples/page.png", page(EXAMPLE_SHAPE, 1))
     truth = page(SHAPE, 0)
     damaged = truth.copy()
-    damaged[10:50, 20:25] = damaged[33:38, 40:85] = damaged[8:16, 60:68] = np.nan
+    damaged[10:50, 20:25] = damaged[33:38, 35:68] = damaged[8:16, 60:68] = np.nan
     assert gain(truth, damaged)[0] > 3
 
 
 def test_tiles_gain_as_much_as_the_whole_image(fill, monkeypatch):
-    save("examples/page.png", page((120, 160), 1))
-    truth = page((48, 320), 0)
+    save("examples/page.png", page(EXAMPLE_SHAPE, 1))
+    truth = page((40, 200), 0)
     damaged, flags = thin(truth, 0.15, 3), ("--templates", "examples", "--adapt", "translate", "--max-memory", "512M")
     whole, _, _ = fill(damaged, *flags)
-    monkeypatch.setattr(layout, "OVERHEAD_BYTES", 508 * 2**20)  # so that a small image needs tiles
+    monkeypatch.setattr(layout, "OVERHEAD_BYTES", 510 * 2**20)  # so that a small image needs tiles
     tiled, _, report = fill(damaged, *flags)
     assert report["tiles"] > 1 and report["weights"]["examples"] > 0.5
     assert rms(tiled, truth) < 1.05 * rms(whole, truth)
 
 
 def test_the_pages_of_a_series_gain(gain):
-    save("examples/page.png", page((120, 160), 1))
-    truth = np.array([page((48, 64), seed) for seed in (2, 3)])
+    save("examples/page.png", page(EXAMPLE_SHAPE, 1))
+    truth = np.array([page((40, 56), seed) for seed in (2, 3)])
     damaged = np.array([thin(each, 0.2, 3, seed) for seed, each in enumerate(truth)])
     assert gain(truth, damaged, "--series")[0] > 2
