@@ -1,14 +1,16 @@
-"""Train the network that ships as recon/damage/weights.npz. It is seeded, and takes 6 minutes for 1000 steps.
+"""Train the network that ships as recon/damage/weights.npz. It is seeded, and takes 7 minutes for 1000 steps.
 
-    python tools/train_damage.py unpacked --start weights.npz
+    python tools/train_damage.py unpacked --start weights.npz --steps 2800 --output refined.npz
 
-The shipped weights started from those of version 0.3.0, which had learnt opaque dust in 25 000 steps, and took 11 000
-more. During the first 4000 of those, strong marks weighed more than they do here. What ships is the mean of the
-weights after 7000 and after 11 000. A run from scratch needs far more. Ten thousand further steps did better on drawn
-damage and worse on real scans, so check new weights on real ones.
+A run first collects the false alarms of the weights that ship, and then shows them often. A run from scratch needs
+tens of thousands of steps. More training does better on drawn damage and can do worse on real scans, so check new
+weights on real ones, and try their mean with the start's.
 
-It needs what train_network.py needs. Unpack opencv-doc of Debian 12 and budgie-backgrounds of Debian 13 there too.
-All the damage that it sees is drawn by network/marks.py.
+What ships is such a mean: 0.45 of version 0.4.0's weights, 0.18 of those after 2000 further steps, and 0.37 of those
+after 2800 more. The first 2000 steps had more false alarms, fewer creases, no lens blur, and less `emphasis`.
+
+It needs what train_network.py needs. Unpack opencv-doc and gcompris-qt-data of Debian 12, and budgie-backgrounds of
+Debian 13, there too. All the damage that it sees is drawn by network/marks.py.
 """
 
 import argparse
@@ -26,6 +28,9 @@ from recon.native import threads
 
 WEIGHTS = Path(__file__).parents[1] / "recon" / "damage" / "weights.npz"
 BATCH = 8
+TINY_AREA = 14  # A mark of fewer pixels than this counts as if it had so many.
+LONG = 45  # A mark that spans this many pixels counts double.
+VISIBLE_TINT = 0.004  # A change of colour by this share of the range leaves a scar if it is not mended.
 WIDEST = 21  # The widest drawn marks have about this many pixels across.
 
 
@@ -35,26 +40,32 @@ def prominence(grey: np.ndarray) -> np.ndarray:
     return np.abs(grey - ground)
 
 
+def emphasis(wanted: np.ndarray) -> np.ndarray:
+    """A factor for the cost of missing each pixel. The loss adds up pixels, but the eye sees marks and lines."""
+    labels, _ = ndimage.label(wanted, np.ones((3, 3)))
+    spans = [
+        max(rows.stop - rows.start, columns.stop - columns.start) for rows, columns in ndimage.find_objects(labels)
+    ]
+    factors = np.maximum(TINY_AREA / np.bincount(labels.ravel())[1:], 1 + (np.array(spans) >= LONG))
+    return np.append(1, factors)[labels]
+
+
 def example(root: Path, rng: np.random.Generator) -> np.ndarray:
     """For each pixel: the network's inputs, whether it is damaged, and the cost of the wrong answer."""
     clean, damaged, noisy = scan(root, rng)
-    harm = np.sqrt(np.mean((damaged - clean) ** 2, 0))
+    change = damaged - clean
+    harm, tint = np.sqrt(np.mean(change**2, 0)), change.std(0)
     noise = np.sqrt(blur(np.mean((noisy - damaged) ** 2, 0), 4.0)) + 1e-4
     detail = np.sqrt(np.mean((clean - blur(clean, 2.5)) ** 2, 0))
     peak = ndimage.maximum_filter(harm, 5)
-    wanted = ndimage.grey_closing(harm, 2) > np.maximum(0.14 * peak, 0.5 * noise)
+    wanted = ndimage.grey_closing(harm, 2) > np.maximum(0.12 * peak, 0.5 * noise)
+    wanted |= tint > np.maximum(0.2 * ndimage.maximum_filter(tint, 7), np.maximum(noise, VISIBLE_TINT))
     # A mark matters as far as it stands out from its ground. Detail that is erased costs more the stronger it is.
     visibility = peak / (np.sqrt(blur(detail**2, 4.0)) + 0.6 * noise + 0.0013)
     missed = np.clip(visibility - 0.8, 0, 3.5) + 0.45 * np.minimum(harm / 0.1, 3.5) ** 1.4
+    missed *= emphasis(wanted)
     erased = 0.7 + 2 * np.minimum(np.maximum(0.6 * detail, 0.9 * prominence(clean.mean(0))) / 0.035, 4) ** 1.5
     return np.dstack([inputs(noisy), wanted, np.where(wanted, missed, erased)]).astype("f4")
-
-
-def with_all_inputs(arrays: list[np.ndarray], like: np.ndarray) -> list[np.ndarray]:
-    """Give the first layer a weight of 0 for each input that it lacks, so that its kernel is shaped `like` that."""
-    by_pixel = arrays[0].reshape(3, 3, 4, -1, like.shape[3])
-    lacking = like.shape[2] // 4 - by_pixel.shape[3]
-    return [np.pad(by_pixel, [(0, 0)] * 3 + [(0, lacking), (0, 0)]).reshape(like.shape), *arrays[1:]]
 
 
 def main(root: Path, output: Path, steps: int, start: Path | None) -> None:
@@ -71,7 +82,7 @@ def main(root: Path, output: Path, steps: int, start: Path | None) -> None:
     torch.manual_seed(0)
     network(torch.from_numpy(inputs(np.zeros((3, SIDE, SIDE))))[None])
     if start:
-        network.load(with_all_inputs(list(np.load(start).values()), network.arrays()[0]))
+        network.load(list(np.load(start).values()))
     for step in descend(network, 1, loss, steps, 0.25 if start else 1.0):
         print(f"step {step}: loss {np.mean(losses[-1000:]):.4f}", flush=True)
         np.savez(output, *network.arrays())
@@ -81,7 +92,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("unpacked", type=Path)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
-    parser.add_argument("--steps", type=int, default=11_000)
+    parser.add_argument("--steps", type=int, default=2800)
     parser.add_argument("--start", type=Path, help="weights to go on from")
     options = parser.parse_args()
     torch.set_num_threads(1)

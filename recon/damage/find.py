@@ -9,9 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recon.common import Array, Box, Grid
+from recon.common import Array, Box, Grid, Shape, Window
 from recon.damage.neighbours import shown_by
 from recon.damage.odds import LIMIT, NAT, contrast, log_odds
+from recon.damage.rows import in_rows
+from recon.damage.suspicion import suspicion
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
 from recon.grids.morphology import dilate
@@ -22,26 +24,43 @@ from recon.model.report import Mark
 SURE = 1.5
 RANGE = 4.0
 # Pixels beside a mark are mended too if their log odds lie within this many nats of that, or a ring would stay.
-RIM = 2.75
+SOFT_EDGE = 2.75
 # The marks with at least these log odds show how common each kind of damage is on a scan.
-PLAIN = 3.0
-# The network's odds hold as they are on a scan with this many plain marks of one kind for each pixel.
+OBVIOUS = 3.0
+# The network's odds hold as they are on a scan with this many obvious marks of one kind for each pixel.
 USUAL_RATE = 2e-5
 # So many pixels at that rate are counted in beforehand, so that a small picture does not tell much.
 PRIOR_PIXELS = 70_000
-# The rate moves the log odds by at most this many nats. So a plain mark is mended even if it is the only one.
+# The rate moves the log odds by at most this many nats.
 MAX_SHIFT = 1.5
+# The commoner kind of thin marks gains this many nats more, as far as the `suspicion` of the whole picture allows.
+THIN_BONUS = 2.0
+# A shift shrinks a mark by at most this many nats, so that one which is mended goes whole.
+REACH_SHIFT = 1.0
+# A false alarm erases more the wider it is. Beyond this many pixels, each e-fold of a mark's width costs so many nats.
+FREE_WIDTH = 3.6
+WIDTH_COST = 2.6
+# A mark lies flat against the border if it is over this many times as long as it reaches into the image.
+FLAT = 3
+# A mark of up to this many pixels gains up to so many nats, as minus the picture's crispness goes through this range.
+POINT_AREA = 8
+POINT_BONUS = 2.0
+SOFTNESS = (0.35, 0.75)
 # The network knows marks up to about 15 pixels wide. Wider or softer ones are sought on a copy reduced so many times.
 REDUCTION = 5
-# A false alarm on that copy erases more, so its log odds count this many nats less.
+# A false alarm on that copy erases more, so its log odds count this many nats less, but not on a fine scan.
 WIDE_COST = 1.0
+# A crisp picture may have soft spots from its sensor, so wide marks lose only this share of what thin ones do.
+WIDE_SUSPICION = 0.3
 # There, stars, cells, eyes and buttons look like specks. So a contrast of the picture's whole range costs so many nats,
 CONTRAST_COST = 60.0
-# unless the copy shows hairs with this many cells of length in all. They prove that the scan's dust is so wide.
+# unless a suspect picture shows hairs there, of this many cells in all. They prove that its dust is so wide.
 MIN_HAIRS = 20
 # A hair is at least this many cells long, and fills at most this share of the square of that length.
 HAIR_LENGTH = 6
 HAIR_SHARE = 0.4
+# It has at least these log odds.
+HAIR_ODDS = 0.5
 # A copy with a side of fewer pixels than this shows too little to judge by.
 MIN_SIDE = 32
 
@@ -52,52 +71,103 @@ class Damage:
     marks: list[Mark]  # The connected parts of the mask, and those that came close to being mended.
 
 
-def _weighed(odds: Array, counted: "Array | bool") -> Array:
+def _weighed(odds: Array, counted: "Array | bool", bonus: float, limits: Array) -> Array:
     """Join the odds (height, width, 2) of light and dark marks, each times its rate among the `counted` pixels.
 
-    This is Bayes's rule: where a kind of damage has no plain marks, its doubtful ones are mostly picture.
+    This is Bayes's rule: where a kind of damage has no obvious marks, its doubtful ones are mostly picture.
+    The commoner kind gains a `bonus`, but log odds are shifted up by no more than that kind's entry in `limits`.
     Of the result's two planes, the first says whether a mark is damage, and the second how far it reaches.
     A high rate raises only the first, or each mark would spread over the faint detail beside it.
     """
-    light, dark = odds[..., 0], odds[..., 1]
+    kinds = odds[..., 0], odds[..., 1]
+    counts = [len(labelled((own > NAT * OBVIOUS) & (own > other) & counted)[1]) for own, other in (kinds, kinds[::-1])]
     weighed = []
-    for own, other in ((light, dark), (dark, light)):
-        count = len(labelled((own > NAT * PLAIN) & (own > other) & counted)[1])
+    for own, count, most in zip(kinds, counts, limits):
         ratio = (count / USUAL_RATE + PRIOR_PIXELS) / (own.size + PRIOR_PIXELS)
-        shift = round(NAT * np.clip(np.log(ratio), -MAX_SHIFT, MAX_SHIFT))
-        weighed.append(np.stack([own + shift, own + min(shift, 0)]))
+        shift = min(max(np.log(ratio), -MAX_SHIFT) + bonus * (count == max(counts)), MAX_SHIFT, most)
+        weighed.append(np.stack([own + round(NAT * shift), own + round(NAT * np.clip(shift, -REACH_SHIFT, 0))]))
     return np.asarray(np.maximum(*weighed))
+
+
+def _lengths(boxes: list[Window]) -> Array:
+    return np.array([max(windows.size(box)) for box in boxes], int)
 
 
 def _length_of_hairs(marks: Array) -> int:
     labels, boxes = labelled(marks)
-    lengths, areas = np.array([max(windows.size(box)) for box in boxes]), np.bincount(labels.ravel())[1:]
+    lengths, areas = _lengths(boxes), np.bincount(labels.ravel())[1:]
     return int(lengths[(lengths >= HAIR_LENGTH) & (areas < HAIR_SHARE * lengths**2)].sum())
+
+
+def _along_border(boxes: list[Window], shape: Shape) -> Array:
+    """For each mark, whether it lies flat against the border, as a frame or a cut-off object does."""
+
+    def lines(along: slice, across: slice, side: int) -> bool:
+        touches, width = across.start == 0 or across.stop == side, across.stop - across.start
+        return bool(touches and along.stop - along.start > FLAT * width)
+
+    return np.array([lines(*box, shape[1]) or lines(box[1], box[0], shape[0]) for box in boxes], bool)
+
+
+def _less_for_shape(odds: Array) -> Array:
+    """Lower the `_weighed` odds of wide marks, and rule out those that stand in rows or line the border."""
+    labels, boxes = labelled(odds[1] > 0)
+    areas = np.bincount(labels[labels > 0])[1:]
+    costs = WIDTH_COST * np.log(np.maximum(areas / _lengths(boxes) / FREE_WIDTH, 1))
+    costs[in_rows(boxes, areas) | _along_border(boxes, labels.shape)] = np.inf
+    charged = dilate(np.append(0, NAT * costs).clip(0, 2 * LIMIT).astype("u1")[labels], 5)  # Their edges pay too.
+    odds[0] = np.maximum(odds[0] - charged, -LIMIT)
+    return odds
+
+
+def _favour_points(odds: Array, crispness: float) -> None:
+    """Raise the `_weighed` odds of the marks that are smaller than anything that a soft picture's lens can draw."""
+    if gain := round(NAT * np.interp(-crispness, SOFTNESS, (0, POINT_BONUS))):
+        near = odds[1] > -NAT * SURE
+        members = labelled(near)[0][near]
+        near[near] = np.bincount(members)[members] <= POINT_AREA
+        near[:3] = near[-3:] = near[:, :3] = near[:, -3:] = False  # There, a point may be the tip of something larger.
+        odds[:, near] += gain
 
 
 def _odds(image: MaskedImage, channels: list[int], sure: float) -> Array:
     """Return the `_weighed` odds of thin marks or of wide ones, whichever are higher."""
-    odds = _weighed(log_odds(image, channels, 1), True)
+    raw = log_odds(image, channels, 1)
+    suspected, crispness = suspicion(image, channels, raw)
+    # At the highest sensitivity the user vouches for the damage, so a negative suspicion counts less towards it.
+    suspected = np.maximum(suspected, suspected * np.interp(sure, (SURE - RANGE / 2, SURE), (0.25, 1)))
+    thin = _less_for_shape(_weighed(raw, True, THIN_BONUS, suspected))
+    _favour_points(thin, crispness)
     if min(image.shape) < REDUCTION * MIN_SIDE:
-        return odds
+        return thin
     # The copy shows the thin marks too, but those say nothing of how common wide ones are.
-    counted = ~dilate(windows.block_sums(odds[0] > NAT * SURE, REDUCTION) > 0, 3)
+    counted = ~dilate(windows.block_sums(thin[1] > NAT * SURE, REDUCTION) > 0, 3)
     wide = log_odds(image, channels, REDUCTION)
-    if _length_of_hairs((wide.max(2) > NAT * SURE) & counted) < MIN_HAIRS:
+    is_fine_scan = suspected.max() > 0 and _length_of_hairs((wide.max(2) > NAT * HAIR_ODDS) & counted) >= MIN_HAIRS
+    if not is_fine_scan:
         cost = NAT * CONTRAST_COST * contrast(image, channels, REDUCTION)
         wide = np.maximum(np.rint(wide - cost[..., None]), -LIMIT).astype("i1")
-    wide = _weighed(wide, counted) - round(NAT * WIDE_COST)
-    wide[1, dilate(wide[0] > NAT * sure, 3)] = LIMIT  # A wide mark has a wide rim, so it grows by one cell.
-    return np.maximum(odds, wide.repeat(REDUCTION, 1).repeat(REDUCTION, 2)[:, *windows.whole(image.shape)], out=odds)
+    wide = _weighed(wide, counted, THIN_BONUS * is_fine_scan, MAX_SHIFT + WIDE_SUSPICION * np.minimum(suspected, 0))
+    wide -= round(NAT * WIDE_COST * (not is_fine_scan))
+    wide[1, dilate(wide[0] > NAT * sure, 3)] = LIMIT  # A wide mark has a wide soft edge, so it grows by one cell.
+    wide = wide.repeat(REDUCTION, 1).repeat(REDUCTION, 2)[:, *windows.whole(image.shape)]
+    return np.maximum(thin, wide, out=thin)
+
+
+def _peaks(values: Array, members: Array, count: int) -> Array:
+    """Return the largest of the `values` in each of `count` marks, to which the pixels belong as `members` says."""
+    peaks = np.full(count, -np.inf)
+    np.maximum.at(peaks, members, values.astype("f8"))
+    return peaks
 
 
 def _listed(mask: Array, odds: Array, mended: bool) -> list[Mark]:
-    """Describe the connected parts of a mask. Each has the `odds` of its surest pixel."""
+    """Describe the connected parts of a mask. Each has the highest `odds` in it."""
     labels, boxes = labelled(mask)
-    members, peaks = labels[mask] - 1, np.full(len(boxes), -np.inf)
-    np.maximum.at(peaks, members, odds[mask] / NAT)
-    described = zip(boxes, np.exp(peaks).round(2).tolist(), np.bincount(members).tolist())
-    return [Mark(Box.of(box), peak, area, mended) for box, peak, area in described]
+    members = labels[mask] - 1
+    ratios = np.exp(_peaks(odds[mask], members, len(boxes)) / NAT).round(2)
+    described = zip(boxes, ratios.tolist(), np.bincount(members).tolist())
+    return [Mark(Box.of(box), ratio, area, mended) for box, ratio, area in described]
 
 
 def find_damage(
@@ -110,14 +180,14 @@ def find_damage(
     odds, reach = functools.reduce(np.maximum, (_odds(image, channels, sure) for channels in groups))
     if area is not None:
         reach[~area[windows.whole(image.shape)]] = -LIMIT
-    mask = reach > NAT * (sure - SURE)
-    labels, boxes = labelled(mask)
-    members, peaks = labels[mask] - 1, np.full(len(boxes), -np.inf)
-    np.maximum.at(peaks, members, odds[mask] / NAT)
+    cores = reach > NAT * (sure - SURE)
+    labels, boxes = labelled(cores)
+    members = labels[cores] - 1
+    peaks = _peaks(odds[cores], members, len(boxes)) / NAT
     for neighbour in neighbours if np.any(peaks > sure - SURE) else ():
         peaks[shown_by(neighbour, image, labels, len(boxes))] = -np.inf
-    doubtful = np.zeros_like(mask)
-    doubtful[mask] = ((peaks > sure - SURE / 2) & (peaks <= sure))[members]
-    mask[mask] = peaks[members] > sure
-    mask = dilate(mask, 3) & (reach > NAT * (sure - RIM))
+    mask, doubtful = (
+        np.append(False, each)[labels] for each in (peaks > sure, (peaks > sure - SURE / 2) & (peaks <= sure))
+    )
+    mask = dilate(mask, 3) & (reach > NAT * (sure - SOFT_EDGE))
     return Damage(mask, _listed(mask, odds, True) + _listed(doubtful, odds, False))

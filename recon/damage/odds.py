@@ -19,7 +19,7 @@ HALO = 32
 # The odds are kept as whole numbers, so many to a nat.
 NAT = 8
 # They keep within this size, which leaves room in a byte to shift them.
-LIMIT = 96
+LIMIT = 88
 # The picture's range is taken from about so many pixels, without this share of them at either end.
 SAMPLED = 2**18
 TAIL = 0.001
@@ -33,7 +33,7 @@ DITHER = 0.8
 FEWEST_LEVELS = 32
 
 
-def _levels(image: MaskedImage, channels: list[int]) -> tuple[float, float, float]:
+def levels(image: MaskedImage, channels: list[int]) -> tuple[float, float, float]:
     """Return the values that the network sees as 0 and 1, and the least step between two of the picture's values.
 
     They follow the picture, whatever its type and exposure.
@@ -43,17 +43,17 @@ def _levels(image: MaskedImage, channels: list[int]) -> tuple[float, float, floa
         pixels, missing = (each[::step, ::step][..., channels] for each in image.read(window))
         seen.append(pixels[~missing].astype("f8"))
     values = np.concatenate(seen)
-    if len(levels := np.unique(values)) < 2:
-        return 0.0, float(np.abs(levels).sum()) or 1.0, 0.0
+    if len(steps := np.unique(values)) < 2:
+        return 0.0, float(np.abs(steps).sum()) or 1.0, 0.0
     low, high = np.quantile(values, (TAIL, 1 - TAIL)).tolist()
-    span = max(high - low, MIN_RANGE * high) or float(np.ptp(levels))
+    span = max(high - low, MIN_RANGE * high) or float(np.ptp(steps))
     middle, reach = (low + high) / 2, (0.5 + HEADROOM) * span
-    return middle - reach, middle + reach, min(float(np.diff(levels).min()), span / FEWEST_LEVELS)
+    return middle - reach, middle + reach, min(float(np.diff(steps).min()), span / FEWEST_LEVELS)
 
 
 def contrast(image: MaskedImage, channels: list[int], factor: int) -> Array:
     """Return the size nearby of the finest detail on squares of side `factor`, as a share of the picture's range."""
-    black, white, _ = _levels(image, channels)
+    black, white, _ = levels(image, channels)
     planes, counts = image.reduced(factor, windows.whole(image.shape), channels)
     grey = np.clip(spread_in(planes - black, counts > 0).mean(0) / (white - black), -1e3, 1e3)
     return np.sqrt(blur((blur(grey, 0.5) - blur(grey, 1.5)) ** 2, 2.0))
@@ -62,7 +62,7 @@ def contrast(image: MaskedImage, channels: list[int], factor: int) -> Array:
 def log_odds(image: MaskedImage, channels: list[int], factor: int) -> Array:
     """Return the odds of light and dark marks on squares of side `factor`, in 1/NAT. `channels` are one or three."""
     shape = (-(-image.shape[0] // factor), -(-image.shape[1] // factor))
-    black, white, step = _levels(image, channels)
+    black, white, step = levels(image, channels)
 
     def piece(core: Window) -> Array:
         window = windows.widened(core, HALO, shape)

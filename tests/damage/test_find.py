@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 import recon
-from recon.damage import find, layout, odds
+from recon.damage import find, layout, odds, rows
 from recon.grids.masked import MaskedImage
 
 ROWS, COLUMNS = np.indices((192, 192))
@@ -34,11 +34,6 @@ def found(scan, **options):
     return recon.fill(scan, find_damage=True, quality="fast", **options)
 
 
-def known_fault(reason):
-    """The detector fails here. The mark must go as soon as it passes."""
-    return pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)
-
-
 SCANS = [("camera", "L", 250), ("astronaut", "L", 5), ("rocket", "RGB", 245)]
 
 
@@ -49,14 +44,7 @@ def test_most_of_the_damage_goes(name, mode, tone):
     assert rms(found(scan.astype("u1")).image, truth) < 0.6 * rms(scan, truth)
 
 
-@pytest.mark.parametrize(
-    ("name", "mode", "tone"),
-    [
-        pytest.param(*SCANS[0], marks=known_fault("Buttons and highlights are erased.")),
-        SCANS[1],
-        pytest.param(*SCANS[2], marks=known_fault("The tips of masts are erased.")),
-    ],
-)
+@pytest.mark.parametrize(("name", "mode", "tone"), SCANS)
 def test_the_marks_are_counted_and_little_else_changes(name, mode, tone):
     scan, cover = dusty(sample(name, mode), tone)
     result = found(scan.astype("u1"))
@@ -64,11 +52,12 @@ def test_the_marks_are_counted_and_little_else_changes(name, mode, tone):
     assert 15 <= result.report.specks <= 60 and np.mean(changed & (cover < 0.01)) < 0.005
 
 
-def test_among_busy_detail_some_dust_goes_and_no_harm_is_done():
+@pytest.mark.parametrize(("sensitivity", "left"), [(0.5, 1), (1, 0.95)])
+def test_among_crisp_detail_some_dust_goes_and_no_harm_is_done(sensitivity, left):
     truth = sample("coins")
     scan, cover = dusty(truth, 5)
-    result = found(scan.astype("u1")).image
-    assert rms(result, truth) < 0.95 * rms(scan, truth) and np.mean((result != scan) & (cover < 0.01)) < 0.002
+    result = found(scan.astype("u1"), sensitivity=sensitivity).image
+    assert rms(result, truth) < left * rms(scan, truth) and np.mean((result != scan) & (cover < 0.01)) < 0.002
 
 
 @pytest.mark.parametrize(
@@ -172,9 +161,21 @@ def test_the_summary_names_the_doubtful_marks(cli):
     assert f"{json.loads(Path('a.json').read_text())['doubtful']} doubtful mark" in said and "--sensitivity" in said
 
 
-@known_fault("A faint ruled line is taken for a scratch.")
 def test_print_survives():
     assert found(skimage.data.page()).report.filled < 0.003 * skimage.data.page().size
+
+
+@pytest.mark.parametrize("name", ["camera", "coins", "astronaut"])
+def test_a_clean_photograph_is_not_harmed(name):
+    picture = sample(name)
+    assert np.sum(np.abs(found(picture.astype("u1")).image - picture) >= 20) < 60
+
+
+def test_like_spots_in_a_row_are_told_from_scattered_ones():
+    buttons = [(20 + 22 * step, 30 + 3 * step) for step in range(5)]
+    dust = [(25, 110), (60, 170), (85, 120), (150, 160), (170, 105), (200, 20), (200, 40), (200, 60)]
+    boxes = [np.s_[y : y + 6, x : x + 6] for y, x in buttons + dust]
+    assert rows.in_rows(boxes, np.full(len(boxes), 28)).tolist() == [True] * len(buttons) + [False] * len(dust)
 
 
 def test_stars_survive():

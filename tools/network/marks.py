@@ -122,6 +122,25 @@ def creases(pen: Pen, rng: Rng) -> None:
         _crack(pen, _somewhere(rng) - length / 2 * np.exp(1j * way), way, length, between(1.3, 10, rng), rng)
 
 
+def folds(pen: Pen, rng: Rng) -> None:
+    """Nearly straight creases. The emulsion has broken off in places, and between those the line is faint."""
+    for _ in range(rng.integers(3, 7)):
+        count, way = int(2 * between(90, 500, rng)), rng.uniform(0, 7) if rng.random() < 0.6 else rng.normal(0, 0.03)
+        along = np.linspace(-0.25, 0.25, count) * count
+        wobble = _wave(count, 60, rng) * rng.uniform(0, 1.5) + _wave(count, 4, rng) * rng.uniform(0.1, 0.5)
+        path = _somewhere(rng) + (along + 1j * wobble) * np.exp(1j * way)
+        broken = _wave(count, between(6, 30, rng), rng) + 0.5 * _wave(count, 2, rng)
+        widths = between(1.3, 4.5, rng) * np.exp(rng.uniform(0.12, 0.35) * broken)
+        _stroke(pen, path, widths, (rng.uniform(0.45, 1.1) * np.exp(rng.uniform(0.2, 0.5) * broken)).clip(0.15))
+
+
+def grit(pen: Pen, rng: Rng) -> None:
+    """Dust of only a pixel or two, as on a scan of a whole negative."""
+    size = between(0.55, 1.1, rng)
+    for _ in range(int(between(40, 400, rng))):
+        _patch(pen, _somewhere(rng), size * rng.lognormal(0, 0.3), rng.uniform(0.1, 0.5), rng.uniform(0.4, 1), rng)
+
+
 def soft_spots(pen: Pen, rng: Rng) -> None:
     """The shadows of dirt on a sensor. They are blurred later, as they lie out of focus."""
     radius = between(2, 12, rng)
@@ -136,7 +155,7 @@ def sheet(kind: Callable[[Pen, Rng], None], rng: Rng) -> np.ndarray:
     cover = np.asarray(canvas.reduce(FINE), "f4") / 255
     if kind is soft_spots:
         return ndimage.gaussian_filter(cover, between(1.2, 4, rng))
-    mottling = rng.exponential(0.06 if kind in (dust, lint, scratches) else 0.2)
+    mottling = rng.exponential(0.06 if kind in (dust, grit, lint, scratches) else 0.2)
     return cover * (1 - mottling * np.abs(undulation(SHEET, SHEET // rng.integers(2, 6), rng))).clip(0.15, 1)
 
 

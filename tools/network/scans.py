@@ -11,6 +11,8 @@ import skimage.data
 from PIL import Image
 
 from network import faces, lookalikes, marks
+from network.alarms import Alarm, false_alarms
+from network.albums import album
 from network.marks import Rng, between
 from network.scenes import drawn, photographs
 from recon.damage.odds import HEADROOM
@@ -23,14 +25,13 @@ KINDS = {
     marks.dust: (0.65, 800),
     marks.lint: (0.4, 400),
     marks.scratches: (0.33, 400),
-    marks.creases: (0.11, 200),
+    marks.creases: (0.14, 200),
+    marks.folds: (0.22, 300),
+    marks.grit: (0.2, 100),
     marks.blots: (0.04, 100),
     marks.soft_spots: (0.27, 200),
 }
-OPENCV = (
-    "aero1 aero3 basketball1 blox board box_in_scene building butterfly chicky_512 ela_original graf1 home imageTextN "
-    "left left01 leuvenA leuvenB rubberwhale1 smarties squirrel_cls stuff sudoku"
-)
+ALARMS = 0.28  # This share of the photographic scans shows a place where the network has raised a false alarm.
 
 
 def _tinted(grey: np.ndarray, rng: Rng) -> Image.Image:
@@ -39,26 +40,33 @@ def _tinted(grey: np.ndarray, rng: Rng) -> Image.Image:
     return Image.fromarray((grey[..., None] + tints).clip(0, 255).astype("u1"))
 
 
+_album = functools.cache(album)
+
+
+@functools.cache
+def _alarms(root: Path) -> tuple[list[Alarm], np.ndarray]:
+    """The false alarms, and the chance with which each is shown."""
+    alarms = false_alarms(_album(root))
+    weights = np.array([each.weight for each in alarms])
+    return alarms, weights / weights.sum()
+
+
 @functools.cache
 def _shelves(root: Path) -> list[tuple[float, list[Image.Image]]]:
     """Kinds of pictures, each with its share. Most hold much that looks like damage and is none."""
-    rng, share = np.random.default_rng(0), root / "usr/share"
-    wallpapers = [path for path in sorted(share.glob("backgrounds/budgie/*.jpg")) if "valley" not in path.name]
-    samples = [next(share.glob(f"doc/opencv-doc/examples/data/{name}.*")) for name in OPENCV.split()]
-    photos = [*photographs(root, "RGB"), *(Image.open(path).convert("RGB").reduce(3) for path in wallpapers)]
-    photos += [Image.open(path).convert("RGB") for path in samples]
+    rng, photos = np.random.default_rng(0), _album(root)
     astronaut = Image.fromarray(skimage.data.astronaut())
     admiral = Image.open(matplotlib.cbook.get_sample_data("grace_hopper.jpg"))
     people = [astronaut, admiral, astronaut.crop((140, 40, 310, 210)), admiral.crop((130, 100, 400, 370))]
     grounds = [lookalikes.ground(rng) for _ in range(150)]
     return [
-        (0.52, photos),
+        (0.47, photos),
         (0.05, people),
         (0.07, [each.resize((184, 224), Image.Resampling.BICUBIC) for each in faces.photographed()]),
         (0.04, [faces.sharpened(each, rng) for each in 2 * faces.photographed()]),
         (0.05, [faces.drawn_features(rng) for _ in range(250)]),
         (0.05, [_tinted(drawn(photographs(root), rng), rng) for _ in range(120)]),
-        (0.13, [lookalikes.furnished(each, rng) for each in 3 * grounds + 2 * photos]),
+        (0.18, [lookalikes.furnished(each, rng) for each in 4 * grounds + photos]),
         (0.07, grounds),
         (0.02, [Image.fromarray(skimage.data.hubble_deep_field())]),
     ]
@@ -81,6 +89,18 @@ def _view(root: Path, rng: Rng) -> np.ndarray:
     left, top = (rng.uniform(0, length - span) for length in picture.size)
     kernel = rng.choice([Image.Resampling.LANCZOS, Image.Resampling.BICUBIC, Image.Resampling.HAMMING])
     view = picture.resize((SIDE, SIDE), kernel, (left, top, left + span, top + span))
+    return np.moveaxis(np.asarray(view, "f4"), 2, 0) / 255
+
+
+def _view_of_an_alarm(root: Path, rng: Rng) -> np.ndarray:
+    """A square about a false alarm, at about the scale at which it was raised."""
+    alarms, chances = _alarms(root)
+    alarm = alarms[rng.choice(len(alarms), p=chances)]
+    picture = _album(root)[alarm.picture]
+    span = min(round(SIDE * alarm.reduction * (between(0.7, 1.6, rng) if rng.random() < 0.6 else 1)), *picture.size)
+    corner = np.array([alarm.x, alarm.y]) - span * rng.uniform(0.2, 0.8, 2)
+    left, top = corner.clip(0, np.subtract(picture.size, span)).astype(int).tolist()
+    view = picture.resize((SIDE, SIDE), Image.Resampling.LANCZOS, (left, top, left + span, top + span))
     return np.moveaxis(np.asarray(view, "f4"), 2, 0) / 255
 
 
@@ -112,13 +132,14 @@ def _damaged(picture: np.ndarray, grey: bool, rng: Rng) -> np.ndarray:
         if kind is marks.soft_spots:
             picture = picture * (1 - between(0.04, 0.3, rng) * cover)
             continue
-        light = rng.random() < (0.93 if kind is marks.creases else 0.8 if mostly_light else 0.2)
+        is_crack = kind in (marks.creases, marks.folds)
+        light = rng.random() < (0.96 if is_crack else 0.8 if mostly_light else 0.2)
         colour = abs(light - min(rng.exponential(0.06), 0.25)) + rng.normal(0, 0 if grey else 0.015, (3, 1, 1))
-        faintest = {marks.scratches: 0.05, marks.creases: 0.5, marks.lint: 0.8}.get(kind, 0.12)
+        faintest = {marks.scratches: 0.05, marks.creases: 0.5, marks.folds: 0.7, marks.lint: 0.8}.get(kind, 0.12)
         strength = 1 if rng.random() < (0.15 if kind is marks.scratches else 0.5) else between(faintest, 1, rng)
-        if not grey and kind not in (marks.creases, marks.lint) and rng.random() < 0.25:
+        if not grey and not is_crack and kind is not marks.lint and rng.random() < 0.25:
             strength = strength * rng.permutation([1, rng.random() ** 3, rng.random() ** 6])[:, None, None]
-        if kind is marks.creases and rng.random() < 0.3:  # The lifted edge casts a shadow.
+        if is_crack and rng.random() < 0.3:  # The lifted edge casts a shadow.
             picture = picture * (1 - rng.uniform(0.2, 0.7) * np.roll(cover, rng.integers(-2, 3, 2), (0, 1)))
         picture = picture + (strength * cover * (colour - picture)).astype("f4")
     return picture
@@ -140,10 +161,21 @@ def _stored(picture: np.ndarray, rng: Rng) -> np.ndarray:
     return np.moveaxis(levels, 2, 0) / np.float32(255)
 
 
+def _with_blurred_colours(pictures: np.ndarray, rng: Rng) -> np.ndarray:
+    """Video and JPEG keep colours at a lower resolution, so a mark's colour bleeds beyond its outline."""
+    grey = pictures.mean(-3, keepdims=True)
+    return grey + blur(pictures - grey, between(0.7, 2, rng))
+
+
 def _photograph(root: Path, rng: Rng) -> np.ndarray:
-    grey = rng.random() < 0.4
-    clean = _developed(_view(root, rng), grey, rng)
-    both = np.stack([clean, clean if rng.random() < 0.15 else _damaged(clean, grey, rng)])
+    grey, is_alarm = rng.random() < 0.4, rng.random() < ALARMS
+    clean = _developed((_view_of_an_alarm if is_alarm else _view)(root, rng), grey, rng)
+    if grey and rng.random() < 0.3:  # The print is sepia, but the paper under a crack is white.
+        clean = clean ** (1 + rng.uniform(0.1, 0.4) * np.array([-1, 0, 1.3], "f4"))[:, None, None]
+    if rng.random() < (0.1 if is_alarm else 0.4):  # The camera's lens has blurred the picture, but not the damage.
+        clean = blur(clean, between(0.5, 1.5, rng))
+    both = np.stack([clean, clean if rng.random() < (0.35 if is_alarm else 0.1) else _damaged(clean, grey, rng)])
+    both = _with_blurred_colours(both, rng) if rng.random() < 0.3 else both
     if rng.random() < 0.35:  # The print has faded, or is toned.
         tones = rng.normal(0, 0.05, (2, 3, 1, 1)) * rng.integers(2)
         black, white = rng.uniform(0, 0.2) + tones[0], rng.uniform(0.6, 1) + tones[1]
@@ -154,7 +186,7 @@ def _photograph(root: Path, rng: Rng) -> np.ndarray:
     both = blur(both, softness) if softness else both
     both = both + sharpening * (both - blur(both, between(0.7, 1.8, rng))) if sharpening else both
     shading = 1 + rng.uniform(-1.2, 1.2) * (clean.mean(0) - 0.5)
-    noise = _grain(grey, rng) * shading * (rng.random() < 0.82)
+    noise = _grain(grey, rng) * shading * (rng.random() < (0.5 if is_alarm else 0.85))
     scan = _stored(both[1] + noise, rng)
     if rng.random() < 0.05:
         faults = marks.sensor_faults(SIDE, rng) * between(0.2, 1, rng)
@@ -165,9 +197,10 @@ def _photograph(root: Path, rng: Rng) -> np.ndarray:
 def _exposure(rng: Rng) -> np.ndarray:
     """A scientific image, in photons."""
     clean = lookalikes.sources(SIDE, rng)
-    faults = marks.sensor_faults(SIDE, rng) * np.sqrt(np.median(clean)) * between(15, 500, rng) * (rng.random() < 0.8)
+    faults = marks.sensor_faults(SIDE, rng) * np.sqrt(np.median(clean)) * between(15, 500, rng) * (rng.random() < 0.7)
+    faults -= clean * (rng.random(clean.shape) < between(2e-4, 4e-3, rng) * (rng.random() < 0.5))  # Dead pixels.
     # Dust casts shadows here too, or any grainy grey picture of round things would be taken to have none.
-    shadows = _cover(marks.lint, rng) * rng.uniform(0.4, 1) * (rng.random() < 0.35)
+    shadows = _cover(marks.lint, rng) * rng.uniform(0.4, 1) * (rng.random() < 0.25)
     damaged = np.maximum(clean * (1 - shadows) + faults, 0)
     planes = np.stack([clean, damaged, rng.poisson(damaged)]).astype("f4")
     return planes[:, None].repeat(3, 1)
@@ -178,7 +211,7 @@ def scan(root: Path, rng: Rng) -> np.ndarray:
 
     They are scaled as a whole scan would be, whose range this view may span or not.
     """
-    scientific = rng.random() < 0.1
+    scientific = rng.random() < 0.12
     pictures = _exposure(rng) if scientific else _photograph(root, rng)
     black, white = np.quantile(pictures[2, :, ::2, ::2], [0.001, 0.999])
     if scientific:
