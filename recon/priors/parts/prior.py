@@ -51,7 +51,9 @@ class Parts(Preset):
             return
         from recon.priors.parts import reading
 
-        yield Message(f"Parts: {listed(report.parts)}.{missed(report.nearest_miss)}")
+        # A directory that helped without any part being found is likely to hold whole pictures, and nothing was missed.
+        miss = None if "examples" in report.weights else report.nearest_miss
+        yield Message(f"Parts: {listed(report.parts)}.{missed(miss)}")
         if sources := list(dict.fromkeys(f"{part.name} from {part.source}" for part in report.parts if part.source)):
             yield Message(f"Borrowed detail: {'; '.join(sources[:MOST_NAMED])}{'; …' * (len(sources) > MOST_NAMED)}.")
         for hole in report.uncovered[:MOST_NAMED]:

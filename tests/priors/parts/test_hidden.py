@@ -114,7 +114,7 @@ def test_a_part_wider_than_the_first_search_is_found(tmp_path):
     coin = sample("coins")[170:220, 75:130]
     Image.fromarray(coin.astype("u1")).save(tmp_path / "coin.png")
     large = np.pad(ndimage.zoom(coin, 11, order=1), 40, "edge")
-    (part,) = find(MaskedImage(large[..., None]), Query(reading.load(tmp_path)))
+    (part,) = find(MaskedImage(large[..., None]), Query(reading.load(tmp_path))).parts
     np.testing.assert_allclose(part.box, (40, 40, 605, 550), atol=10)
 
 

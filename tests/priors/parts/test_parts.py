@@ -6,7 +6,9 @@ from scipy import ndimage
 
 import recon
 from recon.app.templates.detect import find
+from recon.faces.networks import Networks
 from recon.grids.masked import MaskedImage
+from recon.io import templates
 from recon.priors.parts import reading
 from recon.priors.parts.learn.examples import learn
 from recon.priors.parts.library import Example, Part
@@ -37,7 +39,8 @@ def folder_of(folder, **files):
 
 
 def found_in(image, directory, **options):
-    return find(MaskedImage(np.atleast_3d(image)), Query(reading.load(directory), **options))
+    networks = Networks.load(templates.mesh_file(templates.find(directory)))
+    return find(MaskedImage(np.atleast_3d(image)), Query(reading.load(directory), networks=networks, **options)).parts
 
 
 @pytest.mark.parametrize(

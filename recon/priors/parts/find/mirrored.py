@@ -21,7 +21,7 @@ from recon.priors.parts.query import Query
 
 # These constants are empirical.
 MOST_TRIED = 8  # The likeliest so many places of the child are tried,
-LEAST_ODDS = -6.0  # if they have at least these log odds by themselves.
+LEAST_ODDS = 1.0  # if they have at least these log odds by themselves.
 DISTANCES = np.geomspace(0.7, 1.45, 21)  # The mirror part is sought at these multiples of its usual distance,
 ANGLES = np.linspace(-0.6, 0.6, 25)  # and in these directions, in radians from the horizontal.
 DISTANCE_SPREAD = 0.25  # The standard deviation of the distance's logarithm.
@@ -30,7 +30,7 @@ CELLS = 28  # The parent is compared with its mirror image on this many cells ac
 DETAIL = (0.6, 2.5)  # Only detail between these two blurs, in cells, is compared. That leaves out fur and lighting.
 MIN_HIDDEN = 0.25  # This share of the mirror part's middle must be hidden.
 BY_CHANCE = 0.3  # Anything reaches this correlation with its mirror image about its best axis.
-ODDS_PER_CORRELATION = 30.0  # A higher correlation adds this many nats for each unit.
+ODDS_PER_CORRELATION = 20.0  # A higher correlation adds this many nats for each unit.
 
 
 def _symmetry(measurement: Measurement, child: Instance, parent: PartModel, offset: complex) -> tuple[float, complex]:
@@ -71,7 +71,7 @@ def _family(measurement: Measurement, query: Query, name: str, child: Instance) 
     pose = Pose(centre.real, centre.imag, float(np.log(abs(turn))), float(np.angle(turn)))
     visible = Pose(*child.pose[:3], pose.tilt + relation.place.tilt)
     hidden = visible._replace(x=other.real, y=other.imag, tilt=pose.tilt - relation.place.tilt)
-    log_odds = min(child.log_odds, 2) + ODDS_PER_CORRELATION * (correlation - BY_CHANCE)
+    log_odds = child.log_odds + ODDS_PER_CORRELATION * (correlation - BY_CHANCE)
     return anchored(query, {name: pose, child.name: visible, mirror: hidden}, log_odds)
 
 
