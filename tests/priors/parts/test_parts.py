@@ -9,6 +9,8 @@ from recon.app.templates.detect import find
 from recon.faces.networks import Networks
 from recon.grids.masked import MaskedImage
 from recon.io import templates
+from recon.priors import presets
+from recon.priors.examples.prior import Examples
 from recon.priors.parts import reading
 from recon.priors.parts.learn.examples import learn
 from recon.priors.parts.library import Example, Part
@@ -112,7 +114,13 @@ def test_variants_blend_when_hot_and_one_wins_when_cold(tmp_path):
     assert 0.5 < hot.variants["open"] < 0.9 and cold.variants["open"] > 0.99
 
 
-def test_annealing_finds_a_displaced_child_where_a_cold_start_sticks(tmp_path, monkeypatch):
+@pytest.fixture
+def parts_alone(monkeypatch):
+    """Leave out the expert on the examples' windows, which would use the same directory."""
+    monkeypatch.setattr(presets, "PRIORS", [each for each in presets.PRIORS if each is not Examples])
+
+
+def test_annealing_finds_a_displaced_child_where_a_cold_start_sticks(tmp_path, monkeypatch, parts_alone):
     grille = np.full((24, 40), 220.0)
     grille[4:20, 8:32] = np.where(np.arange(24) % 6 < 3, 20, 160)  # a shift by one bar is a local optimum
     folder_of(tmp_path, door=sheet(100, (glyph("R"), 34, 4)), grille=grille)

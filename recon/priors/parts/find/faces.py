@@ -28,7 +28,7 @@ AROUND = 1.6  # which spans so many times the face.
 SHADING = 0.2  # What is coarser than this share of the eyes' distance is not mirrored.
 CLOSED = "closed"  # A variant of this name is a closed mouth.
 # With these gaps between the lips, as shares of the mouth's width, a closed mouth gains so many nats.
-CLOSED_ODDS = ((0.06, 0.2), (8.0, -2.0))
+CLOSED_ODDS = ((0.07, 0.14), (8.0, -2.0))
 
 
 def _settled(face: Face, picture: Array, hidden: Array) -> Face:

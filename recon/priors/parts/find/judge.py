@@ -13,7 +13,7 @@ from recon.model.measurement import Measurement
 from recon.pose.pose import Pose, PosePrior
 from recon.priors.parts.find.fit import Fit, refine, under
 from recon.priors.parts.find.instance import FEW_POINTS, MANY_POINTS, Instance, net_evidence
-from recon.priors.parts.find.resemblance import resemblance
+from recon.priors.parts.find.resemblance import Resemblance, resemblance
 from recon.priors.parts.find.scan import UPRIGHT
 from recon.priors.parts.model import PartModel
 from recon.priors.parts.query import Query
@@ -24,17 +24,18 @@ SKEW_SPREAD = 0.04  # The standard deviation of its stretch and shear.
 MIN_VISIBLE = 0.55  # This share of a part's box must lie in the image.
 # The likelihood takes hundreds of pixels as independent, so its nats are divided by this to give honest log odds.
 OVERCONFIDENCE = 5.0
-PLACE_COST = (
-    10.0  # A part of the examples' size and angle must beat clutter by this many nats, for the choice of place.
-)
+# A part of the examples' size and angle must beat clutter by this many nats, for the choice of its place.
+PLACE_COST = 17.0
 SIZE_COST = 18.0  # It needs this many more for each unit of its log size beyond theirs,
 TURN_COST = 6.0  # and this many more if it is fully turned,
 FULLY_TURNED = 0.9  # which it is from this many radians on.
 MAX_MISSIZE = 0.7  # A log size that is further off than this costs no more.
+FELLOW_NATS = 9.0  # Things come in groups: with n found, the next needs this many nats times ln(1 + n) fewer.
 UNDECIDED = 20.0  # If the evidence lies within this many nats of those costs, the part is fitted to more points.
 # The log odds by resemblance are this at the examples' usual score, and change by this for each of their deviations.
 USUAL_ODDS = 4.0
 ODDS_PER_DEVIATION = 2.0
+OTHER_COLOURS = 1.0  # A place that resembles the examples only in grey loses so many nats.
 # The merit of a reading is its score of resemblance, less this share of the examples' usual score,
 USUAL_SHARE = 0.4
 SIZE_PENALTY = 0.4  # less this for each unit of its log size beyond theirs,
@@ -87,12 +88,22 @@ def _turning(pose: Pose) -> float:
     return float(min(abs(np.angle(np.exp(1j * pose.tilt))) / FULLY_TURNED, 1) ** 1.5)
 
 
+def _odds(found: Resemblance) -> float:
+    return USUAL_ODDS + ODDS_PER_DEVIATION * (found.score - found.usual) / found.deviation
+
+
 def compared(measurement: Measurement, query: Query, name: str, start: Pose) -> Reading:
     """Compare a place with a part's examples, at the best pose near `start`."""
     model = query.models[name]
     prior = _pose_prior(query, model, start, measurement.shape)
-    found = resemblance(measurement, model, start._replace(log_width=prior.centre.log_width), prior)
-    log_odds = USUAL_ODDS + ODDS_PER_DEVIATION * (found.score - found.usual) / found.deviation
+    start = start._replace(log_width=prior.centre.log_width)
+    found = resemblance(measurement, model, start, prior)
+    log_odds = _odds(found)
+    # A thing in other colours is still that part, unless a rival has its colours too. So only the merit needs them.
+    if log_odds < USUAL_ODDS and min(len(measurement.values), model.looks.shape[2]) > 1:
+        grey = resemblance(measurement, model, start, prior, in_colour=False)
+        if _odds(grey) - OTHER_COLOURS > log_odds:
+            found, log_odds = replace(found, pose=grey.pose), _odds(grey) - OTHER_COLOURS
     penalty = SIZE_PENALTY * _missize(query, model, found.pose) + TURN_PENALTY * _turning(found.pose)
     return Reading(name, found.pose, log_odds, found.score - USUAL_SHARE * found.usual - penalty)
 
@@ -100,7 +111,7 @@ def compared(measurement: Measurement, query: Query, name: str, start: Pose) -> 
 def judged(measurement: Measurement, query: Query, reading: Reading, fellows: int) -> Instance:
     """Fit a part by its likelihood, unless its resemblance rules it out already, and give it its log odds.
 
-    Where so many `fellows` of it have surely been found, one more is likelier in proportion.
+    Where so many `fellows` of it have surely been found, one more is likelier.
     """
     model, pose = query.models[reading.name], reading.pose
     if reading.log_odds <= 0:
@@ -111,7 +122,7 @@ def judged(measurement: Measurement, query: Query, reading: Reading, fellows: in
         fit = refine(under(measurement, model, pose, points), model, pose, prior, judge=True).relaxed(pose, relaxation)
         pose = fit.pose
         cost = PLACE_COST + SIZE_COST * _missize(query, model, pose) + TURN_COST * _turning(pose)
-        nats = net_evidence(fit) - cost + OVERCONFIDENCE * np.log1p(fellows)
+        nats = net_evidence(fit) - cost + FELLOW_NATS * np.log1p(fellows)
         if abs(nats) > UNDECIDED or fit.points < FEW_POINTS:
             break
     log_odds = min(nats / OVERCONFIDENCE, reading.log_odds) if is_visible(pose, model, measurement.shape) else -np.inf

@@ -37,12 +37,6 @@ class Resemblance:
     score: float = 0.0
     usual: float = USUAL_SCORE  # The median score of an example against the others, on the same points.
     deviation: float = USUAL_DEVIATION  # The standard deviation of those scores.
-    points: int = 0
-    contrast: float = 0.0  # The standard deviation of the points' brightness.
-
-    @property
-    def correlation(self) -> float:
-        return float(np.tanh(self.score))
 
 
 def _score(correlation: "Array | float") -> Array:
@@ -52,12 +46,8 @@ def _score(correlation: "Array | float") -> Array:
 class _Comparison:
     """The observed points under a part at one pose."""
 
-    def __init__(self, points: Points, model: PartModel, pose: Pose) -> None:
-        self.model, self.own, channels = (
-            model,
-            pose.to_own(points.places),
-            min(len(points.values), model.looks.shape[2]),
-        )
+    def __init__(self, points: Points, model: PartModel, pose: Pose, channels: int) -> None:
+        self.model, self.own = model, pose.to_own(points.places)
         self.looks = model.looks[:, :, :channels]
         self.lighting = np.linalg.qr(np.column_stack([np.ones(len(self.own)), self.own.real, self.own.imag]))[0].astype(
             "f4"
@@ -93,14 +83,16 @@ class _Comparison:
         return Pose(*(free * steps * moves[1:5].diagonal()).tolist())
 
 
-def resemblance(measurement: Measurement, model: PartModel, start: Pose, prior: PosePrior) -> Resemblance:
+def resemblance(
+    measurement: Measurement, model: PartModel, start: Pose, prior: PosePrior, in_colour: bool = True
+) -> Resemblance:
     """Climb from `start` to the pose that best matches an example. The `prior` says only what may move, and how far."""
     pose, free = start, np.not_equal(prior.spread[:4], 0)
     for length in (*ROUNDS, 0):
         points = under(measurement, model, pose, POINTS)
         if len(points.places) < MIN_POINTS:
             return Resemblance(pose)
-        comparison = _Comparison(points, model, pose)
+        comparison = _Comparison(points, model, pose, min(len(points.values), model.looks.shape[2]) if in_colour else 1)
         if length and free.any():
             pose = prior.moved(pose, np.subtract(pose.carry(comparison.best_move(length, free)), pose))
 
@@ -115,7 +107,4 @@ def resemblance(measurement: Measurement, model: PartModel, start: Pose, prior: 
         len(scores) + USUAL_WORTH
     )
     variance = (np.sum((scores - usual) ** 2) + USUAL_WORTH * USUAL_DEVIATION**2) / (len(scores) + USUAL_WORTH)
-    contrast = float(points.values[0].std())
-    return Resemblance(
-        pose, float(_score(correlation)), float(usual), float(np.sqrt(variance)), len(points.places), contrast
-    )
+    return Resemblance(pose, float(_score(correlation)), float(usual), float(np.sqrt(variance)))

@@ -145,7 +145,7 @@ class _Screening:
             if each.log_odds > NEAR_MISS and not any(_outscores(other, each) for other in rivals):
                 worthy.append(each)
         sure = Counter(
-            each.name for each in judge.compete([each for each in self.found if each.log_odds > SURE], np.inf)
+            each.name for each in judge.compete([each for each in self.found if each.log_odds > SURE / 2], np.inf)
         )
         judged = threads.each(lambda each: judge.judged(self.measurement, self.query, each, sure[each.name]), worthy)
         for instance, reading in zip(judged, worthy):
