@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 from helpers import field, rms, sample, thin, with_hole
-from PIL import Image, ImageDraw, ImageFont
-from scipy import ndimage
+from PIL import Image
+from scipy import ImageDraw, ImageFont, ndimage
 
 import recon
 from recon.app.templates.detect import find
@@ -185,7 +185,7 @@ def test_a_hidden_eye_is_invented_where_the_face_puts_it():
     assert rms(result.image, truth, hole) < 0.8 * rms(recon.fill(holed).image, truth, hole)
 
 
-def test_no_face_is_painted_where_there_is_none():
+def test_no_face_is_painted_where_there_is_none(parts_alone):
     sparse = thin(sample("coins")[:200, :200], 0.1, 10)
     result = recon.fill(sparse, templates="face", quality="fast")
     assert result.report.parts == ()
@@ -206,3 +206,14 @@ def test_a_part_placed_wholly_inside_a_hole_is_still_painted(tmp_path):
     result = recon.fill(holed, templates=folder_of(tmp_path, R=glyph("R")), place={"R": (54, 45, 32, 40)})
     assert result.report.parts[0].invented
     assert np.corrcoef(result.image[45:85, 54:86].ravel(), glyph("R").ravel())[0, 1] > 0.9
+
+
+def test_parts_are_found_at_any_angle_and_told_apart_by_their_colour(tmp_path):
+    def tinted(colour, angle=0):
+        ink = ndimage.rotate(np.pad(220 - glyph("F"), ((8, 8), (12, 12))), angle, reshape=False, order=1) / 220
+        return 220 + ink[..., None] * (np.array(colour) - 220)
+
+    red, green = (200, 40, 40), (30, 140, 50)
+    folder_of(tmp_path, red=tinted(red)[8:-8, 12:-12], green=tinted(green)[8:-8, 12:-12])
+    found = parts_in(np.hstack([tinted(red, 70), tinted(green, 180), tinted(red, -130)]), tmp_path)
+    assert [part.name for part in sorted(found, key=lambda part: part.box.x)] == ["red", "green", "red"]

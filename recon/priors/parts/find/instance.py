@@ -55,6 +55,7 @@ class Instance:
     fit: Fit  # Its fit to the pixels under it.
     log_odds: float  # The log odds that it is present. A child has its parent's.
     rank: float | None = None  # Of the parts that the search found at one place, the highest in rank is kept.
+    is_contested: bool = False  # Whether another part fits its place nearly as well.
     is_anchored: bool = False  # Whether other evidence gave its pose prior, which its parent then leaves alone.
     face: Face | None = None  # The face that it is, or belongs to.
     placed: bool = False  # Whether the user placed it.

@@ -13,7 +13,7 @@ from recon.model.measurement import Measurement
 from recon.pose.pose import Pose, PosePrior
 from recon.priors.parts.find.fit import Fit, refine, under
 from recon.priors.parts.find.instance import FEW_POINTS, MANY_POINTS, Instance, net_evidence
-from recon.priors.parts.find.resemblance import Resemblance, resemblance
+from recon.priors.parts.find.resemblance import USUAL_DEVIATION, USUAL_SCORE, Resemblance, resemblance
 from recon.priors.parts.find.scan import UPRIGHT
 from recon.priors.parts.model import PartModel
 from recon.priors.parts.query import Query
@@ -43,6 +43,7 @@ TURN_PENALTY = 0.5  # and less this if it is fully turned, so that a 6 is no 9.
 MERIT_PER_NAT = 1 / 150  # Its rank adds this for each nat of net evidence,
 MAX_NATS = 120.0  # up to so many.
 ODDS_PER_SCORE = 7.0  # A lead in rank over a rival gives this many nats for each unit.
+CLEAR_LEAD = 3.0  # With a smaller lead in nats, a part is contested.
 SAME_PLACE = 0.45  # Two parts compete if their centres lie within this share of the larger one's size,
 ENGULFED = 0.7  # or if this share of one's box lies in the other's. So things may touch and overlap.
 FAINTEST = 0.15  # An instance needs this share of the strongest one's contrast.
@@ -89,7 +90,9 @@ def _turning(pose: Pose) -> float:
 
 
 def _odds(found: Resemblance) -> float:
-    return USUAL_ODDS + ODDS_PER_DEVIATION * (found.score - found.usual) / found.deviation
+    """Examples from one source are more alike than a picture from another can be, so their standard is capped."""
+    usual, deviation = min(found.usual, USUAL_SCORE), max(found.deviation, USUAL_DEVIATION)
+    return USUAL_ODDS + ODDS_PER_DEVIATION * (found.score - usual) / deviation
 
 
 def compared(measurement: Measurement, query: Query, name: str, start: Pose) -> Reading:
@@ -117,7 +120,7 @@ def judged(measurement: Measurement, query: Query, reading: Reading, fellows: in
     if reading.log_odds <= 0:
         prior = _pose_prior(query, model, pose, measurement.shape)
         return Instance(reading.name, model, prior, Fit.blind(model, prior), reading.log_odds, reading.merit).at(pose)
-    for points, relaxation in ((FEW_POINTS, 1.0), (MANY_POINTS, 0.7)):
+    for points, relaxation in ((FEW_POINTS, 1.0), (MANY_POINTS, 1.0), (MANY_POINTS, 0.5)):
         prior = _pose_prior(query, model, pose, measurement.shape)
         fit = refine(under(measurement, model, pose, points), model, pose, prior, judge=True).relaxed(pose, relaxation)
         pose = fit.pose
@@ -148,7 +151,8 @@ def compete(instances: list[Instance], count: float) -> list[Instance]:
         for index in rivals:
             if (winner := winners[index]).name != each.name:
                 lead = ODDS_PER_SCORE * ((winner.rank or 0) - (each.rank or 0)) + 1e-6
-                winners[index] = replace(winner, log_odds=min(winner.log_odds, lead))
+                is_contested = winner.is_contested or lead < CLEAR_LEAD
+                winners[index] = replace(winner, log_odds=min(winner.log_odds, lead), is_contested=is_contested)
         strongest = winners[0].fit.gain / winners[0].model.contrast if winners else 0.0
         is_bold = each.is_anchored or each.fit.gain / each.model.contrast >= FAINTEST * strongest
         if is_bold and not rivals and sum(winner.name == each.name for winner in winners) < count:

@@ -35,8 +35,6 @@ LIKE_A_TWIN = 0.66
 POSE_SIMILARITY = (0.15, 0.5)
 # A twin must show this fraction of what is hidden.
 MIN_VISIBLE = 0.6
-# Another instance lends only if it has these log odds, or a 5 that was taken for a 6 would spread.
-MIN_LOG_ODDS = 3.0
 # This many of the nearest twins are tried.
 MOST_TWINS = 6
 
@@ -87,7 +85,7 @@ class Scene:
             ]
         for other in sorted(group, key=lambda each: abs(each.pose.centre - pose.centre)):
             itself = other.name == instance.name and other.box.overlap(instance.box) > instance.box.area / 2
-            if not itself and other.log_odds < MIN_LOG_ODDS and not model.nested:
+            if other.is_contested and not itself:  # A 5 that was taken for a 6 must not spread.
                 continue
             frame = pose if itself else other.pose
             if other.name == instance.name and not itself and other.variant == instance.variant:
