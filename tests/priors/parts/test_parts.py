@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 from helpers import field, rms, sample, thin, with_hole
-from PIL import Image
-from scipy import ImageDraw, ImageFont, ndimage
+from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
 
 import recon
 from recon.app.templates.detect import find
@@ -215,5 +215,5 @@ def test_parts_are_found_at_any_angle_and_told_apart_by_their_colour(tmp_path):
 
     red, green = (200, 40, 40), (30, 140, 50)
     folder_of(tmp_path, red=tinted(red)[8:-8, 12:-12], green=tinted(green)[8:-8, 12:-12])
-    found = parts_in(np.hstack([tinted(red, 70), tinted(green, 180), tinted(red, -130)]), tmp_path)
+    found = found_in(np.hstack([tinted(red, 70), tinted(green, 180), tinted(red, -130)]), tmp_path)
     assert [part.name for part in sorted(found, key=lambda part: part.box.x)] == ["red", "green", "red"]
