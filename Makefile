@@ -45,6 +45,6 @@ out/wallpapers:
 	mkdir -p out && cd out && apt-get download plasma-workspace-wallpapers && dpkg -x plasma-workspace-wallpapers_*.deb wallpapers
 
 pictures: demo
-	cp out/demo.png docs/images/
+	cp out/demo.png out/jobs.png docs/images/
 	$(BIN)/python tools/make_pictures.py
 	for script in $(filter-out %/setting.py %/recipe_inputs.py,$(wildcard examples/*.py)); do $(BIN)/python $$script docs/images || exit; done

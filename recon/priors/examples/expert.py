@@ -19,7 +19,7 @@ from recon.options import Adapt, Settings
 from recon.patches import grid
 from recon.priors.examples import adapting
 from recon.priors.examples.bank import Bank, View
-from recon.priors.examples.patches import squares
+from recon.priors.examples.patches import priorities, squares
 from recon.priors.examples.pieces import mixed
 from recon.priors.examples.prior import NAME
 from recon.priors.examples.sweep import MIN_POINTS, Sweep
@@ -33,6 +33,8 @@ CLEARLY_BETTER = 0.05  # Another side must remove this much more of the squared 
 TRIAL_PATCHES = 128  # Each side is judged on this many patches.
 MIN_GAIN = 0.003  # The examples are dropped at once unless those patches remove this share of the squared error.
 SHRINKING = (1.25, 1.0, 0.8)  # As β rises, the passes use these multiples of the side: shapes first, and then detail.
+HALF_TRUST = 2.5  # A patch is half trusted if it is explained this many times less well
+BEST_SHARE = 0.1  # than this share of the patches is.
 OVERLAP = 2.5  # Patches lie their side divided by this apart.
 FADING = 0.7  # Each pass keeps this share of the earlier passes' sums.
 FLAT = 0.02  # A patch is passed over if the image so far varies in it by under this share of the contrast.
@@ -57,6 +59,7 @@ class ExampleWindows(Expert):
     bank: Bank | None = None
     views: Sequence[View] = ()
     side: int = LEAST_START
+    half_trust: float = np.inf  # See `Sweep`.
 
     @classmethod
     def of(cls, pieces: Sequence[Array], bands: Bands, settings: Settings) -> "ExampleWindows":
@@ -85,7 +88,10 @@ class ExampleWindows(Expert):
         for direction in (1, -1):
             while gain(best + direction) > gain(best) + CLEARLY_BETTER:
                 best += direction
-        return replace(self, pieces=(), bank=bank, views=views, side=sides[best]) if gain(best) > MIN_GAIN else None
+        if gain(best) <= MIN_GAIN:
+            return None
+        half_trust = _half_trust(bank, validation, sides[best])
+        return replace(self, pieces=(), bank=bank, views=views, side=sides[best], half_trust=half_trust)
 
     def _swept(self, measurement: Measurement, h: Array, number: int, guess: "Array | None") -> Array:
         """Make the pass with this `number`, on a grid of its own."""
@@ -95,37 +101,50 @@ class ExampleWindows(Expert):
         corners = grid.corners(measurement.shape, side, stride, measurement.wanted, number * stride // self.passes)
         has_data = squares(measurement.known, corners, side).sum(1) >= MIN_POINTS
         is_textured = squares(h[0], corners, side).std(1) > FLAT * measurement.contrast[0]
-        return Sweep(self.bank, measurement, side, guess).sums(corners[has_data & is_textured])
+        return Sweep(self.bank, measurement, side, guess, self.half_trust).sums(corners[has_data & is_textured])
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: _State | None) -> Answer:
         """Make the passes that are due at this β. All but the first also compare a little of the image so far."""
         channels = len(h)
-        done, sums = state or _State(0, np.zeros((2 * channels + 1, *measurement.shape), "f4"))
+        done, sums = state or _State(0, np.zeros((2 * channels + 2, *measurement.shape), "f4"))
         due = sum(beta > 0.999 * each for each in cooling(self.passes)[1:])
         guess = h[0] if done else None
         for number in range(done, due):
             sums = FADING * sums + self._swept(measurement, h, number, guess)
             guess = np.where(sums[-1] > 0, sums[0] / (sums[-1] + 1e-30), h[0])
         reached = (sums[-1] > 0) & (measurement.distance <= self.side / 2)
-        means, mean_squares = np.split(sums[:-1] / (sums[-1] + 1e-30), 2)
+        means, mean_squares = np.split(sums[:-2] / (sums[-1] + 1e-30), 2)
         image = np.where(reached, means, h)
         disagreement = blur(np.maximum(mean_squares - means**2, 0), 0.7)  # The overlapping patches' variance.
         findings = {NAME: {"side": self.side, "views": [each.record() for each in self.views]}}
         return Answer(
             image=image,
-            weight=reached.astype("f8"),
+            weight=reached * sums[-2] / (sums[-1] + 1e-30),
             state=_State(max(done, due), sums),
             cues=[Cue(1.0, disagreement)],
             findings=findings,
         )
 
 
+def _trial_corners(validation: Validation, side: int) -> Array:
+    """Return the corners of a sample of textured patches about the validation pixels."""
+    training = validation.training
+    corners = adapting.textured_corners(validation.image[0], training, validation.held, LEAST_START, TRIAL_PATCHES)
+    return np.asarray(np.clip(corners + (LEAST_START - side) // 2, 0, np.subtract(training.shape, side)))
+
+
+def _half_trust(bank: Bank, validation: Validation, side: int) -> float:
+    """Examples that match one place exactly earn a high weight there, which must not extend to the other places."""
+    training, corners = validation.training, _trial_corners(validation, side)
+    corners = corners[squares(training.known, corners, side).sum(1) >= MIN_POINTS]
+    unexplained = Sweep(bank, training, side).estimated(corners, priorities(training))[1]
+    return HALF_TRUST * float(np.quantile(unexplained, BEST_SHARE)) + 1e-6
+
+
 def _gain(bank: Bank, validation: Validation, side: int) -> float:
     """Return the share of the squared error that patches of this side remove, about a sample of validation pixels."""
-    training, sweep = validation.training, Sweep(bank, validation.training, side)
-    corners = adapting.textured_corners(validation.image[0], training, validation.held, LEAST_START, TRIAL_PATCHES)
-    corners = np.clip(corners + (LEAST_START - side) // 2, 0, np.subtract(training.shape, side))
-    sums = sweep.sums(corners[squares(training.known, corners, side).sum(1) >= MIN_POINTS])
+    training, corners = validation.training, _trial_corners(validation, side)
+    sums = Sweep(bank, training, side).sums(corners[squares(training.known, corners, side).sum(1) >= MIN_POINTS])
     middles = np.zeros(training.shape, bool)
     middles[*(corners + side // 2).T] = True
     judged = (dilate(middles, SIDES[0] // 2) & (sums[-1] > 0))[validation.held]

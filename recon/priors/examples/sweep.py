@@ -36,6 +36,7 @@ class Sweep:
     measurement: Measurement
     side: int
     guess: "Array | None" = None  # (height, width). The first channel of the image so far, if the search may use it.
+    half_trust: float = np.inf  # A patch is half trusted if this share of its variance is unexplained.
 
     def _search_points(self, points: Points, corners: Array) -> Points:
         """Return the observed `points`, preceded by a few pixels of the guess if there is one."""
@@ -52,8 +53,11 @@ class Sweep:
         rows, columns, values = (np.take_along_axis(each, order, 1) for each in (rows, columns, values))
         return Points(rows, columns, values, used.sum(1))
 
-    def estimated(self, corners: Array, priority: Array) -> Array:
-        """Return the means (patches, channels, side²) of the patches with these top-left `corners`."""
+    def estimated(self, corners: Array, priority: Array) -> tuple[Array, Array]:
+        """Return the means (patches, channels, side²) of the patches with these top-left `corners`.
+
+        Also return the share of each patch's variance that its best window leaves unexplained.
+        """
         measurement, contrast = self.measurement, self.measurement.contrast
         points = points_of(measurement.values[0], priority, corners, self.side, FIT_POINTS)
         sought = self._search_points(points, corners)
@@ -74,17 +78,22 @@ class Sweep:
             unit = 1 if has_own else ratio
             own = points._replace(values=plane[at] / unit)
             means.append(unit * gaussian.conditioned(windows, weights, own, self.side, noise / unit**2, has_own))
-        return np.stack(means, 1)
+        level = np.sum(points.values * points.used, 1, keepdims=True) / points.counts[:, None]
+        variance = np.sum((points.values - level) ** 2 * points.used, 1) / points.counts
+        unexplained = misfits[:, 0] / sought.counts / (variance + (MIN_MISFIT * contrast[0]) ** 2)
+        return np.stack(means, 1), unexplained
 
     def sums(self, corners: Array) -> Array:
-        """Return sums over patches that each hold `MIN_POINTS`: the weighted means, their squares, and the weights."""
+        """Return sums over patches that each hold `MIN_POINTS`: the weighted means, squares and trust, and weights."""
         (channels, *shape), side, priority = self.measurement.values.shape, self.side, priorities(self.measurement)
-        window, sums = gaussian_window(side, WINDOW * side), np.zeros((2 * channels + 1, *shape), "f4")
+        window, sums = gaussian_window(side, WINDOW * side), np.zeros((2 * channels + 2, *shape), "f4")
         batches = [corners[first : first + BATCH] for first in range(0, len(corners), BATCH)]
 
         def terms(batch: Array) -> Array:
-            means = self.estimated(batch, priority).reshape(len(batch), channels, side, side)
-            return np.asarray(np.concatenate([means, means**2, np.ones_like(means[:, :1])], 1) * window)
+            means, unexplained = self.estimated(batch, priority)
+            trust = 1 / (1 + (unexplained / self.half_trust) ** 2)
+            means, ones = means.reshape(len(batch), channels, side, side), np.ones((len(batch), 1, side, side), "f4")
+            return np.asarray(np.concatenate([means, means**2, ones * trust[:, None, None, None], ones], 1) * window)
 
         for batch, found in zip(batches, progress(threads.each(terms, batches), len(batches), "batch")):
             for (top, left), planes in zip(batch.tolist(), found):

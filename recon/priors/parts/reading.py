@@ -17,6 +17,7 @@ from recon.grids.casting import convert
 from recon.io import cache, layout, templates
 from recon.model.inputs import Companion
 from recon.native import threads
+from recon.native.progress import progress
 from recon.options import Settings
 from recon.pose.pose import Pose
 from recon.pose.sampling import resized
@@ -32,16 +33,17 @@ from recon.priors.parts.query import Placed, Query
 # How far a child strays if the layout does not say: x and y in its parent's widths, log width, and tilt in degrees.
 USUAL_SPREAD = [0.03, 0.03, 0.08, 3.0]
 MOST_PHOTOGRAPHS = 24  # At most this many faces of whole photographs are kept, since each is tried on each torn face.
+PHOTOGRAPH_SIDE = 2048  # Faces are cut from a copy with at most this many pixels a side.
 TRIED_PHOTOGRAPHS = 2  # A folder is taken to hold no people if so many of its first pictures show none.
 CROPPED = 0.6  # A picture is a crop if a face spans this share of its width.
 KEPT_SIDE = 4 * LARGEST_SIDE  # An example with a longer side, in pixels, is shrunk as it is read.
 
 
-def _example(path: Path, variant: str | None) -> Example:
+def _example(path: Path, variant: str | None, longest: int = KEPT_SIDE) -> Example:
     pixels, outline = templates.read_example(path)
-    if max(pixels.shape) <= KEPT_SIDE:
+    if max(pixels.shape) <= longest:
         return Example(pixels, outline, variant, file=str(path))
-    shrink = max(pixels.shape) / KEPT_SIDE
+    shrink = max(pixels.shape) / longest
     shape = (max(round(pixels.shape[0] / shrink), 2), max(round(pixels.shape[1] / shrink), 2))
     outline = None if outline is None else resized(outline[..., None], shape)[..., 0]
     return Example(convert(resized(pixels, shape), pixels.dtype)[0], outline, variant, shrink, str(path))
@@ -83,7 +85,8 @@ def _entry(part: Part) -> dict[str, Any]:
 
 def read(directory: Path) -> Library:
     library, files = Library(), templates.list_examples(directory)
-    for (name, _, _), example in zip(files, threads.each(lambda file: _example(file[2], file[1]), files)):
+    examples = progress(threads.each(lambda file: _example(file[2], file[1]), files), len(files), "example")
+    for (name, _, _), example in zip(files, examples):
         library.setdefault(name, Part()).examples.append(example)
     entries = layout.read(directory / layout.NAME, library) if (directory / layout.NAME).exists() else {}
     return {name: _arranged(library[name], entries.get(name, {})) for name in [*entries, *library]}
@@ -149,7 +152,7 @@ def _portraits(part: Part, networks: Networks) -> list[Portrait]:
     for number, example in enumerate(part.examples[:MOST_PHOTOGRAPHS]):
         if number == TRIED_PHOTOGRAPHS and not found:
             break
-        pixels = templates.read_example(Path(example.file))[0] if example.shrunk > 1 else example.pixels
+        pixels = _example(Path(example.file), None, PHOTOGRAPH_SIDE).pixels if example.shrunk > 1 else example.pixels
         found += portraits_in(f"example: {example.file}", pixels, np.ones(pixels.shape[:2], bool), networks)
     # Many pictures that a face fills are crops, from which a face can be learnt.
     spans = [each.share for each in found]

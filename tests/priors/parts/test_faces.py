@@ -79,9 +79,8 @@ def test_a_variant_can_be_named(truth):
 
 @pytest.mark.parametrize("given_as", ["reference", "templates"])
 def test_another_photograph_of_the_person_lends_the_mouth(truth, tmp_path, given_as):
-    other = 0.8 * ndimage.rotate(
-        ndimage.zoom(sample("astronaut", "RGB")[:220, :200], (1.3, 1.3, 1)), 12, mode="nearest"
-    )
+    larger = ndimage.zoom(sample("astronaut", "RGB")[:220, :200], (1.3, 1.3, 1))
+    other = 0.8 * ndimage.rotate(larger, 12, mode="nearest")
     Image.fromarray(other.clip(0, 255).astype("u1")).save(tmp_path / "holiday.png")
     damaged, hole = torn(truth, MOUTH, 30, 15)
     result = filled(damaged, **({"reference": other} if given_as == "reference" else {"templates": tmp_path}))

@@ -17,7 +17,7 @@ from recon.pose.sampling import linear, resized
 from recon.priors.parts.find.fit import Fit
 from recon.priors.parts.find.instance import Instance
 from recon.priors.parts.find.judge import compete, share_a_place
-from recon.priors.parts.find.search import in_opponents, search
+from recon.priors.parts.find.search import SURE, in_opponents, search
 from recon.priors.parts.find.twins import LIKE_A_TWIN, SPREAD, Scene
 from recon.priors.parts.model import PartModel
 from recon.priors.parts.query import Query
@@ -186,7 +186,8 @@ def _largest_holes(source: Source) -> list[Hole]:
 
 def in_holes(source: Source, query: Query, found: list[Instance], placed: list[Instance]) -> list[Instance]:
     """Add parts for the wide holes to those `found`. They displace any there of which little is seen."""
-    sure, added = [each for each in found if each.well_seen or each.placed or each.is_anchored], list[Instance]()
+    sure = [each for each in found if (each.well_seen and each.log_odds > SURE / 2) or each.placed or each.is_anchored]
+    added = list[Instance]()
     for hole in _largest_holes(source) if query.adapt != "none" and query.searched else []:
         box = Box.of(hole.window)
         # Where a parent is known, it says where its parts lie, whatever the hole's shape.

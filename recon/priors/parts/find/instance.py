@@ -10,7 +10,6 @@ import numpy as np
 
 from recon.common import Array, Box, Shape, Window
 from recon.model.measurement import Measurement
-from recon.pose.align import Picture
 from recon.pose.pose import Pose, PosePrior, lattice
 from recon.priors.parts.face import Face
 from recon.priors.parts.find.fit import Fit, refine, under
@@ -39,7 +38,7 @@ class Twin(NamedTuple):
 
     name: str
     frame: Pose  # The twin lies here.
-    picture: Picture
+    mirrored: bool
     pose: Pose  # Moved to here, its boundary fits the hidden part's.
     similarity: float = 0.0  # The correlation of those two boundaries.
 

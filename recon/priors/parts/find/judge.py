@@ -35,6 +35,8 @@ UNDECIDED = 20.0  # If the evidence lies within this many nats of those costs, t
 # The log odds by resemblance are this at the examples' usual score, and change by this for each of their deviations.
 USUAL_ODDS = 4.0
 ODDS_PER_DEVIATION = 2.0
+MOST_USUAL = 1.3  # The usual score of many examples counts as at most this.
+CUT_OFF_ODDS = 8.0  # A fragment matches more easily, so it loses this many nats times the share outside the image.
 OTHER_COLOURS = 1.0  # A place that resembles the examples only in grey loses so many nats.
 # The merit of a reading is its score of resemblance, less this share of the examples' usual score,
 USUAL_SHARE = 0.4
@@ -45,7 +47,7 @@ MAX_NATS = 120.0  # up to so many.
 ODDS_PER_SCORE = 7.0  # A lead in rank over a rival gives this many nats for each unit.
 CLEAR_LEAD = 3.0  # With a smaller lead in nats, a part is contested.
 SAME_PLACE = 0.45  # Two parts compete if their centres lie within this share of the larger one's size,
-ENGULFED = 0.7  # or if this share of one's box lies in the other's. So things may touch and overlap.
+ENGULFED = 0.7  # or if this share of one's box lies in the other's. So things may overlap, and parents half as far.
 FAINTEST = 0.15  # An instance needs this share of the strongest one's contrast.
 
 
@@ -53,9 +55,13 @@ def is_upright(pose: Pose) -> bool:
     return bool(abs(np.angle(np.exp(1j * pose.tilt))) < UPRIGHT + TILT_SPREAD)
 
 
-def is_visible(pose: Pose, model: PartModel, shape: Shape) -> bool:
+def _visible_share(pose: Pose, model: PartModel, shape: Shape) -> float:
     box = pose.bounds(model.aspect)
-    return box.overlap(Box(0, 0, shape[1], shape[0])) >= MIN_VISIBLE * box.area
+    return box.overlap(Box(0, 0, shape[1], shape[0])) / box.area
+
+
+def is_visible(pose: Pose, model: PartModel, shape: Shape) -> bool:
+    return _visible_share(pose, model, shape) >= MIN_VISIBLE
 
 
 def _pose_prior(query: Query, model: PartModel, pose: Pose, shape: Shape) -> PosePrior:
@@ -89,9 +95,9 @@ def _turning(pose: Pose) -> float:
     return float(min(abs(np.angle(np.exp(1j * pose.tilt))) / FULLY_TURNED, 1) ** 1.5)
 
 
-def _odds(found: Resemblance) -> float:
+def _odds(found: Resemblance, model: PartModel) -> float:
     """Examples from one source are more alike than a picture from another can be, so their standard is capped."""
-    usual, deviation = min(found.usual, USUAL_SCORE), max(found.deviation, USUAL_DEVIATION)
+    usual, deviation = min(found.usual, USUAL_SCORE if model.few else MOST_USUAL), max(found.deviation, USUAL_DEVIATION)
     return USUAL_ODDS + ODDS_PER_DEVIATION * (found.score - usual) / deviation
 
 
@@ -101,12 +107,12 @@ def compared(measurement: Measurement, query: Query, name: str, start: Pose) -> 
     prior = _pose_prior(query, model, start, measurement.shape)
     start = start._replace(log_width=prior.centre.log_width)
     found = resemblance(measurement, model, start, prior)
-    log_odds = _odds(found)
+    log_odds = _odds(found, model)
     # A thing in other colours is still that part, unless a rival has its colours too. So only the merit needs them.
     if log_odds < USUAL_ODDS and min(len(measurement.values), model.looks.shape[2]) > 1:
         grey = resemblance(measurement, model, start, prior, in_colour=False)
-        if _odds(grey) - OTHER_COLOURS > log_odds:
-            found, log_odds = replace(found, pose=grey.pose), _odds(grey) - OTHER_COLOURS
+        if _odds(grey, model) - OTHER_COLOURS > log_odds:
+            found, log_odds = replace(found, pose=grey.pose), _odds(grey, model) - OTHER_COLOURS
     penalty = SIZE_PENALTY * _missize(query, model, found.pose) + TURN_PENALTY * _turning(found.pose)
     return Reading(name, found.pose, log_odds, found.score - USUAL_SHARE * found.usual - penalty)
 
@@ -128,7 +134,12 @@ def judged(measurement: Measurement, query: Query, reading: Reading, fellows: in
         nats = net_evidence(fit) - cost + FELLOW_NATS * np.log1p(fellows)
         if abs(nats) > UNDECIDED or fit.points < FEW_POINTS:
             break
-    log_odds = min(nats / OVERCONFIDENCE, reading.log_odds) if is_visible(pose, model, measurement.shape) else -np.inf
+    cut_off = CUT_OFF_ODDS * (1 - _visible_share(pose, model, measurement.shape))
+    log_odds = (
+        min(nats / OVERCONFIDENCE, reading.log_odds - cut_off)
+        if is_visible(pose, model, measurement.shape)
+        else -np.inf
+    )
     return Instance(
         reading.name, model, prior, fit, float(log_odds), reading.merit + MERIT_PER_NAT * min(nats, MAX_NATS)
     )
@@ -140,7 +151,7 @@ def share_a_place(a: Instance, b: Instance) -> bool:
     larger, smaller = sorted((a, b), key=lambda each: -each.box.area)
     offset = complex(larger.pose.to_own(np.array(smaller.pose.centre)))
     is_central = np.hypot(offset.real, offset.imag / larger.model.aspect) < SAME_PLACE
-    return bool(is_central or smaller.inside(larger) > ENGULFED)
+    return bool(is_central or smaller.inside(larger) > (ENGULFED / 2 if a.model.nested or b.model.nested else ENGULFED))
 
 
 def compete(instances: list[Instance], count: float) -> list[Instance]:

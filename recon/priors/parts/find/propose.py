@@ -46,9 +46,12 @@ def _search(measurement: Measurement, colours: Array, black: Array, query: Query
         fill = measurement.rough_fill()
         seen, guide = in_opponents(measurement, colours), np.tensordot(colours.mean(0), fill, 1).astype("f4")
         found = list(by_meshes(seen, np.moveaxis(fill - black[:, None, None], 0, 2) @ colours.T, query))
-        others = query.without({each.name for each in found})
-        found = search(seen, guide, others, found)
         holes = seen.gaps(HIDDEN).copy()
+        # Where nearly all is seen, the mesh misses no face, and the scan could add only false ones.
+        is_plain = query.networks and query.adapt == "scale" and seen.known.mean() > 0.5 and not holes.any()
+        faces = {name for name, model in query.models.items() if is_plain and model.landmarks is not None}
+        others = query.without(faces | {each.name for each in found})
+        found = search(seen, guide, others, found)
         for each in found:
             holes[each.window(holes.shape)] &= each.log_odds < SURE
         if holes.any():

@@ -23,7 +23,7 @@ MOVES = np.array([(0, 0, 0, 0), *(np.eye(4) * (0.05, 0.05, 0.09, 0.14)), *(np.ey
 ROUNDS = (1.0, 0.5)
 MAX_CORRELATION = 0.98  # A higher correlation counts as this, since resampling alone loses so much.
 # With one example, an instance is taken to score this on average, with this deviation. It counts as so many examples.
-USUAL_SCORE = 1.3
+USUAL_SCORE = 1.7
 USUAL_DEVIATION = 0.25
 USUAL_WORTH = 2
 MOST_LEFT_OUT = 32  # This many of the examples are left out in turn.

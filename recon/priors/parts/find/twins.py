@@ -89,9 +89,9 @@ class Scene:
                 continue
             frame = pose if itself else other.pose
             if other.name == instance.name and not itself and other.variant == instance.variant:
-                yield Twin(other.name, frame, self.picture_of(frame, False), pose)
+                yield Twin(other.name, frame, False, pose)
             if other.name == mirror or (model.symmetric if itself else not mirror and (model.symmetric or model.few)):
-                yield Twin(other.name, frame, self.picture_of(frame, True), _facing(frame, pose) or pose)
+                yield Twin(other.name, frame, True, _facing(frame, pose) or pose)
 
     def best_twin(self, instance: Instance, needed: Array, spread: float) -> Twin | None:
         """Return the twin that shows the `needed` pixels and fits the boundary best. It may move by `spread` widths."""
@@ -100,11 +100,12 @@ class Scene:
         own = own[instance.model.inside(own)]
 
         def shows(twin: Twin) -> bool:
-            shown = linear(np.pad(twin.picture.visible, 1), twin.picture.places(own) + 1 + 1j).mean()
+            picture = self.picture_of(twin.frame, twin.mirrored)
+            shown = linear(np.pad(picture.visible, 1), picture.places(own) + 1 + 1j).mean()
             return bool(shown >= MIN_VISIBLE)
 
         def fitted(twin: Twin) -> Twin:
-            picture, boundary = twin.picture, self.boundary(instance)
+            picture, boundary = self.picture_of(twin.frame, twin.mirrored), self.boundary(instance)
             skew = TURNED_SKEW if instance.orphan else SKEW_SPREAD
             pose, similarity = self.aligned(picture, instance, boundary, near(twin.pose, spread, skew))
             # A reflection's tilt follows from its place.

@@ -142,7 +142,7 @@ def _opacity(scene: Scene, instance: Instance, beyond: float) -> Array:
 
 def _from_twin(scene: Scene, instance: Instance, twin: Twin, black: Array, sharp: bool) -> Detail:
     window, width = scene.window(instance), instance.pose.width
-    template, visible = twin.picture.on(twin.pose, window)
+    template, visible = scene.picture_of(twin.frame, twin.mirrored).on(twin.pose, window)
     picture, hidden = scene.picture[:, *window], scene.hidden[window]
     template = _lit_alike(template, picture, dilate(hidden, 5) & ~hidden & (visible > 0.9), black)
     template = _without_outliers(

@@ -107,7 +107,7 @@ def blend(
     return Overlay(
         mean,
         variance + (1 - presence) * squared_difference,
-        presence * odds / (1 + odds) * np.maximum(trust * (1 - deep), in_hole),
+        presence * odds / (1 + odds) * np.maximum(trust * (1 - deep + in_hole), in_hole),
     )
 
 
