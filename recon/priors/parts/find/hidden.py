@@ -16,8 +16,8 @@ from recon.pose.pose import Pose, PosePrior
 from recon.pose.sampling import linear, resized
 from recon.priors.parts.find.fit import Fit
 from recon.priors.parts.find.instance import Instance
-from recon.priors.parts.find.judge import compete, share_a_place
-from recon.priors.parts.find.search import SURE, in_opponents, search
+from recon.priors.parts.find.judge import SURE, compete, share_a_place
+from recon.priors.parts.find.search import in_opponents, search
 from recon.priors.parts.find.twins import LIKE_A_TWIN, SPREAD, Scene
 from recon.priors.parts.model import PartModel
 from recon.priors.parts.query import Query
@@ -36,6 +36,7 @@ BOUNDARY_POINTS = 32  # A hole's boundary is sampled at this many points.
 BOUNDARY_OFFSET = 0.02  # The points lie outside the hole by this fraction of its width.
 BACKGROUND_BOUNDARIES = 600  # This many boundaries at random places nearby give the background's covariance.
 NUGGET = 0.5  # This fraction of the examples' variance at a point of the boundary is taken as noise.
+VETO_ODDS = 4.5  # A twin with lower log odds may itself be a mistake.
 AMONG_PARTS = 4.0  # A part's log odds rise by this many nats if other parts were found nearby.
 DARKEST = 0.02  # Before the logarithm, values are raised to at least this fraction of the brightest.
 
@@ -97,7 +98,8 @@ def _sized(model: PartModel, box: Box, found: list[Instance]) -> tuple[Pose, flo
     odds = -((np.log(box.height / box.width / model.aspect) / SHAPE_SPREAD) ** 2) / 2
     if not found:
         return pose, odds
-    nearest = min(found, key=lambda each: abs(each.pose.centre - pose.centre))
+    sure = [each for each in found if each.log_odds > SURE] or found
+    nearest = min(sure, key=lambda each: abs(each.pose.centre - pose.centre))
     usual = nearest.pose.log_width + np.log(model.width / nearest.model.width)
     oversize = pose.log_width - usual
     odds -= ((oversize - np.clip(oversize, 0, MOST_OVERSIZE)) / SIZE_SPREAD) ** 2 / 2
@@ -115,7 +117,9 @@ def _judged(name: str, model: PartModel, box: Box, scene: Scene, bands: Bands) -
     if odds < MIN_SHAPE_ODDS:
         return hidden
     twin = replace(scene, instances=[hidden, *scene.instances]).best_twin(hidden, scene.hidden, SPREAD)
-    if twin:  # A twin with another boundary speaks against it, as a mouth does against a hole in a forehead.
+    # A twin with another boundary speaks against it, as a mouth does against a hole in a forehead. It must be sure.
+    is_sure = twin and any(each.pose == twin.frame and each.log_odds > VETO_ODDS for each in scene.instances)
+    if twin and (is_sure or hidden.orphan or twin.similarity > LIKE_A_TWIN):
         odds += NATS_PER_SIMILARITY * (twin.similarity - LIKE_A_TWIN)
         return replace(hidden.at(twin.pose), pose_prior=PosePrior(twin.pose), log_odds=odds, twin=twin)
     if hidden.orphan:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from recon.common import Box, Shape
+from recon.common import Array, Box, Shape
 from recon.model.measurement import Measurement
 from recon.pose.pose import Pose, PosePrior
 from recon.priors.parts.find.fit import Fit, refine, under
@@ -31,13 +31,16 @@ TURN_COST = 6.0  # and this many more if it is fully turned,
 FULLY_TURNED = 0.9  # which it is from this many radians on.
 MAX_MISSIZE = 0.7  # A log size that is further off than this costs no more.
 FELLOW_NATS = 9.0  # Things come in groups: with n found, the next needs this many nats times ln(1 + n) fewer.
+FELLOW_SIZE = 0.25  # Only those count whose log width is this near.
+FELLOW_CONTRAST = 0.6  # Parts of one picture also have about the same log contrast, to within this.
+ODD_ONE = 4.5  # A part that differs more from the surest ones, in either, loses this many nats of log odds.
 UNDECIDED = 20.0  # If the evidence lies within this many nats of those costs, the part is fitted to more points.
 # The log odds by resemblance are this at the examples' usual score, and change by this for each of their deviations.
 USUAL_ODDS = 4.0
 ODDS_PER_DEVIATION = 2.0
-MOST_USUAL = 1.3  # The usual score of many examples counts as at most this.
+MOST_USUAL = 1.3  # Of what many examples score above this, only half is asked of a picture.
 CUT_OFF_ODDS = 8.0  # A fragment matches more easily, so it loses this many nats times the share outside the image.
-OTHER_COLOURS = 1.0  # A place that resembles the examples only in grey loses so many nats.
+OTHER_COLOURS = 2.5  # A place that resembles the examples only in grey loses so many nats.
 # The merit of a reading is its score of resemblance, less this share of the examples' usual score,
 USUAL_SHARE = 0.4
 SIZE_PENALTY = 0.4  # less this for each unit of its log size beyond theirs,
@@ -46,6 +49,7 @@ MERIT_PER_NAT = 1 / 150  # Its rank adds this for each nat of net evidence,
 MAX_NATS = 120.0  # up to so many.
 ODDS_PER_SCORE = 7.0  # A lead in rank over a rival gives this many nats for each unit.
 CLEAR_LEAD = 3.0  # With a smaller lead in nats, a part is contested.
+SURE = 3.0  # An instance with these log odds counts as sure.
 SAME_PLACE = 0.45  # Two parts compete if their centres lie within this share of the larger one's size,
 ENGULFED = 0.7  # or if this share of one's box lies in the other's. So things may overlap, and parents half as far.
 FAINTEST = 0.15  # An instance needs this share of the strongest one's contrast.
@@ -97,7 +101,10 @@ def _turning(pose: Pose) -> float:
 
 def _odds(found: Resemblance, model: PartModel) -> float:
     """Examples from one source are more alike than a picture from another can be, so their standard is capped."""
-    usual, deviation = min(found.usual, USUAL_SCORE if model.few else MOST_USUAL), max(found.deviation, USUAL_DEVIATION)
+    usual, deviation = (
+        min(found.usual, USUAL_SCORE if model.few else (found.usual + MOST_USUAL) / 2),
+        max(found.deviation, USUAL_DEVIATION),
+    )
     return USUAL_ODDS + ODDS_PER_DEVIATION * (found.score - usual) / deviation
 
 
@@ -117,10 +124,10 @@ def compared(measurement: Measurement, query: Query, name: str, start: Pose) -> 
     return Reading(name, found.pose, log_odds, found.score - USUAL_SHARE * found.usual - penalty)
 
 
-def judged(measurement: Measurement, query: Query, reading: Reading, fellows: int) -> Instance:
+def judged(measurement: Measurement, query: Query, reading: Reading, fellows: list[float]) -> Instance:
     """Fit a part by its likelihood, unless its resemblance rules it out already, and give it its log odds.
 
-    Where so many `fellows` of it have surely been found, one more is likelier.
+    `fellows` are the log widths of the sure instances of this part. One more of their size is likelier.
     """
     model, pose = query.models[reading.name], reading.pose
     if reading.log_odds <= 0:
@@ -131,7 +138,8 @@ def judged(measurement: Measurement, query: Query, reading: Reading, fellows: in
         fit = refine(under(measurement, model, pose, points), model, pose, prior, judge=True).relaxed(pose, relaxation)
         pose = fit.pose
         cost = PLACE_COST + SIZE_COST * _missize(query, model, pose) + TURN_COST * _turning(pose)
-        nats = net_evidence(fit) - cost + FELLOW_NATS * np.log1p(fellows)
+        cost -= FELLOW_NATS * np.log1p(sum(abs(each - pose.log_width) < FELLOW_SIZE for each in fellows))
+        nats = net_evidence(fit) - cost
         if abs(nats) > UNDECIDED or fit.points < FEW_POINTS:
             break
     cut_off = CUT_OFF_ODDS * (1 - _visible_share(pose, model, measurement.shape))
@@ -152,6 +160,26 @@ def share_a_place(a: Instance, b: Instance) -> bool:
     offset = complex(larger.pose.to_own(np.array(smaller.pose.centre)))
     is_central = np.hypot(offset.real, offset.imag / larger.model.aspect) < SAME_PLACE
     return bool(is_central or smaller.inside(larger) > (ENGULFED / 2 if a.model.nested or b.model.nested else ENGULFED))
+
+
+def among_fellows(instances: list[Instance]) -> list[Instance]:
+    """Doubt the instances that are unlike the surest ones in scale or contrast, such as a nose read as a mouth."""
+    searched = [each for each in compete(instances, np.inf) if each.log_odds > SURE and not each.is_anchored]
+    if not searched:
+        return instances
+    surest = sorted(searched, key=lambda each: -each.log_odds)[: (len(searched) + 1) // 2]
+
+    def traits(each: Instance) -> Array:
+        ratios = (each.pose.width / each.model.width, max(each.fit.gain, 1e-12) / each.model.contrast)
+        return np.asarray(np.log(ratios) / (FELLOW_SIZE, FELLOW_CONTRAST))
+
+    usual = np.array([traits(each) for each in surest])
+
+    def doubted(each: Instance) -> Instance:
+        is_odd = not each.is_anchored and each.log_odds > 0 and abs(usual - traits(each)).max(1).min() > 1
+        return replace(each, log_odds=each.log_odds - ODD_ONE) if is_odd else each
+
+    return [doubted(each) for each in instances]
 
 
 def compete(instances: list[Instance], count: float) -> list[Instance]:

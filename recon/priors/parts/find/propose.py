@@ -19,9 +19,9 @@ from recon.priors.parts.find.faces import by_meshes
 from recon.priors.parts.find.fit import Fit, refine, under
 from recon.priors.parts.find.hidden import HIDDEN, in_holes, lone_twin, with_exposure
 from recon.priors.parts.find.instance import MANY_POINTS, Instance, expected, net_evidence
-from recon.priors.parts.find.judge import OVERCONFIDENCE, compete, share_a_place
+from recon.priors.parts.find.judge import OVERCONFIDENCE, SURE, compete, share_a_place
 from recon.priors.parts.find.mirrored import by_mirror_parts
-from recon.priors.parts.find.search import SURE, in_grey, in_opponents, search
+from recon.priors.parts.find.search import in_grey, in_opponents, search
 from recon.priors.parts.query import Placed, Query
 
 SEARCH_PIXELS = 4_500_000  # A window of at most this many pixels is searched at once.

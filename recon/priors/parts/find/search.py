@@ -1,7 +1,7 @@
 """Searching one window for top-level parts: scan for candidates, and judge the most promising in turn."""
 
 import itertools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -15,7 +15,7 @@ from recon.native.progress import progress
 from recon.pose.pose import Pose
 from recon.priors.parts.find import judge
 from recon.priors.parts.find.instance import Instance
-from recon.priors.parts.find.judge import Reading
+from recon.priors.parts.find.judge import SURE, Reading
 from recon.priors.parts.find.scan import MIN_SAMPLES, SIZE_STEP, Candidate, Scan
 from recon.priors.parts.model import OPPONENT, PartModel
 from recon.priors.parts.query import Query
@@ -28,7 +28,6 @@ BATCH = 6  # Each part's upright candidates, and its turned ones, are tried in b
 PATIENCE = 3  # until so many batches in a row find nothing new,
 USUAL_PIXELS = 2**18  # in a picture of this many pixels. A larger one has more chance matches, and gets more.
 MAX_CANDIDATES = 4000  # No queue is longer than this.
-SURE = 3.0  # With these log odds, an instance rules out much smaller ones within it.
 OUTSCORED = 0.15  # A reading is not judged if another one of its place has this much more merit.
 NEAR_MISS = -6.0  # A reading with lower log odds is forgotten.
 MOST_RIVALS = 16  # A new place is also read as so many other parts, those of the most similar size.
@@ -144,9 +143,9 @@ class _Screening:
             rivals = (other for other in self.best + worthy if other.log_odds > 0)
             if each.log_odds > NEAR_MISS and not any(_outscores(other, each) for other in rivals):
                 worthy.append(each)
-        sure = Counter(
-            each.name for each in judge.compete([each for each in self.found if each.log_odds > SURE / 2], np.inf)
-        )
+        sure = defaultdict[str, list[float]](list)
+        for fellow in judge.compete([each for each in self.found if each.log_odds > SURE / 2], np.inf):
+            sure[fellow.name].append(fellow.pose.log_width)
         judged = threads.each(lambda each: judge.judged(self.measurement, self.query, each, sure[each.name]), worthy)
         for instance, reading in zip(judged, worthy):
             if instance.log_odds > 0:
@@ -174,4 +173,4 @@ def search(measurement: Measurement, guide: Array, query: Query, known: list[Ins
         screening.judge([rival for each in new for rival in screening.rivals(each)])
         fruitful = {(each.name, judge.is_upright(each.pose)) for each in new}
         idle = {key: 0 if key in fruitful else count + 1 for key, count in idle.items()}
-    return screening.found
+    return judge.among_fellows(screening.found)
