@@ -27,7 +27,7 @@ GAIN_WITH_FEW = 0.85  # For full trust, a part with few examples must remove thi
 GAIN_WITH_MANY = 0.32  # A part with many examples must remove this fraction.
 HALFWAY_EXAMPLES = 30  # With this many examples, the demand lies half-way between the two.
 # This maps the error removed, as a fraction of that demand, to the blending weight that errs least.
-TRUST = ((0, 0.5, 0.85, 1), (0, 0.18, 0.45, 1))
+TRUST = ((0, 0.5, 0.85, 1), (0, 0.05, 0.3, 1))
 # A parent's children add what its own test cannot show. At these nats of evidence a point, it has at least this trust.
 PARENT_TRUST = ((0.15, 0.35), (0.25, 0.75))
 CELL_PER_DEVIATION = 12**0.5  # A cell of this width blurs as much as a Gaussian of deviation 1.
