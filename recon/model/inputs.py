@@ -11,18 +11,17 @@ import numpy as np
 from recon.common import Array, Grid, Shape, Window, strips
 from recon.concepts import Term
 from recon.grids.masked import MaskedImage
+from recon.grids.morphology import dilate, erode
 from recon.grids.windows import block_means
 from recon.model.meaning import Meaning
 from recon.model.measurement import is_sparse
-from recon.model.sample import Sample
 from recon.model.source import Source
 from recon.native.mapper import Mapper
 from recon.options import Settings
 
 Reader = Callable[[Window], Array]  # It returns the planes (count, height, width) of a window of the image.
 
-NARROW = 5  # No pixel of a narrow gap lies this many pixels from the data, so the gap is at most 8 pixels wide.
-MOSTLY = 0.5  # The gaps count as narrow if more than this fraction of the missing pixels lie in narrow ones.
+NARROW = 8  # A narrow gap is at most this many pixels wide.
 
 
 class Role(Enum):
@@ -86,12 +85,19 @@ class Context:
 
     @cached_property
     def needs_little(self) -> bool:
-        """Whether a cheap model will do, as the gaps are narrow and their grain hides what a costly one would add."""
+        """Whether a cheap model will do, as the gaps are narrow and their grain hides what a costly one would add.
+
+        Gaps count by the length of their boundaries, as the experts work only near the data.
+        """
         if self.settings["quality"] == "best" or not self.gets_grain:
             return False
-        sample = Sample.of(self.source.bands).read(self.source.read)
-        missing = ~sample.known
-        return bool(np.sum(missing & ~sample.gaps(NARROW)) > MOSTLY * np.sum(missing))
+        bands, narrow, wider = self.source.bands, 0, 0
+        for window in strips(bands.shape):
+            known = bands.known(window)
+            boundary = dilate(known, 3) & ~known
+            by_wider_gap = dilate(erode(~known, NARROW + 1), 2 * NARROW + 1)[boundary]
+            narrow, wider = narrow + np.count_nonzero(~by_wider_gap), wider + np.count_nonzero(by_wider_gap)
+        return bool(narrow > wider)
 
 
 class Frame(Protocol):
