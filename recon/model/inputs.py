@@ -96,7 +96,8 @@ class Context:
             known = bands.known(window)
             boundary = dilate(known, 3) & ~known
             by_wider_gap = dilate(erode(~known, NARROW + 1), 2 * NARROW + 1)[boundary]
-            narrow, wider = narrow + np.count_nonzero(~by_wider_gap), wider + np.count_nonzero(by_wider_gap)
+            narrow += int(np.count_nonzero(~by_wider_gap))
+            wider += int(np.count_nonzero(by_wider_gap))
         return bool(narrow > wider)
 
 
