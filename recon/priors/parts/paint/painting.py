@@ -181,6 +181,8 @@ def paint(measurement: Measurement, window: Window, instance: Instance, colours:
     channels = [Kriging.tuned(each) for each in known]
     judged = measurement.known.mean() < 0.5 and instance.well_seen and (instance.orphan or not model.part.relation)
     trust = _trust(known[0], channels[0], sum(map(len, model.examples))) if judged else 1.0
+    if instance.placed:  # Its pose was not fitted to these points, so they flatter it less.
+        trust **= 0.5
     if instance.children and instance.rank is not None:
         evidence = net_evidence(instance.fit) / max(instance.fit.points, 1)
         trust = max(trust, float(np.interp(evidence, *PARENT_TRUST)))
