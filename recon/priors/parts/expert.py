@@ -28,6 +28,7 @@ MONOCHROME = 0.02  # The examples' colours fade in a channel with less than this
 MIN_REFERENCE_SHARE = (
     0.3  # If references have a larger share of the fill, they are named as the source of invented parts.
 )
+BESIDE_WINDOWS = 0.02  # The parts' odds are at most this where the examples' windows do their work.
 TWINS_WITHIN = 4.0  # A twin that lends its detail lies within this many sides of the hidden part's region.
 
 
@@ -44,6 +45,7 @@ class ProposedParts(Expert):
     least_odds: float  # This is above 0 if a part was placed or is hidden, since no validation pixel can judge those.
     twins: tuple[Window, ...]  # Each window holds a hidden proposal and those that might lend it their detail.
     nearest_miss: FoundPart | None = None
+    most_odds: float = 1.0
     error: float = 1.0  # The other priors' squared error, in units of `usual_error`.
 
     @classmethod
@@ -69,7 +71,7 @@ class ProposedParts(Expert):
 
     @property
     def odds(self) -> tuple[float, float]:
-        return self.least_odds, 1.0
+        return self.least_odds, self.most_odds
 
     def regions(self) -> list[Window]:
         return [*(each.region for each in self.proposals), *self.twins]
@@ -93,7 +95,12 @@ class ProposedParts(Expert):
             return self if self.proposals else None
         squares = np.maximum(validation.errors**2 - validation.training.scatter[:, validation.held] / 2, 0).sum(0)
         usual = usual_error(validation.image, validation.training)[validation.held]
-        return replace(self, error=float(squares.mean() / usual.mean()))
+        # The validation pixels helped to find and fit the parts, and so flatter them. The windows of many examples
+        # know as much of things that are seen and have no layout, and their weight was found fairly.
+        has_windows = any(each.prior.name == "examples" for each in validation.members)
+        is_plain = not any(each.root.model.nested or each.root.model.few for each in self.proposals)
+        most_odds = BESIDE_WINDOWS if has_windows and is_plain and not self.least_odds else 1.0
+        return replace(self, error=float(squares.mean() / usual.mean()), most_odds=most_odds)
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: Canvas | None) -> Answer:
         canvas = state or Canvas.of(self.proposals, measurement, self.colours, self.black, h, self.error)
