@@ -52,7 +52,9 @@ class _Comparison:
         self.lighting = np.linalg.qr(np.column_stack([np.ones(len(self.own)), self.own.real, self.own.imag]))[0].astype(
             "f4"
         )
-        near = np.exp(-(abs(self.own[:, None] - self.own).astype("f4") ** 2) / np.float32(2 * BLUR**2 * model.aspect))
+        own = (self.own / (BLUR * np.sqrt(2 * model.aspect))).astype("c8")
+        squares = np.square(own.real[:, None] - own.real) + np.square(own.imag[:, None] - own.imag)
+        near = np.exp(-np.minimum(squares, 20))  # Smaller numbers would turn subnormal, which is slow.
         self.blur = near / near.sum(1, keepdims=True)
         self.values = self._unlit(points.values[:channels].T.astype("f4")[..., None])[:, 0]
 
