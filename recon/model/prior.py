@@ -157,6 +157,13 @@ class Expert(Prior):
         """The bounds on its weight relative to all earlier priors. If they are equal, it is not validated."""
         return 0.0, 50.0
 
+    def at_step(self, step: float, odds: float) -> tuple["Expert", float]:
+        """Return the expert and the odds with which it goes a fraction `step` of the way from the earlier priors.
+
+        The given `odds` do that if its answers' weights are about 1. Odds of 0 drop it.
+        """
+        return self, odds
+
     def fit(self, validation: "Validation") -> "Prior | None":
         return self if validation.held.any() else None
 

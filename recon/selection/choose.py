@@ -158,6 +158,8 @@ def _try(
     after = solve_in(validation, model, before.image)
     errors = validation.errors_of(after.image)
     step, odds = _weigh(prior, validation, quadratic, errors) if validation.members else (1, 1)
+    if isinstance(prior, Expert):
+        prior, odds = prior.at_step(step, odds)
     if not odds:
         return None, after
     image, member = before.image + step * (after.image - before.image), Member(prior, earlier_weight * odds)

@@ -25,10 +25,8 @@ from recon.priors.parts.query import Query
 
 # These constants are empirical, unless their comment gives a source.
 MONOCHROME = 0.02  # The examples' colours fade in a channel with less than this fraction of the first one's contrast.
-MIN_REFERENCE_SHARE = (
-    0.3  # If references have a larger share of the fill, they are named as the source of invented parts.
-)
-BESIDE_WINDOWS = 0.02  # The parts' odds are at most this where the examples' windows do their work.
+MIN_REFERENCE_SHARE = 0.3  # References with a larger share of the fill are named as the source of invented parts.
+SPANNED_AREA = 45**2  # The examples' windows can span a thing of up to this many pixels.
 TWINS_WITHIN = 4.0  # A twin that lends its detail lies within this many sides of the hidden part's region.
 
 
@@ -45,7 +43,7 @@ class ProposedParts(Expert):
     least_odds: float  # This is above 0 if a part was placed or is hidden, since no validation pixel can judge those.
     twins: tuple[Window, ...]  # Each window holds a hidden proposal and those that might lend it their detail.
     nearest_miss: FoundPart | None = None
-    most_odds: float = 1.0
+    step: float = 1.0  # Among observed pixels, the parts have this fraction of the share that they claim.
     error: float = 1.0  # The other priors' squared error, in units of `usual_error`.
 
     @classmethod
@@ -71,7 +69,14 @@ class ProposedParts(Expert):
 
     @property
     def odds(self) -> tuple[float, float]:
-        return self.least_odds, self.most_odds
+        return self.least_odds, 1.0
+
+    def at_step(self, step: float, odds: float) -> tuple["ProposedParts", float]:
+        """A part's own odds reach the hundreds, so a lower weight would change little. Its share is scaled instead.
+
+        The parts are never dropped, since they are still named, and fill their holes.
+        """
+        return replace(self, step=step), 1.0
 
     def regions(self) -> list[Window]:
         return [*(each.region for each in self.proposals), *self.twins]
@@ -95,15 +100,14 @@ class ProposedParts(Expert):
             return self if self.proposals else None
         squares = np.maximum(validation.errors**2 - validation.training.scatter[:, validation.held] / 2, 0).sum(0)
         usual = usual_error(validation.image, validation.training)[validation.held]
-        # The validation pixels helped to find and fit the parts, and so flatter them. The windows of many examples
-        # know as much of things that are seen and have no layout, and their weight was found fairly.
+        # Validation pixels helped to fit the parts, and so flatter them. The windows' weight was found fairly.
         has_windows = any(each.prior.name == "examples" for each in validation.members)
-        is_plain = not any(each.root.model.nested or each.root.model.few for each in self.proposals)
-        most_odds = BESIDE_WINDOWS if has_windows and is_plain and not self.least_odds else 1.0
-        return replace(self, error=float(squares.mean() / usual.mean()), most_odds=most_odds)
+        proposals = [replace(each, is_painted=not (has_windows and _is_spanned(each.root))) for each in self.proposals]
+        least_odds = self.least_odds if any(each.is_painted for each in proposals) else 1.0
+        return replace(self, proposals=proposals, least_odds=least_odds, error=float(squares.mean() / usual.mean()))
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: Canvas | None) -> Answer:
-        canvas = state or Canvas.of(self.proposals, measurement, self.colours, self.black, h, self.error)
+        canvas = state or Canvas.of(self.proposals, measurement, self.colours, self.black, h, self.error, self.step)
         if not canvas.families:
             return Answer(state=canvas)
         with threads.using(None):
@@ -113,6 +117,11 @@ class ProposedParts(Expert):
 def in_order(families: Mapping[int, list[FoundPart]]) -> list[FoundPart]:
     """List the parts that the tiles found. They come by the numbers of their proposals."""
     return [part for number in sorted(families) for part in families[number]]
+
+
+def _is_spanned(root: Instance) -> bool:
+    """Whether the examples' windows know as much as this part: it is small and seen, with many examples and no layout."""
+    return root.is_searched and root.box.area <= SPANNED_AREA and not (root.model.few or root.model.nested)
 
 
 def _described(miss: Instance) -> FoundPart:

@@ -7,6 +7,7 @@ import numpy as np
 from recon.common import Array
 from recon.model.filters import blur
 from recon.pose.sampling import linear
+from recon.priors.parts.features import Signature
 from recon.priors.parts.library import Example, Part
 
 # These constants are empirical, unless their comment gives a source.
@@ -54,12 +55,21 @@ class PartModel:
     symmetric: bool  # Whether the part is symmetric from left to right.
     nested: bool = False  # Whether the part is a parent or a child.
     landmarks: "Array | None" = None  # If the part is a face, the mean of its examples' meshes, in its coordinates.
+    sites: tuple[
+        Array, ...
+    ] = ()  # If it belongs on a face but has no parent, those meshes for each place it has there.
+    signature: Signature | None = None  # If the part belongs to a symmetric layout, its features.
     _greys: dict[int, Array] = field(default_factory=dict, repr=False, init=False)
 
     @property
     def extent(self) -> complex:
         """The grid's width + i height, in widths of the box."""
         return complex(1, self.aspect) + 2 * self.part.margin * (1 + 1j)
+
+    @property
+    def is_facial(self) -> bool:
+        """Whether the face mesh can find it."""
+        return self.landmarks is not None or bool(self.sites)
 
     @property
     def few(self) -> bool:

@@ -26,6 +26,8 @@ from recon.priors.parts.learn.build import aligned_crops
 from recon.priors.parts.learn.examples import LARGEST_SIDE, learn_all
 from recon.priors.parts.learn.faces import with_landmarks
 from recon.priors.parts.learn.portraits import portraits_in
+from recon.priors.parts.learn.signatures import with_signature
+from recon.priors.parts.learn.sites import UsualFace, with_sites
 from recon.priors.parts.library import Example, Library, Part, Relation
 from recon.priors.parts.model import FEW, PartModel
 from recon.priors.parts.query import Placed, Query
@@ -125,7 +127,7 @@ def query(settings: Settings, references: Sequence[Companion] = ()) -> Query:
     models, portraits, networks = learnt.models, learnt.portraits, None
     if portraits and settings["adapt"] == "scale" and not _has_face(models):
         models = load(templates.BUILT_IN) | models
-    if _has_face(models):
+    if any(each.is_facial for each in models.values()):
         networks = Networks.load(templates.mesh_file(directory))
         for each in references:
             pixels, missing = each.image.read(windows.whole(each.image.shape))
@@ -159,6 +161,11 @@ def _portraits(part: Part, networks: Networks) -> list[Portrait]:
     return [] if len(part.examples) > FEW and np.median(spans or 0) > CROPPED else found
 
 
+def _usual_face() -> UsualFace:
+    key = cache.key("usual face", (path for path, _, _ in templates.stamps(templates.BUILT_IN)))
+    return cache.remembered(key, lambda: UsualFace.of(load(templates.BUILT_IN)["face"]))
+
+
 def _learnt(directory: Path) -> Learnt:
     with threads.using(None):
         library, networks = read(directory), Networks.load(templates.mesh_file(directory))
@@ -167,5 +174,7 @@ def _learnt(directory: Path) -> Learnt:
         library = {name: part for name, part in library.items() if not photographs.get(name)}
         if not arranged:
             library = {name: replace(part, examples=aligned_crops(part.examples)) for name, part in library.items()}
-        models = {name: with_landmarks(model, networks) for name, model in learn_all(library).items()}
+        models = {name: with_signature(with_landmarks(each, networks)) for name, each in learn_all(library).items()}
+        if not _has_face(models) and not all(each.nested for each in models.values()):
+            models = with_sites(models, _usual_face())
         return Learnt(models, tuple(itertools.chain(*photographs.values()))[:MOST_PHOTOGRAPHS])

@@ -14,7 +14,6 @@ from recon.model.measurement import Measurement
 from recon.pose.pose import Pose, cut_out
 from recon.priors.parts.face import Face
 from recon.priors.parts.find import likeness
-from recon.priors.parts.find.hidden import HIDDEN
 from recon.priors.parts.find.instance import Instance, anchored
 from recon.priors.parts.find.judge import OVERCONFIDENCE
 from recon.priors.parts.find.search import gaps_of
@@ -56,19 +55,33 @@ def _with_expression(child: Instance, face: Face) -> Instance:
     return replace(child, variant_odds=is_closed * np.interp(face.mouth_opening, *CLOSED_ODDS))
 
 
-def by_meshes(measurement: Measurement, picture: Array, query: Query) -> Iterator[Instance]:
-    """Yield the faces in `picture` (height, width, channels), a fill of the measurement, as instances of a part."""
-    names = [name for name in query.searched if query.models[name].landmarks is not None]
-    if not names or query.networks is None or query.adapt != "scale" or picture.shape[2] not in (1, 3):
+def _whole(face: Face, query: Query, name: str, log_odds: float) -> Instance:
+    """Return the face as an instance of the part `name`, with its children."""
+    landmarks, children = query.models[name].landmarks, query.children(name)
+    assert landmarks is not None
+    places = {each: child.part.relation.place for each, child in children.items() if child.part.relation}
+    poses = {each: face.pose_of(place.to_own(landmarks)) for each, place in ({name: Pose(0, 0, 0)} | places).items()}
+    parent = anchored(query, poses, log_odds, face)
+    return replace(parent, children=tuple(_with_expression(each, face) for each in parent.children))
+
+
+def by_meshes(measurement: Measurement, picture: Array, hidden: Array, query: Query) -> Iterator[Instance]:
+    """Yield the faces in `picture` (height, width, channels), a fill of the measurement, as instances of a part.
+
+    If no part is a whole face, yield those that have their sites on one.
+    """
+    models = {name: query.models[name] for name in query.searched if query.models[name].is_facial}
+    if not models or query.networks is None or query.adapt != "scale" or picture.shape[2] not in (1, 3):
         return
-    name = max(names, key=lambda each: len(query.children(each)))
-    model, relations = query.models[name], {each: child.part.relation for each, child in query.children(name).items()}
-    assert model.landmarks is not None
-    places = {name: Pose(0, 0, 0)} | {each: relation.place for each, relation in relations.items() if relation}
-    low, high = (each * model.landmarks.real.max() * 2 for each in query.width_range(model, measurement.shape))
-    areas, hidden = windows.merged(gaps_of(measurement)), measurement.gaps(HIDDEN)
-    for mesh in find_faces(query.networks, picture, areas, (max(low, MIN_WIDTH), high)):
+    name = max(models, key=lambda each: len(query.children(each)))
+    model = models[name]
+    landmarks = model.sites[0] if model.landmarks is None else model.landmarks
+    low, high = np.multiply(query.width_range(model, measurement.shape), np.ptp(landmarks.real))
+    for mesh in find_faces(query.networks, picture, windows.merged(gaps_of(measurement)), (max(low, MIN_WIDTH), high)):
         face = _settled(Face(mesh, query.networks, query.portraits), picture, hidden)
-        poses = {each: face.pose_of(place.to_own(model.landmarks)) for each, place in places.items()}
-        parent = anchored(query, poses, mesh.detection + mesh.log_odds / OVERCONFIDENCE, face)
-        yield replace(parent, children=tuple(_with_expression(each, face) for each in parent.children))
+        log_odds = mesh.detection + mesh.log_odds / OVERCONFIDENCE
+        if model.landmarks is not None:
+            yield _whole(face, query, name, log_odds)
+        for each, part in models.items():
+            for site in part.sites:
+                yield _with_expression(anchored(query, {each: face.pose_of(site)}, log_odds), face)

@@ -191,7 +191,10 @@ def _largest_holes(source: Source) -> list[Hole]:
 def in_holes(source: Source, query: Query, found: list[Instance], placed: list[Instance]) -> list[Instance]:
     """Add parts for the wide holes to those `found`. They displace any there of which little is seen."""
     sure = [each for each in found if (each.well_seen and each.log_odds > SURE / 2) or each.placed or each.is_anchored]
-    added = list[Instance]()
+    added, query = (
+        list[Instance](),
+        query.without({each.name for each in found if each.is_anchored and not each.children}),
+    )
     for hole in _largest_holes(source) if query.adapt != "none" and query.searched else []:
         box = Box.of(hole.window)
         # Where a parent is known, it says where its parts lie, whatever the hole's shape.

@@ -30,6 +30,7 @@ TURN_DEVIATION = 0.06  # This is the standard deviation of its log size, and of 
 # A pose that other evidence has fixed keeps these standard deviations: in its widths, and in log size and radians.
 ANCHOR_SPREAD = 0.03
 ANCHOR_TURN = 0.03
+CONTESTED = 0.05  # A part whose rivals have higher odds than this may be the wrong one.
 ANCHORED_RANK = 10.0  # Such a part outranks any that the search finds at its place.
 
 
@@ -54,7 +55,7 @@ class Instance:
     fit: Fit  # Its fit to the pixels under it.
     log_odds: float  # The log odds that it is present. A child has its parent's.
     rank: float | None = None  # Of the parts that the search found at one place, the highest in rank is kept.
-    is_contested: bool = False  # Whether another part fits its place nearly as well.
+    rival_odds: float = 0.0  # The summed odds, against it, of the other parts that fit its place.
     is_anchored: bool = False  # Whether other evidence gave its pose prior, which its parent then leaves alone.
     face: Face | None = None  # The face that it is, or belongs to.
     placed: bool = False  # Whether the user placed it.
@@ -79,6 +80,11 @@ class Instance:
         return int(self.fit.variants.argmax())
 
     @property
+    def is_searched(self) -> bool:
+        """Whether the search found it by its own pixels, and so has fitted it already."""
+        return self.rank is not None and not self.is_anchored
+
+    @property
     def well_seen(self) -> bool:
         return self.fit.spanned > MIN_SPANNED
 
@@ -88,9 +94,13 @@ class Instance:
         usual = self.exposure and self.exposure * self.model.contrast
         return self.fit.gain if self.well_seen or (self.fit.gain and not usual) else usual
 
+    @property
+    def is_contested(self) -> bool:
+        return self.rival_odds > CONTESTED
+
     def presence(self, beta: float = 1.0) -> float:
-        """Return its weight against "absent" (Eq. 88)."""
-        return float(np.exp(-np.logaddexp(0, -beta * self.log_odds)))
+        """Return its weight against "absent" and against its rivals (Eq. 88)."""
+        return float(np.exp(-np.logaddexp(0, -beta * self.log_odds)) / (1 + self.rival_odds**beta))
 
     def holds(self, point: complex) -> bool:
         return bool(self.model.inside(self.pose.to_own(np.array([point])))[0])
@@ -160,8 +170,7 @@ def cooled(instance: Instance, grey: Measurement, beta: float, blur: float = 0.0
     model, pose = instance.model, instance.fit.pose
     points = under(grey, model, pose, MANY_POINTS if beta >= WARM else FEW_POINTS)
     fit = refine(points, model, pose, instance.pose_prior, beta, blur, judge=bool(instance.children) and beta == 1)
-    is_fitted = instance.rank is not None and not instance.is_anchored
-    instance = replace(instance, fit=fit.relaxed(pose, RELAXATION * np.sqrt(beta)) if is_fitted else fit)
+    instance = replace(instance, fit=fit.relaxed(pose, RELAXATION * np.sqrt(beta)) if instance.is_searched else fit)
     children = tuple(_child_cooled(child, instance, grey, beta) for child in instance.children)
     return _following(replace(instance, children=children))
 

@@ -48,7 +48,6 @@ TURN_PENALTY = 0.5  # and less this if it is fully turned, so that a 6 is no 9.
 MERIT_PER_NAT = 1 / 150  # Its rank adds this for each nat of net evidence,
 MAX_NATS = 120.0  # up to so many.
 ODDS_PER_SCORE = 7.0  # A lead in rank over a rival gives this many nats for each unit.
-CLEAR_LEAD = 3.0  # With a smaller lead in nats, a part is contested.
 SURE = 3.0  # An instance with these log odds counts as sure.
 SAME_PLACE = 0.45  # Two parts compete if their centres lie within this share of the larger one's size,
 ENGULFED = 0.7  # or if this share of one's box lies in the other's. So things may overlap, and parents half as far.
@@ -183,17 +182,17 @@ def among_fellows(instances: list[Instance]) -> list[Instance]:
 
 
 def compete(instances: list[Instance], count: float) -> list[Instance]:
-    """Keep the best at each place, and at most `count` of a name. A close rival of another name lowers its odds."""
-    winners = list[Instance]()
+    """Keep the best at each place, and at most `count` of a name. Each notes the odds of its rivals of other names."""
+    winners, rivals = list[Instance](), list[dict[str, float]]()
     for each in sorted((each for each in instances if each.log_odds > 0), key=lambda each: -(each.rank or 0)):
-        rivals = [index for index, winner in enumerate(winners) if share_a_place(each, winner)]
-        for index in rivals:
-            if (winner := winners[index]).name != each.name:
-                lead = ODDS_PER_SCORE * ((winner.rank or 0) - (each.rank or 0)) + 1e-6
-                is_contested = winner.is_contested or lead < CLEAR_LEAD
-                winners[index] = replace(winner, log_odds=min(winner.log_odds, lead), is_contested=is_contested)
+        beaten_by = [index for index, winner in enumerate(winners) if share_a_place(each, winner)]
+        for index in beaten_by:
+            if winners[index].name != each.name:
+                lead = ODDS_PER_SCORE * ((winners[index].rank or 0) - (each.rank or 0))
+                rivals[index].setdefault(each.name, float(np.exp(-lead)))
         strongest = winners[0].fit.gain / winners[0].model.contrast if winners else 0.0
         is_bold = each.is_anchored or each.fit.gain / each.model.contrast >= FAINTEST * strongest
-        if is_bold and not rivals and sum(winner.name == each.name for winner in winners) < count:
+        if is_bold and not beaten_by and sum(winner.name == each.name for winner in winners) < count:
             winners.append(each)
-    return winners
+            rivals.append({})
+    return [replace(each, rival_odds=max(each.rival_odds, sum(odds.values()))) for each, odds in zip(winners, rivals)]

@@ -35,6 +35,7 @@ ROOM = 1.6  # A part may move within this many times its extent.
 class Proposal:
     region: Window
     root: Instance  # Its poses are counted from the region's corner.
+    is_painted: bool = True  # If not, it is only named, and may lend to a twin.
 
 
 def _search(measurement: Measurement, colours: Array, black: Array, query: Query) -> list[Instance]:
@@ -45,17 +46,14 @@ def _search(measurement: Measurement, colours: Array, black: Array, query: Query
     with threads.using(None):
         fill = measurement.rough_fill()
         seen, guide = in_opponents(measurement, colours), np.tensordot(colours.mean(0), fill, 1).astype("f4")
-        found = list(by_meshes(seen, np.moveaxis(fill - black[:, None, None], 0, 2) @ colours.T, query))
-        holes = seen.gaps(HIDDEN).copy()
+        picture, hidden = np.moveaxis(fill - black[:, None, None], 0, 2) @ colours.T, seen.gaps(HIDDEN)
+        found = list(by_meshes(seen, picture, hidden, query))
         # Where nearly all is seen, the mesh misses no face, and the scan could add only false ones.
-        is_plain = query.networks and query.adapt == "scale" and seen.known.mean() > 0.5 and not holes.any()
+        is_plain = query.networks and query.adapt == "scale" and seen.known.mean() > 0.5 and not hidden.any()
         faces = {name for name, model in query.models.items() if is_plain and model.landmarks is not None}
         others = query.without(faces | {each.name for each in found})
         found = search(seen, guide, others, found)
-        for each in found:
-            holes[each.window(holes.shape)] &= each.log_odds < SURE
-        if holes.any():
-            found += by_mirror_parts(seen, guide, others)
+        found += by_mirror_parts(seen, picture, hidden, others.without({e.name for e in found if e.log_odds > SURE}))
         return [each.shifted(*measurement.origin) for each in found]
 
 
@@ -152,7 +150,7 @@ def propose(source: Source, query: Query, mapper: Mapper) -> tuple[list[Proposal
     judged = [each for each in _top_level(source, query, mapper) if not any(share_a_place(each, r) for r in roots)]
     for each in compete(judged, query.most):
         if sum(root.name == each.name for root in roots) < query.most:
-            roots.append(each)
+            roots.append(with_exposure(each, source) if each.model.sites else each)
     families = [_with_children(root, source, query, children) for root in in_holes(source, query, roots, children)]
     while children:  # These were placed by the user, and lie in no parent.
         families.append(orphan := _with_children(children.pop(0), source, query, children))

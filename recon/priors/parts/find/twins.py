@@ -26,11 +26,15 @@ SPREAD = 0.06
 SETTLED_SPREAD = 0.02
 # The standard deviation of its log size and of its tilt.
 TURN_SPREAD = 0.04
-# The standard deviation of its stretch and shear. It is larger without a parent, which may be turned aside.
+# The standard deviation of its stretch and shear. It is larger if the parent's pixels were not matched,
+# since the parent may then be turned aside.
 SKEW_SPREAD = 0.01
 TURNED_SKEW = 0.1
 # Unrelated boundaries reach this similarity at most. The two eyes of a studio portrait have 0.8 to 0.95.
 LIKE_A_TWIN = 0.66
+# Up to this share of a part may be hidden while what is seen of it still rules. Its twin then needs this similarity.
+MOSTLY_HIDDEN = 0.55
+MATCHING = 0.55
 # Between these two similarities, the weight of the aligned pose rises from 0 to 1.
 POSE_SIMILARITY = (0.15, 0.5)
 # A twin must show this fraction of what is hidden.
@@ -88,9 +92,10 @@ class Scene:
             if other.is_contested and not itself:  # A 5 that was taken for a 6 must not spread.
                 continue
             frame = pose if itself else other.pose
-            if other.name == instance.name and not itself and other.variant == instance.variant:
+            if other.name == instance.name and not itself and other.variant == instance.variant and not model.sites:
                 yield Twin(other.name, frame, False, pose)
-            if other.name == mirror or (model.symmetric if itself else not mirror and (model.symmetric or model.few)):
+            may_turn_over = not mirror and (model.symmetric or model.few or bool(model.sites))
+            if other.name == mirror or (model.symmetric if itself else may_turn_over):
                 yield Twin(other.name, frame, True, _facing(frame, pose) or pose)
 
     def best_twin(self, instance: Instance, needed: Array, spread: float) -> Twin | None:
@@ -106,7 +111,7 @@ class Scene:
 
         def fitted(twin: Twin) -> Twin:
             picture, boundary = self.picture_of(twin.frame, twin.mirrored), self.boundary(instance)
-            skew = TURNED_SKEW if instance.orphan else SKEW_SPREAD
+            skew = TURNED_SKEW if instance.orphan or instance.is_anchored else SKEW_SPREAD
             pose, similarity = self.aligned(picture, instance, boundary, near(twin.pose, spread, skew))
             # A reflection's tilt follows from its place.
             if picture.mirrored and (facing := _facing(twin.frame, pose)):
@@ -120,11 +125,22 @@ class Scene:
         tried = itertools.islice(filter(shows, self._candidates(instance) if len(own) else ()), MOST_TWINS)
         return max(map(fitted, tried), key=lambda twin: twin.similarity, default=None)
 
+    def lending_twin(self, instance: Instance, needed: Array, spread: float) -> Twin | None:
+        """Return the best twin if it matches what is seen, or if nothing better is known of the part.
+
+        Where a part has many examples and no layout, another instance is just one more of them.
+        """
+        twin, model = self.best_twin(instance, needed, spread), instance.model
+        is_only_source = self.hidden_share(instance, self.hidden) > MOSTLY_HIDDEN and (
+            model.nested or model.few or instance.is_anchored
+        )
+        return twin if twin and (is_only_source or twin.similarity > MATCHING) else None
+
     def with_twin(self, instance: Instance) -> Instance:
         """Move a hidden part to where a twin's boundary fits."""
         if instance.twin or instance.face or instance.well_seen or self.hidden_share(instance, self.hidden) < 0.5:
             return instance
-        twin = self.best_twin(instance, self.hidden, SPREAD)
+        twin = self.lending_twin(instance, self.hidden, SPREAD)
         return replace(instance if instance.placed or twin is None else instance.at(twin.pose), twin=twin)
 
 

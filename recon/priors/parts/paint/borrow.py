@@ -28,7 +28,7 @@ OVAL = (0.45, 0.65)  # On a face, an example fades out between these radii, in i
 FEATHER = 0.06  # Borrowed detail fades out over this many widths.
 # At these similarities of the boundaries, a twin keeps its own shading up to these scales, in part widths. Coarser
 # shading comes from the posterior mean.
-TWIN_REACH = ((0.3, 0.8), (0.12, 2.0))
+TWIN_REACH = ((0.3, 0.8), (0.3, 2.0))
 EXAMPLE_REACH = 0.045  # An example keeps its own shading up to this size, in widths.
 FEW_REACH = 0.3  # It keeps more if there are few examples, since their mean knows no better.
 MIN_HIDDEN = 0.03  # A part borrows from a twin if this fraction of it is hidden.
@@ -72,7 +72,7 @@ def borrowed(
         window, least = scene.window(instance), MIN_HIDDEN / (1 + 10 * bool(instance.children))
         if instance.face or scene.hidden_share(instance, left) < least:
             continue
-        if twin := instance.twin or scene.best_twin(instance, left, SETTLED_SPREAD):
+        if twin := instance.twin or scene.lending_twin(instance, left, SETTLED_SPREAD):
             details.append(_from_twin(scene, instance, twin, black, sharp))
             sources[instance.group, instance.name].append(_named(twin.name, twin.frame, instance, origin))
             left[window] *= 1 - details[-1].share

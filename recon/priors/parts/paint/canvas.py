@@ -32,6 +32,7 @@ class Canvas:
     black: Array  # (channels,): where the data's 0 lies
     baseline: Array  # This is the image that the other priors give without parts.
     error: Array  # This is the baseline's expected squared error, summed over the channels.
+    step: float  # See `ProposedParts.step`.
     families: dict[int, Family]  # The keys are their proposals' numbers.
     moved_at: float = 0.0  # The parts last moved at this β.
 
@@ -44,16 +45,20 @@ class Canvas:
         black: Array,
         h: Array,
         error: float,
+        step: float,
     ) -> "Canvas":
         """Start with the proposals that lie whole in the measurement. `error` is in units of `overlay.usual_error`."""
+        unwanted = replace(measurement, wanted=np.zeros(measurement.shape, bool))
         families = {
             number: Family.of(
-                each.root, measurement.crop(each.region), h[:, *windows.within(each.region, measurement.window)]
+                each.root,
+                (measurement if each.is_painted else unwanted).crop(each.region),
+                h[:, *windows.within(each.region, measurement.window)],
             )
             for number, each in enumerate(proposals)
             if windows.holds(measurement.window, each.region)
         }
-        return cls(measurement, colours, black, h, error * overlay.usual_error(h, measurement), families)
+        return cls(measurement, colours, black, h, error * overlay.usual_error(h, measurement), step, families)
 
     def _scene(self, h: Array) -> Scene:
         present = [each for family in self.families.values() for each in family.present(self.measurement.origin)]
@@ -76,7 +81,7 @@ class Canvas:
         for family in self.families.values():
             at = windows.within(family.measurement.window, self.measurement.window)
             own = overlay.blend(
-                family.painted(), family.measurement.distance, self.baseline[:, *at], self.error[at], beta
+                family.painted(), family.measurement.distance, self.baseline[:, *at], self.error[at], beta, self.step
             )
             image[:, *at] += own.share / (share[at] + own.share + 1e-30) * (own.mean - image[:, *at])
             share[at] = np.maximum(share[at], own.share)

@@ -57,11 +57,18 @@ class Family:
             if each.log_odds > 0
         ]
 
+    @property
+    def is_wanted(self) -> bool:
+        """Whether any pixel of its region needs an estimate."""
+        return self.measurement.wanted is None or bool(self.measurement.wanted.any())
+
     def painted(self) -> list[tuple[Instance, Painting]]:
         return [(instance, each) for instance, each in zip(self.root.family(), self.paintings) if each]
 
     def refitted(self, beta: float, colours: Array) -> "Family":
         """Refit the members' poses to the observed pixels, in one E-step at β."""
+        if self.root.is_searched and not self.root.children and not self.is_wanted:
+            return self
         return replace(self, root=cooled(self.root, in_grey(self.measurement, colours), beta))
 
     def changed(self, change: Callable[[Instance], Instance], origin: tuple[int, int]) -> "Family":

@@ -72,12 +72,20 @@ def _needed(painted: list[tuple[Instance, Painting]], distance: Array) -> Array:
 
 
 def blend(
-    painted: list[tuple[Instance, Painting]], distance: Array, baseline: Array, baseline_variance: Array, beta: float
+    painted: list[tuple[Instance, Painting]],
+    distance: Array,
+    baseline: Array,
+    baseline_variance: Array,
+    beta: float,
+    step: float,
 ) -> Overlay:
-    """Parts overrule the `baseline` image where their variance is smaller than `baseline_variance`."""
+    """Parts overrule the `baseline` image where their variance is smaller than `baseline_variance`.
+
+    Outside wide holes, their share is multiplied by the `step` that validation found.
+    """
     total, presence = np.zeros((2, *distance.shape), "f4")
     # A child's pose was fitted to few points, which then always support it. So it takes its parent's trust.
-    trust = painted[0][1].trust if painted else 0.0
+    trust = step * painted[0][1].trust if painted else 0.0
     mean, moment = np.zeros((2, *baseline.shape))
     spacing = np.sqrt(HOLE_DENSITY / np.clip(np.mean(distance == 0), 1e-6, HOLE_DENSITY))
     blind, in_hole = (np.clip((distance / each - BLIND_FROM) / (BLIND_AT - BLIND_FROM), 0, 1) for each in (1, spacing))
@@ -95,7 +103,7 @@ def blend(
         mean[:, *at] += weight * own
         moment[:, *at] += weight * (variance + own**2)
     deep = in_hole
-    if painted and painted[0][0].face:
+    if painted and painted[0][0].is_anchored and painted[0][0].children:
         in_hole = in_hole * _needed(painted, distance)
     covered = total > 0
     total[~covered] = 1
