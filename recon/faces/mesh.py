@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from recon.common import Array
-from recon.faces.landmarks import LANDMARKS, LEFT_EYE, RIGHT_EYE
+from recon.faces.landmarks import INNER_LIPS, LANDMARKS, LEFT_EYE, MOUTH_CORNERS, RIGHT_EYE
 from recon.faces.networks import MESH_SIDE, Networks, normalised
 from recon.pose.pose import Pose, cut_out
 
@@ -31,6 +31,12 @@ class Mesh:
         low, high = complex(level.real.min(), level.imag.min()), complex(level.real.max(), level.imag.max())
         centre, size = complex((low + high) / 2 * np.exp(1j * tilt)), high - low
         return Pose(centre.real, centre.imag, float(np.log(size.real)), tilt), size.imag / size.real
+
+    @property
+    def mouth_opening(self) -> float:
+        """The gap between the lips, as a share of the mouth's width."""
+        (left, right), (upper, lower) = self.points[MOUTH_CORNERS], self.points[INNER_LIPS[5::10]]
+        return float(abs(upper - lower) / abs(right - left))
 
     @property
     def square(self) -> Pose:

@@ -59,12 +59,6 @@ class Face:
         return np.asarray(self.points[self.networks.mirror])
 
     @property
-    def mouth_opening(self) -> float:
-        """The gap between the lips, as a share of the mouth's width."""
-        (left, right), (upper, lower) = self.points[landmarks.MOUTH_CORNERS], self.points[landmarks.INNER_LIPS[5::10]]
-        return float(abs(upper - lower) / abs(right - left))
-
-    @property
     def size(self) -> float:
         """The distance between the eyes, in pixels."""
         return float(abs(self.points[landmarks.RIGHT_EYE].mean() - self.points[landmarks.LEFT_EYE].mean()))

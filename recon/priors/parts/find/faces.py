@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from recon.common import Array
+from recon.common import SEED, Array
 from recon.faces.mesh import refined
 from recon.faces.search import find_faces
 from recon.grids import windows
@@ -25,13 +25,18 @@ ROUNDS = 3  # The mesh of a torn face is placed this many times more.
 SIDE = 224  # That is done on a copy of this many pixels a side,
 AROUND = 1.6  # which spans so many times the face.
 SHADING = 0.2  # What is coarser than this share of the eyes' distance is not mirrored.
+COVER = 1.2  # The noise that covers a hole has this many times the face's contrast.
 CLOSED = "closed"  # A variant of this name is a closed mouth.
 # With these gaps between the lips, as shares of the mouth's width, a closed mouth gains so many nats.
 CLOSED_ODDS = ((0.07, 0.14), (8.0, -2.0))
 
 
 def _settled(face: Face, picture: Array, hidden: Array) -> Face:
-    """Place the mesh again, with the face's other side in its holes. A blurred hole pulls the landmarks aside."""
+    """Place the mesh again, with the face's other side in its holes, or else with noise.
+
+    The network takes a smooth hole for skin, and squeezes the eye or the mouth in beside it. It takes noise for
+    something in front of the face, and looks past it.
+    """
     square = face.mesh.square
     if not hidden[square.window(1 + 1j, hidden.shape)].any():
         return face
@@ -41,28 +46,31 @@ def _settled(face: Face, picture: Array, hidden: Array) -> Face:
     pixels, holes = crop[:-1], crop[-1] > 0.3
     frame = square.carry(Pose(-AROUND / 2, -AROUND / 2, np.log(AROUND / SIDE)))
     face = face.carried(frame.inverse())
-    for _ in range(ROUNDS):
+    rng, contrast = np.random.default_rng(SEED), np.std(pixels.mean(0)[face.inside(holes.shape)])
+    for number in range(ROUNDS):
         other, shown = likeness.mirrored(face, pixels, ~holes, windows.whole((SIDE, SIDE)))
         change = (other - pixels) - blur(other - pixels, SHADING * face.size)
-        mended = np.moveaxis(pixels + holes * blur(shown, 1) * change, 0, 2)
+        lent = blur(shown, 1) * (number > 0)  # The first mesh is too rough to mirror by.
+        cover = COVER * contrast * rng.standard_normal(holes.shape)
+        mended = np.moveaxis(pixels + holes * (lent * change + (1 - lent) * cover), 0, 2)
         face = replace(face, mesh=refined(face.networks, mended, face.mesh))
     return face.carried(frame)
 
 
-def _with_expression(child: Instance, face: Face) -> Instance:
+def _with_expression(child: Instance, opening: float) -> Instance:
     """A mouth is closed unless the face shows otherwise. The mesh reads that from the lips, or from cheeks and jaw."""
     is_closed = np.array([each == CLOSED for each in child.model.variants])
-    return replace(child, variant_odds=is_closed * np.interp(face.mouth_opening, *CLOSED_ODDS))
+    return replace(child, variant_odds=is_closed * np.interp(opening, *CLOSED_ODDS))
 
 
-def _whole(face: Face, query: Query, name: str, log_odds: float) -> Instance:
+def _whole(face: Face, query: Query, name: str, log_odds: float, opening: float) -> Instance:
     """Return the face as an instance of the part `name`, with its children."""
     landmarks, children = query.models[name].landmarks, query.children(name)
     assert landmarks is not None
     places = {each: child.part.relation.place for each, child in children.items() if child.part.relation}
     poses = {each: face.pose_of(place.to_own(landmarks)) for each, place in ({name: Pose(0, 0, 0)} | places).items()}
     parent = anchored(query, poses, log_odds, face)
-    return replace(parent, children=tuple(_with_expression(each, face) for each in parent.children))
+    return replace(parent, children=tuple(_with_expression(each, opening) for each in parent.children))
 
 
 def by_meshes(measurement: Measurement, picture: Array, hidden: Array, query: Query) -> Iterator[Instance]:
@@ -80,8 +88,9 @@ def by_meshes(measurement: Measurement, picture: Array, hidden: Array, query: Qu
     for mesh in find_faces(query.networks, picture, windows.merged(gaps_of(measurement)), (max(low, MIN_WIDTH), high)):
         face = _settled(Face(mesh, query.networks, query.portraits), picture, hidden)
         log_odds = mesh.detection + mesh.log_odds / OVERCONFIDENCE
+        opening = mesh.mouth_opening  # The settled mesh would take its cover of noise for teeth.
         if model.landmarks is not None:
-            yield _whole(face, query, name, log_odds)
+            yield _whole(face, query, name, log_odds, opening)
         for each, part in models.items():
             for site in part.sites:
-                yield _with_expression(anchored(query, {each: face.pose_of(site)}, log_odds), face)
+                yield _with_expression(anchored(query, {each: face.pose_of(site)}, log_odds), opening)
