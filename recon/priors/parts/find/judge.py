@@ -43,8 +43,8 @@ CUT_OFF_ODDS = 8.0  # A fragment matches more easily, so it loses this many nats
 OTHER_COLOURS = 2.5  # A place that resembles the examples only in grey loses so many nats.
 # The merit of a reading is its score of resemblance, less this share of the examples' usual score,
 USUAL_SHARE = 0.4
-SIZE_PENALTY = 0.4  # less this for each unit of its log size beyond theirs,
-TURN_PENALTY = 0.5  # and less this if it is fully turned, so that a 6 is no 9.
+SIZE_PENALTY = 0.8  # less this for each unit of its log size beyond theirs,
+TURN_PENALTY = 1.0  # and less this if it is fully turned, so that a 6 is no 9.
 MERIT_PER_NAT = 1 / 150  # Its rank adds this for each nat of net evidence,
 MAX_NATS = 120.0  # up to so many.
 ODDS_PER_SCORE = 7.0  # A lead in rank over a rival gives this many nats for each unit.
@@ -112,15 +112,18 @@ def compared(measurement: Measurement, query: Query, name: str, start: Pose) -> 
     model = query.models[name]
     prior = _pose_prior(query, model, start, measurement.shape)
     start = start._replace(log_width=prior.centre.log_width)
-    found = resemblance(measurement, model, start, prior)
+
+    def penalty(pose: Pose) -> float:
+        return SIZE_PENALTY * _missize(query, model, pose) + TURN_PENALTY * _turning(pose)
+
+    found = resemblance(measurement, model, start, prior, penalty)
     log_odds = _odds(found, model)
     # A thing in other colours is still that part, unless a rival has its colours too. So only the merit needs them.
     if log_odds < USUAL_ODDS and min(len(measurement.values), model.looks.shape[2]) > 1:
-        grey = resemblance(measurement, model, start, prior, in_colour=False)
+        grey = resemblance(measurement, model, start, prior, penalty, in_colour=False)
         if _odds(grey, model) - OTHER_COLOURS > log_odds:
             found, log_odds = replace(found, pose=grey.pose), _odds(grey, model) - OTHER_COLOURS
-    penalty = SIZE_PENALTY * _missize(query, model, found.pose) + TURN_PENALTY * _turning(found.pose)
-    return Reading(name, found.pose, log_odds, found.score - USUAL_SHARE * found.usual - penalty)
+    return Reading(name, found.pose, log_odds, found.score - USUAL_SHARE * found.usual - penalty(found.pose))
 
 
 def judged(measurement: Measurement, query: Query, reading: Reading, fellows: list[float]) -> Instance:

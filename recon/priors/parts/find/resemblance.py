@@ -3,6 +3,8 @@
 Only observed pixels are compared, in colour, and free of brightness, contrast and a linear change of the light.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +28,7 @@ MAX_CORRELATION = 0.98  # A higher correlation counts as this, since resampling 
 USUAL_SCORE = 1.7
 USUAL_DEVIATION = 0.25
 USUAL_WORTH = 2
+NEAREST_SHARE = 0.05  # A place is scored by this share of the examples, the nearest ones.
 MOST_LEFT_OUT = 32  # This many of the examples are left out in turn.
 
 
@@ -43,11 +46,20 @@ def _score(correlation: "Array | float") -> Array:
     return np.asarray(np.arctanh(np.clip(correlation, 0, MAX_CORRELATION)))
 
 
+def _how_many(examples: int) -> int:
+    return math.ceil(NEAREST_SHARE * examples)
+
+
+def _nearest(correlations: Array) -> Array:
+    """Return the mean of the highest few correlations along the last axis. One example alone may match by chance."""
+    return np.asarray(np.sort(correlations)[..., -_how_many(correlations.shape[-1]) :].mean(-1))
+
+
 class _Comparison:
     """The observed points under a part at one pose."""
 
     def __init__(self, points: Points, model: PartModel, pose: Pose, channels: int) -> None:
-        self.model, self.own = model, pose.to_own(points.places)
+        self.model, self.pose, self.own = model, pose, pose.to_own(points.places)
         self.looks = model.looks[:, :, :channels]
         self.lighting = np.linalg.qr(np.column_stack([np.ones(len(self.own)), self.own.real, self.own.imag]))[0].astype(
             "f4"
@@ -70,8 +82,8 @@ class _Comparison:
         vectors = self._unlit(self.model.sample(self.looks[..., chosen], own))
         return np.asarray(vectors / (np.sqrt(np.einsum("...pe,...pe->...e", vectors, vectors))[..., None, :] + 1e-12))
 
-    def best_move(self, length: float, free: Array) -> Pose:
-        """Return the move, in the part's own coordinates, after which one of the nearest examples fits best.
+    def best_move(self, length: float, free: Array, cost: Callable[[Pose], float]) -> Pose:
+        """Return the move, in the part's own coordinates, after which the nearest examples score best, less its `cost`.
 
         Each entry of the pose goes to the vertex of a parabola through its two tries.
         """
@@ -79,16 +91,22 @@ class _Comparison:
         moves = length * MOVES
         moved = (self.own - (moves[:, :2] @ (1, 1j))[:, None]) * np.exp(-moves[:, 2:] @ (1, 1j))[:, None]
         products = self.values @ self.examples(moved, nearest)
-        fits = products[:, products.max(0).argmax()]
+        best = np.sort(products)[:, -_how_many(self.looks.shape[3]) :].mean(1) / (np.linalg.norm(self.values) + 1e-30)
+        fits = _score(best) - [cost(self.pose.carry(Pose(*each))) for each in moves.tolist()]
         middle, up, down = fits[0], fits[1:5], fits[5:]
         steps = np.clip((up - down) / (2 * np.maximum(2 * middle - up - down, 1e-9)), -1.2, 1.2)
         return Pose(*(free * steps * moves[1:5].diagonal()).tolist())
 
 
 def resemblance(
-    measurement: Measurement, model: PartModel, start: Pose, prior: PosePrior, in_colour: bool = True
+    measurement: Measurement,
+    model: PartModel,
+    start: Pose,
+    prior: PosePrior,
+    cost: Callable[[Pose], float],
+    in_colour: bool = True,
 ) -> Resemblance:
-    """Climb from `start` to the pose that best matches an example. The `prior` says only what may move, and how far."""
+    """Climb from `start` to the pose with the best score less its `cost`. The `prior` says what may move, and how far."""
     pose, free = start, np.not_equal(prior.spread[:4], 0)
     for length in (*ROUNDS, 0):
         points = under(measurement, model, pose, POINTS)
@@ -96,15 +114,15 @@ def resemblance(
             return Resemblance(pose)
         comparison = _Comparison(points, model, pose, min(len(points.values), model.looks.shape[2]) if in_colour else 1)
         if length and free.any():
-            pose = prior.moved(pose, np.subtract(pose.carry(comparison.best_move(length, free)), pose))
+            pose = prior.moved(pose, np.subtract(pose.carry(comparison.best_move(length, free, cost)), pose))
 
     examples, energy = comparison.examples(comparison.own), float(comparison.values @ comparison.values)
     # Noise lowers any correlation, by a known factor.
     noise = np.sum(comparison.blur**2 / points.weight) * np.sum(measurement.noise[: comparison.looks.shape[2]] ** 2)
-    correlation = np.max(comparison.values @ examples) / np.sqrt(max(energy - noise, energy / 2) + 1e-30)
+    correlation = _nearest(comparison.values @ examples) / np.sqrt(max(energy - noise, energy / 2) + 1e-30)
     left_out = np.arange(0, len(model.origins), -(-len(model.origins) // MOST_LEFT_OUT))
     is_other = model.origins[left_out, None] != model.origins
-    scores = _score(np.max(examples[:, left_out].T @ examples * is_other, 1))[is_other.any(1)]
+    scores = _score(_nearest(examples[:, left_out].T @ examples * is_other))[is_other.any(1)]
     usual = (len(scores) * np.median(scores if len(scores) else 0) + USUAL_WORTH * USUAL_SCORE) / (
         len(scores) + USUAL_WORTH
     )

@@ -28,6 +28,8 @@ BATCH = 6  # Each part's upright candidates, and its turned ones, are tried in b
 PATIENCE = 3  # until so many batches in a row find nothing new,
 USUAL_PIXELS = 2**18  # in a picture of this many pixels. A larger one has more chance matches, and gets more.
 MAX_CANDIDATES = 4000  # No queue is longer than this.
+# A pose is not tried within so many widths, so much log size and so many radians of one that was.
+SAME_CENTRE, SAME_SIZE, SAME_TILT = 0.12, 0.2, 0.3
 OUTSCORED = 0.15  # A reading is not judged if another one of its place has this much more merit.
 NEAR_MISS = -6.0  # A reading with lower log odds is forgotten.
 MOST_RIVALS = 16  # A new place is also read as so many other parts, those of the most similar size.
@@ -87,8 +89,8 @@ def _candidates(measurement: Measurement, guide: Array, query: Query) -> list[Ca
 
 
 def _same_pose(a: Pose, b: Pose) -> bool:
-    is_near = abs(a.centre - b.centre) < 0.15 * a.width and abs(a.log_width - b.log_width) < 0.2
-    return is_near and np.cos(a.tilt - b.tilt) > 0.9
+    is_near = abs(a.centre - b.centre) < SAME_CENTRE * a.width and abs(a.log_width - b.log_width) < SAME_SIZE
+    return is_near and abs(np.angle(np.exp(1j * (a.tilt - b.tilt)))) < SAME_TILT
 
 
 def _outscores(a: Reading, b: Reading) -> bool:
