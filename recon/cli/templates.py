@@ -55,4 +55,6 @@ def show(directory: str, output: Path, overwrite: bool) -> None:
     if atomic.real(output) in templates.files_read(directory):
         raise InputError(f"{output} is one of the templates, and would be lost. Write the figure elsewhere.")
     atomic.check_target(output, overwrite)
-    draw_library(output, reading.load(directory))
+    if not (models := reading.load(directory)):
+        raise InputError(f"{directory} holds whole pictures, which `fill` uses as they are. It has no parts to draw.")
+    draw_library(output, models)

@@ -22,6 +22,7 @@ EXAMPLE_LIMITS = Limits(pixels=10**8)  # An example's picture is held in memory 
 LEAST_SIDE = 4  # An example is at least this many pixels wide and high.
 
 Crop = tuple[Array, str | None]  # an example's pixels, and its variant
+Listed = tuple[str, str | None, Path]  # an example's part, its variant, and its file
 Stamps = tuple[tuple[Path, int, int], ...]
 
 
@@ -49,14 +50,15 @@ def _entries(folder: Path) -> list[Path]:
         return sorted(each for each in folder.iterdir() if not each.name.startswith((".", "__")))
 
 
-def _files(directory: Path) -> Iterator[tuple[str, str | None, Path]]:
+def _files(directory: Path) -> Iterator[Listed]:
     """Yield the part, the variant and the path of each PART.png, PART/*.png and PART/VARIANT/*.png."""
     entries = _entries(directory)
-    # Images that are numbered as `write_examples` numbers them are all examples of one part.
-    numbered = any(re.fullmatch(r"0\d{3}", each.stem) and formats.is_image(each) for each in entries)
+    # Images that are numbered as `write_examples` numbers them are all examples of one part, and so are very many.
+    loose = {each for each in entries if formats.is_image(each)}
+    are_one_part = len(loose) > MAX_PARTS or any(re.fullmatch(r"0\d{3}", each.stem) for each in loose)
     for entry in entries:
-        if formats.is_image(entry):
-            yield directory.resolve().name if numbered else entry.stem, None, entry
+        if entry in loose:
+            yield directory.resolve().name if are_one_part else entry.stem, None, entry
         for inner in _entries(entry):
             if formats.is_image(inner):
                 yield entry.name, None, inner
@@ -89,7 +91,7 @@ def check_counts(source: Path, names: list[str]) -> None:
         raise InputError(f"{source} is past the limit of {MAX_PARTS} parts and {MAX_EXAMPLES} examples.")
 
 
-def list_examples(directory: Path) -> list[tuple[str, str | None, Path]]:
+def list_examples(directory: Path) -> list[Listed]:
     """Return the part, the variant and the path of each example."""
     listed = itertools.islice(_files(directory), MAX_EXAMPLES + 1)
     files = [(composed(name), variant and composed(variant), path) for name, variant, path in listed]

@@ -19,6 +19,7 @@ from recon.priors.parts import reading
 from recon.priors.parts.find.hidden import HIDDEN, uncovered
 from recon.priors.parts.find.instance import Instance
 from recon.priors.parts.find.propose import Proposal, propose
+from recon.priors.parts.find.twins import MOSTLY_HIDDEN
 from recon.priors.parts.paint.canvas import Canvas
 from recon.priors.parts.paint.overlay import usual_error
 from recon.priors.parts.query import Query
@@ -26,6 +27,7 @@ from recon.priors.parts.query import Query
 # These constants are empirical, unless their comment gives a source.
 MONOCHROME = 0.02  # The examples' colours fade in a channel with less than this fraction of the first one's contrast.
 MIN_REFERENCE_SHARE = 0.3  # References with a larger share of the fill are named as the source of invented parts.
+CORE = 0.8  # A part's core is its window scaled by this, and its painting reaches as much further out.
 SPANNED_AREA = 45**2  # The examples' windows can span a thing of up to this many pixels.
 TWINS_WITHIN = 4.0  # A twin that lends its detail lies within this many sides of the hidden part's region.
 
@@ -42,6 +44,7 @@ class ProposedParts(Expert):
     sharp: bool  # Whether hidden parts get one example's detail rather than the mean.
     least_odds: float  # This is above 0 if a part was placed or is hidden, since no validation pixel can judge those.
     twins: tuple[Window, ...]  # Each window holds a hidden proposal and those that might lend it their detail.
+    invented: int = 0  # So many missing pixels lie under parts that are mostly hidden.
     nearest_miss: FoundPart | None = None
     step: float = 1.0  # Among observed pixels, the parts have this fraction of the share that they claim.
     error: float = 1.0  # The other priors' squared error, in units of `usual_error`.
@@ -64,6 +67,7 @@ class ProposedParts(Expert):
             sharp,
             least_odds,
             twins,
+            sum(_invented(each.root, source.read(each.region).holes) for each in hidden),
             _described(miss) if miss else None,
         )
 
@@ -77,6 +81,10 @@ class ProposedParts(Expert):
         The parts are never dropped, since they are still named, and fill their holes.
         """
         return replace(self, step=step), 1.0
+
+    @property
+    def covered(self) -> int:
+        return self.invented
 
     def regions(self) -> list[Window]:
         return [*(each.region for each in self.proposals), *self.twins]
@@ -117,6 +125,16 @@ class ProposedParts(Expert):
 def in_order(families: Mapping[int, list[FoundPart]]) -> list[FoundPart]:
     """List the parts that the tiles found. They come by the numbers of their proposals."""
     return [part for number in sorted(families) for part in families[number]]
+
+
+def _invented(root: Instance, holes: Array) -> int:
+    """Count the pixels of the `holes` that lie under a family's mostly hidden members."""
+    under = np.zeros(holes.shape, bool)
+    for each in root.family():
+        core = holes[each.window(holes.shape, CORE)]
+        if not each.children and core.sum() > MOSTLY_HIDDEN * core.size:
+            under[each.window(holes.shape, 1 / CORE)] = True
+    return int(np.sum(under & holes))
 
 
 def _is_spanned(root: Instance) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.interpolate import RBFInterpolator
 from skimage.draw import polygon2mask
 
 from recon.common import Array, Window
@@ -14,6 +13,7 @@ from recon.faces.networks import Networks
 from recon.grids import windows
 from recon.pose.pose import Pose, centres, lattice
 from recon.pose.sampling import linear
+from recon.pose.spline import thin_plate
 
 # These constants are empirical.
 SHAPE_REACH = 1.0  # A part's size, tilt and skew follow the landmarks within about this many of its widths,
@@ -103,14 +103,9 @@ class Face:
         """Return, for each pixel of the `window`, the same spot on a face whose landmarks are `others`."""
         (height, width), (frame, _) = windows.size(window), self.mesh.frame
         corner, extent = complex(window[1].start, window[0].start), complex(width, height)
-
-        def pairs(points: Array) -> Array:
-            return np.column_stack([points.real.ravel(), points.imag.ravel()])
-
-        spline = RBFInterpolator(pairs(frame.to_own(self.points[STEADY])), pairs(others[STEADY]), smoothing=SMOOTHING)
         # The outermost nodes lie on the window's edge, so that no pixel is extrapolated.
         nodes = corner + extent / 2 + lattice((NODES, NODES), extent * NODES / (NODES - 1))
-        places = spline(pairs(frame.to_own(nodes))).reshape(NODES, NODES, 2)
+        places = thin_plate(frame.to_own(self.points[STEADY]), others[STEADY], frame.to_own(nodes), SMOOTHING)
         offsets = centres(window) - corner
         steps = (NODES - 1) * (offsets.real / width + 1j * offsets.imag / height) + 0.5 + 0.5j
-        return np.asarray(linear(places, steps) @ (1, 1j))
+        return np.asarray(linear(np.dstack([places.real, places.imag]), steps) @ (1, 1j))

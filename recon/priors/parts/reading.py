@@ -3,7 +3,8 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,9 +24,10 @@ from recon.pose.pose import Pose
 from recon.pose.sampling import resized
 from recon.priors.parts.face import Portrait
 from recon.priors.parts.learn.build import aligned_crops
-from recon.priors.parts.learn.examples import LARGEST_SIDE, learn_all
+from recon.priors.parts.learn.examples import LARGEST_SIDE, MAX_LEARNT, learn_all
 from recon.priors.parts.learn.faces import with_landmarks
 from recon.priors.parts.learn.portraits import portraits_in
+from recon.priors.parts.learn.scenes import without_scenes
 from recon.priors.parts.learn.signatures import with_signature
 from recon.priors.parts.learn.sites import UsualFace, with_sites
 from recon.priors.parts.library import Example, Library, Part, Relation
@@ -39,9 +41,10 @@ PHOTOGRAPH_SIDE = 2048  # Faces are cut from a copy with at most this many pixel
 TRIED_PHOTOGRAPHS = 2  # A folder is taken to hold no people if so many of its first pictures show none.
 CROPPED = 0.6  # A picture is a crop if a face spans this share of its width.
 KEPT_SIDE = 4 * LARGEST_SIDE  # An example with a longer side, in pixels, is shrunk as it is read.
+KEPT_PIXELS = 2**25  # Examples are shrunk further if together they could have more pixels than this.
 
 
-def _example(path: Path, variant: str | None, longest: int = KEPT_SIDE) -> Example:
+def _example(path: Path, variant: str | None, longest: int) -> Example:
     pixels, outline = templates.read_example(path)
     if max(pixels.shape) <= longest:
         return Example(pixels, outline, variant, file=str(path))
@@ -85,9 +88,16 @@ def _entry(part: Part) -> dict[str, Any]:
     return {key: value for key, value in entry.items() if value}
 
 
+def _sample(files: list[templates.Listed]) -> list[templates.Listed]:
+    """Keep at most `MAX_LEARNT` examples of each part, evenly spread."""
+    counts, seen = Counter(name for name, _, _ in files), defaultdict[str, Iterator[int]](itertools.count)
+    return [each for each in files if next(seen[each[0]]) % math.ceil(counts[each[0]] / MAX_LEARNT) == 0]
+
+
 def read(directory: Path) -> Library:
-    library, files = Library(), templates.list_examples(directory)
-    examples = progress(threads.each(lambda file: _example(file[2], file[1]), files), len(files), "example")
+    library, files = Library(), _sample(templates.list_examples(directory))
+    longest = int(np.clip(math.sqrt(KEPT_PIXELS / len(files)), LARGEST_SIDE, KEPT_SIDE))
+    examples = progress(threads.each(lambda file: _example(file[2], file[1], longest), files), len(files), "example")
     for (name, _, _), example in zip(files, examples):
         library.setdefault(name, Part()).examples.append(example)
     entries = layout.read(directory / layout.NAME, library) if (directory / layout.NAME).exists() else {}
@@ -173,7 +183,8 @@ def _learnt(directory: Path) -> Learnt:
         photographs = {name: _portraits(part, networks) for name, part in library.items() if name not in arranged}
         library = {name: part for name, part in library.items() if not photographs.get(name)}
         if not arranged:
-            library = {name: replace(part, examples=aligned_crops(part.examples)) for name, part in library.items()}
+            crops = without_scenes(library).items()
+            library = {name: replace(part, examples=aligned_crops(part.examples)) for name, part in crops}
         models = {name: with_signature(with_landmarks(each, networks)) for name, each in learn_all(library).items()}
         if not _has_face(models) and not all(each.nested for each in models.values()):
             models = with_sites(models, _usual_face())

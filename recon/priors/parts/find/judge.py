@@ -85,6 +85,7 @@ class Reading:
     pose: Pose
     log_odds: float  # By resemblance alone.
     merit: float  # Rival readings of one place are compared by this.
+    score: float  # Its score of resemblance, less the cost of its pose.
 
 
 def _missize(query: Query, model: PartModel, pose: Pose) -> float:
@@ -107,8 +108,8 @@ def _odds(found: Resemblance, model: PartModel) -> float:
     return USUAL_ODDS + ODDS_PER_DEVIATION * (found.score - usual) / deviation
 
 
-def compared(measurement: Measurement, query: Query, name: str, start: Pose) -> Reading:
-    """Compare a place with a part's examples, at the best pose near `start`."""
+def compared(measurement: Measurement, query: Query, name: str, start: Pose, hopeless: float) -> Reading:
+    """Compare a place with a part's examples, at the best pose near `start`. See `resemblance` for `hopeless`."""
     model = query.models[name]
     prior = _pose_prior(query, model, start, measurement.shape)
     start = start._replace(log_width=prior.centre.log_width)
@@ -116,14 +117,20 @@ def compared(measurement: Measurement, query: Query, name: str, start: Pose) -> 
     def penalty(pose: Pose) -> float:
         return SIZE_PENALTY * _missize(query, model, pose) + TURN_PENALTY * _turning(pose)
 
-    found = resemblance(measurement, model, start, prior, penalty)
+    found = resemblance(measurement, model, start, prior, penalty, hopeless)
     log_odds = _odds(found, model)
     # A thing in other colours is still that part, unless a rival has its colours too. So only the merit needs them.
     if log_odds < USUAL_ODDS and min(len(measurement.values), model.looks.shape[2]) > 1:
-        grey = resemblance(measurement, model, start, prior, penalty, in_colour=False)
+        grey = resemblance(measurement, model, start, prior, penalty, hopeless, in_colour=False)
         if _odds(grey, model) - OTHER_COLOURS > log_odds:
             found, log_odds = replace(found, pose=grey.pose), _odds(grey, model) - OTHER_COLOURS
-    return Reading(name, found.pose, log_odds, found.score - USUAL_SHARE * found.usual - penalty(found.pose))
+    return Reading(
+        name,
+        found.pose,
+        log_odds,
+        found.score - USUAL_SHARE * found.usual - penalty(found.pose),
+        found.score - penalty(found.pose),
+    )
 
 
 def judged(measurement: Measurement, query: Query, reading: Reading, fellows: list[float]) -> Instance:

@@ -23,6 +23,7 @@ SHORTLIST = 8  # The pose is climbed with this many of the nearest examples.
 # Each round of the climb tries these moves, in the part's widths, its log size and radians. Later rounds halve them.
 MOVES = np.array([(0, 0, 0, 0), *(np.eye(4) * (0.05, 0.05, 0.09, 0.14)), *(np.eye(4) * (-0.05, -0.05, -0.09, -0.14))])
 ROUNDS = (1.0, 0.5)
+MOST_CLIMBED = 0.3  # A climb seldom adds more than this to a score.
 MAX_CORRELATION = 0.98  # A higher correlation counts as this, since resampling alone loses so much.
 # With one example, an instance is taken to score this on average, with this deviation. It counts as so many examples.
 USUAL_SCORE = 1.7
@@ -60,10 +61,9 @@ class _Comparison:
 
     def __init__(self, points: Points, model: PartModel, pose: Pose, channels: int) -> None:
         self.model, self.pose, self.own = model, pose, pose.to_own(points.places)
-        self.looks = model.looks[:, :, :channels]
-        self.lighting = np.linalg.qr(np.column_stack([np.ones(len(self.own)), self.own.real, self.own.imag]))[0].astype(
-            "f4"
-        )
+        self.looks, self.weight = model.looks[:, :, :channels], points.weight
+        plane = np.column_stack([np.ones(len(self.own)), self.own.real, self.own.imag])
+        self.lighting = np.linalg.qr(plane)[0].astype("f4")
         own = (self.own / (BLUR * np.sqrt(2 * model.aspect))).astype("c8")
         squares = np.square(own.real[:, None] - own.real) + np.square(own.imag[:, None] - own.imag)
         near = np.exp(-np.minimum(squares, 20))  # Smaller numbers would turn subnormal, which is slow.
@@ -82,12 +82,18 @@ class _Comparison:
         vectors = self._unlit(self.model.sample(self.looks[..., chosen], own))
         return np.asarray(vectors / (np.sqrt(np.einsum("...pe,...pe->...e", vectors, vectors))[..., None, :] + 1e-12))
 
-    def best_move(self, length: float, free: Array, cost: Callable[[Pose], float]) -> Pose:
+    def score(self, examples: Array, noise: Array) -> float:
+        """Return the score against the nearest `examples`, allowing for the known factor by which `noise` lowers it."""
+        energy = float(self.values @ self.values)
+        of_noise = np.sum(self.blur**2 / self.weight) * np.sum(noise[: self.looks.shape[2]] ** 2)
+        return float(_score(_nearest(self.values @ examples) / np.sqrt(max(energy - of_noise, energy / 2) + 1e-30)))
+
+    def best_move(self, examples: Array, length: float, free: Array, cost: Callable[[Pose], float]) -> Pose:
         """Return the move, in the part's own coordinates, after which the nearest examples score best, less its `cost`.
 
         Each entry of the pose goes to the vertex of a parabola through its two tries.
         """
-        nearest = np.argsort(self.values @ self.examples(self.own))[-SHORTLIST:]
+        nearest = np.argsort(self.values @ examples)[-SHORTLIST:]
         moves = length * MOVES
         moved = (self.own - (moves[:, :2] @ (1, 1j))[:, None]) * np.exp(-moves[:, 2:] @ (1, 1j))[:, None]
         products = self.values @ self.examples(moved, nearest)
@@ -98,33 +104,39 @@ class _Comparison:
         return Pose(*(free * steps * moves[1:5].diagonal()).tolist())
 
 
+def _left_out(examples: Array, origins: Array) -> tuple[float, float]:
+    """Return the median and the deviation of the examples' scores, each against those from other files."""
+    left_out = np.arange(0, len(origins), -(-len(origins) // MOST_LEFT_OUT))
+    is_other = origins[left_out, None] != origins
+    scores = _score(_nearest(examples[:, left_out].T @ examples * is_other))[is_other.any(1)]
+    count, median = len(scores), np.median(scores) if len(scores) else 0.0
+    usual = (count * median + USUAL_WORTH * USUAL_SCORE) / (count + USUAL_WORTH)
+    variance = (np.sum((scores - usual) ** 2) + USUAL_WORTH * USUAL_DEVIATION**2) / (count + USUAL_WORTH)
+    return float(usual), float(np.sqrt(variance))
+
+
 def resemblance(
     measurement: Measurement,
     model: PartModel,
     start: Pose,
     prior: PosePrior,
     cost: Callable[[Pose], float],
+    hopeless: float,
     in_colour: bool = True,
 ) -> Resemblance:
-    """Climb from `start` to the pose with the best score less its `cost`. The `prior` says what may move, and how far."""
+    """Climb from `start` to the pose with the best score less its `cost`, unless that must stay below `hopeless`.
+
+    The `prior` says only what may move, and how far.
+    """
     pose, free = start, np.not_equal(prior.spread[:4], 0)
     for length in (*ROUNDS, 0):
         points = under(measurement, model, pose, POINTS)
         if len(points.places) < MIN_POINTS:
             return Resemblance(pose)
         comparison = _Comparison(points, model, pose, min(len(points.values), model.looks.shape[2]) if in_colour else 1)
-        if length and free.any():
-            pose = prior.moved(pose, np.subtract(pose.carry(comparison.best_move(length, free, cost)), pose))
-
-    examples, energy = comparison.examples(comparison.own), float(comparison.values @ comparison.values)
-    # Noise lowers any correlation, by a known factor.
-    noise = np.sum(comparison.blur**2 / points.weight) * np.sum(measurement.noise[: comparison.looks.shape[2]] ** 2)
-    correlation = _nearest(comparison.values @ examples) / np.sqrt(max(energy - noise, energy / 2) + 1e-30)
-    left_out = np.arange(0, len(model.origins), -(-len(model.origins) // MOST_LEFT_OUT))
-    is_other = model.origins[left_out, None] != model.origins
-    scores = _score(_nearest(examples[:, left_out].T @ examples * is_other))[is_other.any(1)]
-    usual = (len(scores) * np.median(scores if len(scores) else 0) + USUAL_WORTH * USUAL_SCORE) / (
-        len(scores) + USUAL_WORTH
-    )
-    variance = (np.sum((scores - usual) ** 2) + USUAL_WORTH * USUAL_DEVIATION**2) / (len(scores) + USUAL_WORTH)
-    return Resemblance(pose, float(_score(correlation)), float(usual), float(np.sqrt(variance)))
+        examples = comparison.examples(comparison.own)
+        score = comparison.score(examples, measurement.noise)
+        if not length or not free.any() or score - cost(pose) < hopeless - MOST_CLIMBED * length:
+            break
+        pose = prior.moved(pose, np.subtract(pose.carry(comparison.best_move(examples, length, free, cost)), pose))
+    return Resemblance(pose, score, *_left_out(examples, model.origins))

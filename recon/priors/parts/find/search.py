@@ -93,10 +93,13 @@ def _same_pose(a: Pose, b: Pose) -> bool:
     return is_near and abs(np.angle(np.exp(1j * (a.tilt - b.tilt)))) < SAME_TILT
 
 
+def _is_same_place(a: Pose, b: Pose) -> bool:
+    return abs(a.centre - b.centre) < 0.25 * a.width and b.width < 1.5 * a.width
+
+
 def _outscores(a: Reading, b: Reading) -> bool:
     """Whether `a` reads the same place as `b`, and clearly better, or about as well and as the same part."""
-    is_same_place = abs(a.pose.centre - b.pose.centre) < 0.25 * a.pose.width and b.pose.width < 1.5 * a.pose.width
-    return is_same_place and a.merit > b.merit + (-OUTSCORED / 3 if a.name == b.name else OUTSCORED)
+    return _is_same_place(a.pose, b.pose) and a.merit > b.merit + (-OUTSCORED / 3 if a.name == b.name else OUTSCORED)
 
 
 @dataclass
@@ -137,9 +140,14 @@ class _Screening:
         }
         return self.next_batch((Candidate(0.0, *each) for each in poses.items()), MOST_RIVALS) if len(names) > 1 else []
 
+    def _compared(self, candidate: Candidate) -> Reading:
+        """Read a candidate's place. That ends early if it cannot come near the best reading of the place so far."""
+        best = max((each.score for each in self.best if _is_same_place(each.pose, candidate.pose)), default=-np.inf)
+        return judge.compared(self.measurement, self.query, candidate.name, candidate.pose, best - OUTSCORED)
+
     def judge(self, batch: list[Candidate]) -> list[Instance]:
         """Judge those candidates that resemble their part best, and return the instances at places that are new."""
-        readings = threads.each(lambda each: judge.compared(self.measurement, self.query, each.name, each.pose), batch)
+        readings = threads.each(self._compared, batch)
         worthy, new = list[Reading](), []
         for each in sorted(readings, key=lambda each: -each.merit):
             rivals = (other for other in self.best + worthy if other.log_odds > 0)
