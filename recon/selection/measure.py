@@ -40,7 +40,8 @@ def measure(
     if (given is None or robust) and has_peaks(measurement):
         # The patch mixture knows photographs, so it would take a fine lattice for noise or outliers.
         rest = noise.measure(sample.read(lambda window: without_waves(bands.read(window))), given, robust=False)
-        found = noise.measure(measurement, rest.deviation, robust=False)
+        most = [noise.ceiling(measurement, channel) for channel in range(len(bands.channels))]
+        found = noise.measure(measurement, np.minimum(rest.deviation, most) if given is None else given, robust=False)
     else:
         found = noise.measure(measurement, given, robust)
     if not robust:

@@ -39,6 +39,13 @@ CONSTANT_CONTRAST = 1e-4  # and gets this contrast, since later steps divide by 
 NOISE_FLOOR = 0.012  # A σ below this fraction of the contrast counts as no noise.
 BIAS_CORRECTION = 1.06  # The mixture explains a little of any noise as grain, so σ is multiplied by this.
 
+# The bound on σ. These values are empirical, except for the second.
+SMALL_STEPS = 0.08  # This share of a standard normal variable's values lies
+SMALL_STEP = 0.1004  # within this of 0.
+CEILING_SLACK = 1.3  # The bound is raised by this factor, for its sampling error and for noise that varies.
+MOSTLY_CLIPPED = 0.15  # With this share of pairs at one extreme value, that value is the paper or the ink.
+COARSEST_ROUNDING = 0.02  # The least difference is taken as the rounding, if it is under this share of the mean one.
+
 # Expectation-maximisation (EM) of the outliers. These values are empirical.
 FIRST_OUTLIER_FRACTION = 0.02  # EM starts from this fraction of outliers.
 MIN_OUTLIER_FRACTION = 1e-4  # The fraction stays above this, since its logarithm is taken.
@@ -129,9 +136,23 @@ def _fit_channel(patches: Measurement, channel: int, given: float | None, guess:
     if channel == 0:
         noise_index = best_noise(fine, contrast_index, noise_index)
     contrast = unit * CONTRAST_STEP**contrast_index
-    sigma = BIAS_CORRECTION * unit * NOISE_STEP**noise_index
+    sigma = min(BIAS_CORRECTION * unit * NOISE_STEP**noise_index, ceiling(patches, channel))
     is_noisy = noise_index > NOISE_INDICES[0] and sigma > NOISE_FLOOR * contrast
     return contrast, sigma if is_noisy else 0.0
+
+
+def ceiling(measurement: Measurement, channel: int) -> float:
+    """Return a bound on σ that needs no model of the picture. The mixture would take print or a drawing for noise.
+
+    The picture only ever widens the differences between pixels (Anderson 1955), so a low quantile of them bounds σ.
+    """
+    values, weights = measurement.values[channel][measurement.known], measurement.weight[measurement.known]
+    steps = abs(np.diff(values)) / np.sqrt(1 / weights[1:] + 1 / weights[:-1])
+    is_clipped = (steps == 0) & np.isin(values[1:], (values.min(), values.max()))
+    # Clipping hides noise, so such pairs count only if they are most of the picture.
+    steps = steps if is_clipped.mean() > MOSTLY_CLIPPED else steps[~is_clipped]
+    rounding = min(float(np.min(steps[steps > 0], initial=np.inf)), COARSEST_ROUNDING * float(steps.mean()))
+    return CEILING_SLACK * (float(np.quantile(steps, SMALL_STEPS)) + rounding / 2) / SMALL_STEP
 
 
 def _peak(score: Callable[[int], float], start: int, low: int, high: int) -> float:

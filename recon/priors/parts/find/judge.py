@@ -38,6 +38,7 @@ UNDECIDED = 20.0  # If the evidence lies within this many nats of those costs, t
 # The log odds by resemblance are this at the examples' usual score, and change by this for each of their deviations.
 USUAL_ODDS = 4.0
 ODDS_PER_DEVIATION = 2.0
+RESEMBLANCE_SHARE = 0.7  # A close resemblance makes up for a weak likelihood, by this share of its log odds.
 MOST_USUAL = 1.3  # Of what many examples score above this, only half is asked of a picture.
 CUT_OFF_ODDS = 8.0  # A fragment matches more easily, so it loses this many nats times the share outside the image.
 OTHER_COLOURS = 2.5  # A place that resembles the examples only in grey loses so many nats.
@@ -152,11 +153,8 @@ def judged(measurement: Measurement, query: Query, reading: Reading, fellows: li
         if abs(nats) > UNDECIDED or fit.points < FEW_POINTS:
             break
     cut_off = CUT_OFF_ODDS * (1 - _visible_share(pose, model, measurement.shape))
-    log_odds = (
-        min(nats / OVERCONFIDENCE, reading.log_odds - cut_off)
-        if is_visible(pose, model, measurement.shape)
-        else -np.inf
-    )
+    by_likelihood = nats / OVERCONFIDENCE + RESEMBLANCE_SHARE * max(reading.log_odds - USUAL_ODDS / 2, 0)
+    log_odds = min(by_likelihood, reading.log_odds - cut_off) if is_visible(pose, model, measurement.shape) else -np.inf
     return Instance(
         reading.name, model, prior, fit, float(log_odds), reading.merit + MERIT_PER_NAT * min(nats, MAX_NATS)
     )
