@@ -6,7 +6,7 @@ from recon.common import Array
 from recon.priors.examples.bank import Points
 
 # These were chosen by trial on print, handwriting and photographs.
-FALL_OFF = 3.0  # The worst of a patch's windows has the weight exp(−FALL_OFF), where the best has 1.
+FALL_OFF = 4.0  # The worst of a patch's windows has the weight exp(−FALL_OFF), where the best has 1.
 GAIN_DEVIATION = 0.2  # The patch's contrast may differ from that of its windows' mean by about this share.
 JITTER = 1e-5  # This share of a point's variance is added to it, which keeps the float32 solve sound.
 BRIGHTNESS_VARIANCE = 10.0  # The brightness is all but free: its variance is this many times the pixels' own.
