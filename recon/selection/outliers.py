@@ -27,7 +27,9 @@ SUSPICIOUS = 0.05  # Above this probability of being an outlier, a sample's weig
 SURE = 0.995  # Above this probability, the sample is dropped.
 WORTH_JUDGING = 0.2  # The patch mixture can only lower a probability, so it is not evaluated for those below this.
 VALIDATION_FRACTION = 0.3  # This fraction of the pixels is hidden to test whether the suspects help to predict them.
-MIN_SUPPORT = 0.7  # The suspects are detail if the best fit to those pixels keeps this fraction of their influence.
+# The suspects are detail if the best fit to those pixels keeps this fraction of their influence. Outliers on up to a
+# fifth of a photograph keep under 0.3, and a drawing's thin lines over 0.35 even if only 5% of its pixels are known.
+MIN_SUPPORT = 0.35
 MIN_AGREEMENT = 0.68  # They are stars or fine detail if this fraction of the adjacent pixels deviates the same way.
 
 
@@ -125,6 +127,7 @@ def supported_by_data(measurement: Measurement, stride: int, fraction: float) ->
     with_suspects = rest.rough_fill()[0, held]
     without_suspects = rest.without(suspects).rough_fill()[0, held]
     influence = with_suspects - without_suspects
+    influence -= influence.mean()  # Outliers that are all light, or all dark, shift the validation pixels' mean too.
     residual = measurement.values[0, held] - without_suspects
     return bool(influence @ residual >= MIN_SUPPORT * (influence @ influence))
 
