@@ -151,6 +151,7 @@ class Expert(Prior):
 
     is_short_range = True  # Whether it knows nothing beyond `REACH` pixels from the data.
     usual_step: float | None = None  # The share that it gets where validation cannot tell, if that is not the usual.
+    least_gain = -np.inf  # It is dropped unless it removes this fraction of the squared validation error.
 
     @property
     def odds(self) -> tuple[float, float]:

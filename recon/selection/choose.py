@@ -118,6 +118,8 @@ def _weigh(prior: Prior, validation: Validation, quadratic: Array, after: Array)
         kept = step > 0.5 or np.sum(after**2) <= (1 + HARMLESS) * np.sum(before**2)
         kept = kept or np.abs(after).sum() < (1 - CLEAR_GAIN) * np.abs(before).sum()
         return float(kept), float(kept)
+    if 1 - error_ratio < prior.least_gain:
+        return 0.0, 0.0
     least, most = (odds / (1 + odds) for odds in prior.odds)
     rounded = 0 if step < MIN_STEP else 1 if step > 1 - MIN_STEP else step
     weight = max(least, most * rounded)

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from helpers import camera, field, observe, sample, thin
+from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
 
+import recon
 from recon.grids.masked import MaskedImage
 from recon.model.bands import Bands
 from recon.model.prior import Answer, Cue, Expert, Validation
@@ -118,3 +121,17 @@ def test_edges_among_flat_places_do_not_pass_for_photon_noise():
 def test_a_page_under_one_large_cloud_still_has_a_test(clear):
     measurement = observe(np.where(np.add(*np.indices((96, 96))) < 2 * clear, camera(), np.nan))
     assert 0 < validation_pixels(measurement, measurement.known).sum() <= measurement.known.sum() / 2
+
+
+def test_bold_print_is_no_noise():
+    canvas, font = Image.new("L", (192, 128), 230), ImageFont.load_default(16)
+    for top in range(-2, 128, 14):
+        ImageDraw.Draw(canvas).text((-top % 7 - 7, top), "shake oak ashes " * 2, 30, font, stroke_width=0.25)
+    assert recon.fill(thin(np.array(canvas, "f4"), 0.15, 3), quality="fast").report.noise < 20
+
+
+def test_the_thin_lines_of_a_sparse_map_are_no_outliers():
+    height = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(160, 160)), 18, mode="wrap")
+    height *= 3 / height.std()
+    contours = 235 - 170 * np.exp(-((((height + 0.5) % 1 - 0.5) / np.hypot(*np.gradient(height)) / 0.8) ** 2))
+    assert recon.fill(thin(contours, 0.12, 2), quality="fast").report.outliers == 0

@@ -52,6 +52,7 @@ class ExampleWindows(Expert):
     name = NAME
     passes = len(SHRINKING)
     usual_step = 0.4  # Of the directories that pass `fit`, most are worth about this share.
+    least_gain = 0.01  # Unrelated examples gain less than this, and only by chance.
     pieces: Sequence[Array]
     colours: Array  # (3, channels). It takes an example's red, green and blue to the image's channels, or to its first.
     adapt: Adapt = "scale"

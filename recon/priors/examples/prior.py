@@ -32,9 +32,9 @@ class Examples(Preset):
         if settings["templates"] is None:
             return
         gain = 1 - math.prod(1 - report.gains.get(name, 0.0) for name in (NAME, "parts"))
-        if NAME in report.weights or gain > 0:
+        if round(gain, 2) > 0:
             yield Message(f"The templates lowered the held-out error by {gain:.0%}.")
-        elif not report.parts:
+        elif not any(each.invented or each.source for each in report.parts):
             has_test = report.held_out_pixels
             yield Message("The templates were of no use here." if has_test else "The templates could not be tested.")
         if NAME in report.weights:

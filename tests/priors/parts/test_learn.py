@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
-from helpers import field
+from helpers import field, sample
+from PIL import Image
 
-from recon.common import Box, Drawn
+from recon.common import MAX_PARTS, Box, Drawn
+from recon.priors.parts import reading
 from recon.priors.parts.learn.build import build
 from recon.priors.parts.learn.examples import learn
 from recon.priors.parts.library import Example, Part
@@ -42,3 +44,19 @@ def test_a_part_is_the_child_of_the_smallest_part_around_it():
     library = build([Drawn("a", *each) for each in boxes.items()], lambda _: field((100, 100))[..., None], False)
     assert [part.relation and part.relation.parent for part in library.values()] == [None, "house", "door"]
     np.testing.assert_allclose(library["knob"].relation.place[:3], (0.25, 0, np.log(0.25)), atol=1e-6)
+
+
+def test_loose_whole_pictures_are_no_parts_but_a_large_thing_on_a_plain_ground_is(tmp_path):
+    for number, name in enumerate(("camera", "coins", "rocket", "print")):
+        Image.fromarray(np.pad(sample(name), 20 * (number % 2)).astype("u1")).save(tmp_path / f"{name}-1.png")
+    ring = abs(np.hypot(*np.ogrid[-100:100, -100:100]) - 60) < 20
+    Image.fromarray(ring).save(tmp_path / "ring.png")
+    assert list(reading.load(tmp_path)) == ["ring"]
+
+
+def test_very_many_loose_pictures_are_one_part_of_which_a_sample_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_LEARNT", 50)
+    for number in range(MAX_PARTS + 1):
+        Image.new("L", (6, 6), number).save(tmp_path / f"crop-{number}.png")
+    ((name, part),) = reading.read(tmp_path).items()
+    assert name == tmp_path.name and 40 < len(part.examples) <= 50

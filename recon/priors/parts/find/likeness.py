@@ -4,17 +4,24 @@ import numpy as np
 
 from recon.common import Array, Window
 from recon.faces import landmarks
+from recon.grids import windows
+from recon.grids.morphology import dilate
 from recon.model.filters import blur
+from recon.pose.pose import centres
 from recon.pose.sampling import cubic, linear
 from recon.priors.parts.face import Face, Portrait
 
 # These constants are empirical. Lengths in an eye are in halves of the distance between its corners.
 OUTWARD = 0.08  # An iris that looks straight ahead lies this far out from the middle between the corners.
-STRAIGHT = 0.1  # The corners are known to about this length.
+STRAIGHT = 0.15  # The corners are known to about this length.
 IRIS_SHARE = 0.45  # The iris is the darkest part of the eyeball, and covers about this share of it.
 MIN_EYEBALL = 12  # An eyeball of fewer pixels shows no gaze.
 LID_EDGE = 0.08  # The eyeball fades into the lids over this length.
-EYEBALL = (0.6, 0.85)  # It fades into the corners between these distances from the middle.
+CORNERS = 0.75  # Beyond this distance from the middle, the corners' shadows would pass for the iris.
+IRIS = 0.4  # This is the iris's radius.
+PUPIL = 0.3  # A highlight lies within this of the iris's middle,
+HIGHLIGHT = 0.12  # and has at most this radius.
+BRIGHT = 0.5  # A spot is a highlight if it has this share of the brightest spot's contrast.
 EYES = ((landmarks.LEFT_UPPER_LID, landmarks.LEFT_LOWER_LID), (landmarks.RIGHT_UPPER_LID, landmarks.RIGHT_LOWER_LID))
 
 
@@ -37,13 +44,30 @@ def _eyeball(own: Array, upper: Array, lower: Array) -> Array:
     """Return how far points lie on the eyeball, from 0 to 1. They and the lids run from −1 to 1 between the corners."""
     above, below = (np.interp(own.real, np.sort(lid.real), lid.imag[np.argsort(lid.real)]) for lid in (upper, lower))
     depth = np.minimum(own.imag - above, below - own.imag)
-    return np.asarray(np.clip(depth / LID_EDGE + 0.7, 0, 1) * np.interp(abs(own.real), EYEBALL, (1, 0)))
+    return np.asarray(np.clip(depth / LID_EDGE + 0.7, 0, 1) * (abs(own.real) < 1))
+
+
+def _highlight_turned(image: Array, in_iris: Array, half: complex) -> Array:
+    """Return the change that takes the highlight to the other side of the iris. `half` is half the eye's span."""
+    side = 2 * max(round(HIGHLIGHT * abs(half)), 1) + 1
+    rows, columns = np.nonzero(in_iris)
+    near = windows.widened(
+        (slice(rows.min(), rows.max() + 1), slice(columns.min(), columns.max() + 1)), side, in_iris.shape
+    )
+    gleam = (image[:, *near] - dilate(-dilate(-image[:, *near], side), side)) * in_iris[near]
+    gleam *= dilate(gleam[0] > BRIGHT * gleam[0].max(), 3)
+    places, axis = centres(windows.whole(gleam.shape[1:])), np.exp(1j * np.angle(half))
+    middle = places[in_iris[near]].mean()
+    turned = linear(np.moveaxis(gleam, 0, 2), middle - axis * ((places - middle) / axis).conj())
+    change = np.zeros_like(image)
+    change[:, *near] = np.moveaxis(turned, 2, 0) - gleam
+    return change
 
 
 def mirrored(face: Face, pixels: Array, visible: Array, window: Window) -> tuple[Array, Array]:
     """Return the face's other side in a `window` of its picture, and where that is visible.
 
-    Eyes turn together and reflect the same light, so an eyeball is carried across without being mirrored.
+    Eyes turn together and reflect the same light. So an iris slides to keep its gaze, and its highlight changes sides.
     """
     places = face.warp(face.mirrored, window)
     image, seen = _sampled(pixels, visible, places)
@@ -52,16 +76,19 @@ def mirrored(face: Face, pixels: Array, visible: Array, window: Window) -> tuple
         middle, half = (outer + inner) / 2, side * (outer - inner) / 2
         own, lids = (places - middle) / half, [(face.points[each] - middle) / half for each in (upper, lower)]
         on_eyeball = _eyeball(own, *lids)
-        if (core := (on_eyeball > 0.9) & seen).sum() < MIN_EYEBALL:
+        if (core := (on_eyeball > 0.9) & (abs(own.real) < CORNERS) & seen).sum() < MIN_EYEBALL:
             continue
         brightness = image[0, core]
         iris = float(own.real[core][brightness <= np.quantile(brightness, IRIS_SHARE)].mean())
-        # The flip is about the iris itself if that looks straight ahead, as far as the landmarks can tell.
-        axis = float(np.clip(iris, side * OUTWARD - STRAIGHT, side * OUTWARD + STRAIGHT))
-        unmirrored = 2 * axis - own.conj()
-        if (weight := on_eyeball * _eyeball(unmirrored, *lids)).any():
-            eyeball, shown = _sampled(pixels, visible, np.where(weight > 0, middle + half * unmirrored, middle))
-            image += (weight * shown).astype("f4") * (eyeball - image)
+        # The iris stays if it looks straight ahead, as far as the landmarks can tell.
+        target = 2 * float(np.clip(iris, side * OUTWARD - STRAIGHT, side * OUTWARD + STRAIGHT)) - iris
+        at = on_eyeball > 0
+        slide = on_eyeball[at] * (iris - target) * np.interp(abs(own.real[at] - target), (IRIS, 1), (1, 0))
+        if iris != target:
+            eyeball, shown = _sampled(pixels, visible, (places[at] + half * slide)[:, None])
+            image[:, at] = np.where(shown[:, 0], eyeball[..., 0], image[:, at])
+        if (in_iris := core & (abs(own.real - target) < PUPIL)).any():
+            image += _highlight_turned(image, in_iris, half)
     return image, seen
 
 

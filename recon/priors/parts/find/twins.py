@@ -89,7 +89,9 @@ class Scene:
             ]
         for other in sorted(group, key=lambda each: abs(each.pose.centre - pose.centre)):
             itself = other.name == instance.name and other.box.overlap(instance.box) > instance.box.area / 2
-            if (other.is_contested or instance.is_contested) and not itself:  # A 5 that was taken for a 6 must not spread.
+            if (
+                other.is_contested or instance.is_contested
+            ) and not itself:  # A 5 that was taken for a 6 must not spread.
                 continue
             frame = pose if itself else other.pose
             if other.name == instance.name and not itself and other.variant == instance.variant and not model.sites:

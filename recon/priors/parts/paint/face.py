@@ -26,11 +26,11 @@ from recon.priors.parts.paint.painting import shading
 
 # These constants are empirical. Lengths are in distances between the eyes.
 AROUND = 1.3  # A likeness lends within this many of the face's widths and heights.
-WORKING_SIZE = 36.0  # Faces are compared at no more than this many pixels between the eyes.
+WORKING_SIZE = 56.0  # Faces are compared at no more than this many pixels between the eyes.
 DETAIL = (0.02, 0.12)  # Only detail between these two blurs is compared, which leaves out grain and lighting.
 FAINT = 0.04  # Detail below this share of the face's contrast is no evidence either way.
 PATCH = 16  # The flow compares patches of this many pixels.
-LONGEST_SHIFT = 0.1  # The mesh errs by no more than this, so a longer shift is a false match.
+LONGEST_SHIFT = 0.06  # The mesh errs by no more than this, so a longer shift is a false match.
 FLOW_BLUR = 0.22  # The flow is averaged over this length.
 BOUNDARY = 0.12  # The agreement is measured within this length of a hole,
 NEARBY = (0.15, 0.4)  # and is averaged over the first of these lengths, or else over the second.
