@@ -11,10 +11,22 @@ import numpy as np
 
 from recon.common import Array, Window
 from recon.concepts import Concept, Laplacians
+from recon.concepts.schemes import minimise
 from recon.grids.morphology import dilate
 
 # This weight pins the values on a hole's boundary. It need only be far above that of a gradient, which is 1.
 BOUNDARY_WEIGHT = 100.0
+
+
+def grafted(difference: Array, weight: Array, holes: Array, reach: float) -> Array:
+    """Return the change that is 0 outside the `holes`, and within has the `difference`'s gradients times their `weight`.
+
+    What is coarser than `reach` pixels is left out.
+    """
+    pull, edges = np.where(holes, reach**-2, BOUNDARY_WEIGHT).astype("f4"), weight.astype("f4") + 1e-3
+    difference = difference.astype("f4")
+    concepts = [Concept(difference, Laplacians(0.0, edges)), Concept(0.0, Laplacians(pull, (1 - edges).clip(0)))]
+    return np.asarray(minimise(concepts, np.zeros_like(difference), 0.01).x * holes)
 
 
 @dataclass(frozen=True, eq=False)

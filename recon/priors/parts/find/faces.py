@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from recon.common import SEED, Array
-from recon.faces.mesh import refined
+from recon.faces.landmarks import OUTER_LIPS
+from recon.faces.mesh import Mesh, refined
 from recon.faces.search import find_faces
 from recon.grids import windows
 from recon.model.filters import blur
 from recon.model.measurement import Measurement
 from recon.pose.pose import Pose, cut_out
+from recon.pose.sampling import linear
 from recon.priors.parts.face import Face
 from recon.priors.parts.find import likeness
 from recon.priors.parts.find.instance import Instance, anchored
@@ -25,10 +27,11 @@ ROUNDS = 3  # The mesh of a torn face is placed this many times more.
 SIDE = 224  # That is done on a copy of this many pixels a side,
 AROUND = 1.6  # which spans so many times the face.
 SHADING = 0.2  # What is coarser than this share of the eyes' distance is not mirrored.
-COVER = 1.2  # The noise that covers a hole has this many times the face's contrast.
+COVER = 1.1  # The noise that covers a hole has this many times the face's contrast.
+LIPS_SEEN = (0.05, 0.2)  # Between these visible shares of the lips, the settled mesh comes to tell their gap.
 CLOSED = "closed"  # A variant of this name is a closed mouth.
 # With these gaps between the lips, as shares of the mouth's width, a closed mouth gains so many nats.
-CLOSED_ODDS = ((0.07, 0.14), (8.0, -2.0))
+CLOSED_ODDS = ((0.06, 0.09, 0.13), (8.0, 2.0, -4.0))
 
 
 def _settled(face: Face, picture: Array, hidden: Array) -> Face:
@@ -55,6 +58,12 @@ def _settled(face: Face, picture: Array, hidden: Array) -> Face:
         mended = np.moveaxis(pixels + holes * (lent * change + (1 - lent) * cover), 0, 2)
         face = replace(face, mesh=refined(face.networks, mended, face.mesh))
     return face.carried(frame)
+
+
+def _mouth_opening(first: Mesh, settled: Mesh, hidden: Array) -> float:
+    """A smooth hole reads as a closed mouth, and noise often as an open one. So that counts only beside visible lips."""
+    seen = 1 - linear(hidden, settled.points[OUTER_LIPS]).mean()
+    return float(np.interp(seen, LIPS_SEEN, (first.mouth_opening, (first.mouth_opening + settled.mouth_opening) / 2)))
 
 
 def _with_expression(child: Instance, opening: float) -> Instance:
@@ -88,7 +97,7 @@ def by_meshes(measurement: Measurement, picture: Array, hidden: Array, query: Qu
     for mesh in find_faces(query.networks, picture, windows.merged(gaps_of(measurement)), (max(low, MIN_WIDTH), high)):
         face = _settled(Face(mesh, query.networks, query.portraits), picture, hidden)
         log_odds = mesh.detection + mesh.log_odds / OVERCONFIDENCE
-        opening = mesh.mouth_opening  # The settled mesh would take its cover of noise for teeth.
+        opening = _mouth_opening(mesh, face.mesh, hidden)
         if model.landmarks is not None:
             yield _whole(face, query, name, log_odds, opening)
         for each, part in models.items():

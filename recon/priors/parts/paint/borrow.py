@@ -7,7 +7,7 @@ import numpy as np
 
 from recon.common import Array
 from recon.grids.morphology import dilate
-from recon.model.detail import Detail
+from recon.model.detail import Detail, grafted
 from recon.model.filters import blur
 from recon.pose.align import Picture
 from recon.pose.pose import Pose, centres, lattice
@@ -93,28 +93,34 @@ def _for_face(
     An example lends only to a part that neither the face's other side nor another photograph shows.
     """
     assert members[0].face
-    if not (lent := lent_to_face(members[0].face, scene.picture, scene.hidden, colours, sharp, suiting(members[0]))):
+    if not (
+        lent := lent_to_face(members[0].face, scene.picture, scene.hidden, colours, black, sharp, suiting(members[0]))
+    ):
         return []
     (detail, givers), chosen = lent, list[_Chosen]()
     picture, given = scene.picture.copy(), np.zeros(scene.hidden.shape, bool)
-    picture[:, *detail.window] = detail.template
+    picture[:, *detail.window], left = detail.template, scene.hidden.copy()
     for name, pixels in givers.items():
         given[detail.window] = pixels
+        left &= ~given
         for each in (each for each in members if scene.hidden_share(each, given) > MIN_HIDDEN):
             sources[each.group, each.name].append(name or _other_side(each, scene, origin))
     given[detail.window] = detail.share > 0
-    left, scene = scene.hidden & ~given, replace(scene, picture=picture)
+    scene = replace(scene, picture=picture)
     for child in members[1:] if sharp else ():
         if scene.hidden_share(child, left) >= MIN_HIDDEN_FOR_EXAMPLE:
             chosen.append(_shared(child, chosen) or _best_example(scene, child, colours, black))
             sources[child.group, child.name].append(f"example: {chosen[-1].file}")
-            example = _from_example(scene, chosen[-1])
-            at, own = example.window, child.pose.to_own(centres(example.window))
-            radius = np.hypot(own.real, own.imag / child.model.aspect)
-            weight = np.interp(radius, OVAL, (1, 0)) * blur(left[at], FEATHER * child.pose.width / 2) * scene.hidden[at]
-            change = example.template - picture[:, *at]
-            picture[:, *at] += weight * (change - blur(change, 2 * example.reach))
-            given[at] |= weight > 0.1
+            at, hidden = scene.window(child), scene.hidden[scene.window(child)]
+            own = child.pose.to_own(centres(at))
+            oval = np.interp(np.hypot(own.real, own.imag / child.model.aspect), OVAL, (1, 0))
+            weight = oval * (1 - blur(hidden & ~left[at], FEATHER * child.pose.width / 2))
+            difference = chosen[-1].picture.on(chosen[-1].pose, at)[0] - picture[:, *at]
+            joined = picture[:, *at] + grafted(difference, weight, hidden, 2 * chosen[-1].reach * child.pose.width)
+            # Around the example, the picture's own texture would bring stray lashes and nostrils.
+            lent = left[at] & ((weight > 0.1) | members[0].face.seen_from(at).inside(hidden.shape))
+            grainy = grain.matched(joined, lent, picture[:, *at], ~hidden)
+            picture[:, *at], given[at] = np.where(lent, grainy, joined), given[at] | lent
     return [replace(detail, template=picture[:, *detail.window], share=given[detail.window].astype("f4"))]
 
 

@@ -10,11 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from recon.common import Array, Window
-from recon.concepts import Concept, Laplacians
-from recon.concepts.schemes import minimise
 from recon.grids import windows
 from recon.grids.morphology import dilate, erode
-from recon.model.detail import BOUNDARY_WEIGHT, Detail
+from recon.model.detail import Detail, grafted
 from recon.model.filters import blur, local_mean
 from recon.model.labels import labelled
 from recon.pose.flow import flow, pyramid
@@ -30,14 +28,16 @@ WORKING_SIZE = 56.0  # Faces are compared at no more than this many pixels betwe
 DETAIL = (0.02, 0.12)  # Only detail between these two blurs is compared, which leaves out grain and lighting.
 FAINT = 0.04  # Detail below this share of the face's contrast is no evidence either way.
 PATCH = 16  # The flow compares patches of this many pixels.
-LONGEST_SHIFT = 0.06  # The mesh errs by no more than this, so a longer shift is a false match.
+LONGEST_SHIFT = 0.1  # The mesh errs by no more than this, so a longer shift is a false match.
 FLOW_BLUR = 0.22  # The flow is averaged over this length.
 BOUNDARY = 0.12  # The agreement is measured within this length of a hole,
 NEARBY = (0.15, 0.4)  # and is averaged over the first of these lengths, or else over the second.
 REACH = 0.5  # Shading that is coarser than this comes from the other priors.
+LIGHT = 0.3  # The light is compared over this length,
+DIMMING = ((0.3, 0.8), (0.4, 1.0))  # and at these ratios of the light, a likeness is dimmed by these factors.
 COARSE = 0.1  # This length parts a likeness's shapes from its fine detail.
-SHAPE_TRUST = (0.1, 0.9)  # Shapes count by the first of these, plus the second times the agreement.
-FEATURE_TRUST = 0.6  # A hidden eye or mouth adds this.
+SHAPE_TRUST = (0.05, 0.85)  # Shapes count by the first of these, plus the second times the agreement.
+FEATURE_TRUST = 0.55  # A hidden eye or mouth adds this.
 DETAIL_TRUST = 0.8  # Fine detail counts by this times the agreement,
 MEAN_DETAIL = 0.45  # and by this share of all that where the least error is wanted, and not the best look.
 RIVAL_SHARE = 0.6  # Examples that suit the face know its shapes as well as its other side does, and keep this share.
@@ -66,6 +66,7 @@ class _View:
     face: Face
     picture: Array
     hidden: Array
+    black: Array  # (channels,). This is where the data's 0 lies.
 
     def _blur(self, length: float, size: float) -> float:
         return max(length * size, 0.6)
@@ -112,7 +113,18 @@ class _View:
         large = resized(np.dstack([field * shrink, agreement]), (self.hidden.shape[0], self.hidden.shape[1]))
         places = centres((slice(0, len(large)), slice(0, large.shape[1]))) + large[..., :2] @ (1, 1j)
         moved = np.moveaxis(cubic(np.dstack([*pixels, shown]), places), 2, 0)
-        return _Likeness(source, moved[:-1], moved[-1] > 0.5, large[..., 2].clip(0, 1), float(1 - misfit / energy))
+        pixels, shown = self.lit_alike(moved[:-1], moved[-1] > 0.5), moved[-1] > 0.5
+        return _Likeness(source, pixels, shown, large[..., 2].clip(0, 1), float(1 - misfit / energy))
+
+    def lit_alike(self, pixels: Array, shown: Array) -> Array:
+        """Give a likeness the light of the visible face nearby. Light multiplies, so a shady side has less contrast."""
+        both = shown & ~self.hidden & self.face.inside(shown.shape)
+        ours, theirs = blur(both * (np.stack([self.picture[0], pixels[0]]) - self.black[0]), LIGHT * self.face.size)
+        if not both.any() or min(ours.min(), theirs.min()) < 0:  # The values are then no amounts of light.
+            return pixels
+        least = 0.02 * theirs.max() + 1e-30
+        gain, black = np.interp((ours + least) / (theirs + least), *DIMMING), self.black[:, None, None]
+        return np.asarray(black + gain * (pixels - black), "f4")
 
     def without_cracks(self, pixels: Array) -> Array:
         """Remove long, thin, light lines, which are damage that nobody marked. Eyeballs and teeth are spared."""
@@ -160,11 +172,8 @@ class _View:
     def joined(self, lender: _Likeness, sharp: bool, suiting: float) -> tuple[Array, Array]:
         """Return the picture with the likeness in its holes, and where that is trusted."""
         size, features = self.face.size, self.hidden_features()
-        pull = np.where(self.hidden, (REACH * size) ** -2, BOUNDARY_WEIGHT).astype("f4")
-        difference = np.where(lender.shown, lender.pixels - self.picture, 0).astype("f4")
-        edges = erode(lender.shown, 3).astype("f4") + 1e-3  # Where nothing is shown, the change only stays smooth.
-        concepts = [Concept(difference, Laplacians(0.0, edges)), Concept(0.0, Laplacians(pull, (1 - edges).clip(0)))]
-        change = minimise(concepts, np.zeros_like(difference), 0.01).x * self.hidden
+        difference = np.where(lender.shown, lender.pixels - self.picture, 0)
+        change = grafted(difference, erode(lender.shown, 3), self.hidden, REACH * size)
         shapes, shown = local_mean(change, self.hidden, COARSE * size), blur(lender.shown, self._blur(0.03, size))
         trust = shown * np.minimum(SHAPE_TRUST[0] + SHAPE_TRUST[1] * lender.agreement + FEATURE_TRUST * features, 1)
         fine = shown * np.maximum(DETAIL_TRUST * lender.agreement, features) * (1 if sharp else MEAN_DETAIL)
@@ -173,7 +182,7 @@ class _View:
 
 
 def lent_to_face(
-    face: Face, picture: Array, hidden: Array, colours: Array, sharp: bool, suiting: float
+    face: Face, picture: Array, hidden: Array, colours: Array, black: Array, sharp: bool, suiting: float
 ) -> tuple[Detail, dict[str, Array]] | None:
     """Return the detail for the holes in a face, and for each source the pixels of its window that it gave.
 
@@ -184,7 +193,7 @@ def lent_to_face(
     window: Window = frame.window(AROUND * complex(1, aspect), hidden.shape)
     if not hidden[window].any() or min(hidden[window].shape) < PATCH:
         return None
-    view = _View(face.seen_from(window), picture[:, *window], hidden[window])
+    view = _View(face.seen_from(window), picture[:, *window], hidden[window], black)
     sources, share = dict[str, Array](), np.zeros(view.hidden.shape, bool)
     for lender in list(view.likenesses(colours)):
         joined, trusted = view.joined(lender, sharp, suiting)

@@ -13,6 +13,7 @@ from recon.model.grain import missing_grain
 SCALES = (0.7, 1.4, 2.8)  # Blurs of so many pixels separate the fine bands, which lie an octave apart.
 EDGE_QUANTILE = 0.97  # This quantile of a band's magnitude stands for its sharpest edges.
 EDGE_ALLOWANCE = 2.0  # A part may have edges this many times as strong as any around it.
+CALM_SHARE = 0.85  # Grain is taken from this share of the picture, the smoothest, since edges are no grain.
 MIN_OBSERVED = 50  # Fewer observed pixels than this say nothing of the sharpness.
 
 
@@ -35,5 +36,7 @@ def matched(template: Array, lent: Array, picture: Array, known: Array) -> Array
         result = result + min(EDGE_ALLOWANCE * _edges(model, clear) / _edges(band, lent), 1) * band
     # The template's brightness differs from the picture's, and the step between them must not pass for grain.
     joined = np.where(known, picture, result - blur(result, SCALES[-1]) + blur(picture, SCALES[-1]))
-    result[:, lent] += missing_grain(joined, clear, lent, np.random.default_rng(SEED), min(lent.shape) // 2)
+    roughness = blur(abs(picture[0] - blur(picture[0], SCALES[1])), SCALES[2])
+    calm = clear & (roughness <= np.quantile(roughness[clear], CALM_SHARE))
+    result[:, lent] += missing_grain(joined, calm, lent, np.random.default_rng(SEED), min(lent.shape) // 2)
     return result

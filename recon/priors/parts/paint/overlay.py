@@ -9,6 +9,7 @@ from recon.concepts import Concept, Laplacians
 from recon.concepts.terms import mixture_weights
 from recon.model.filters import blur, roughness
 from recon.model.measurement import REACH, Measurement
+from recon.pose.pose import centres
 from recon.priors.parts.find.instance import Instance, net_evidence
 from recon.priors.parts.find.judge import OVERCONFIDENCE
 from recon.priors.parts.paint.painting import Painting
@@ -25,6 +26,10 @@ OUTWEIGHING_POINTS = 50  # From so many points a child soon outweighs its parent
 HOLE_DENSITY = 0.2  # Below this fraction of observed pixels, a gap must be the wider to count as a hole.
 SUITING = ((0.1, 0.35), (0.0, 1.0))  # At these nats of evidence a point, a face's examples count so much in its holes.
 HIDDEN_CHILD = ((0.1, 0.35), (0.0, 1.0))  # If these shares of a part lie deep in a hole, its examples count so much.
+OVAL = (
+    0.35,
+    0.6,
+)  # They then fade out between these radii, in the part's widths and heights, and leave the skin alone.
 MIN_WEIGHT = 0.15  # A part contributes to a hole where its weight exceeds this.
 # In a hole, a part's values have this weight relative to its gradients. A step at the boundary then fades in about
 # 1/√0.05 ≈ 5 pixels.
@@ -65,9 +70,11 @@ def _needed(painted: list[tuple[Instance, Painting]], distance: Array) -> Array:
     a hidden part.
     """
     needed = np.full(distance.shape, suiting(painted[0][0]), "f4")
-    for _, painting in painted[1:]:
+    for child, painting in painted[1:]:
         hidden = np.sum(painting.fade * (distance[painting.window] > BLIND_AT)) / (painting.fade.sum() + 1e-9)
-        needed[painting.window] = np.maximum(needed[painting.window], np.interp(hidden, *HIDDEN_CHILD) * painting.fade)
+        own = child.pose.to_own(centres(painting.window))
+        oval = np.interp(np.hypot(own.real, own.imag / child.model.aspect), OVAL, (1, 0))
+        needed[painting.window] = np.maximum(needed[painting.window], np.interp(hidden, *HIDDEN_CHILD) * oval)
     return needed
 
 
