@@ -19,10 +19,10 @@ from recon.pose.spline import thin_plate
 SHAPE_REACH = 1.0  # A part's size, tilt and skew follow the landmarks within about this many of its widths,
 PLACE_REACH = 0.3  # and its centre follows those within about this many.
 SKEW_SHARE = 0.6  # A part takes this share of their skew, which is partly expression and not the head's turn.
-# These are half the width of an eye's area and of the mouth's, and half their height, in distances between the eyes.
-EYE = 0.36
-MOUTH = 0.52
-FEATURE_HEIGHT = 0.27
+# These are half the width + i half the height of an eye's area, with its brow, and of the mouth's. The unit is the
+# distance between the eyes.
+EYE = 0.38 + 0.36j
+MOUTH = 0.52 + 0.27j
 SMOOTHING = 0.5  # The thin-plate spline's smoothing, with the face's width as the unit.
 NODES = 32  # The spline is evaluated on this many nodes a side, and interpolated between them.
 # The network cannot see how far a hidden eye or mouth is open, so these landmarks do not steer a warp. Of the rest,
@@ -80,9 +80,10 @@ class Face:
         """Yield a soft ellipse, from 0 to 1, for each eye and for the mouth."""
         places = centres(windows.whole((shape[0], shape[1])))
         turn = np.exp(-1j * self.mesh.frame[0].tilt) / self.size
-        for outline, width in ((landmarks.LEFT_EYE, EYE), (landmarks.RIGHT_EYE, EYE), (landmarks.OUTER_LIPS, MOUTH)):
+        left = [*landmarks.LEFT_EYE, *landmarks.LEFT_EYEBROW]
+        for outline, half in ((left, EYE), (self.networks.mirror[left], EYE), (landmarks.OUTER_LIPS, MOUTH)):
             own = (places - self.points[outline].mean()) * turn
-            yield np.exp(-(np.minimum((own.real / width) ** 2 + (own.imag / FEATURE_HEIGHT) ** 2, 5) ** 2))
+            yield np.exp(-(np.minimum((own.real / half.real) ** 2 + (own.imag / half.imag) ** 2, 5) ** 2))
 
     def seen_from(self, window: Window) -> "Face":
         return self.carried(Pose(-window[1].start, -window[0].start, 0))

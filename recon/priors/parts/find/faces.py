@@ -23,6 +23,7 @@ from recon.priors.parts.query import Query
 
 # These constants are empirical.
 MIN_WIDTH = 24.0  # In pixels. The networks cannot outline a narrower face.
+MIN_PIXELS = 400  # The mesh places a face's parts if so many pixels about it are observed.
 ROUNDS = 3  # The mesh of a torn face is placed this many times more.
 SIDE = 224  # That is done on a copy of this many pixels a side,
 AROUND = 1.6  # which spans so many times the face.
@@ -72,14 +73,17 @@ def _with_expression(child: Instance, opening: float) -> Instance:
     return replace(child, variant_odds=is_closed * np.interp(opening, *CLOSED_ODDS))
 
 
-def _whole(face: Face, query: Query, name: str, log_odds: float, opening: float) -> Instance:
+def _whole(measurement: Measurement, face: Face, query: Query, name: str, log_odds: float, opening: float) -> Instance:
     """Return the face as an instance of the part `name`, with its children."""
     landmarks, children = query.models[name].landmarks, query.children(name)
     assert landmarks is not None
     places = {each: child.part.relation.place for each, child in children.items() if child.part.relation}
     poses = {each: face.pose_of(place.to_own(landmarks)) for each, place in ({name: Pose(0, 0, 0)} | places).items()}
     parent = anchored(query, poses, log_odds, face)
-    return replace(parent, children=tuple(_with_expression(each, opening) for each in parent.children))
+    # On few pixels the mesh errs more than a face differs from the usual layout, so the children then follow that.
+    is_sharp = measurement.known[parent.window(measurement.shape)].sum() >= MIN_PIXELS
+    members = (replace(each, is_anchored=bool(is_sharp)) for each in parent.children)
+    return replace(parent, children=tuple(_with_expression(each, opening) for each in members))
 
 
 def by_meshes(measurement: Measurement, picture: Array, hidden: Array, query: Query) -> Iterator[Instance]:
@@ -99,7 +103,7 @@ def by_meshes(measurement: Measurement, picture: Array, hidden: Array, query: Qu
         log_odds = mesh.detection + mesh.log_odds / OVERCONFIDENCE
         opening = _mouth_opening(mesh, face.mesh, hidden)
         if model.landmarks is not None:
-            yield _whole(face, query, name, log_odds, opening)
+            yield _whole(measurement, face, query, name, log_odds, opening)
         for each, part in models.items():
             for site in part.sites:
                 yield _with_expression(anchored(query, {each: face.pose_of(site)}, log_odds), opening)

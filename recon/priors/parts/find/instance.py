@@ -22,6 +22,8 @@ MANY_POINTS = 800  # A fit that decides whether a part is present uses at most t
 WARM = 0.2  # From this β on, fits use `MANY_POINTS`, and children are no longer blurred.
 RELAXATION = 0.4  # A part that the search has fitted already makes only this fraction of each move.
 ODDS_PER_POINT = 0.015  # Each point counts so many nats against a part, since the background's faults add up.
+SUITING = ((0.1, 0.35), (0.0, 1.0))  # At these nats of evidence a point, a face's examples suit it so well.
+SUITED = 0.5  # From here on, they know the face better than the mesh alone does.
 MIN_SPANNED = 0.35  # A fit tells a part's contrast if this fraction of its middle has data.
 MIN_CHILD_POINTS = 300  # A child with fewer points knows its pose less well than its parent does.
 CHILD_SKEW = 0.02  # The standard deviation of a child's stretch and shear, beyond its parent's.
@@ -177,6 +179,11 @@ def cooled(instance: Instance, grey: Measurement, beta: float, blur: float = 0.0
 
 def net_evidence(fit: Fit) -> float:
     return fit.evidence - ODDS_PER_POINT * fit.points
+
+
+def suiting(fit: Fit) -> float:
+    """Return how well the examples suit the visible part of a face, from 0 to 1."""
+    return float(np.interp(net_evidence(fit) / max(fit.points, 1), *SUITING))
 
 
 def _child_cooled(child: Instance, parent: Instance, grey: Measurement, beta: float) -> Instance:

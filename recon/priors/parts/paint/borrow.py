@@ -12,13 +12,12 @@ from recon.model.filters import blur
 from recon.pose.align import Picture
 from recon.pose.pose import Pose, centres, lattice
 from recon.pose.sampling import linear, resized
-from recon.priors.parts.find.instance import Instance, Twin
+from recon.priors.parts.find.instance import SUITED, Instance, Twin, suiting
 from recon.priors.parts.find.twins import AROUND, SETTLED_SPREAD, Scene, near
 from recon.priors.parts.library import Example
 from recon.priors.parts.model import FEW
 from recon.priors.parts.paint import grain
 from recon.priors.parts.paint.face import lent_to_face
-from recon.priors.parts.paint.overlay import suiting
 from recon.priors.parts.paint.painting import shading
 
 # These constants are empirical, unless their comment gives a source.
@@ -33,6 +32,7 @@ EXAMPLE_REACH = 0.045  # An example keeps its own shading up to this size, in wi
 FEW_REACH = 0.3  # It keeps more if there are few examples, since their mean knows no better.
 MIN_HIDDEN = 0.03  # A part borrows from a twin if this fraction of it is hidden.
 MIN_HIDDEN_FOR_EXAMPLE = 0.45  # It borrows from an example only if this fraction is hidden.
+MIN_HIDDEN_IN_FACE = 0.33  # Less will do in a face, where the mesh has placed it and most of its box is skin.
 TWIN_WEIGHT = 0.6  # Without texture, a twin is blended with the posterior mean at this weight.
 TWIN_BLUR = 0.02  # It is first blurred by this many part widths.
 OUTLIER_CONTRAST = 1.0  # A boundary pixel is an outlier if it differs by over this many times the twin's contrast.
@@ -93,9 +93,8 @@ def _for_face(
     An example lends only to a part that neither the face's other side nor another photograph shows.
     """
     assert members[0].face
-    if not (
-        lent := lent_to_face(members[0].face, scene.picture, scene.hidden, colours, black, sharp, suiting(members[0]))
-    ):
+    suited = suiting(members[0].fit)
+    if not (lent := lent_to_face(members[0].face, scene.picture, scene.hidden, colours, black, sharp, suited)):
         return []
     (detail, givers), chosen = lent, list[_Chosen]()
     picture, given = scene.picture.copy(), np.zeros(scene.hidden.shape, bool)
@@ -108,8 +107,8 @@ def _for_face(
     given[detail.window] = detail.share > 0
     scene = replace(scene, picture=picture)
     for child in members[1:] if sharp else ():
-        if scene.hidden_share(child, left) >= MIN_HIDDEN_FOR_EXAMPLE:
-            chosen.append(_shared(child, chosen) or _best_example(scene, child, colours, black))
+        if scene.hidden_share(child, left) >= MIN_HIDDEN_IN_FACE:
+            chosen.append(_shared(child, chosen) or _best_example(scene, child, colours, black, suited < SUITED))
             sources[child.group, child.name].append(f"example: {chosen[-1].file}")
             at, hidden = scene.window(child), scene.hidden[scene.window(child)]
             own = child.pose.to_own(centres(at))
@@ -222,8 +221,13 @@ def _high_passed(thumbnail: Array) -> Array:
     return np.asarray((thumbnail - blur(thumbnail, THUMBNAIL / 5)).ravel())
 
 
-def _best_example(scene: Scene, instance: Instance, colours: Array, black: Array) -> _Chosen:
-    """Choose the example nearest to the posterior mean, and give it that mean's contrast."""
+def _best_example(
+    scene: Scene, instance: Instance, colours: Array, black: Array, is_mean_poor: bool = False
+) -> _Chosen:
+    """Choose the example nearest to the posterior mean, and give it that mean's contrast.
+
+    If the mean is poor, or is that of few examples, the example keeps its own contrast and more of its shading.
+    """
     model, pose, window = instance.model, instance.pose, scene.window(instance)
     shape = (max(round(THUMBNAIL * model.extent.imag / model.extent.real), 2), THUMBNAIL)
     around = scene.picture[:, *window]
@@ -241,7 +245,7 @@ def _best_example(scene: Scene, instance: Instance, colours: Array, black: Array
     height = max(round(width * model.extent.imag / model.extent.real), 2)
     example = replace(examples[best], pixels=resized(examples[best].pixels, (height, width)))
     pixels = _in_colour(example, around, colours) * float(CONTRAST_BOOST * np.linalg.norm(own) / sizes[best])
-    few = len({each.file for each in examples}) <= FEW
+    few = is_mean_poor or len({each.file for each in examples}) <= FEW
     if few and (relit := _relit(example, scene, instance, colours, black)) is not None:
         pixels = relit
     picture = Picture(

@@ -39,7 +39,8 @@ COARSE = 0.1  # This length parts a likeness's shapes from its fine detail.
 SHAPE_TRUST = (0.05, 0.85)  # Shapes count by the first of these, plus the second times the agreement.
 FEATURE_TRUST = 0.55  # A hidden eye or mouth adds this.
 DETAIL_TRUST = 0.8  # Fine detail counts by this times the agreement,
-MEAN_DETAIL = 0.45  # and by this share of all that where the least error is wanted, and not the best look.
+# and by these shares of all that where the least error is wanted: if the examples do not suit the face, and if they do.
+MEAN_DETAIL = (0.75, 0.4)
 RIVAL_SHARE = 0.6  # Examples that suit the face know its shapes as well as its other side does, and keep this share.
 MIN_TRUST = 0.35  # Where shapes count less than this, the hole is left to the other priors.
 HIDDEN_FEATURE = (0.1, 0.4)  # Between these hidden shares, an eye or a mouth comes to be taken whole.
@@ -176,7 +177,11 @@ class _View:
         change = grafted(difference, erode(lender.shown, 3), self.hidden, REACH * size)
         shapes, shown = local_mean(change, self.hidden, COARSE * size), blur(lender.shown, self._blur(0.03, size))
         trust = shown * np.minimum(SHAPE_TRUST[0] + SHAPE_TRUST[1] * lender.agreement + FEATURE_TRUST * features, 1)
-        fine = shown * np.maximum(DETAIL_TRUST * lender.agreement, features) * (1 if sharp else MEAN_DETAIL)
+        fine = (
+            shown
+            * np.maximum(DETAIL_TRUST * lender.agreement, features)
+            * (1 if sharp else np.interp(suiting, (0, 1), MEAN_DETAIL))
+        )
         change = trust * (1 - RIVAL_SHARE * suiting * (not lender.source)) * shapes + fine * (change - shapes)
         return np.asarray(self.picture + change * self.hidden, "f4"), self.hidden & (trust > MIN_TRUST)
 

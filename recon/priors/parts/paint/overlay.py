@@ -10,7 +10,7 @@ from recon.concepts.terms import mixture_weights
 from recon.model.filters import blur, roughness
 from recon.model.measurement import REACH, Measurement
 from recon.pose.pose import centres
-from recon.priors.parts.find.instance import Instance, net_evidence
+from recon.priors.parts.find.instance import Instance, suiting
 from recon.priors.parts.find.judge import OVERCONFIDENCE
 from recon.priors.parts.paint.painting import Painting
 
@@ -24,12 +24,8 @@ BLIND_AT = 4.5  # At this many pixels it is raised in full.
 MAX_ODDS = 300.0  # A part outweighs the other experts by at most this factor.
 OUTWEIGHING_POINTS = 50  # From so many points a child soon outweighs its parent, whose errors are less local.
 HOLE_DENSITY = 0.2  # Below this fraction of observed pixels, a gap must be the wider to count as a hole.
-SUITING = ((0.1, 0.35), (0.0, 1.0))  # At these nats of evidence a point, a face's examples count so much in its holes.
 HIDDEN_CHILD = ((0.1, 0.35), (0.0, 1.0))  # If these shares of a part lie deep in a hole, its examples count so much.
-OVAL = (
-    0.35,
-    0.6,
-)  # They then fade out between these radii, in the part's widths and heights, and leave the skin alone.
+OVAL = (0.5, 0.75)  # They fade out between these radii, in the part's widths and heights.
 MIN_WEIGHT = 0.15  # A part contributes to a hole where its weight exceeds this.
 # In a hole, a part's values have this weight relative to its gradients. A step at the boundary then fades in about
 # 1/√0.05 ≈ 5 pixels.
@@ -58,18 +54,13 @@ def variant_weights(instance: Instance, painting: Painting | None, beta: float) 
     return mixture_weights(energies, log_prior + instance.variant_odds, beta)
 
 
-def suiting(parent: Instance) -> float:
-    """Return how well the examples suit the visible part of a face, from 0 to 1."""
-    return float(np.interp(net_evidence(parent.fit) / max(parent.fit.points, 1), *SUITING))
-
-
 def _needed(painted: list[tuple[Instance, Painting]], distance: Array) -> Array:
     """Return where a face's holes need the examples, from 0 to 1.
 
     Examples that do not suit the visible face predict its skin worse than the other priors do. But only they can draw
     a hidden part.
     """
-    needed = np.full(distance.shape, suiting(painted[0][0]), "f4")
+    needed = np.full(distance.shape, suiting(painted[0][0].fit), "f4")
     for child, painting in painted[1:]:
         hidden = np.sum(painting.fade * (distance[painting.window] > BLIND_AT)) / (painting.fade.sum() + 1e-9)
         own = child.pose.to_own(centres(painting.window))
