@@ -97,7 +97,8 @@ def by_meshes(measurement: Measurement, picture: Array, hidden: Array, query: Qu
     name = max(models, key=lambda each: len(query.children(each)))
     model = models[name]
     landmarks = model.sites[0] if model.landmarks is None else model.landmarks
-    low, high = np.multiply(query.width_range(model, measurement.shape), np.ptp(landmarks.real))
+    any_width = replace(query, widths=(query.widths[0], np.inf))  # The networks reduce a wide face themselves.
+    low, high = np.multiply(any_width.width_range(model, measurement.shape), np.ptp(landmarks.real))
     for mesh in find_faces(query.networks, picture, windows.merged(gaps_of(measurement)), (max(low, MIN_WIDTH), high)):
         face = _settled(Face(mesh, query.networks, query.portraits), picture, hidden)
         log_odds = mesh.detection + mesh.log_odds / OVERCONFIDENCE

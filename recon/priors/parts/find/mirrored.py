@@ -181,12 +181,19 @@ def _family(measurement: Measurement, picture: Array, hidden: Array, query: Quer
     return anchored(query, poses, child.log_odds + float(odds.flat[scores.argmax()]))
 
 
+def _is_paired(name: str, children: dict[str, PartModel]) -> bool:
+    """Whether a child has a mirror part beside it, and features to be found by."""
+    part = children[name].part
+    is_aside = part.relation is not None and abs(part.relation.place.x) > part.relation.place.width / 4
+    return is_aside and part.mirror in children.keys() - {name} and children[name].signature is not None
+
+
 def by_mirror_parts(measurement: Measurement, picture: Array, hidden: Array, query: Query) -> Iterator[Instance]:
     """Yield the symmetric parents near the gaps. `picture` (height, width, channels) is a fill of the measurement."""
     picture = picture if picture.shape[2] == 3 else picture.mean(2, keepdims=True)
     for name in query.searched if query.adapt == "scale" else ():
         parent, children = query.models[name], query.children(name)
-        paired = {each: model for each, model in children.items() if model.signature and model.part.mirror in children}
+        paired = {each: model for each, model in children.items() if _is_paired(each, children)}
         if parent.part.mirror != name or not paired:
             continue
         shares = [

@@ -104,8 +104,9 @@ def _top_level(source: Source, query: Query, mapper: Mapper) -> list[Instance]:
         return [_recorded(source, query, name) for name in query.searched]
     pieces = _pieces(source)
     in_piece = functools.partial(_search, colours=source.bands.basis, black=source.bands.black, query=query)
-    found = mapper(in_piece, map(source.read, pieces), len(pieces), 1)
-    return [*itertools.chain(*found), *_large(source, query)]
+    found = list(itertools.chain(*mapper(in_piece, map(source.read, pieces), len(pieces), 1)))
+    faces = [each for each in found if each.face]
+    return found + [each for each in _large(source, query) if not any(share_a_place(each, face) for face in faces)]
 
 
 def _large(source: Source, query: Query) -> list[Instance]:

@@ -31,8 +31,8 @@ def of_examples(model: PartModel, size: float, most: int = MOST_EXAMPLES) -> Arr
 
 
 def with_signature(model: PartModel) -> PartModel:
-    """Return the model with its `signature`, if it is a parent or a child and has a mirror part."""
-    if not (model.nested and model.part.mirror):
+    """Return the model with its `signature`, if it has a mirror part and is a parent, or a child beside the axis."""
+    if not model.nested or not model.part.mirror or (model.part.relation and not model.part.relation.place.x):
         return model
     own = of_examples(model, features.SIZE if model.part.relation else features.PARENT_SIZE)
     flat = own.reshape(len(own), -1)
