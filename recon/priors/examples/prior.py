@@ -34,8 +34,10 @@ class Examples(Preset):
         gain = 1 - math.prod(1 - report.gains.get(name, 0.0) for name in (NAME, "parts"))
         if round(gain, 2) > 0:
             yield Message(f"The templates lowered the held-out error by {gain:.0%}.")
-        elif not any(each.invented or each.source for each in report.parts):
+        elif not report.parts:
             has_test = report.held_out_pixels
             yield Message("The templates were of no use here." if has_test else "The templates could not be tested.")
+        elif "parts" in report.gains:
+            yield Message("The templates did not lower the held-out error.")
         if NAME in report.weights:
             yield Message("Shapes are completed from the examples, so a letter or a digit may be the wrong one.")

@@ -181,11 +181,11 @@ def _learnt(directory: Path) -> Learnt:
         library, networks = read(directory), Networks.load(templates.mesh_file(directory))
         arranged = layout.part_names(directory / layout.NAME) if (directory / layout.NAME).exists() else ()
         photographs = {name: _portraits(part, networks) for name, part in library.items() if name not in arranged}
+        library = library if arranged else without_scenes(library)
         library = {name: part for name, part in library.items() if not photographs.get(name)}
         if not arranged:
-            crops = without_scenes(library).items()
-            library = {name: replace(part, examples=aligned_crops(part.examples)) for name, part in crops}
+            library = {name: replace(part, examples=aligned_crops(part.examples)) for name, part in library.items()}
         models = {name: with_signature(with_landmarks(each, networks)) for name, each in learn_all(library).items()}
-        if not _has_face(models) and not all(each.nested for each in models.values()):
+        if not _has_face(models) and not all(each.nested or each.few for each in models.values()):
             models = with_sites(models, _usual_face())
         return Learnt(models, tuple(itertools.chain(*photographs.values()))[:MOST_PHOTOGRAPHS])

@@ -47,8 +47,8 @@ def test_a_part_is_the_child_of_the_smallest_part_around_it():
 
 
 def test_loose_whole_pictures_are_no_parts_but_a_large_thing_on_a_plain_ground_is(tmp_path):
-    for number, name in enumerate(("camera", "coins", "rocket", "print")):
-        Image.fromarray(np.pad(sample(name), 20 * (number % 2)).astype("u1")).save(tmp_path / f"{name}-1.png")
+    for name in ("camera", "coins", "rocket", "astronaut"):
+        Image.fromarray(sample(name).astype("u1")).save(tmp_path / f"{name}-1.png")
     ring = abs(np.hypot(*np.ogrid[-100:100, -100:100]) - 60) < 20
     Image.fromarray(ring).save(tmp_path / "ring.png")
     assert list(reading.load(tmp_path)) == ["ring"]

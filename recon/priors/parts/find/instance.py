@@ -20,7 +20,7 @@ from recon.priors.parts.query import Query
 FEW_POINTS = 220  # A rough fit of a part uses at most this many points.
 MANY_POINTS = 800  # A fit that decides whether a part is present uses at most this many.
 WARM = 0.2  # From this β on, fits use `MANY_POINTS`, and children are no longer blurred.
-RELAXATION = 0.4  # A part that the search has fitted already makes only this fraction of each move.
+RELAXATION = 0.5  # A part that the search has fitted already makes only this fraction of each move.
 ODDS_PER_POINT = 0.015  # Each point counts so many nats against a part, since the background's faults add up.
 SUITING = ((0.1, 0.35), (0.0, 1.0))  # At these nats of evidence a point, a face's examples suit it so well.
 SUITED = 0.5  # From here on, they know the face better than the mesh alone does.

@@ -13,7 +13,7 @@ from recon.priors.parts.face import Face, Portrait
 
 # These constants are empirical. Lengths in an eye are in halves of the distance between its corners.
 OUTWARD = 0.08  # An iris that looks straight ahead lies this far out from the middle between the corners.
-STRAIGHT = 0.15  # The corners are known to about this length.
+STRAIGHT = (0.15, 0.3)  # Between these offsets, a gaze comes to differ from straight ahead by more than the mesh errs.
 IRIS_SHARE = 0.45  # The iris is the darkest part of the eyeball, and covers about this share of it.
 MIN_EYEBALL = 12  # An eyeball of fewer pixels shows no gaze.
 LID_EDGE = 0.08  # The eyeball fades into the lids over this length.
@@ -78,10 +78,10 @@ def mirrored(face: Face, pixels: Array, visible: Array, window: Window) -> tuple
         on_eyeball = _eyeball(own, *lids)
         if (core := (on_eyeball > 0.9) & (abs(own.real) < CORNERS) & seen).sum() < MIN_EYEBALL:
             continue
-        brightness = image[0, core]
-        iris = float(own.real[core][brightness <= np.quantile(brightness, IRIS_SHARE)].mean())
-        # The iris stays if it looks straight ahead, as far as the landmarks can tell.
-        target = 2 * float(np.clip(iris, side * OUTWARD - STRAIGHT, side * OUTWARD + STRAIGHT)) - iris
+        darkness = np.maximum(np.quantile(image[0, core], IRIS_SHARE) - image[0, core], 0)
+        iris = float(np.average(own.real[core], weights=np.sqrt(darkness) + 1e-12))
+        gaze = iris - side * OUTWARD
+        target = iris - 2 * gaze * float(np.interp(abs(gaze), STRAIGHT, (0, 1)))
         at = on_eyeball > 0
         slide = on_eyeball[at] * (iris - target) * np.interp(abs(own.real[at] - target), (IRIS, 1), (1, 0))
         if iris != target:

@@ -65,8 +65,12 @@ def _matches(name: str, model: PartModel, face: UsualFace) -> Iterator[_Match]:
 
 
 def with_sites(models: dict[str, PartModel], face: UsualFace) -> dict[str, PartModel]:
-    """Return the models with their `sites` on the face, if they have any. Each site goes to the part that fits best."""
-    matches = [each for name, model in models.items() if not model.nested for each in _matches(name, model, face)]
+    """Return the models with their `sites` on the face, if they have any. Each site goes to the part that fits best.
+
+    The mean of a few examples tells its size on the face too poorly, so such a part is sought by its pixels.
+    """
+    loose = {name: model for name, model in models.items() if not (model.nested or model.few)}
+    matches = [each for name, model in loose.items() for each in _matches(name, model, face)]
     taken, sites = list[_Match](), {name: list[Array]() for name in models}
     for match in sorted(matches, reverse=True):
         own = [each for each in matches if each.name == match.name]

@@ -48,12 +48,12 @@ class Canvas:
         step: float,
     ) -> "Canvas":
         """Start with the proposals that lie whole in the measurement. `error` is in units of `overlay.usual_error`."""
-        unwanted = replace(measurement, wanted=np.zeros(measurement.shape, bool))
         families = {
             number: Family.of(
                 each.root,
-                (measurement if each.is_painted else unwanted).crop(each.region),
+                measurement.crop(each.region),
                 h[:, *windows.within(each.region, measurement.window)],
+                each.is_painted,
             )
             for number, each in enumerate(proposals)
             if windows.holds(measurement.window, each.region)

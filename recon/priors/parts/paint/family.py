@@ -39,11 +39,12 @@ class Family:
     baseline: Array  # This is the other priors' image of that region.
     paintings: tuple[Painting | None, ...]
     histories: tuple[tuple[Stage, ...], ...]
+    is_painted: bool  # If not, it stays as the search found it.
 
     @classmethod
-    def of(cls, root: Instance, measurement: Measurement, baseline: Array) -> "Family":
+    def of(cls, root: Instance, measurement: Measurement, baseline: Array, is_painted: bool) -> "Family":
         count = len(list(root.family()))
-        return cls(root, measurement, baseline, (None,) * count, ((),) * count)
+        return cls(root, measurement, baseline, (None,) * count, ((),) * count, is_painted)
 
     def present(self, origin: tuple[int, int]) -> list[Instance]:
         """Return the members that are more likely present than absent.
@@ -57,17 +58,12 @@ class Family:
             if each.log_odds > 0
         ]
 
-    @property
-    def is_wanted(self) -> bool:
-        """Whether any pixel of its region needs an estimate."""
-        return self.measurement.wanted is None or bool(self.measurement.wanted.any())
-
     def painted(self) -> list[tuple[Instance, Painting]]:
         return [(instance, each) for instance, each in zip(self.root.family(), self.paintings) if each]
 
     def refitted(self, beta: float, colours: Array) -> "Family":
         """Refit the members' poses to the observed pixels, in one E-step at β."""
-        if self.root.is_searched and not self.root.children and not self.is_wanted:
+        if not self.is_painted:
             return self
         return replace(self, root=cooled(self.root, in_grey(self.measurement, colours), beta))
 
@@ -88,7 +84,7 @@ class Family:
     def _painting(self, instance: Instance, last: Painting | None, colours: Array, beta: float) -> Painting | None:
         # Before the last step, a painting only guides the other priors. One is enough, and dense data need none.
         is_dense = self.measurement.known.mean() > 0.5
-        if beta < 1 and (last or is_dense):
+        if not self.is_painted or (beta < 1 and (last or is_dense)):
             return last
         window = instance.window(self.measurement.shape)
         measurement = replace(self.measurement, origin=(0, 0)).crop(window)
