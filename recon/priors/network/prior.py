@@ -23,6 +23,7 @@ PIECE = 300_000  # One run of the network takes at most this many pixels, for wh
 PIECES_AT_ONCE = 4  # At most this many pieces run side by side, which bounds the memory.
 MARGIN = 24  # Within this many pixels of a piece's border, the network sees too little.
 DENSE_MARGIN = 8  # The area around a small gap is known, so this many pixels of it are enough.
+CHEAP_MARGIN = 4  # These few lose little more, and halve the work on specks.
 BLOCK = 4  # Gaps are covered in squares of this many pixels a side.
 RELAXATION = 2.0  # η of Eq. 136 between the first run and the last, since the other experts take a share of each step.
 FAINT = 0.35  # A channel with less than this share of the first one's contrast gets one run, then follows the others.
@@ -56,11 +57,11 @@ def _run(measurement: Measurement, h: Array, view: int) -> Array:
     return result
 
 
-def _laid_out(measurement: Measurement) -> Layout:
+def _laid_out(measurement: Measurement, dense_margin: int = DENSE_MARGIN) -> Layout:
     """Lay out the atlases on which the network runs. They cover only the wanted pixels that are near the data."""
     shape, wanted = measurement.shape, measurement.nearness > 0
     wanted = wanted if measurement.wanted is None else wanted & measurement.wanted
-    margin = DENSE_MARGIN if measurement.wanted is not None and measurement.known.mean() > 0.5 else MARGIN
+    margin = dense_margin if measurement.wanted is not None and measurement.known.mean() > 0.5 else MARGIN
     blocks, cores = windows.block_sums(wanted, BLOCK) > 0, list[Window]()
 
     def cost(box: Window) -> float:
@@ -106,11 +107,11 @@ class Network(Expert):
     opens = True
     steps: int = 3
     views: int = 1
-    first_only: bool = False  # Whether it corrects only the first channel, which has the most contrast.
+    is_cheap: bool = False  # Whether it corrects only the first channel, which has the most contrast, and sees less.
 
     @classmethod
     def prepared(cls, context: Context) -> "list[Network]":
-        balanced = cls(steps=1, first_only=True) if context.needs_little else cls()
+        balanced = cls(steps=0, is_cheap=True) if context.needs_little else cls()
         return {"fast": [], "balanced": [balanced], "best": [cls(steps=4, views=2)]}[context.settings["quality"]]
 
     @property
@@ -118,11 +119,12 @@ class Network(Expert):
         return self.steps
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: _State | None) -> Answer:
-        runs, variance, atlases = state or _State(0, np.zeros(h.shape, "f4"), _laid_out(measurement))
+        margin = CHEAP_MARGIN if self.is_cheap else DENSE_MARGIN
+        runs, variance, atlases = state or _State(0, np.zeros(h.shape, "f4"), _laid_out(measurement, margin))
         if runs and beta < 0.999 * cooling(self.steps)[runs]:  # Between its steps, the network changes nothing.
             return Answer(image=h, weight=measurement.in_reach, state=state)
         strong = sum(each >= FAINT * measurement.contrast[0] for each in measurement.contrast)
-        channels = slice(1 if self.first_only else strong if runs else None)
+        channels = slice(1 if self.is_cheap else strong if runs else None)
         views = [VIEWS[(runs * self.views + each) % len(VIEWS)] for each in range(self.views)]
         mean, variance = h.astype("f4"), variance.copy()
         mean[channels], latest = corrected(measurement, mean[channels], views, atlases)

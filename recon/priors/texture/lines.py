@@ -9,7 +9,6 @@ from recon.model.filters import blur
 from recon.priors.texture.levels import Level
 
 # These constants are empirical, unless their comment gives a source.
-DIRECTIONS = 40  # Lines are tried in so many directions.
 LONGEST = 24  # A line must reach the boundary within this many cells.
 STRETCH = 4  # Beyond the boundary, an edge must be straight for this many cells.
 ALONG_PENALTY = 6.0  # A gradient along the line counts against an edge with this weight.
@@ -30,7 +29,7 @@ def _end(level: Level, gradients: Array, places: Array, step: complex) -> tuple[
     return length, beyond[:, 0], _at(gradients, beyond) * known.any(1, keepdims=True)
 
 
-def with_lines(level: Level) -> Level:
+def with_lines(level: Level, directions: int) -> Level:
     """Interpolate each cell of the hole along the directions in which an edge near it crosses the whole hole."""
     rows, columns = np.nonzero(level.hole)
     down, across = np.gradient(blur(level.features[..., 0], 0.6))
@@ -39,7 +38,7 @@ def with_lines(level: Level) -> Level:
     # The smooth guess weighs as much as an edge of the surroundings' usual steepness.
     weights = np.full(len(places), np.mean(np.abs(gradients[level.known]) ** 2) ** 2 + 1e-30)
     total, plane = weights[:, None] * both[level.hole], np.zeros(level.hole.shape, "f4")
-    for step in np.exp(1j * np.pi * np.arange(DIRECTIONS) / DIRECTIONS):
+    for step in np.exp(1j * np.pi * np.arange(directions) / directions):
         (a, first, one), (b, second, other) = (_end(level, gradients / step, places, each) for each in (step, -step))
         ends = _at(both, first), _at(both, second)
         # An edge has a gradient across the line, of one sign, at both ends.

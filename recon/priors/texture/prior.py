@@ -34,6 +34,9 @@ MARGIN_SHARE = 0.7
 # The margin's width in pixels lies between these two limits.
 MIN_MARGIN = 100
 MAX_MARGIN = 400
+# Among narrow gaps that get a cheap model, a hole up to this many pixels deep is done quickly, from such a margin.
+SHALLOW = 24.0
+QUICK_MARGIN = 40
 WEIGHT = 30.0  # The copied gradients have this weight, where other experts' values near the boundary have 1.
 REACH = 6.0  # What is coarser than this many pixels comes from the mean, and not from the copies.
 MIN_KNOWN = 0.3  # A hole stays smooth unless this fraction of its surroundings is known.
@@ -78,6 +81,7 @@ class Texture(Expert):
     has_grain: bool = False  # Whether narrow holes get grain.
     earlier: Planes | None = None  # The page before this one, as it was filled.
     changeable: Planes | None = None  # The pixels that the user allows to change, if not all may.
+    is_cheap: bool = False  # Whether shallow holes are done quickly.
     modest: bool = False  # Whether a symmetry or the user's own terms may know what lies in a hole.
 
     @classmethod
@@ -89,7 +93,9 @@ class Texture(Expert):
         pages = [context.meaning.coded(each.image) for each in context.in_role(Role.PREVIOUS_RESULT)]
         earlier = Planes(functools.partial(bands.like, pages[0])) if pages else None
         changeable = None if bands.image.area is None else Planes(bands.image.area.__getitem__)
-        return [cls(areas, pixels, context.settings["seed"], context.gets_grain, earlier, changeable)]
+        return [
+            cls(areas, pixels, context.settings["seed"], context.gets_grain, earlier, changeable, context.needs_little)
+        ]
 
     def cropped(self, frame: Frame) -> Self:
         earlier, changeable = (each and each.cropped(frame) for each in (self.earlier, self.changeable))
@@ -148,7 +154,8 @@ class Texture(Expert):
         if measurement.area is not None:  # An earlier prior takes the gaps that it has filled out of the area.
             usable |= changeable & ~measurement.area
         for label, box in enumerate(progress(boxes, len(boxes), "hole"), 1):
-            at = _surroundings(box, 1.0, measurement.shape)
+            is_quick = self.is_cheap and measurement.distance[box].max() <= SHALLOW
+            at = _surroundings(box, QUICK_MARGIN / MIN_MARGIN if is_quick else 1.0, measurement.shape)
             own, hole, known, depth = picture[:, *at], labels[at] == label, usable[at], measurement.distance[at]
             fits_memory = any(windows.holds(area, windows.moved(box, *measurement.origin)) for area in self.areas)
             if not fits_memory or known[~barred[at]].mean() < MIN_KNOWN:
@@ -156,7 +163,9 @@ class Texture(Expert):
             if self.modest and _has_detail(own[0], hole & (depth >= measurement.depth), known):
                 continue
             carried = _carried(self.earlier.values[:, *at], own, hole, known) if self.earlier else None
-            completion = _invented(own, hole, known, depth, self.seed) if carried is None else (carried, carried)
+            completion = (
+                _invented(own, hole, known, depth, self.seed, is_quick) if carried is None else (carried, carried)
+            )
             if completion is not None:
                 np.copyto(mean[:, *at], completion[1], where=hole)
                 with_boundary = windows.widened(box, 2, measurement.shape)
@@ -167,7 +176,9 @@ class Texture(Expert):
         return Answer(gradient_terms, marks={"textured": details.share > 0}, mean=picture)
 
 
-def _invented(picture: Array, hole: Array, known: Array, depth: Array, seed: int) -> "tuple[Array, Array] | None":
+def _invented(
+    picture: Array, hole: Array, known: Array, depth: Array, seed: int, is_quick: bool
+) -> "tuple[Array, Array] | None":
     """Return one sharp completion of the picture and the mean of several, or None if there is nothing to copy."""
     alike, colour = _uniform_surroundings(picture, hole, known)
     if colour is not None and alike is not None:
@@ -175,7 +186,7 @@ def _invented(picture: Array, hole: Array, known: Array, depth: Array, seed: int
     if not (levels := pyramid(picture, hole, known if alike is None else alike, depth)):
         return None if alike is None else (picture, picture)
     sharp, mean = picture.copy(), picture.copy()
-    window, *completions = synthesise(levels, hole.shape, seed)
+    window, *completions = synthesise(levels, hole.shape, seed, is_quick)
     sharp[:, *window], mean[:, *window] = completions
     return sharp, mean
 

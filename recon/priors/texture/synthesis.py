@@ -21,6 +21,7 @@ from recon.priors.texture.lines import with_lines
 
 # These constants are empirical, unless their comment gives a source.
 RUNS = 8  # So many runs start at random, and their mean stands for the hot solution.
+DIRECTIONS, QUICK_DIRECTIONS = 40, 12  # Edges that cross the hole are sought in so many directions.
 COARSE_LEVELS = 2  # On so many of the coarsest levels, a patch may come from anywhere.
 NEAR = 4  # On the finer ones, its source moves by at most this many cells.
 # Matching and voting take turns so many times: on the first level, on other coarse ones, and on the rest.
@@ -106,15 +107,19 @@ def _annealed(levels: list[Level], shifts: Shifts | None, seed: int, done: int =
     return shifts
 
 
-def synthesise(levels: list[Level], shape: Shape, seed: int) -> tuple[Window, Array, Array]:
+def synthesise(levels: list[Level], shape: Shape, seed: int, is_quick: bool = False) -> tuple[Window, Array, Array]:
     """Return a window about the hole, and in it one sharp completion and the mean of several.
 
     The several go through the coarse levels only. The one nearest to their mean is carried on to the finest.
+    If it `is_quick` there is only one, and fewer directions are tried for edges.
     """
-    levels = [with_lines(levels[0]), *levels[1:]]
+    levels, count = (
+        [with_lines(levels[0], QUICK_DIRECTIONS if is_quick else DIRECTIONS), *levels[1:]],
+        1 if is_quick else RUNS,
+    )
     coarse, finest = levels[: min(max(len(levels) - 1, 1), COARSE_LEVELS)], levels[-1]
-    runs = list(threads.each(lambda run: _annealed(coarse, None, RUNS * seed + run), range(RUNS)))
-    completions = np.repeat(coarse[-1].planes[None], RUNS, 0)
+    runs = list(threads.each(lambda run: _annealed(coarse, None, RUNS * seed + run), range(count)))
+    completions = np.repeat(coarse[-1].planes[None], count, 0)
     for completion, run in zip(completions, runs):
         completion[run.window] = run.voted(coarse[-1].planes, coarse[-1], HOT_WINDOW)
     usual = int(np.argmin(np.sum((completions - completions.mean(0)) ** 2, axis=(1, 2, 3))))

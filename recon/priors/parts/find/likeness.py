@@ -83,7 +83,7 @@ def mirrored(face: Face, pixels: Array, visible: Array, window: Window) -> tuple
         gaze = iris - side * OUTWARD
         target = iris - 2 * gaze * float(np.interp(abs(gaze), STRAIGHT, (0, 1)))
         at = on_eyeball > 0
-        slide = on_eyeball[at] * (iris - target) * np.interp(abs(own.real[at] - target), (IRIS, 1), (1, 0))
+        slide = on_eyeball[at] * (iris - target) * np.interp(abs(own.real[at] - target), (IRIS, 1.2), (1, 0))
         if iris != target:
             eyeball, shown = _sampled(pixels, visible, (places[at] + half * slide)[:, None])
             image[:, at] = np.where(shown[:, 0], eyeball[..., 0], image[:, at])
