@@ -10,9 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from recon.common import Array, Box, Grid, Shape, Window
+from recon.damage.creases import creases
+from recon.damage.halos import halos
 from recon.damage.neighbours import shown_by
 from recon.damage.odds import LIMIT, NAT, contrast, log_odds
 from recon.damage.rows import in_rows
+from recon.damage.specks import favour_specks
 from recon.damage.suspicion import suspicion
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
@@ -42,10 +45,6 @@ FREE_WIDTH = 3.6
 WIDTH_COST = 2.6
 # A mark lies flat against the border if it is over this many times as long as it reaches into the image.
 FLAT = 3
-# A mark of up to this many pixels gains up to so many nats, as minus the picture's crispness goes through this range.
-POINT_AREA = 8
-POINT_BONUS = 2.0
-SOFTNESS = (0.35, 0.75)
 # The network knows marks up to about 15 pixels wide. Wider or softer ones are sought on a copy reduced so many times.
 REDUCTION = 5
 # A false alarm on that copy erases more, so its log odds count this many nats less, but not on a fine scan.
@@ -120,14 +119,15 @@ def _less_for_shape(odds: Array) -> Array:
     return odds
 
 
-def _favour_points(odds: Array, crispness: float) -> None:
-    """Raise the `_weighed` odds of the marks that are smaller than anything that a soft picture's lens can draw."""
-    if gain := round(NAT * np.interp(-crispness, SOFTNESS, (0, POINT_BONUS))):
-        near = odds[1] > -NAT * SURE
-        members = labelled(near)[0][near]
-        near[near] = np.bincount(members)[members] <= POINT_AREA
-        near[:3] = near[-3:] = near[:, :3] = near[:, -3:] = False  # There, a point may be the tip of something larger.
-        odds[:, near] += gain
+def _with_creases(
+    thin: Array, image: MaskedImage, channels: list[int], raw: Array, suspected: float, sure: float
+) -> None:
+    """Raise the `_weighed` odds of the creases among the `raw` odds of light marks."""
+    # A crisp picture has light lines of its own, so a negative suspicion counts double against a crease.
+    shift = min(suspected, 2 * suspected, MAX_SHIFT)
+    for at, pixels, own in creases(image, channels, raw, sure - shift):
+        whole = dilate(pixels, 3)
+        thin[:, *at][:, whole] = np.maximum(thin[:, *at][:, whole], min(round(NAT * (own + shift)), LIMIT))
 
 
 def _odds(image: MaskedImage, channels: list[int], sure: float) -> Array:
@@ -137,7 +137,8 @@ def _odds(image: MaskedImage, channels: list[int], sure: float) -> Array:
     # At the highest sensitivity the user vouches for the damage, so a negative suspicion counts less towards it.
     suspected = np.maximum(suspected, suspected * np.interp(sure, (SURE - RANGE / 2, SURE), (0.25, 1)))
     thin = _less_for_shape(_weighed(raw, True, THIN_BONUS, suspected))
-    _favour_points(thin, crispness)
+    favour_specks(thin, image, channels, crispness)
+    _with_creases(thin, image, channels, raw[..., 0], float(suspected[0]), sure)
     if min(image.shape) < REDUCTION * MIN_SIDE:
         return thin
     # The copy shows the thin marks too, but those say nothing of how common wide ones are.
@@ -145,7 +146,7 @@ def _odds(image: MaskedImage, channels: list[int], sure: float) -> Array:
     wide = log_odds(image, channels, REDUCTION)
     is_fine_scan = suspected.max() > 0 and _length_of_hairs((wide.max(2) > NAT * HAIR_ODDS) & counted) >= MIN_HAIRS
     if not is_fine_scan:
-        cost = NAT * CONTRAST_COST * contrast(image, channels, REDUCTION)
+        cost = NAT * CONTRAST_COST * contrast(image, channels, REDUCTION, wide.max(2) > 0)
         wide = np.maximum(np.rint(wide - cost[..., None]), -LIMIT).astype("i1")
     wide = _weighed(wide, counted, THIN_BONUS * is_fine_scan, MAX_SHIFT + WIDE_SUSPICION * np.minimum(suspected, 0))
     wide -= round(NAT * WIDE_COST * (not is_fine_scan))
@@ -190,4 +191,6 @@ def find_damage(
         np.append(False, each)[labels] for each in (peaks > sure, (peaks > sure - SURE / 2) & (peaks <= sure))
     )
     mask = dilate(mask, 3) & (reach > NAT * (sure - SOFT_EDGE))
+    if count in (3, 4):
+        mask |= halos(image, mask) & (reach > -LIMIT)
     return Damage(mask, _listed(mask, odds, True) + _listed(doubtful, odds, False))

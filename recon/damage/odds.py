@@ -9,6 +9,7 @@ from recon.damage.layout import CELL, forward, inputs
 from recon.grids import windows
 from recon.grids.masked import MaskedImage
 from recon.model.filters import blur, spread_in
+from recon.model.labels import labelled
 from recon.native import threads
 from recon.native.progress import progress
 from recon.priors.network.layers import Trained
@@ -29,6 +30,9 @@ HEADROOM = 0.3
 MIN_RANGE = 0.6
 # On a smooth ground without grain, rounding leaves blots of one level. Noise of this many levels hides them.
 DITHER = 0.8
+# A spike is this share of a spot's pixels at most. What it has beyond their spread counts as contrast by this factor.
+SPIKE_SHARE = 0.1
+SPIKE_WEIGHT = 0.3
 # A picture with fewer levels than this is a drawing, and its levels are no rounding.
 FEWEST_LEVELS = 32
 
@@ -51,12 +55,22 @@ def levels(image: MaskedImage, channels: list[int]) -> tuple[float, float, float
     return middle - reach, middle + reach, min(float(np.diff(steps).min()), span / FEWEST_LEVELS)
 
 
-def contrast(image: MaskedImage, channels: list[int], factor: int) -> Array:
-    """Return the size nearby of the finest detail on squares of side `factor`, as a share of the picture's range."""
+def contrast(image: MaskedImage, channels: list[int], factor: int, asked: Array) -> Array:
+    """Return the size nearby of the finest detail on squares of side `factor`, as a share of the picture's range.
+
+    A sharp star looks faint on such squares. So in those that are `asked`, the pixels' own spread counts too.
+    """
     black, white, _ = levels(image, channels)
     planes, counts = image.reduced(factor, windows.whole(image.shape), channels)
     grey = np.clip(spread_in(planes - black, counts > 0).mean(0) / (white - black), -1e3, 1e3)
-    return np.sqrt(blur((blur(grey, 0.5) - blur(grey, 1.5)) ** 2, 2.0))
+    sizes = np.sqrt(blur((blur(grey, 0.5) - blur(grey, 1.5)) ** 2, 2.0))
+    for box in labelled(asked)[1]:
+        pixels, seen = image.reduced(1, windows.scaled(box, factor, image.shape), channels)
+        values = pixels.mean(0)[seen > 0] / (white - black)
+        if len(values) > 1:
+            spike = values.max() - np.quantile(values, 1 - SPIKE_SHARE) - values.std()
+            sizes[box] = np.maximum(sizes[box], SPIKE_WEIGHT * spike)
+    return np.asarray(sizes)
 
 
 def log_odds(image: MaskedImage, channels: list[int], factor: int) -> Array:

@@ -40,14 +40,19 @@ def _windows(shape: Shape) -> list[Window]:
     return [(rows, columns) for rows in spans(shape[0]) for columns in spans(shape[1])]
 
 
+def prominence(grey: Array) -> Array:
+    """Return how far each pixel is lighter than its ground if it belongs to a speck, in sizes of the detail nearby."""
+    softer, smoothed = blur(grey, 0.8), blur(grey, 0.5)
+    detail = abs(grey - softer) + abs(softer - blur(grey, 1.6))
+    top_hat = smoothed - dilate(-dilate(-smoothed, SPECK), SPECK)
+    return np.asarray(top_hat / (blur(np.sqrt(detail), 5.0) ** 2 + FAINTEST))
+
+
 def _measures(grey: Array) -> Array:
-    """Return four planes: the size of fine and of coarser detail, and the prominence of light and dark specks."""
-    softer = [blur(grey, sigma) for sigma in (0.8, 1.6, 3.2)]
-    fine, middle, coarse = np.abs(np.diff([grey, *softer], axis=0))
-    both = np.array([1, -1], "f4")[:, None, None] * blur(grey, 0.5)
-    top_hat = both - dilate(-dilate(-both, SPECK), SPECK)
-    prominence = top_hat / (blur(np.sqrt(fine + middle), 5.0) ** 2 + FAINTEST)
-    return np.stack([fine, coarse, *np.where(prominence == dilate(prominence, 2 * SPECK - 1), prominence, 0)])
+    """Return four planes: the size of fine and of coarser detail, and the prominence of light and dark specks' peaks."""
+    fine, coarse = abs(grey - blur(grey, 0.8)), abs(blur(grey, 1.6) - blur(grey, 3.2))
+    both = np.stack([prominence(grey), prominence(-grey)])
+    return np.stack([fine, coarse, *np.where(both == dilate(both, 2 * SPECK - 1), both, 0)])
 
 
 def _crispness(fine: Array, coarse: Array) -> float:

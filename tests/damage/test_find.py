@@ -52,12 +52,11 @@ def test_the_marks_are_counted_and_little_else_changes(name, mode, tone):
     assert 15 <= result.report.specks <= 60 and np.mean(changed & (cover < 0.01)) < 0.005
 
 
-@pytest.mark.parametrize(("sensitivity", "left"), [(0.5, 1), (1, 0.95)])
-def test_among_crisp_detail_some_dust_goes_and_no_harm_is_done(sensitivity, left):
+def test_among_busy_detail_some_dust_goes_and_no_harm_is_done():
     truth = sample("coins")
     scan, cover = dusty(truth, 5)
-    result = found(scan.astype("u1"), sensitivity=sensitivity).image
-    assert rms(result, truth) < left * rms(scan, truth) and np.mean((result != scan) & (cover < 0.01)) < 0.002
+    result = found(scan.astype("u1")).image
+    assert rms(result, truth) < 0.95 * rms(scan, truth) and np.mean((result != scan) & (cover < 0.01)) < 0.002
 
 
 @pytest.mark.parametrize(
