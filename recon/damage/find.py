@@ -51,8 +51,11 @@ REDUCTION = 5
 WIDE_COST = 1.0
 # A crisp picture may have soft spots from its sensor, so wide marks lose only this share of what thin ones do.
 WIDE_SUSPICION = 0.3
-# There, stars, cells, eyes and buttons look like specks. So a contrast of the picture's whole range costs so many nats,
+# There, stars, cells, eyes and buttons look like specks. So a contrast of the picture's whole range costs so many nats.
 CONTRAST_COST = 60.0
+# Clouds look like soft spots, so each e-fold of a length beyond this many cells costs so many nats. Both costs hold
+SPOT_LENGTH = 9
+LENGTH_COST = 4.0
 # unless a suspect picture shows hairs there, of this many cells in all. They prove that its dust is so wide.
 MIN_HAIRS = 20
 # A hair is at least this many cells long, and fills at most this share of the square of that length.
@@ -137,7 +140,7 @@ def _odds(image: MaskedImage, channels: list[int], sure: float) -> Array:
     # At the highest sensitivity the user vouches for the damage, so a negative suspicion counts less towards it.
     suspected = np.maximum(suspected, suspected * np.interp(sure, (SURE - RANGE / 2, SURE), (0.25, 1)))
     thin = _less_for_shape(_weighed(raw, True, THIN_BONUS, suspected))
-    favour_specks(thin, image, channels, crispness)
+    favour_specks(thin, image, channels, crispness, float(suspected.max()))
     _with_creases(thin, image, channels, raw[..., 0], float(suspected[0]), sure)
     if min(image.shape) < REDUCTION * MIN_SIDE:
         return thin
@@ -147,6 +150,10 @@ def _odds(image: MaskedImage, channels: list[int], sure: float) -> Array:
     is_fine_scan = suspected.max() > 0 and _length_of_hairs((wide.max(2) > NAT * HAIR_ODDS) & counted) >= MIN_HAIRS
     if not is_fine_scan:
         cost = NAT * CONTRAST_COST * contrast(image, channels, REDUCTION, wide.max(2) > 0)
+        labels, boxes = labelled(wide.max(2) > 0)
+        cost += dilate(
+            np.append(0, NAT * LENGTH_COST * np.log(np.maximum(_lengths(boxes) / SPOT_LENGTH, 1)))[labels], 3
+        )
         wide = np.maximum(np.rint(wide - cost[..., None]), -LIMIT).astype("i1")
     wide = _weighed(wide, counted, THIN_BONUS * is_fine_scan, MAX_SHIFT + WIDE_SUSPICION * np.minimum(suspected, 0))
     wide -= round(NAT * WIDE_COST * (not is_fine_scan))

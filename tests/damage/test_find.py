@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 import recon
-from recon.damage import find, layout, odds, rows
+from recon.damage import creases, find, halos, layout, odds, rows
 from recon.grids.masked import MaskedImage
 
 ROWS, COLUMNS = np.indices((192, 192))
@@ -52,11 +52,12 @@ def test_the_marks_are_counted_and_little_else_changes(name, mode, tone):
     assert 15 <= result.report.specks <= 60 and np.mean(changed & (cover < 0.01)) < 0.005
 
 
-def test_among_busy_detail_some_dust_goes_and_no_harm_is_done():
+@pytest.mark.parametrize(("sensitivity", "left"), [(0.5, 1), (1, 0.95)])
+def test_among_crisp_detail_some_dust_goes_and_no_harm_is_done(sensitivity, left):
     truth = sample("coins")
     scan, cover = dusty(truth, 5)
-    result = found(scan.astype("u1")).image
-    assert rms(result, truth) < 0.95 * rms(scan, truth) and np.mean((result != scan) & (cover < 0.01)) < 0.002
+    result = found(scan.astype("u1"), sensitivity=sensitivity).image
+    assert rms(result, truth) < left * rms(scan, truth) and np.mean((result != scan) & (cover < 0.01)) < 0.002
 
 
 @pytest.mark.parametrize(
@@ -213,3 +214,38 @@ def test_a_clean_scan_passes_through(cli):
     Image.fromarray(np.add.outer(np.arange(70), np.arange(90)).astype("u1")).save("clean.png")
     assert "Found no damage" in cli("fill", "clean.png", "--find-damage", "-o", "same.png").output
     cli("compare", "same.png", "clean.png")
+
+
+def test_dead_pixels_among_bright_beads_go():
+    clean = np.random.default_rng(0).poisson(300 + 3000 * ndimage.gaussian_filter(discs(3, 60, 4), 1.5))
+    faults = -clean * discs(4, 25, 1)
+    assert abs(share_left(faults, clean, found((clean + faults).astype("u2")).image)) < 0.15
+
+
+def test_sharp_stars_are_no_soft_spots():
+    rng = np.random.default_rng(0)
+    stars = ndimage.gaussian_filter(discs(5, 30, 1) * (300 + 600 * rng.pareto(1.5, ROWS.shape)), 0.6)
+    sky = rng.poisson(30 + np.tile(stars, (2, 2))).astype("u2")
+    assert found(sky).report.specks <= 3
+
+
+def test_a_crease_is_followed_where_it_is_hard_to_see():
+    along = np.where((ROWS // 9 % 2 == 0) & (ROWS > 110), -1.6, 1.0)
+    crease = np.where(abs(COLUMNS - 60 - ROWS / 4) < 1.2, along, -6.0)
+    picture = MaskedImage(wall()[..., None] + 60 * (crease[..., None] > -5))
+    ((window, pixels, _),) = creases.creases(picture, [0], odds.NAT * np.where(ROWS // 8 == 20, -6, crease), 1.0)
+    assert pixels[crease[window] > -5].mean() > 0.97 and pixels.sum() < 1.2 * np.sum(crease > -5)
+    edge = MaskedImage(wall()[..., None] + 60 * (COLUMNS - 59 - ROWS / 4 > 0)[..., None])
+    assert creases.creases(edge, [0], odds.NAT * crease, 1.0) == []
+
+
+def test_a_white_crack_on_a_brown_jpeg_leaves_no_grey_scar(tmp_path):
+    brown, crack = wall()[..., None] * (0.9, 0.6, 0.3), abs(ROWS - 40 - COLUMNS / 2) < 2
+    Image.fromarray(np.where(crack[..., None], 250, brown).astype("u1")).save(tmp_path / "print.jpg", quality=80)
+    scan, marks = np.array(Image.open(tmp_path / "print.jpg")), ndimage.binary_dilation(crack)
+
+    def blueness(mask):
+        return np.mean((recon.fill(scan, mask=mask, quality="fast").image - brown)[crack] @ (-1, 0, 1))
+
+    assert blueness(marks | halos.halos(MaskedImage(scan), marks)) < 0.5 * blueness(marks)
+    assert not halos.halos(MaskedImage(brown.astype("u1")), marks).any()
