@@ -18,6 +18,7 @@ GROUND = 4.0  # The ground's colour is a mean over this many pixels, from beyond
 ALONG = 1.5  # A tint is averaged over this many pixels, which takes out the grain.
 VISIBLE = 0.08  # It shows if it is this share of the ground's brightness,
 BEYOND_USUAL = 3.0  # and this many times the usual departure from the ground's colour nearby.
+TINTED_SHARE = 0.15  # A mark has a halo where this share of the pixels beside it is tinted.
 MARGIN = 24  # A strip is read with this many more rows on either side.
 
 
@@ -28,7 +29,9 @@ def _halos(planes: Array, known: Array, marks: Array) -> Array:
     ground = local_mean(planes, clear, GROUND)
     tint, usual = (np.hypot(*local_mean(planes[1:] - ground[1:], each, ALONG)) for each in (ring, clear))
     least = np.maximum(VISIBLE * abs(ground[0]), BEYOND_USUAL * local_mean(usual, clear, 2 * GROUND))
-    return np.asarray(ring & (tint > least) & (blur(clear, GROUND) > 0.05))
+    is_tinted = (tint > least) & (blur(clear, GROUND) > 0.05)
+    # A halo goes whole, since what is left of one would lie right on the fill's boundary.
+    return np.asarray(ring & (local_mean(is_tinted, ring, GROUND) > TINTED_SHARE))
 
 
 def halos(image: MaskedImage, marks: Array) -> Array:

@@ -72,7 +72,7 @@ def details(grey: Array) -> tuple[Array, Array]:
 
 
 def _measures(grey: Array) -> Array:
-    """Return four planes: the size of fine and of coarser detail, and the prominence of light and dark specks' peaks."""
+    """Return four planes: the size of fine and of coarser detail, and the prominence of light and dark specks."""
     both = np.stack([prominence(grey), prominence(-grey)])
     return np.stack([*details(grey), *np.where(both == dilate(both, 2 * SPECK - 1), both, 0)])
 
@@ -102,7 +102,7 @@ def _evidence(image: MaskedImage, channels: list[int], odds: Array) -> tuple[Arr
     own, count = highest < SUSPECT, len(highest) // PIXELS_PER_SPECK + 1
     if not own.any():
         return np.zeros(2), 0.0
-    conspicuous = np.take_along_axis(verdicts, np.argpartition(prominences, -count)[:, -count:], 1)
+    conspicuous = np.take_along_axis(verdicts, np.argsort(prominences, kind="stable")[:, -count:], 1)
     return conspicuous.clip(-MOST_SAID, MOST_SAID).mean(1), _crispness(*sizes[:, own])
 
 

@@ -19,7 +19,7 @@ BOUNDARY_WEIGHT = 100.0
 
 
 def grafted(difference: Array, weight: Array, holes: Array, reach: float) -> Array:
-    """Return the change that is 0 outside the `holes`, and within has the `difference`'s gradients times their `weight`.
+    """Return the change that is 0 outside the `holes`, and within has the `difference`'s gradients times `weight`.
 
     What is coarser than `reach` pixels is left out.
     """

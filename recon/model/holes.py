@@ -18,6 +18,7 @@ PIECE_PIXELS = 2**22  # At most this many pixels are read at once, which bounds 
 class Hole:
     window: Window  # The smallest window that holds the hole.
     area: int  # Its number of pixels.
+    depth: float  # The greatest distance from the data in that window.
 
 
 def find_holes(source: Source) -> list[Hole]:
@@ -34,6 +35,6 @@ def find_holes(source: Source) -> list[Hole]:
             inner = windows.within(core, measurement.window)
             labels, boxes = labelled(measurement.holes[inner])
             for box, area in zip(boxes, np.bincount(labels.ravel())[1:].tolist()):
-                if measurement.distance[inner][box].max() >= depth:
-                    holes.append(Hole(windows.moved(box, core[0].start, core[1].start), area))
+                if (deepest := float(measurement.distance[inner][box].max())) >= depth:
+                    holes.append(Hole(windows.moved(box, core[0].start, core[1].start), area, deepest))
     return holes

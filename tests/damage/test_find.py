@@ -245,7 +245,9 @@ def test_a_white_crack_on_a_brown_jpeg_leaves_no_grey_scar(tmp_path):
     scan, marks = np.array(Image.open(tmp_path / "print.jpg")), ndimage.binary_dilation(crack)
 
     def blueness(mask):
-        return np.mean((recon.fill(scan, mask=mask, quality="fast").image - brown)[crack] @ (-1, 0, 1))
+        return np.mean(
+            (recon.fill(np.where(mask[..., None], np.nan, scan), quality="fast").image - brown)[crack] @ (-1, 0, 1)
+        )
 
     assert blueness(marks | halos.halos(MaskedImage(scan), marks)) < 0.5 * blueness(marks)
     assert not halos.halos(MaskedImage(brown.astype("u1")), marks).any()

@@ -138,7 +138,7 @@ def _invented(root: Instance, holes: Array) -> int:
 
 
 def _is_spanned(root: Instance) -> bool:
-    """Whether the examples' windows know as much as this part: it is small and seen, with many examples and no layout."""
+    """Whether the examples' windows know as much as this part: a small, visible one of many examples and no layout."""
     return root.is_searched and root.box.area <= SPANNED_AREA and not (root.model.few or root.model.nested)
 
 

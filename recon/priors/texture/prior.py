@@ -34,9 +34,10 @@ MARGIN_SHARE = 0.7
 # The margin's width in pixels lies between these two limits.
 MIN_MARGIN = 100
 MAX_MARGIN = 400
-# Among narrow gaps that get a cheap model, a hole up to this many pixels deep is done quickly, from such a margin.
+# Among narrow gaps that get a cheap model, a hole up to this many pixels deep is done quickly,
+# from this share of the usual margin.
 SHALLOW = 24.0
-QUICK_MARGIN = 40
+QUICK_SHARE = 0.4
 WEIGHT = 30.0  # The copied gradients have this weight, where other experts' values near the boundary have 1.
 REACH = 6.0  # What is coarser than this many pixels comes from the mean, and not from the copies.
 MIN_KNOWN = 0.3  # A hole stays smooth unless this fraction of its surroundings is known.
@@ -57,14 +58,15 @@ def _surroundings(box: Window, share: float, shape: tuple[int, int]) -> Window:
     return windows.widened(box, max(round(share * margin), 2), shape)
 
 
-def _areas(source: Source, budget: int) -> tuple[tuple[Window, ...], int]:
+def _areas(source: Source, budget: int, is_cheap: bool) -> tuple[tuple[Window, ...], int]:
     """Return windows around the groups of wide holes, and the number of pixels in those holes.
 
     The surroundings shrink until each group fits into a `budget` of pixels. Groups that never do stay smooth.
     """
     holes, shape = find_holes(source), source.bands.shape
+    own = [QUICK_SHARE if is_cheap and each.depth <= SHALLOW else 1.0 for each in holes]
     for share in (1.0, 0.5, 0.0):
-        areas = windows.merged(_surroundings(each.window, share, shape) for each in holes)
+        areas = windows.merged(_surroundings(hole.window, share * each, shape) for hole, each in zip(holes, own))
         if all(windows.area(each) <= budget for each in areas):
             break
     kept = tuple(each for each in areas if windows.area(each) <= budget)
@@ -89,7 +91,7 @@ class Texture(Expert):
         source, bands = context.source, context.source.bands
         if not context.settings["texture"] or context.prediction or not bands.spreads.any():
             return []
-        areas, pixels = _areas(source, context.budget)
+        areas, pixels = _areas(source, context.budget, context.needs_little)
         pages = [context.meaning.coded(each.image) for each in context.in_role(Role.PREVIOUS_RESULT)]
         earlier = Planes(functools.partial(bands.like, pages[0])) if pages else None
         changeable = None if bands.image.area is None else Planes(bands.image.area.__getitem__)
@@ -155,7 +157,7 @@ class Texture(Expert):
             usable |= changeable & ~measurement.area
         for label, box in enumerate(progress(boxes, len(boxes), "hole"), 1):
             is_quick = self.is_cheap and measurement.distance[box].max() <= SHALLOW
-            at = _surroundings(box, QUICK_MARGIN / MIN_MARGIN if is_quick else 1.0, measurement.shape)
+            at = _surroundings(box, QUICK_SHARE if is_quick else 1.0, measurement.shape)
             own, hole, known, depth = picture[:, *at], labels[at] == label, usable[at], measurement.distance[at]
             fits_memory = any(windows.holds(area, windows.moved(box, *measurement.origin)) for area in self.areas)
             if not fits_memory or known[~barred[at]].mean() < MIN_KNOWN:

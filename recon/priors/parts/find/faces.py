@@ -62,7 +62,10 @@ def _settled(face: Face, picture: Array, hidden: Array) -> Face:
 
 
 def _mouth_opening(first: Mesh, settled: Mesh, hidden: Array) -> float:
-    """A smooth hole reads as a closed mouth, and noise often as an open one. So that counts only beside visible lips."""
+    """Return the gap between the lips, by the `first` mesh on a smooth fill and the one that `settled` under noise.
+
+    The first sees any hidden mouth as closed, and the other often as open. So that one counts only if some lip shows.
+    """
     seen = 1 - linear(hidden, settled.points[OUTER_LIPS]).mean()
     return float(np.interp(seen, LIPS_SEEN, (first.mouth_opening, (first.mouth_opening + settled.mouth_opening) / 2)))
 

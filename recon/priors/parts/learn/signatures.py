@@ -18,7 +18,7 @@ USUAL_WORTH = 2
 
 
 def of_examples(model: PartModel, size: float, most: int = MOST_EXAMPLES) -> Array:
-    """Return the features (count, rows, columns, channels) of some examples, shown at a `size`, the root of the box's area.
+    """Return the features (count, rows, columns, channels) of some examples, shown at a `size` as `features.SIZE` is.
 
     The numbers of rows and columns are odd, so that a feature lies on the part's centre.
     """

@@ -1,4 +1,4 @@
-"""Recognising that a part without a parent belongs on a human face, as in a bare folder of eyes, and where it lies there."""
+"""Recognising where a part without a parent belongs on a human face, as in a bare folder of eyes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
