@@ -13,6 +13,7 @@ from sheets import draw, read
 SAMPLES, OUT = Path("sample_images"), Path("out")
 WITH_TEMPLATES = {  # the title, the templates, the undamaged picture, and the part that is shown
     "print-sparse.png": ("10% known", f"{SAMPLES}/pages", "print.png", ...),
+    "portrait-sparse.png": ("10% known, an eye hidden", "face", "portrait.png", ...),
     "astronaut-eye.png": ("An eye hidden", "face", "astronaut.png", np.s_[50:158, 42:162]),
 }
 JOBS = {  # the title and the flags
@@ -45,7 +46,7 @@ def draw_templates():
             "The original": read(SAMPLES / original),
         }
         rows.append({heading: picture[shown] for heading, picture in row.items()})
-    draw(OUT / "demo.png", *rows, size=2.5)
+    draw(OUT / "demo.png", *rows, size=2.3)
 
 
 def draw_jobs():

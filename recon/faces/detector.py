@@ -4,8 +4,9 @@ The detector was trained on squares of 128 pixels. It is fully convolutional, so
 and these need little overlap.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from PIL import Image
 
 from recon.common import Array, Window
 from recon.faces.networks import CELL, Networks, normalised
+from recon.native import threads
 from recon.pose.pose import Pose, centres, cut_out
 
 # A level serves faces from this many of its pixels wide to LEVEL_RATIO times as many. The detector misses smaller ones.
@@ -44,13 +46,16 @@ def candidates(
         size = [round(length * LEAST_WIDTH / width) for length in picture.shape[1::-1]]
         planes = [plane.resize((size[0], size[1]), Image.Resampling.BILINEAR) for plane in planes]
         level, step = np.dstack([np.asarray(plane) for plane in planes]), width / LEAST_WIDTH
-        for tile in _tiles(level, areas, step):
-            crop, centre = _crop(level, tile)
-            for turn in turns:
-                pose = Pose(step * centre.real, step * centre.imag, float(np.log(step)), turn * np.pi / 2)
-                found += _detect(networks, np.rot90(crop, turn), pose)
+        search = functools.partial(_in_tile, networks, level, step, turns)
+        found += chain.from_iterable(threads.each(search, _tiles(level, areas, step)))
         width *= LEVEL_RATIO
     return sorted(found, key=lambda each: -each.detection)
+
+
+def _in_tile(networks: Networks, level: Array, step: float, turns: Sequence[int], tile: Window) -> list[Candidate]:
+    crop, centre = _crop(level, tile)
+    poses = [Pose(step * centre.real, step * centre.imag, float(np.log(step)), turn * np.pi / 2) for turn in turns]
+    return [each for turn, pose in zip(turns, poses) for each in _detect(networks, np.rot90(crop, turn), pose)]
 
 
 def rescored(networks: Networks, picture: Array, square: Pose) -> Candidate | None:

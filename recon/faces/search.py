@@ -1,6 +1,6 @@
 """Find the faces in a picture: the detector proposes them, and the mesh network confirms and outlines them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from recon.pose.pose import Pose
 MIN_DETECTION = 0.0  # The least logit of the detector, in a close-up of the face.
 MIN_LOG_ODDS = 2.5  # The least logit of the mesh network. Ornaments and clutter reach about 2.
 HOPELESS_LOG_ODDS = -3.0  # A mesh with a lower logit is not refined, which saves time in cluttered pictures.
+PATIENCE = 30  # The search ends after so many places in a row
+SURE_DETECTION = 1.0  # with a lower logit than this. A sparse picture's blotches give hundreds of weak proposals.
 APART = 0.6  # Two faces have their centres at least this fraction of the larger one's side apart.
 WIDTH_TOLERANCE = 1.25  # A face may lie outside the range of widths by this factor, as its outline is not sharp.
 LEAST_TURNED_WIDTH = 72.0  # In pixels. Three more searches for the smallest faces would take most of the time.
@@ -34,13 +36,22 @@ def find_faces(networks: Networks, picture: Array, areas: Sequence[Window], widt
     return [face for face in faces if low <= face.frame[0].width <= high and _touches(face, areas)]
 
 
-def _confirmed(networks: Networks, picture: Array, proposed: list[Candidate]) -> list[Mesh]:
-    """Score each proposed place once, and outline the sure faces, of which the best hides those that it overlaps."""
-    places = list[Pose]()
+def _rescored(networks: Networks, picture: Array, proposed: list[Candidate]) -> Iterator[Candidate]:
+    """Score each proposed place once, the best first, until many in a row turn out to be no face."""
+    places, misses = list[Pose](), 0
     for square, _ in proposed:
         if _inside(square, picture) and not any(agree(square, other) for other in places):
             places.append(square)
-    scored = filter(None, (rescored(networks, picture, square) for square in places))
+            found = rescored(networks, picture, square)
+            misses = 0 if found and found.detection >= SURE_DETECTION else misses + 1
+            yield from filter(None, [found])
+        if misses > PATIENCE:
+            return
+
+
+def _confirmed(networks: Networks, picture: Array, proposed: list[Candidate]) -> list[Mesh]:
+    """Outline the sure faces among the proposed ones. The best hides those that it overlaps."""
+    scored = _rescored(networks, picture, proposed)
     faces, squares = list[Mesh](), list[Pose]()
     for square, detection in sorted(scored, key=lambda each: -each.detection):
         hidden = any(abs(square.centre - other.centre) < APART * max(square.width, other.width) for other in squares)

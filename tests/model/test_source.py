@@ -46,4 +46,4 @@ def test_the_distance_to_the_data_is_the_chessboard_distance():
 
 def test_only_wide_holes_are_found():
     pixels = with_hole(with_hole(field((90, 120)), 70, 40, 30, 24), 10, 10, 40, 14)
-    assert find_holes(source_of(pixels)) == [Hole((slice(40, 64), slice(70, 100)), 720)]
+    assert find_holes(source_of(pixels)) == [Hole((slice(40, 64), slice(70, 100)), 720, 12.0)]

@@ -28,6 +28,7 @@ from recon.priors.parts.query import Query
 MONOCHROME = 0.02  # The examples' colours fade in a channel with less than this fraction of the first one's contrast.
 MIN_REFERENCE_SHARE = 0.3  # References with a larger share of the fill are named as the source of invented parts.
 CORE = 0.8  # A part's core is its window scaled by this, and its painting reaches as much further out.
+LOOSE_STEP = 0.4  # Where validation cannot tell, parts that only their own pixels have placed get this step.
 SPANNED_AREA = 45**2  # The examples' windows can span a thing of up to this many pixels.
 TWINS_WITHIN = 4.0  # A twin that lends its detail lies within this many sides of the hidden part's region.
 
@@ -46,6 +47,7 @@ class ProposedParts(Expert):
     twins: tuple[Window, ...]  # Each window holds a hidden proposal and those that might lend it their detail.
     invented: int = 0  # So many missing pixels lie under parts that are mostly hidden.
     nearest_miss: FoundPart | None = None
+    usual_step: float | None = None
     step: float = 1.0  # Among observed pixels, the parts have this fraction of the share that they claim.
     error: float = 1.0  # The other priors' squared error, in units of `usual_error`.
 
@@ -112,7 +114,9 @@ class ProposedParts(Expert):
         has_windows = any(each.prior.name == "examples" for each in validation.members)
         proposals = [replace(each, is_painted=not (has_windows and _is_spanned(each.root))) for each in self.proposals]
         least_odds = self.least_odds if any(each.is_painted for each in proposals) else 1.0
-        return replace(self, proposals=proposals, least_odds=least_odds, error=float(squares.mean() / usual.mean()))
+        usual_step = LOOSE_STEP if all(each.root.is_searched and not each.root.children for each in proposals) else None
+        error = float(squares.mean() / usual.mean())
+        return replace(self, proposals=proposals, least_odds=least_odds, usual_step=usual_step, error=error)
 
     def answer(self, measurement: Measurement, h: Array, beta: float, state: Canvas | None) -> Answer:
         canvas = state or Canvas.of(self.proposals, measurement, self.colours, self.black, h, self.error, self.step)
