@@ -24,7 +24,7 @@ TRUTHS = {
         "camera.png": ("sample_images/camera.png", 11),
         "scan.tif": ("sample_images/camera.png", 16),
         "mended.png": ("sample_images/astronaut.png", 2.2),
-        "page.png": ("sample_images/print.png", 33),
+        "page.png": ("sample_images/print.png", 24),
         "face.png": ("sample_images/portrait.png", 13),
         "eye.png": ("sample_images/astronaut.png", 5),
     },

@@ -34,7 +34,7 @@ TRIAL_PATCHES = 128  # Each side is judged on this many patches.
 MIN_GAIN = 0.003  # The examples are dropped at once unless those patches remove this share of the squared error.
 SHRINKING = (1.25, 1.0, 0.8)  # As β rises, the passes use these multiples of the side: shapes first, and then detail.
 HALF_TRUST = 2.5  # A patch is half trusted if it is explained this many times less well
-BEST_SHARE = 0.1  # than this share of the patches is.
+BEST_SHARES = (0.1, 0.5)  # than one of these shares of the patches is.
 OVERLAP = 2.5  # Patches lie their side divided by this apart.
 FADING = 0.7  # Each pass keeps this share of the earlier passes' sums.
 FLAT = 0.02  # A patch is passed over if the image so far varies in it by under this share of the contrast.
@@ -135,21 +135,30 @@ def _trial_corners(validation: Validation, side: int) -> Array:
 
 
 def _half_trust(bank: Bank, validation: Validation, side: int) -> float:
-    """Examples that match one place exactly earn a high weight there, which must not extend to the other places."""
+    """Return the unexplained share at which a patch is half trusted, as the validation pixels choose it.
+
+    Examples that match one place exactly earn a high weight there, which must not extend to the other places.
+    """
     training, corners = validation.training, _trial_corners(validation, side)
     corners = corners[squares(training.known, corners, side).sum(1) >= MIN_POINTS]
     unexplained = Sweep(bank, training, side).estimated(corners, priorities(training))[1]
-    return HALF_TRUST * float(np.quantile(unexplained, BEST_SHARE)) + 1e-6
+    strict, lenient = (HALF_TRUST * np.quantile(unexplained, BEST_SHARES) + 1e-6).tolist()
+    if lenient < HALF_TRUST * strict:
+        return float(strict)
+    strict_gain, lenient_gain = (_gain(bank, validation, side, each) for each in (strict, lenient))
+    return float(lenient if lenient_gain > strict_gain + 2 * CLEARLY_BETTER else strict)
 
 
-def _gain(bank: Bank, validation: Validation, side: int) -> float:
+def _gain(bank: Bank, validation: Validation, side: int, half_trust: float = np.inf) -> float:
     """Return the share of the squared error that patches of this side remove, about a sample of validation pixels."""
     training, corners = validation.training, _trial_corners(validation, side)
-    sums = Sweep(bank, training, side).sums(corners[squares(training.known, corners, side).sum(1) >= MIN_POINTS])
+    sweep = Sweep(bank, training, side, half_trust=half_trust)
+    sums = sweep.sums(corners[squares(training.known, corners, side).sum(1) >= MIN_POINTS])
     middles = np.zeros(training.shape, bool)
     middles[*(corners + side // 2).T] = True
     judged = (dilate(middles, SIDES[0] // 2) & (sums[-1] > 0))[validation.held]
     errors = validation.errors[0, judged]
-    change = (sums[0] / (sums[-1] + 1e-30) - validation.image[0])[validation.held][judged]
+    mean, trust = sums[[0, -2]] / (sums[-1] + 1e-30)
+    change = (trust * (mean - validation.image[0]))[validation.held][judged]
     step = np.clip(errors @ change / (change @ change + 1e-30), 0, 1)
     return float(1 - np.sum((errors - step * change) ** 2) / (errors @ errors)) if errors.any() else 0.0

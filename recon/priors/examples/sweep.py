@@ -14,7 +14,7 @@ from recon.priors.examples.bank import Bank, Points
 from recon.priors.examples.patches import points_of, priorities
 
 # These were chosen by trial on print, handwriting and photographs.
-NEIGHBOURS = 128  # A patch's Gaussian is learnt from this many windows.
+NEIGHBOURS = 144  # A patch's Gaussian is learnt from this many windows.
 SEARCH_POINTS = 56  # The search compares at most this many pixels, and its time grows with them.
 FIT_POINTS = 144  # The Gaussian is conditioned on at most this many.
 MIN_POINTS = 6  # A patch with fewer observed pixels is passed over.
