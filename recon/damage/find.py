@@ -53,10 +53,10 @@ WIDE_COST = 1.0
 WIDE_SUSPICION = 0.3
 # There, stars, cells, eyes and buttons look like specks. So a contrast of the picture's whole range costs so many nats.
 CONTRAST_COST = 60.0
-# Clouds look like soft spots, so each e-fold of a length beyond this many cells costs so many nats. Both costs hold
+# Clouds look like soft spots. So each e-fold of a length beyond this many cells costs so many nats.
 SPOT_LENGTH = 9
 LENGTH_COST = 4.0
-# unless a suspect picture shows hairs there, of this many cells in all. They prove that its dust is so wide.
+# Neither cost holds if a suspect picture shows hairs there, of this many cells in all. Its dust is then so wide.
 MIN_HAIRS = 20
 # A hair is at least this many cells long, and fills at most this share of the square of that length.
 HAIR_LENGTH = 6
@@ -122,6 +122,14 @@ def _less_for_shape(odds: Array) -> Array:
     return odds
 
 
+def _less_for_looks(wide: Array, image: MaskedImage, channels: list[int]) -> Array:
+    """Lower the odds of the marks on the reduced copy that are too strong or too long for a soft spot."""
+    labels, boxes = labelled(wide.max(2) > 0)
+    too_long = np.append(0, NAT * LENGTH_COST * np.log(np.maximum(_lengths(boxes) / SPOT_LENGTH, 1)))
+    cost = NAT * CONTRAST_COST * contrast(image, channels, REDUCTION, labels > 0) + dilate(too_long[labels], 3)
+    return np.asarray(np.maximum(np.rint(wide - cost[..., None]), -LIMIT), "i1")
+
+
 def _with_creases(
     thin: Array, image: MaskedImage, channels: list[int], raw: Array, suspected: float, sure: float
 ) -> None:
@@ -149,12 +157,7 @@ def _odds(image: MaskedImage, channels: list[int], sure: float) -> Array:
     wide = log_odds(image, channels, REDUCTION)
     is_fine_scan = suspected.max() > 0 and _length_of_hairs((wide.max(2) > NAT * HAIR_ODDS) & counted) >= MIN_HAIRS
     if not is_fine_scan:
-        cost = NAT * CONTRAST_COST * contrast(image, channels, REDUCTION, wide.max(2) > 0)
-        labels, boxes = labelled(wide.max(2) > 0)
-        cost += dilate(
-            np.append(0, NAT * LENGTH_COST * np.log(np.maximum(_lengths(boxes) / SPOT_LENGTH, 1)))[labels], 3
-        )
-        wide = np.maximum(np.rint(wide - cost[..., None]), -LIMIT).astype("i1")
+        wide = _less_for_looks(wide, image, channels)
     wide = _weighed(wide, counted, THIN_BONUS * is_fine_scan, MAX_SHIFT + WIDE_SUSPICION * np.minimum(suspected, 0))
     wide -= round(NAT * WIDE_COST * (not is_fine_scan))
     wide[1, dilate(wide[0] > NAT * sure, 3)] = LIMIT  # A wide mark has a wide soft edge, so it grows by one cell.

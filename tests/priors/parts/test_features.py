@@ -36,6 +36,8 @@ def test_a_cat_of_another_colour_is_found_by_the_eye_that_a_tear_leaves(cat, cli
     torn[abs(across - 0.6 * down - 30) < 18] = np.nan
     (eye,) = (each for each in recon.detect(torn, "cats") if each.name == "left_eye")
     assert eye.invented and np.hypot(eye.box.x + eye.box.width / 2 - 58, eye.box.y + eye.box.height / 2 - 39) < 32 / 4
+    far = np.pad(torn, [(500, 0), (500, 0), (0, 0)], constant_values=90)  # Only the tear's surroundings are searched.
+    assert "left_eye" in [each.name for each in recon.fill(far, templates="cats", quality="fast").report.parts]
     assert recon.detect(sample("rocket", "RGB")[:200, :200], "cats") == []
 
 

@@ -6,7 +6,7 @@ vary far less, and the axis about which the picture mirrors itself then says whe
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -117,7 +117,7 @@ def _symmetry(measurement: Measurement, parent: PartModel, place: Pose, middles:
     """
     width = float(np.median(abs(turns))) / place.width
     window = Pose(middles.real.mean(), middles.imag.mean(), np.log(width)).window(3 + 3j, measurement.shape)
-    near, cell = measurement.crop(window), width / CELLS
+    near, cell = replace(measurement, origin=(0, 0)).crop(window), width / CELLS
     fine, coarse = (local_mean(near.values[0], near.known, max(each * cell, 0.5)) for each in DETAIL)
     detail = (fine - coarse) / np.sqrt(local_mean((fine - coarse) ** 2, near.known, 4 * cell) + 1e-6)
     planes = np.pad(np.dstack([detail, near.distance <= cell / 2]), [(1, 1), (1, 1), (0, 0)])
