@@ -34,7 +34,7 @@ TURNED_SKEW = 0.1
 LIKE_A_TWIN = 0.66
 # Up to this share of a part may be hidden while what is seen of it still rules. Its twin then needs this similarity.
 MOSTLY_HIDDEN = 0.55
-MATCHING = 0.55
+MATCHING = {False: 0.55, True: 0.45}  # Within a layout less will do, since it is known to be the right part.
 # Between these two similarities, the weight of the aligned pose rises from 0 to 1.
 POSE_SIMILARITY = (0.15, 0.5)
 # A twin must show this fraction of what is hidden.
@@ -136,7 +136,7 @@ class Scene:
         is_only_source = self.hidden_share(instance, self.hidden) > MOSTLY_HIDDEN and (
             model.nested or model.few or instance.is_anchored
         )
-        return twin if twin and (is_only_source or twin.similarity > MATCHING) else None
+        return twin if twin and (is_only_source or twin.similarity > MATCHING[model.nested]) else None
 
     def with_twin(self, instance: Instance) -> Instance:
         """Move a hidden part to where a twin's boundary fits."""

@@ -13,7 +13,7 @@ from recon.pose.align import Picture
 from recon.pose.pose import Pose, centres, lattice
 from recon.pose.sampling import linear, resized
 from recon.priors.parts.find.instance import SUITED, Instance, Twin, suiting
-from recon.priors.parts.find.twins import AROUND, SETTLED_SPREAD, Scene, near
+from recon.priors.parts.find.twins import AROUND, SETTLED_SPREAD, SPREAD, Scene, near
 from recon.priors.parts.library import Example
 from recon.priors.parts.model import FEW
 from recon.priors.parts.paint import grain
@@ -72,7 +72,9 @@ def borrowed(
         window, least = scene.window(instance), MIN_HIDDEN / (1 + 10 * bool(instance.children))
         if instance.face or scene.hidden_share(instance, left) < least:
             continue
-        if twin := instance.twin or scene.lending_twin(instance, left, SETTLED_SPREAD):
+        if twin := instance.twin or scene.lending_twin(
+            instance, left, SPREAD if instance.is_anchored else SETTLED_SPREAD
+        ):
             details.append(_from_twin(scene, instance, twin, black, sharp))
             sources[instance.group, instance.name].append(_named(twin.name, twin.frame, instance, origin))
             left[window] *= 1 - details[-1].share
