@@ -35,6 +35,7 @@ MIN_GAIN = 0.003  # The examples are dropped at once unless those patches remove
 SHRINKING = (1.25, 1.0, 0.8)  # As β rises, the passes use these multiples of the side: shapes first, and then detail.
 HALF_TRUST = 2.5  # A patch is half trusted if it is explained this many times less well
 BEST_SHARES = (0.1, 0.5)  # than one of these shares of the patches is.
+LENIENT_GAIN = 0.2  # The larger share must remove this much more of the error, since it risks harm elsewhere.
 OVERLAP = 2.5  # Patches lie their side divided by this apart.
 FADING = 0.7  # Each pass keeps this share of the earlier passes' sums.
 FLAT = 0.02  # A patch is passed over if the image so far varies in it by under this share of the contrast.
@@ -146,7 +147,7 @@ def _half_trust(bank: Bank, validation: Validation, side: int) -> float:
     if lenient < HALF_TRUST * strict:
         return float(strict)
     strict_gain, lenient_gain = (_gain(bank, validation, side, each) for each in (strict, lenient))
-    return float(lenient if lenient_gain > strict_gain + 2 * CLEARLY_BETTER else strict)
+    return float(lenient if lenient_gain > strict_gain + LENIENT_GAIN else strict)
 
 
 def _gain(bank: Bank, validation: Validation, side: int, half_trust: float = np.inf) -> float:
